@@ -1,0 +1,31 @@
+"""Model clients behind one interface. Each provider's module imports its SDK, so import it when needed."""
+
+from cordbot.models.errors import ModelError
+from cordbot.models.interface import (
+    Media,
+    Part,
+    Price,
+    Provider,
+    Request,
+    Response,
+    Source,
+    Text,
+    ToolCall,
+    ToolResult,
+    Upload,
+)
+
+__all__ = [
+    "Media",
+    "ModelError",
+    "Part",
+    "Price",
+    "Provider",
+    "Request",
+    "Response",
+    "Source",
+    "Text",
+    "ToolCall",
+    "ToolResult",
+    "Upload",
+]

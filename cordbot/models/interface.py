@@ -1,0 +1,105 @@
+"""What the agent loop knows about a model, whoever provides it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+Json = dict[str, Any]
+Stop = Literal["done", "tools", "pause", "max_tokens", "refusal", "context_full"]
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    cache: bool = False  # Other conversations begin the same way up to here.
+
+
+@dataclass(frozen=True)
+class Media:
+    """An image or a PDF."""
+
+    media_type: str
+    data: bytes = field(repr=False)
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file from `Claude.upload`, placed in the code execution container."""
+
+    file_id: str
+
+
+Part = Text | Media | Upload
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    input: Json
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call_id: str
+    content: list[Part]
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    url: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Price:
+    """Dollars per million tokens, for a model whose price is not public."""
+
+    input: float
+    output: float
+    context_window: int
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    system: str
+    tools: list[Json]  # In Anthropic's form.
+    messages: list[Json]  # In the provider's own form.
+    max_tokens: int
+    container: str | None = None
+    long_cache: bool = False  # Keep the conversation cached for an hour, not five minutes.
+    cache_conversation: bool = True  # A conversation of one call would never read what it wrote.
+
+
+@dataclass(frozen=True)
+class Response:
+    message: Json  # Always fit to send back unchanged. It holds the calls in `calls` and no others.
+    text: str
+    calls: list[ToolCall]  # Empty unless `stop` is "tools".
+    stop: Stop
+    detail: str = ""  # Why the model refused.
+    cost: float = 0.0
+    input_tokens: int = 0  # The whole prompt, cached or not.
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    sources: list[Source] = field(default_factory=list)
+    file_ids: list[str] = field(default_factory=list)
+    container: str | None = None
+
+
+class Provider(Protocol):
+    def user_messages(self, results: Sequence[ToolResult], parts: Sequence[Part]) -> list[Json]:
+        """The messages that answer the last calls and then say `parts`."""
+
+    async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
+        """One streamed attempt, which raises ModelError. `on_start` is called at its first event."""
+
+    def worst_cost(self, model: str, input_tokens: int, max_tokens: int) -> float:
+        """The most a call can cost, server tools aside. LookupError if the model has no price."""
+
+    def context_window(self, model: str) -> int: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,121 @@
+"""The fields of a Messages request, and the values the current models refuse."""
+
+from typing import Any
+
+from cordbot.sandbox.model.billing import CLAUDE_MODELS, MAX_OUTPUT_TOKENS
+from cordbot.sandbox.model.wire import Json, Refusal, Shape, blocks_of, check_variant
+
+BODY = Shape(
+    {"model": str, "max_tokens": int, "messages": list},
+    {
+        **dict.fromkeys(("cache_control", "diagnostics"), dict | None),
+        **dict.fromkeys(("metadata", "output_config", "thinking", "tool_choice"), dict),
+        **dict.fromkeys(("inference_geo", "service_tier", "speed"), str | None),
+        **dict.fromkeys(("stop_sequences", "tools"), list),
+        "container": str | dict | None,
+        "stream": bool,
+        "system": str | list,
+    },
+)
+BETA_FIELDS = {"context_management": "context-management-2025-06-27"}
+MESSAGE = Shape({"role": str, "content": str | list})
+MARKER = Shape({"type": str}, {"ttl": str})
+OUTPUT_CONFIG = Shape({}, {"effort": str | None, "format": dict | None})
+EFFORTS = (None, "low", "medium", "high", "xhigh", "max")
+THINKING = {
+    "adaptive": Shape({"type": str}, {"display": str | None, "block_binding": dict}),
+    "between_tools": Shape({"type": str}),
+}
+TOOL_CHOICES = {
+    "auto": Shape({"type": str}, {"disable_parallel_tool_use": bool}),
+    "none": Shape({"type": str}),
+}
+
+
+def _block(required: Json, **optional: Any) -> Shape:
+    return Shape({"type": str, **required}, {"cache_control": dict | None, **optional})
+
+
+TEXT = {"text": _block({"text": str}, citations=list | None)}
+RESULT_BLOCKS = TEXT | {
+    "image": _block({"source": dict}, transformations=dict | None),
+    "document": _block({"source": dict}, citations=dict | None, context=str | None, title=str | None),
+    "search_result": _block({"content": list, "source": str, "title": str}, citations=dict),
+}
+SERVER_RESULTS = {
+    f"{tool}_tool_result": _block({"tool_use_id": str, "content": list | dict}, caller=dict | None)
+    for tool in (
+        "web_search",
+        "web_fetch",
+        "code_execution",
+        "bash_code_execution",
+        "text_editor_code_execution",
+    )
+}
+_CALL = {"id": str, "name": str, "input": dict}
+BLOCKS_BY_ROLE = {
+    "system": TEXT,
+    "user": {
+        **RESULT_BLOCKS,
+        "tool_result": _block({"tool_use_id": str}, content=str | list, is_error=bool, status=str),
+        "container_upload": _block({"file_id": str}),
+    },
+    "assistant": {
+        **TEXT,
+        **SERVER_RESULTS,
+        "thinking": Shape({"type": str, "thinking": str, "signature": str}),
+        "redacted_thinking": Shape({"type": str, "data": str}),
+        "tool_use": _block(_CALL, caller=dict | None, toolset_name=str | None),
+        "server_tool_use": _block(_CALL, caller=dict | None),
+    },
+}
+
+
+def check_fields(body: Any, betas: str) -> None:
+    allowed = {name: dict for name, beta in BETA_FIELDS.items() if beta in betas}
+    Shape(BODY.required, {**BODY.optional, **allowed}).check(body)
+    if body["model"] not in CLAUDE_MODELS:
+        raise Refusal(f"model: {body['model']}", 404)
+    if not 1 <= body["max_tokens"] <= MAX_OUTPUT_TOKENS:
+        raise Refusal(f"must be between 1 and {MAX_OUTPUT_TOKENS}", path="max_tokens")
+    if "thinking" in body:
+        check_variant(body["thinking"], THINKING, "thinking")
+    if "tool_choice" in body:
+        check_variant(body["tool_choice"], TOOL_CHOICES, "tool_choice")
+    OUTPUT_CONFIG.check(body.get("output_config", {}), "output_config")
+    if body.get("output_config", {}).get("effort") not in EFFORTS:
+        raise Refusal("unknown effort", path="output_config.effort")
+    check_marker(body, "request")
+    _check_blocks(body.get("system") or [], TEXT, "system", "system")
+    if not body["messages"]:
+        raise Refusal("at least one message is required", path="messages")
+    for index, message in enumerate(body["messages"]):
+        path = f"messages.{index}"
+        role = check_variant(message, dict.fromkeys(BLOCKS_BY_ROLE, MESSAGE), path, tag="role")
+        if not message["content"]:
+            raise Refusal("all messages must have non-empty content", path=path)
+        _check_blocks(message["content"], BLOCKS_BY_ROLE[role], role, f"{path}.content")
+
+
+def check_marker(holder: Json, path: str) -> None:
+    if (marker := holder.get("cache_control")) is not None:
+        check_variant(marker, {"ephemeral": MARKER}, f"{path}.cache_control")
+        if marker.get("ttl", "5m") not in ("5m", "1h"):
+            raise Refusal("Input should be '5m' or '1h'", path=f"{path}.cache_control.ttl")
+
+
+def _check_blocks(content: str | list[Json], shapes: dict[str, Shape], role: str, where: str) -> None:
+    for index, block in enumerate(blocks_of(content)):
+        path = f"{where}.{index}"
+        kind = check_variant(block, shapes, path)
+        check_marker(block, path)
+        if kind == "text" and not block["text"].strip():
+            raise Refusal("text content blocks must contain non-whitespace text", path=path)
+        if kind == "text" and block.get("citations") and role != "assistant":
+            raise Refusal("citations are only allowed on assistant text", path=path)
+        if kind == "tool_result":
+            if block.get("is_error") and not block.get("content"):
+                raise Refusal("content cannot be empty if `is_error` is true", path=path)
+            if "status" in block and "is_error" in block:
+                raise Refusal("`status` cannot be combined with `is_error`", path=path)
+            _check_blocks(block.get("content") or [], RESULT_BLOCKS, role, f"{path}.content")
