@@ -11,7 +11,7 @@ from cordbot.models.claude_request import MARKER, request_body
 from cordbot.models.errors import ModelError
 from cordbot.models.interface import Json, Media, Part, Price, Request, Response, Text, ToolResult, Upload
 from cordbot.models.prices import PriceList
-from cordbot.models.streaming import NO_OUTPUT, STALL_SECONDS, Endpoint, sendable, timeouts
+from cordbot.models.streaming import NO_OUTPUT, STALL_SECONDS, Endpoint, sendable, timeouts, usable_key
 
 DEAD_CONTAINER = re.compile(r"container.*(expired|not found|not exist)", re.I)
 
@@ -25,10 +25,8 @@ class Claude:
         *,
         stall_seconds: float = STALL_SECONDS,
     ) -> None:
-        if not api_key.strip():
-            raise ModelError("account", "There is no Anthropic API key. Set ANTHROPIC_API_KEY.")
         self._client = anthropic.AsyncAnthropic(
-            api_key=api_key.strip(),
+            api_key=usable_key(api_key),
             base_url=base_url,
             max_retries=0,
             timeout=timeouts(stall_seconds),

@@ -30,6 +30,7 @@ from cordbot.models.streaming import (
     parse_input,
     sendable,
     timeouts,
+    usable_key,
 )
 
 STOPS: dict[str | None, Stop] = {
@@ -52,7 +53,7 @@ class OpenAICompatible:
         stall_seconds: float = STALL_SECONDS,
     ) -> None:
         self._client = openai.AsyncOpenAI(
-            api_key=api_key.strip() or "no-key",  # A local server needs none, but the SDK does.
+            api_key=usable_key(api_key or "no-key"),  # A local server needs none, but the SDK does.
             base_url=base_url,
             max_retries=0,
             timeout=timeouts(stall_seconds),

@@ -5,6 +5,7 @@ and build a pydantic model for every delta, which would be most of this program'
 """
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
@@ -22,6 +23,12 @@ NO_OUTPUT = "(no output)"
 
 def timeouts(stall_seconds: float) -> httpx2.Timeout:
     return httpx2.Timeout(stall_seconds, connect=10, pool=None)
+
+
+def usable_key(api_key: str) -> str:
+    if not re.fullmatch(r"[!-~]+", key := api_key.strip()):
+        raise ModelError("account", "The model's API key is empty or has stray characters. Copy it again.")
+    return key
 
 
 def sendable(part: Text) -> str:
@@ -79,11 +86,11 @@ class Endpoint:
 
 def _events(stream: bytearray) -> list[Json]:
     """Both APIs put each event's JSON on one `data:` line, so all of them parse as one array."""
-    lines = [line[5:] for line in bytes(stream).splitlines() if line.startswith(b"data:")]
-    if lines and lines[-1].strip() == b"[DONE]":
-        lines.pop()
+    data = [line[5:].strip() for line in bytes(stream).splitlines() if line.startswith(b"data:")]
     try:
-        events: list[Json] = from_json(b"[%b]" % b",".join(lines))
+        events: list[Json] = from_json(
+            b"[%b]" % b",".join([each for each in data if each not in (b"", b"[DONE]")])
+        )
     except ValueError:
         raise unfinished("was cut off or garbled") from None
     return events

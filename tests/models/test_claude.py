@@ -1,0 +1,115 @@
+"""What only Claude does: the prompt cache, server tools and files."""
+
+import copy
+
+import pytest
+
+from cordbot.models import ModelError, Source, Text, ToolResult, Upload
+from cordbot.sandbox.model import Call, Code, Fetch, Page, Reply, Search
+
+TEA = Page("https://example.com/tea", "Tea")
+
+
+@pytest.fixture
+def dialect():
+    return "claude"
+
+
+def answers(response):
+    return [ToolResult(call.id, [Text("ok")], False) for call in response.calls]
+
+
+@pytest.mark.parametrize("calls", [1, 8, 9, 10, 30])
+async def test_each_turn_reads_the_whole_of_the_last_from_the_cache(model, chat, calls):
+    model.script = lambda _: Reply("Looking.", [Call("lookup")] * calls)
+    last = await chat.say("Hello")
+    for _ in range(2):
+        response = await chat.say(results=answers(last))
+        assert response.cached_tokens == last.input_tokens
+        last = response
+
+
+@pytest.mark.parametrize("long_cache", [False, True])
+async def test_only_a_long_cache_outlasts_half_an_hour(model, chat, clock, long_cache):
+    first = await chat.say(Text("Shared", cache=True), "Hello", long_cache=long_cache)
+    clock.advance(1800)
+    second = await chat.say("Again")
+    assert second.cached_tokens == (first.input_tokens if long_cache else 0)
+    assert first.cost + second.cost == pytest.approx(model.dollars)
+
+
+async def test_siblings_share_marked_parts_without_paying_to_cache_their_own(model, begin):
+    for goal in "tea " * 100, "rum " * 100:
+        response = await begin().say(Text("Findings. " * 99, cache=True), goal, cache_conversation=False)
+    assert response.cached_tokens == response.input_tokens - 100
+    assert [request.usage.input_tokens for request in model.requests] == [100, 100]
+
+
+async def test_any_number_of_marked_parts_is_legal_and_stored_messages_are_left_alone(chat):
+    await chat.say(*[Text(f"Part {n}", cache=True) for n in range(9)])
+    stored = copy.deepcopy(chat.request.messages)
+    assert (await chat.say("Again", long_cache=True)).stop == "done"
+    assert chat.request.messages[:2] == stored
+
+
+@pytest.mark.parametrize("size", [1000, 150_000])
+async def test_a_long_prompt_is_billed_at_its_own_tier(model, chat, size):
+    response = await chat.say("word" * size, model="claude-haiku-5-5")
+    assert response.cost == pytest.approx(model.dollars)
+
+
+async def test_a_paused_search_resumes_and_gives_its_sources_and_cost(model, chat):
+    paused = Reply("Searching.", server=[Search("tea", [TEA])], stop_reason="pause_turn")
+    model.script = lambda request: (
+        Reply("Found.", server=[Fetch(TEA.url, title="Tea")]) if request.turn else paused
+    )
+    first, second = await chat.say("Hello", long_cache=True), await chat.say(long_cache=True)
+    assert (first.stop, second.stop, second.sources) == ("pause", "done", [Source(TEA.url, "Tea")])
+    assert first.cost + second.cost == pytest.approx(model.dollars)
+    assert (await chat.say("Thanks")).stop == "done"
+
+
+async def test_news_can_follow_results_while_a_server_tool_is_still_to_run(model, chat):
+    both = Reply(calls=[Call("lookup")], server=[Search("tea", [TEA])], defer=True)
+    model.script = lambda request: "Found." if request.turn else both
+    response = await chat.say("Also coffee.", results=answers(await chat.say("Hello")))
+    assert (model.requests[1].last_text, response.sources) == ("ok\nAlso coffee.", [Source(TEA.url, "Tea")])
+    assert (await chat.say("Thanks")).stop == "done"
+
+
+async def test_files_go_in_and_out_of_a_container_that_is_replaced_when_it_expires(model, chat, clock):
+    model.script = lambda _: Reply("Plotted.", server=[Code("plot", files={"chart.png": b"PNG"})])
+    file_id = await chat.provider.upload("Q1/Q2: café.csv", b"1,2")
+    first = await chat.say("Plot it", Upload(file_id))
+    assert (model.files[file_id].name, model.files[file_id].data) == ("Q1_Q2_ café.csv", b"1,2")
+    assert await chat.provider.download(first.file_ids[0]) == ("chart.png", b"PNG")
+    assert (await chat.say("Again", container=first.container)).container == first.container
+    clock.advance(31 * 86_400)
+    assert (await chat.say("Again", container=first.container)).container not in (None, first.container)
+    with pytest.raises(ModelError, match="File not found"):
+        await chat.provider.download("file_missing")
+
+
+@pytest.mark.parametrize("tool", ["web_search", "web_fetch", "code_execution"])
+async def test_a_tool_the_organisation_turned_off_is_named(model, chat, tool):
+    model.disabled_tools.add(tool)
+    with pytest.raises(ModelError) as caught:
+        await chat.say("Hello")
+    assert (caught.value.kind, caught.value.tool) == ("tool_disabled", tool)
+
+
+async def test_a_reply_that_fills_the_window_is_context_full(model, chat):
+    model.context_window, model.script = 1000, lambda _: "word" * 1000
+    assert (await chat.say("Hello")).stop == "context_full"
+
+
+async def test_a_refusal_with_no_output_is_free(model, chat):
+    model.script = lambda _: Reply(stop_reason="refusal")
+    assert ((await chat.say("Hello")).cost, model.dollars) == (0, 0)
+
+
+async def test_a_call_that_failed_its_schema_is_never_handed_over(model, chat):
+    model.script = lambda _: Reply(calls=[Call("lookup")], stop_reason="schema_enforcement_failed")
+    with pytest.raises(ModelError) as caught:
+        await chat.say("Hello")
+    assert (caught.value.kind, caught.value.maybe_billed) == ("passing", True)
