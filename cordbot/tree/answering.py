@@ -1,0 +1,218 @@
+"""What people do with questions: answer, change an answer, reassign, close."""
+
+import math
+from dataclasses import replace
+
+from cordbot.tree import budget, controls, gates, lifecycle, questions, redo, steps
+from cordbot.tree.calls import MAX_GOAL
+from cordbot.tree.model import Answer, Decision, Node, Person, Question, Refused
+from cordbot.tree.tree import Tree
+
+_VERDICTS_BY_KIND = {
+    "choice": ("answer", "unknown"),
+    "text": ("answer", "unknown"),
+    "approval": ("approve", "changes", "reject"),
+    "task": ("answer", "decline"),
+}
+_ADMINS_MAY_DECIDE = ("failure", "budget", "daily_budget", "outage", "redo")
+MAX_ADDED_BUDGET = 10_000
+
+
+def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool = False) -> Node:
+    """The question, if this person may answer it now, as it stood when they saw it."""
+    node, question = _seen(tree, node_id, epoch)
+    stands_in = by.admin and node.decision is not None and node.decision.purpose in _ADMINS_MAY_DECIDE
+    if not (question.may_answer(by.id) or stands_in):
+        names = ", ".join(person.name for person in question.assignees)
+        raise Refused(f"This question is for {names}. Only they can answer it.")
+    has_answered = any(answer.by.id == by.id for answer in question.answers)
+    if (
+        changing
+        and has_answered
+        and node.decision is None
+        and node.status in ("waiting", "complete", "rejected")
+    ):
+        redo.check_possible(tree, node)
+        return node
+    if has_answered:
+        raise Refused("You have already answered this question.")
+    _check_open(node)
+    return node
+
+
+def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool = False) -> str:
+    """Record an answer. Returns what, if anything, its author must be told."""
+    node = answerable(tree, node_id, epoch, given.by, changing)
+    _check_fits(node, given)
+    if node.is_open:
+        questions.store_answer(tree, node, given)
+        if node.decision:
+            _decide(tree, node, node.decision, given)
+        else:
+            questions.close_if_decided(tree, node)
+        return ""
+    assert node.question
+    if any(
+        replace(earlier, at=0, by=given.by) == given
+        for earlier in node.question.answers
+        if earlier.by.id == given.by.id
+    ):
+        return "That is the answer you already gave, so nothing changed."
+    # Taking back an approval cannot wait for anyone.
+    withdrawn = given.verdict in ("changes", "reject")
+    if not withdrawn and controls.confirm_first(
+        tree, node, Decision("redo", node.id, by=given.by, answer=given)
+    ):
+        return (
+            f"An approval or an action rests on your answer, so {tree.run.requester.name} must confirm first."
+        )
+    _change(tree, node, given)
+    return ""
+
+
+def reassign(tree: Tree, node_id: int, epoch: int, by: Person, to: Person) -> None:
+    """An assignee hands over their own part; the requester or an admin, that of all who have not answered."""
+    node, question = _seen(tree, node_id, epoch)
+    _check_open(node)
+    owes_answer = any(person.id == by.id for person in question.missing)
+    is_gate = question.kind == "approval" or node.decision is not None
+    if not (owes_answer or by.admin or (by.id == tree.run.requester.id and not is_gate)):
+        who = "its assignee or an admin" if is_gate else "the requester, its assignee or an admin"
+        raise Refused(f"Only {who} can reassign this.")
+    if any(person.id == to.id for person in question.assignees):
+        raise Refused(f"{to.name} is already asked.")
+    leaving = [person for person in question.missing if person.id == by.id or not owes_answer]
+    staying = [person for person in question.assignees if person not in leaving]
+    needed = len(question.assignees) if question.quorum == "all" else question.quorum
+    if len(staying) + 1 < needed:
+        if question.quorum == "all":
+            raise Refused("Everyone asked must answer this, so each of them hands over their own part.")
+        staying = list(question.assignees)  # Reassigning never lowers the quorum.
+    tree.change(node, question=replace(question, assignees=(*staying, to)))
+    tree.record("reassigned", node, f"{by.name} reassigned it to {to.name}.", by)
+
+
+def close_now(tree: Tree, node_id: int, epoch: int, by: Person) -> None:
+    node, question = _seen(tree, node_id, epoch)
+    controls.check_in_charge(tree, by, "close a question")
+    _check_open(node)
+    if question.kind in ("approval", "task") or node.decision:
+        raise Refused("This one needs its assignee's own decision, so it cannot be closed early.")
+    questions.close(tree, node, by)
+
+
+def undeliverable(tree: Tree, node_id: int, epoch: int, reason: str) -> None:
+    """Nobody who is asked can ever answer: go on as if the deadline had come."""
+    node, question = _seen(tree, node_id, epoch)
+    _check_open(node)
+    if node.decision:
+        raise Refused("An admin can reassign this decision.")
+    if question.backup or question.kind == "approval":
+        lifecycle.tell_parent(tree, node, f"{node.ref} could not be asked: {reason}")
+        questions.expire(tree, node)
+    else:
+        lifecycle.fail(tree, node, reason)
+
+
+def _seen(tree: Tree, node_id: int, epoch: int) -> tuple[Node, Question]:
+    node = tree.nodes.get(node_id)
+    if node is None or node.question is None or node.question.to_parent or node.epoch < epoch:
+        raise Refused("There is no such question.")
+    if node.epoch != epoch or node.superseded:
+        raise Refused("The work behind this question has been redone, so it no longer applies.")
+    return node, node.question
+
+
+def _check_open(node: Node) -> None:
+    if node.status == "blocked":
+        raise Refused("This question has not been asked yet.")
+    if node.status in ("stopped", "skipped"):
+        raise Refused(f"This question was {node.status}, so it takes no more answers.")
+    if not node.is_open:
+        raise Refused("This question has already closed.")
+
+
+def _check_fits(node: Node, given: Answer) -> None:
+    question = node.question
+    assert question
+    if given.verdict not in _VERDICTS_BY_KIND[question.kind]:
+        raise Refused("That is not one of the ways to answer this question.")
+    if not set(given.choices) <= set(question.options):
+        raise Refused("That is not one of the options.")
+    if len(given.choices) > 1 and not question.multiple:
+        raise Refused("Pick one option.")
+    if node.decision and question.options and not given.choices:
+        raise Refused(f"Pick one of: {', '.join(question.options)}.")
+    if given.verdict == "answer" and not (given.choices or given.text.strip() or given.files):
+        raise Refused("The answer is empty.")
+    if len(given.text) > MAX_GOAL:
+        raise Refused(f"An answer can have {MAX_GOAL:,} characters; this one has {len(given.text):,}.")
+
+
+def _change(tree: Tree, node: Node, given: Answer) -> None:
+    redo.withdraw(tree, node, f"{given.by.name} changed their answer to {node.ref}.", given.by)
+    tree.change(node, status="waiting", result=None, ended_at=None)
+    questions.store_answer(tree, node, given)
+    questions.close_if_decided(tree, node)
+    if node.is_open and not node.is_approval:
+        questions.close(tree, node)
+
+
+def _decide(tree: Tree, node: Node, decision: Decision, given: Answer) -> None:
+    assert node.question
+    choice, by = next(iter(given.choices), ""), given.by
+    if choice == gates.RELEASE and not questions.has_quorum(node.question):
+        return
+    questions.close(tree, node, by)
+    subject = tree[decision.subject]
+    match choice:
+        case gates.RELEASE:
+            gates.release(tree, node)
+        case gates.KEEP_STOPPED:
+            gates.keep_stopped(tree, node, by)
+        case lifecycle.STOP:
+            lifecycle.stop(tree, tree.root, f"{by.name} stopped the run.", by)
+        case lifecycle.RETRY if decision.purpose == "outage":
+            budget.supply(tree, "outage")
+        case lifecycle.RETRY if subject.resumable:
+            tree.record("redone", subject, "Retried.", by)
+            tree.change(subject, status="running", reason="", ended_at=None)
+        case lifecycle.RETRY:
+            redo.redo(tree, subject, subject.reason, by)
+        case budget.ADD_BUDGET:
+            if decision.purpose == "daily_budget" and not by.admin:
+                raise Refused("Only an admin can spend past a daily budget.")
+            budget.add(tree, _amount(given.text) if given.text.strip() else tree.run.budget, by)
+        case budget.WRAP_UP:
+            budget.wrap_up(tree, f"The budget ran out, and {by.name} chose to wrap up.", by)
+        case controls.REDO if decision.answer:
+            _change(tree, subject, decision.answer)
+        case controls.REDO:
+            redo.redo(tree, subject, decision.reason, decision.by or by)
+        case _ if decision.call_id:
+            _decide_call(tree, subject, decision.call_id, given)
+
+
+def _decide_call(tree: Tree, agent: Node, call_id: str, given: Answer) -> None:
+    if given.verdict == "approve" or steps.RUN_AGAIN in given.choices:
+        steps.update_call(tree, agent, call_id, status="pending")
+        tree.change(agent, status="running")
+        return
+    outcome = (
+        "The call was interrupted and may have taken effect. Do not repeat it."
+        if steps.LEAVE_IT in given.choices
+        else f"Not run. {given.by.name}: {questions.spoken(given)}"
+    )
+    steps.update_call(tree, agent, call_id, status="done", output=outcome, is_error=True)
+    if all(call.status != "unapproved" for call in agent.calls):
+        tree.change(agent, status="running")
+
+
+def _amount(text: str) -> float:
+    try:
+        amount = float(text.strip().removeprefix("$"))
+    except ValueError:
+        amount = math.nan
+    if not 0 < amount <= MAX_ADDED_BUDGET:
+        raise Refused(f"Give the dollars to add as a number such as 5 or 2.50, up to {MAX_ADDED_BUDGET}.")
+    return amount

@@ -1,0 +1,117 @@
+"""Every model call reserves its worst case first, so a run cannot spend past its budget."""
+
+from dataclasses import dataclass
+
+from cordbot.tree import holds, lifecycle
+from cordbot.tree.model import Decision, News, Node, Person, Shortage
+from cordbot.tree.results import as_text
+from cordbot.tree.tree import Tree
+
+ADD_BUDGET, WRAP_UP = "Add budget", "Wrap up"
+KEPT_FOR_FINAL = 0.1
+DAY = 86_400
+WRAP_UP_TURNS = 3
+
+
+@dataclass(frozen=True)
+class DailyRoom:
+    """Dollars left today under the tighter daily budget: right now, and if every call in flight were free."""
+
+    now: float
+    at_best: float
+
+
+def room(tree: Tree) -> float:
+    return tree.run.budget - _kept(tree) - tree.run.spent - tree.run.reserved
+
+
+def reserve(tree: Tree, agent: Node, amount: float, daily: DailyRoom) -> bool:
+    """Reserve `amount` for the agent's next call, or set the agent aside until it fits."""
+    run = tree.run
+    exempt = run.spent + run.reserved + amount <= run.beyond_daily_until
+    if amount <= room(tree) and (exempt or amount <= daily.now - _kept(tree)):
+        tree.change_run(reserved=run.reserved + amount)
+        tree.change(agent, reserved=amount)
+        return True
+    if amount <= room(tree) and amount <= daily.at_best - _kept(tree):
+        # Other runs' calls hold the money, and nothing tells this run when they settle.
+        tree.change(agent, ticket=None, wake_at=tree.now + 1)
+    elif run.wrapping_up:
+        finish_without_model(tree)
+    else:
+        lacks = "budget" if amount > room(tree) else "daily_budget"
+        tree.change(agent, ticket=None, lacks=lacks, needs=amount)
+    return False
+
+
+def share_out(tree: Tree) -> None:
+    """Let waiting calls go as far as the money reaches; when none can, ask the requester."""
+    left = room(tree)
+    for node_id in list(tree.lacking):
+        node = tree[node_id]
+        if node.lacks == "budget" and node.needs <= left:
+            left -= node.needs
+            tree.change(node, lacks=None)
+        elif tree.working:
+            return
+    if tree.unsettled or tree.working or not tree.root.is_open:
+        return
+    lacking = {node.lacks for node in tree.each(tree.lacking)}
+    if lifecycle.open_decision(tree, "budget", "daily_budget") or not lacking - {"outage"}:
+        return
+    run = tree.run
+    if "budget" in lacking:
+        text = (
+            f"This run has spent ${run.spent:.2f} of its ${run.budget:.2f}, and its next step does not fit."
+        )
+        lifecycle.ask_requester(tree, Decision("budget"), text, ADD_BUDGET, WRAP_UP, lifecycle.STOP)
+    else:
+        text = "Today's budget is used up. This run goes on at 00:00 UTC, or when an admin adds budget."
+        asked = lifecycle.ask_requester(
+            tree, Decision("daily_budget"), text, ADD_BUDGET, WRAP_UP, lifecycle.STOP
+        )
+        tree.change(asked, wake_at=(tree.now // DAY + 1) * DAY)
+
+
+def add(tree: Tree, amount: float, by: Person) -> None:
+    run = tree.run
+    tree.change_run(budget=run.budget + amount)
+    if by.admin and any(node.lacks == "daily_budget" for node in tree.each(tree.lacking)):
+        tree.change_run(beyond_daily_until=run.spent + amount)
+    tree.record("funded", tree.root, f"Added ${amount:.2f}.", by)
+    supply(tree, "budget", "daily_budget")
+
+
+def supply(tree: Tree, *shortages: Shortage) -> None:
+    """Let the agents that lacked these try again."""
+    for node in tree.each(tree.lacking):
+        if node.lacks in shortages:
+            tree.change(node, lacks=None)
+
+
+def wrap_up(tree: Tree, reason: str, by: Person | None = None) -> None:
+    root = tree.root
+    lifecycle.stop_descendants(tree, root, reason, by)
+    holds.lift(tree, root, lambda _: True)
+    tree.change_run(wrapping_up=True)
+    if any(call.status != "done" for call in root.calls):
+        finish_without_model(tree)
+        return
+    order = News(f"{reason} Give your final answer now from what you have, and say plainly what is missing.")
+    tree.change(root, lacks=None, news=(*root.news, order), turns=tree.run.limits.turns - WRAP_UP_TURNS)
+
+
+def finish_without_model(tree: Tree) -> None:
+    """The final answer when not even the root's last call can be paid for."""
+    work = tree.children(tree.root)
+    done = [
+        f"**{node.ref} {node.goal}**\n{as_text(node.result)}" for node in work if node.status == "complete"
+    ]
+    missing = [f"- {node.ref} {node.goal}" for node in work if node.status != "complete"]
+    parts = ["This run was wrapped up before a final answer could be written.", *done]
+    parts.append("\n".join(["Missing:", *missing, "- The final answer"]))
+    lifecycle.complete(tree, tree.root, "\n\n".join(parts))
+
+
+def _kept(tree: Tree) -> float:
+    return 0 if tree.run.wrapping_up else tree.run.budget * KEPT_FOR_FINAL

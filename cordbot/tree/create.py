@@ -1,0 +1,166 @@
+"""An agent creates its children."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from cordbot.tree import gates, refs, results
+from cordbot.tree.calls import Ask, Child, Serial, Work, deadline_of
+from cordbot.tree.model import ANYONE, ROOT, Node, Person, Question, Refused
+from cordbot.tree.tree import Tree
+
+# For each user or group id in a response: who it stands for, or why they cannot be asked.
+People = Mapping[str, tuple[Person, ...] | str]
+
+
+def child(
+    tree: Tree, parent: Node, kind: Literal["spawn", "fork", "ask"], call: Work | Ask, people: People
+) -> str:
+    node = _add(tree, parent, kind, call, call.label, (), people)
+    return f"Created {_named(node)}." + gates.hold_if_refused(tree, parent, node, [node])
+
+
+def serial(tree: Tree, parent: Node, call: Serial, people: People) -> str:
+    last = call.steps[-1]
+    if call.label and last.label and call.label != last.label:
+        raise Refused("The serial's label means its last step, which has another. Give only one of the two.")
+    after = refs.children(tree, parent, call.blocked_by)
+    chain: list[Node] = []
+    for number, step in enumerate(call.steps, start=1):
+        label = step.label or (call.label if number == len(call.steps) else None)
+        try:
+            chain.append(_add(tree, parent, step.type, step, label, after, people))
+        except Refused as refusal:
+            raise Refused(f"Step {number}: {refusal} No step was created.") from None
+        after = (chain[-1].id,)
+    created = " then ".join(_named(node) for node in chain)
+    return f"Created {created}." + gates.hold_if_refused(tree, parent, chain[0], chain)
+
+
+def ids_to_look_up(call: object) -> list[str]:
+    if isinstance(call, Serial):
+        return [each for step in call.steps for each in ids_to_look_up(step)]
+    if isinstance(call, Ask):
+        return [each for each in (*call.assignees, *call.backup) if each != ANYONE]
+    return [call.assignee] if isinstance(call, Work) and call.assignee else []
+
+
+def _named(node: Node) -> str:
+    return f"{node.ref} ({node.label})" if node.label else node.ref
+
+
+def _add(
+    tree: Tree,
+    parent: Node,
+    kind: Literal["spawn", "fork", "ask"],
+    call: Work | Ask,
+    label: str | None,
+    after: tuple[int, ...],
+    people: People,
+) -> Node:
+    _check_room(tree, parent, call)
+    if label and (taken := tree.labelled(parent, label)):
+        raise Refused(f"{taken.ref} already has the label {label!r}. Pick another, or retry {taken.ref}.")
+    if label and refs.ID.fullmatch(label):
+        raise Refused(f"The label {label!r} looks like an id. Use a word.")
+    deadline = deadline_of(call.deadline)
+    if deadline and deadline.due(tree.now) <= tree.now:
+        raise Refused("That deadline has already passed. Give a later time, or a duration such as PT4H.")
+    details = _question(tree, parent, call, people) if isinstance(call, Ask) else _work(call, people)
+    return tree.add(
+        Node(
+            id=tree.next_id,
+            kind=kind,
+            parent=parent.id,
+            depth=parent.depth + 1,
+            label=label,
+            blocked_by=tuple(dict.fromkeys(after + refs.children(tree, parent, call.blocked_by))),
+            deadline=deadline,
+            holds=parent.holds,
+            held_at=tree.now if parent.holds else None,
+            **details,
+        )
+    )
+
+
+def _check_room(tree: Tree, parent: Node, call: Child) -> None:
+    limits = tree.run.limits
+    if tree.next_id > limits.nodes:
+        raise Refused(f"This run has reached its limit of {limits.nodes} nodes. Do the rest yourself.")
+    # A question has no children, so even the deepest agent may ask one.
+    if parent.depth >= limits.depth and isinstance(call, Work):
+        raise Refused(f"The tree has reached its limit of {limits.depth} levels. Do this work yourself.")
+
+
+def _work(call: Work, people: People) -> dict[str, Any]:
+    if call.returns == "structured" and call.result_schema is None:
+        raise Refused('returns="structured" needs a schema.')
+    returns = "structured" if call.result_schema is not None and call.returns == "text" else call.returns
+    if call.result_schema is not None:
+        results.check_schema(call.result_schema)
+    if call.assignee and (returns not in ("text", "file") or call.context_query):
+        raise Refused(
+            "A person returns text and files, and reads only your prompt. Drop returns and context_query."
+        )
+    return {
+        "goal": call.goal,
+        "prompt": call.prompt,
+        "returns": returns,
+        "schema": call.result_schema,
+        "tier": call.tier,
+        "context_query": call.context_query,
+        "question": Question("task", _people([call.assignee], people)) if call.assignee else None,
+    }
+
+
+def _question(tree: Tree, parent: Node, call: Ask, people: People) -> dict[str, Any]:
+    to_parent = call.to == "parent" and parent.id != ROOT
+    anyone = ANYONE in call.assignees
+    assignees = _people((each for each in call.assignees if each != ANYONE), people)
+    if not (assignees or anyone or to_parent):
+        assignees = (tree.run.requester,)
+    options = tuple(dict.fromkeys(call.options))
+    problems = {
+        "A choice needs at least two different options.": call.kind == "choice" and len(options) < 2,
+        'Only kind="choice" takes options and multiple.': call.kind != "choice"
+        and (options or call.multiple),
+        'Only people give approvals. Drop to="parent".': call.kind == "approval" and to_parent,
+        "Silence never approves, so an approval takes no default.": call.kind == "approval" and call.default,
+        'An approval cannot be a poll. Give "anyone" a number as its quorum.': (
+            call.kind == "approval" and anyone and call.quorum == "all"
+        ),
+        "A question to your parent takes no assignees, backup or quorum.": (
+            to_parent and (call.assignees or call.backup or call.quorum != 1)
+        ),
+        "A backup or a default applies at the deadline, so give one.": (
+            (call.backup or call.default) and call.deadline is None
+        ),
+        'A backup is a user or a group, not "anyone".': ANYONE in call.backup,
+        f"The quorum is larger than the {len(assignees)} people asked.": (
+            not (anyone or to_parent) and call.quorum != "all" and call.quorum > len(assignees)
+        ),
+    }
+    if found := [problem for problem, applies in problems.items() if applies]:
+        raise Refused(" ".join(found))
+    question = Question(
+        call.kind,
+        assignees,
+        anyone=anyone,
+        to_parent=to_parent,
+        options=options,
+        multiple=call.multiple,
+        quorum=call.quorum,
+        backup=_people(call.backup, people),
+        default=call.default,
+        hidden=call.visibility == "after_close",
+    )
+    return {"goal": call.question, "question": question}
+
+
+def _people(ids: Iterable[str], people: People) -> tuple[Person, ...]:
+    found: dict[str, Person] = {}
+    for each in ids:
+        members = people[each]
+        if isinstance(members, str):
+            raise Refused(members)
+        found |= {person.id: person for person in members}
+    return tuple(found.values())

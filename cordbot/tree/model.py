@@ -1,0 +1,329 @@
+"""What a run is made of. Records are read-only to everyone but `Tree.change`.
+
+They are stored as JSON without their defaults, so a field's name and default are part of the stored format.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from cordbot.errors import UserError
+
+ROOT = 0
+ANYONE = "anyone"
+
+Kind = Literal["goal", "spawn", "fork", "ask"]
+Status = Literal["blocked", "running", "waiting", "complete", "skipped", "rejected", "failed", "stopped"]
+Tier = Literal["fast", "standard", "deep"]
+Returns = Literal["text", "boolean", "list", "structured", "file"]
+Verdict = Literal["answer", "unknown", "approve", "changes", "reject", "decline"]
+Purpose = Literal["release", "failure", "budget", "daily_budget", "outage", "redo", "action", "repeat"]
+Shortage = Literal["budget", "daily_budget", "outage"]
+EventKind = Literal[
+    "asked",
+    "answered",
+    "reassigned",
+    "withdrawn",
+    "ended",
+    "redone",
+    "paused",
+    "resumed",
+    "noted",
+    "said",
+    "funded",
+]
+OPEN: frozenset[Status] = frozenset({"blocked", "running", "waiting"})
+
+
+class Refused(UserError):
+    """A command that changes nothing. Its message tells the caller what to do instead."""
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    name: str
+    admin: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    by: Person
+    verdict: Verdict = "answer"
+    choices: tuple[str, ...] = ()
+    text: str = ""
+    files: tuple[str, ...] = ()
+    at: float = 0
+
+
+@dataclass(frozen=True)
+class Question:
+    """What people are asked. A `task` is a spawn or fork that a person works."""
+
+    kind: Literal["choice", "approval", "text", "task"]
+    assignees: tuple[Person, ...] = ()
+    anyone: bool = False
+    to_parent: bool = False
+    options: tuple[str, ...] = ()
+    multiple: bool = False
+    quorum: int | Literal["all"] = 1
+    backup: tuple[Person, ...] = ()
+    default: str | None = None
+    hidden: bool = False
+    answers: tuple[Answer, ...] = ()
+    assumed: bool = False
+
+    @property
+    def missing(self) -> tuple[Person, ...]:
+        answered = {answer.by.id for answer in self.answers}
+        return tuple(person for person in self.assignees if person.id not in answered)
+
+    def may_answer(self, person_id: str) -> bool:
+        return self.anyone or any(person.id == person_id for person in self.assignees)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Why the engine itself is asking, and what the answer applies to."""
+
+    purpose: Purpose
+    subject: int = ROOT
+    call_id: str = ""
+    reason: str = ""
+    by: Person | None = None
+    answer: Answer | None = None
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A "no" on an approval. It stands until that approval is approved."""
+
+    verdict: Literal["changes", "reject", "expired", "stopped"]
+    people: tuple[Person, ...]
+    quorum: int | Literal["all"]
+    binds: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Keeps a subtree from starting anything. `source` is the paused node, or the decision that frees it."""
+
+    kind: Literal["person", "agent", "refusal"]
+    source: int
+
+
+@dataclass(frozen=True)
+class Deadline:
+    at: float | None = None
+    after: float = 0
+
+    def due(self, start: float) -> float:
+        return start + self.after if self.at is None else self.at
+
+
+@dataclass(frozen=True)
+class News:
+    text: str
+    wakes: bool = True
+    author: Person | None = None
+    role: Literal["requester", "admin", "colleague"] | None = None
+
+
+@dataclass(frozen=True)
+class Wait:
+    nodes: tuple[int, ...] | None = None
+    until: Literal["all", "any"] = "all"
+    result_from: int | None = None
+    timer_only: bool = False
+    call_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool call of an agent's latest response, kept until its output has been sent back."""
+
+    id: str
+    status: Literal["unapproved", "pending", "started", "done"] = "done"
+    name: str = ""
+    input: dict[str, Any] | None = None
+    approvers: tuple[Person, ...] = ()
+    output: str = ""
+    is_error: bool = False
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Source:
+    url: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Previous:
+    """What a redone node is shown of its last attempt."""
+
+    result: Any
+    reason: str
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """Where an agent's stored messages are, and what they were begun with."""
+
+    model: str
+    prefix: str
+    first: int = 0
+    length: int = 0
+    tokens: int = 0
+    max_tokens: int = 0
+    container: str | None = None
+    unfinished: bool = False
+    overflowed: bool = False
+
+
+@dataclass(frozen=True)
+class Node:
+    """One piece of work or one question. The engine's own decisions are questions with negative ids."""
+
+    id: int
+    kind: Kind
+    goal: str
+    parent: int | None = None
+    depth: int = 0
+    prompt: str = ""
+    label: str | None = None
+    blocked_by: tuple[int, ...] = ()
+    returns: Returns = "text"
+    schema: dict[str, Any] | None = None
+    tier: Tier = "standard"
+    context_query: str | None = None
+    deadline: Deadline | None = None
+    question: Question | None = None
+    decision: Decision | None = None
+
+    status: Status = "blocked"
+    epoch: int = 0
+    inputs: tuple[tuple[int, int], ...] = ()
+    redone_inputs: tuple[int, ...] = ()
+    previous: Previous | None = None
+    superseded: bool = False
+    result: Any = None
+    reason: str = ""
+    ended_by: Person | None = None
+    refusal: Refusal | None = None
+    reported: bool = False
+    sources: tuple[Source, ...] = ()
+    files: tuple[str, ...] = ()
+    acted_outside: bool = False
+
+    holds: tuple[Hold, ...] = ()
+    held_at: float | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+    due_at: float | None = None
+    wake_at: float | None = None
+
+    ticket: int | None = None
+    conversation: Conversation | None = None
+    briefing: str | None = None
+    turns: int = 0
+    calls: tuple[Call, ...] = ()
+    wait: Wait | None = None
+    news: tuple[News, ...] = ()
+    strikes: int = 0
+    resumable: bool = False
+    lacks: Shortage | None = None
+    needs: float = 0
+    reserved: float = 0
+    cost: float = 0
+
+    @property
+    def ref(self) -> str:
+        return f"#{self.id}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+    @property
+    def is_agent(self) -> bool:
+        return self.question is None
+
+    @property
+    def is_approval(self) -> bool:
+        return self.question is not None and self.question.kind == "approval" and self.decision is None
+
+    @property
+    def awaits_people(self) -> bool:
+        return self.status == "waiting" and self.question is not None and not self.question.to_parent
+
+    @property
+    def blockers(self) -> tuple[int, ...]:
+        return self.blocked_by + self.redone_inputs
+
+    @property
+    def state(self) -> str:
+        """The status as people and agents see it."""
+        if self.is_open and any(hold.kind != "refusal" for hold in self.holds):
+            return "paused"
+        return "waiting" if self.lacks else self.status
+
+    @property
+    def timer(self) -> float | None:
+        if self.holds or not self.is_open:
+            return None
+        return min((at for at in (self.due_at, self.wake_at) if at is not None), default=None)
+
+
+@dataclass(frozen=True)
+class Limits:
+    nodes: int = 200
+    depth: int = 5
+    turns: int = 50
+
+
+@dataclass(frozen=True)
+class Place:
+    """The conversation a run reports to, by its chat platform's own ids. No thread: the card starts one."""
+
+    channel: str
+    thread: str | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    owner: str
+    requester: Person
+    budget: float
+    created_at: float
+    limits: Limits
+    place: Place | None = None
+    timezone: str = "UTC"
+    instructions: str = ""
+    mentioned: tuple[Person, ...] = ()
+    files: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    spent: float = 0
+    reserved: float = 0
+    beyond_daily_until: float = 0
+    wrapping_up: bool = False
+    tickets: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    """One step of one agent. Its ticket is void once the node is stopped, redone or past that step."""
+
+    run: str
+    node: int
+    ticket: int
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: EventKind
+    node: int
+    epoch: int
+    at: float
+    text: str = ""
+    by: Person | None = None

@@ -1,0 +1,134 @@
+"""How a question gathers its answers and closes: quorums, refusals and deadlines."""
+
+from dataclasses import replace
+from typing import Literal
+
+from cordbot.tree import lifecycle
+from cordbot.tree.model import Answer, Node, Person, Question, Refusal
+from cordbot.tree.tree import Tree
+
+_VERDICTS = {
+    "approve": "Approved",
+    "changes": "Requested changes",
+    "reject": "Rejected",
+    "unknown": "Does not know",
+    "decline": "Declined",
+}
+_WHAT_NEXT = {
+    "changes": "Call retry on the work that was shown; the same people are then asked again.",
+    "reject": "Nothing behind it may run. Stop that work and report.",
+    "expired": "Nothing behind it may run. Retry it to ask again, or stop that work and report.",
+}
+
+
+def spoken(answer: Answer) -> str:
+    """An answer in words, without its author."""
+    said = "; ".join(filter(None, (*answer.choices, answer.text)))
+    words = ": ".join(filter(None, (_VERDICTS.get(answer.verdict), said)))
+    return f"{words} (files: {', '.join(answer.files)})".strip() if answer.files else words
+
+
+def visible_answers(node: Node) -> tuple[Answer, ...]:
+    return () if node.question is None or (node.question.hidden and node.is_open) else node.question.answers
+
+
+def store_answer(tree: Tree, node: Node, answer: Answer) -> None:
+    assert node.question
+    others = (each for each in node.question.answers if each.by.id != answer.by.id)
+    tree.change(node, question=replace(node.question, answers=(*others, replace(answer, at=tree.now))))
+    tree.record("answered", node, "" if node.question.hidden else spoken(answer), answer.by)
+
+
+def has_quorum(question: Question) -> bool:
+    if question.quorum == "all":
+        return not (question.anyone or question.missing)
+    return len(_useful(question)) >= question.quorum
+
+
+def close_if_decided(tree: Tree, node: Node) -> None:
+    question = node.question
+    assert question
+    refusing = [answer for answer in question.answers if answer.verdict in ("changes", "reject")]
+    nobody_left = not (question.anyone or question.missing)
+    if refusing:
+        rejected = any(answer.verdict == "reject" for answer in refusing)
+        _refuse(tree, node, "reject" if rejected else "changes", tuple(each.by for each in refusing), "all")
+    elif nobody_left and question.backup and not _useful(question):
+        _move_to_backup(tree, node)
+    elif nobody_left and question.kind == "task" and not _useful(question):
+        lifecycle.fail(tree, node, _summary(question))
+    elif has_quorum(question) or (nobody_left and question.kind != "approval"):
+        close(tree, node)
+
+
+def close(tree: Tree, node: Node, by: Person | None = None) -> None:
+    """Complete the question with the answers it has."""
+    question = node.question
+    assert question
+    result = _summary(question) or "Nobody answered."
+    if question.missing and not has_quorum(question):
+        result += f"\nNo answer from: {', '.join(person.name for person in question.missing)}"
+    tree.change(node, refusal=None, files=tuple(name for answer in question.answers for name in answer.files))
+    lifecycle.end(tree, node, "complete", result, by=by)
+
+
+def expire(tree: Tree, node: Node) -> None:
+    question = node.question
+    assert question
+    if question.kind != "approval" and _useful(question):
+        close(tree, node)
+    elif question.backup:
+        _move_to_backup(tree, node)
+    elif question.kind == "approval":
+        _refuse(tree, node, "expired", question.assignees or (tree.run.requester,), question.quorum)
+    elif question.default is not None:
+        tree.change(node, question=replace(question, assumed=True))
+        lifecycle.end(tree, node, "complete", f"Assumed, because nobody answered in time: {question.default}")
+    else:
+        lifecycle.fail(tree, node, "Nobody answered before the deadline.")
+
+
+def _useful(question: Question) -> list[Answer]:
+    return [answer for answer in question.answers if answer.verdict in ("answer", "approve")]
+
+
+def _summary(question: Question) -> str:
+    return "\n".join(f"{answer.by.name}: {spoken(answer)}" for answer in question.answers)
+
+
+def _refuse(
+    tree: Tree,
+    node: Node,
+    verdict: Literal["changes", "reject", "expired"],
+    people: tuple[Person, ...],
+    quorum: int | Literal["all"],
+) -> None:
+    assert node.question and node.parent is not None
+    result = _summary(node.question)
+    if verdict == "expired":
+        result = f"{result}\nNot approved before the deadline.".strip()
+    binds = node.refusal.binds if node.refusal else (node.parent,)
+    tree.change(node, refusal=Refusal(verdict, people, quorum, binds))
+    lifecycle.end(tree, node, "rejected", result)
+    lifecycle.tell_parent(tree, node, f"Approval {node.ref} was not given. {result}\n{_WHAT_NEXT[verdict]}")
+
+
+def _move_to_backup(tree: Tree, node: Node) -> None:
+    question = node.question
+    assert question and node.started_at is not None
+    absent = question.missing
+    staying = [person for person in question.assignees if person not in absent]
+    if question.quorum != "all" and len({each.id for each in (*staying, *question.backup)}) < question.quorum:
+        staying = list(question.assignees)  # A backup never lowers the quorum.
+    assignees = tuple({person.id: person for person in (*staying, *question.backup)}.values())
+    time_allowed = node.deadline.due(node.started_at) - node.started_at if node.deadline else 0
+    tree.change(
+        node,
+        question=replace(question, assignees=assignees, backup=()),
+        due_at=tree.now + time_allowed if time_allowed > 0 else None,
+        held_at=node.held_at and tree.now,
+    )
+    tree.record(
+        "reassigned", node, f"Moved to the backup, {', '.join(each.name for each in question.backup)}."
+    )
+    close_if_decided(tree, node)

@@ -1,0 +1,92 @@
+"""Checks a result against the type that its node was asked to return."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from pydantic_core import SchemaError, SchemaValidator, core_schema, from_json
+
+from cordbot.tree.model import Node, Refused
+from cordbot.tree.tree import Tree
+
+MAX_SCHEMA = 20_000
+
+
+def as_text(result: Any) -> str:
+    if result is None:
+        return ""
+    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+
+
+def typed(tree: Tree, node: Node, result: Any) -> Any:
+    """The result in the node's type. A plain reply can only be text, so JSON in a string counts."""
+    if node.returns == "text":
+        if not as_text(result).strip():
+            raise Refused("The result is empty. Give your findings, or say why there are none.")
+        return as_text(result)
+    if node.returns == "file":
+        if result not in tree.run.files:
+            known = ", ".join(tree.run.files) or "none yet"
+            raise Refused(f"The result must be the name of one of this run's files ({known}).")
+        return result
+    try:
+        return _fitting(node, result)
+    except Refused as refusal:
+        if not isinstance(result, str):
+            raise
+        try:
+            parsed = from_json(result, allow_inf_nan=False)
+        except ValueError:
+            raise refusal from None
+        return _fitting(node, parsed)
+
+
+def check_schema(schema: dict[str, Any]) -> None:
+    import jsonschema
+
+    text = json.dumps(schema)
+    if len(text) > MAX_SCHEMA or '"patternProperties"' in text:
+        raise Refused(f"Use a simpler schema: at most {MAX_SCHEMA:,} characters, and no patternProperties.")
+    try:
+        _validator().check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise Refused(f"The schema is not valid JSON Schema: {error.message}") from None
+
+
+def _fitting(node: Node, result: Any) -> Any:
+    if node.returns == "boolean" and not isinstance(result, bool):
+        raise Refused("The result must be true or false, and nothing else. Call complete with that.")
+    if node.returns == "list" and not isinstance(result, list):
+        raise Refused("The result must be a JSON array. Call complete with one.")
+    if node.schema is not None and (problem := misfit(node.schema, result)):
+        raise Refused(f"The result does not fit your schema {problem}. Call complete with one that does.")
+    return result
+
+
+def misfit(schema: dict[str, Any], value: Any) -> str | None:
+    """Where and how the value breaks the schema."""
+    from jsonschema.exceptions import best_match
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        # An empty registry, because the default one would fetch any URL that a model put in `$ref`.
+        error = best_match(_validator()(schema, registry=Registry()).iter_errors(value))
+    except (Unresolvable, RecursionError, SchemaError):
+        return "because the schema itself has a $ref or a pattern that cannot be used"
+    return f"at {error.json_path}: {error.message[:500]}" if error else None
+
+
+@cache
+def _validator() -> Any:
+    import jsonschema
+
+    def pattern(_: object, regex: str, value: object, __: object) -> Iterator[jsonschema.ValidationError]:
+        # Pydantic's regex engine runs in linear time; a model's pattern could hang `re`.
+        matcher = SchemaValidator(core_schema.str_schema(pattern=regex))
+        if isinstance(value, str) and not matcher.isinstance_python(value):
+            yield jsonschema.ValidationError(f"{value!r} does not match {regex!r}")
+
+    extend: Any = jsonschema.validators.extend
+    return extend(jsonschema.Draft202012Validator, {"pattern": pattern})

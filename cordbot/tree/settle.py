@@ -1,0 +1,98 @@
+"""What follows from a command: whatever became ready starts, and the run is never left at a dead end."""
+
+from cordbot.tree import budget, gates, holds, lifecycle, questions, steps, waiting
+from cordbot.tree.model import ROOT, Node
+from cordbot.tree.tree import Tree
+
+
+def settle(tree: Tree) -> None:
+    """Every command ends with this."""
+    while True:
+        while tree.unsettled:
+            batch, tree.unsettled = tree.unsettled, {}
+            for node_id in batch:
+                _advance(tree, tree[node_id])
+        for decision in tree.each(tree.open_decisions):
+            _close_if_moot(tree, decision)
+        if tree.lacking and not tree.unsettled:
+            budget.share_out(tree)
+        if tree.root.is_open and not (tree.alive or tree.unsettled):
+            waiting.break_dead_end(tree)
+        if not tree.unsettled:
+            return
+
+
+def fire_timers(tree: Tree) -> None:
+    for node in tree.each(tree.alive):
+        if node.timer is not None and node.timer <= tree.now:
+            _fire(tree, node)
+
+
+def _advance(tree: Tree, node: Node) -> None:
+    if not node.is_open:
+        _pass_on(tree, node)
+    elif node.holds:
+        return
+    elif node.status == "blocked":
+        if lifecycle.is_ready(tree, node):
+            lifecycle.start(tree, node)
+    elif node.status == "waiting":
+        if node.is_agent:
+            waiting.wake_if_due(tree, node)
+    elif node.ticket is None and node.lacks is None and node.wake_at is None:
+        tree.issue_job(node)
+
+
+def _pass_on(tree: Tree, ended: Node) -> None:
+    # A person's pause outlives the node, or an agent could undo it by stopping and retrying.
+    moot = {
+        hold for hold in ended.holds if ended.id == ROOT or (hold.kind == "agent" and hold.source == ended.id)
+    }
+    if moot and ended.status != "failed":
+        holds.lift(tree, ended, moot.__contains__)
+    if ended.id == ROOT and tree.finished and tree.run.wrapping_up:
+        tree.change_run(wrapping_up=False)
+    if ended.status in ("complete", "skipped"):
+        tree.unsettled |= {
+            node.id: None for node in tree.dependents(ended) if node.status in ("blocked", "skipped")
+        }
+    if ended.parent is not None and tree[ended.parent].is_open:
+        tree.unsettled[ended.parent] = None
+
+
+def _close_if_moot(tree: Tree, asked: Node) -> None:
+    assert asked.decision
+    match asked.decision.purpose:
+        case "release":
+            moot = tree[asked.decision.subject].refusal is None or not any(
+                node.is_open for node in gates.held_by(tree, asked)
+            )
+            if moot:
+                holds.lift(tree, tree.root, lambda hold: hold.kind == "refusal" and hold.source == asked.id)
+        case "failure":
+            moot = tree.root.status != "failed"
+        case "budget" | "daily_budget":
+            moot = not any(node.lacks == asked.decision.purpose for node in tree.each(tree.lacking))
+        case "outage":
+            moot = not (tree.lacking or tree.working)
+        case "redo":
+            moot = tree[asked.decision.subject].is_open or tree[asked.decision.subject].superseded
+        case _:
+            moot = False
+    if moot:
+        lifecycle.end(tree, asked, "stopped", reason="No longer needed.")
+
+
+def _fire(tree: Tree, node: Node) -> None:
+    if node.decision and node.decision.purpose == "outage":
+        budget.supply(tree, "outage")
+        steps.retry_later(tree, node)
+    elif node.decision:
+        budget.supply(tree, "daily_budget")
+        lifecycle.end(tree, node, "complete", "A new day has begun.")
+    elif node.question:
+        questions.expire(tree, node)
+    elif node.due_at is not None and node.due_at <= tree.now:
+        lifecycle.fail(tree, node, "It did not finish before its deadline.")
+    else:
+        waiting.wake(tree, node)

@@ -1,0 +1,213 @@
+"""A run's nodes in memory, with the indexes that keep a command's cost independent of the tree's size."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from cordbot.tree.model import ROOT, Event, EventKind, Job, Node, Person, Refused, Run
+
+# Dicts used as ordered sets, so that the same commands always give the same tree.
+Ids = dict[int, None]
+
+
+@dataclass
+class Changes:
+    """What a command did, for the engine to save and act on."""
+
+    nodes: Ids = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+    cancelled: list[Job] = field(default_factory=list)
+
+
+class Tree:
+    def __init__(self, run: Run, nodes: Iterable[Node] = (), now: float = 0) -> None:
+        self.run = run
+        self.now = now
+        self.nodes: dict[int, Node] = {}
+        self.changes = Changes()
+        self.unsettled: Ids = {}
+        self.next_id = 0
+        self.next_decision_id = -1
+        self.working: Ids = {}
+        self.alive: Ids = {}
+        self.lacking: Ids = {}
+        self.refused: Ids = {}
+        self.open_decisions: Ids = {}
+        self._children: defaultdict[int | None, Ids] = defaultdict(dict)
+        self._open_children: defaultdict[int | None, Ids] = defaultdict(dict)
+        self._dependents: defaultdict[int, Ids] = defaultdict(dict)
+        self._labels: defaultdict[tuple[int | None, str], Ids] = defaultdict(dict)
+        self._undo: list[Callable[[], object]] = []
+        for node in nodes:
+            self.load(node)
+
+    def __getitem__(self, node_id: int) -> Node:
+        return self.nodes[node_id]
+
+    @property
+    def root(self) -> Node:
+        return self.nodes[ROOT]
+
+    @property
+    def finished(self) -> bool:
+        """A failed root has not finished: its requester still chooses between Retry and Stop."""
+        return not self.root.is_open and self.root.status != "failed"
+
+    def each(self, ids: Iterable[int]) -> list[Node]:
+        return [self.nodes[node_id] for node_id in ids]
+
+    def children(self, node: Node) -> list[Node]:
+        """Current children in order of creation: neither superseded ones nor the engine's decisions."""
+        return self.each(sorted(self._children[node.id]))
+
+    def open_children(self, node: Node) -> Ids:
+        return self._open_children[node.id]
+
+    def labelled(self, parent: Node, label: str) -> Node | None:
+        return next(iter(self.each(self._labels[parent.id, label])), None)
+
+    def dependents(self, node: Node) -> list[Node]:
+        return self.each(self._dependents[node.id])
+
+    def ancestors(self, node: Node) -> list[Node]:
+        """From the parent up to the root."""
+        return [] if node.parent is None else [self[node.parent], *self.ancestors(self[node.parent])]
+
+    def subtree(self, node: Node) -> list[Node]:
+        """The node, then its descendants, each before its own children."""
+        return [node, *(below for child in self.children(node) for below in self.subtree(child))]
+
+    def reach(self, start: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> list[Node]:
+        """`start` and all that `step` leads to from there. Iterative, because chains can be long."""
+        found = {node.id: node for node in start}
+        queue = list(found.values())
+        for node in queue:
+            for following in step(node):
+                if following.id not in found:
+                    found[following.id] = following
+                    queue.append(following)
+        return queue
+
+    def upstream(self, node: Node) -> list[Node]:
+        return self.reach(self.each(node.blocked_by), lambda blocker: self.each(blocker.blocked_by))
+
+    def downstream(self, nodes: Iterable[Node]) -> list[Node]:
+        """The nodes themselves and everything that waits on them."""
+        return self.reach(nodes, self.dependents)
+
+    def load(self, node: Node) -> None:
+        """Take in a stored node, in place of an older copy."""
+        if node.id in self.nodes:
+            self._index(self.nodes[node.id], present=False)
+        self.nodes[node.id] = node
+        self.next_id = max(self.next_id, node.id + 1)
+        self.next_decision_id = min(self.next_decision_id, node.id - 1)
+        self._index(node, present=True)
+
+    def add(self, node: Node) -> Node:
+        counters = self.next_id, self.next_decision_id
+
+        def remove() -> None:
+            self._index(self.nodes.pop(node.id), present=False)
+            self.next_id, self.next_decision_id = counters
+            self.changes.nodes.pop(node.id, None)
+            self.unsettled.pop(node.id, None)
+
+        self.load(node)
+        self._undo.append(remove)
+        self.changes.nodes[node.id] = self.unsettled[node.id] = None
+        return node
+
+    def change(self, node: Node, **fields: Any) -> None:
+        before = {name: getattr(node, name) for name in fields}
+        self._undo.append(lambda: self._assign(node, before))
+        self._assign(node, fields)
+        self.changes.nodes[node.id] = self.unsettled[node.id] = None
+
+    def change_run(self, **fields: Any) -> None:
+        before = {name: getattr(self.run, name) for name in fields}
+        self._undo.append(lambda: vars(self.run).update(before))
+        vars(self.run).update(fields)
+
+    def record(self, kind: EventKind, node: Node, text: str = "", by: Person | None = None) -> None:
+        self.changes.events.append(Event(kind, node.id, node.epoch, self.now, text, by))
+        self._undo.append(self.changes.events.pop)
+
+    def issue_job(self, node: Node) -> None:
+        ticket = self.run.tickets + 1
+        self.change_run(tickets=ticket)
+        self.change(node, ticket=ticket)
+        self.changes.jobs.append(Job(self.run.id, node.id, ticket))
+        self._undo.append(self.changes.jobs.pop)
+
+    def cancel_job(self, node: Node) -> None:
+        if node.ticket is not None:
+            self.changes.cancelled.append(Job(self.run.id, node.id, node.ticket))
+            self._undo.append(self.changes.cancelled.pop)
+            self.change(node, ticket=None)
+
+    @contextmanager
+    def atomic(self) -> Iterator[None]:
+        """Take back everything done inside if it is refused."""
+        mark = len(self._undo)
+        try:
+            yield
+        except Refused:
+            while len(self._undo) > mark:
+                self._undo.pop()()
+            raise
+
+    def take_changes(self) -> Changes:
+        changes, self.changes = self.changes, Changes()
+        self._undo.clear()
+        return changes
+
+    def _assign(self, node: Node, fields: dict[str, Any]) -> None:
+        relinked = not _LINKS.isdisjoint(fields)
+        if relinked:
+            self._index(node, present=False)
+        vars(node).update(fields)
+        if relinked:
+            self._index(node, present=True)
+        elif not _ACTIVITY.isdisjoint(fields):
+            self._index_activity(node, present=True)
+
+    def _index(self, node: Node, present: bool) -> None:
+        listed = present and not node.superseded and node.decision is None
+        _mark(self._children[node.parent], node, listed)
+        if node.label:
+            _mark(self._labels[node.parent, node.label], node, listed)
+        for blocker in node.blockers:
+            _mark(self._dependents[blocker], node, listed)
+        self._index_activity(node, present)
+
+    def _index_activity(self, node: Node, present: bool) -> None:
+        is_open = present and node.is_open
+        _mark(self.open_decisions if node.decision else self._open_children[node.parent], node, is_open)
+        _mark(self.working, node, present and node.ticket is not None)
+        _mark(self.lacking, node, present and node.lacks is not None)
+        _mark(self.refused, node, present and node.refusal is not None)
+        _mark(self.alive, node, is_open and _moves_without_an_agent_acting(node))
+
+
+_LINKS = frozenset({"superseded", "blocked_by", "redone_inputs"})
+_ACTIVITY = frozenset({"status", "ticket", "lacks", "refusal", "holds", "due_at", "wake_at"})
+
+
+def _mark(ids: Ids, node: Node, member: bool) -> None:
+    if member:
+        ids[node.id] = None
+    else:
+        ids.pop(node.id, None)
+
+
+def _moves_without_an_agent_acting(node: Node) -> bool:
+    return (
+        node.ticket is not None
+        or node.awaits_people
+        or node.timer is not None
+        or any(hold.kind == "person" for hold in node.holds)
+    )

@@ -1,0 +1,178 @@
+"""Applies one model response to the tree."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from cordbot.tree import create, manage, steps, waiting
+from cordbot.tree.calls import FIELDS, Ask, Complete, Fields, ReadTree, Say, Serial, WaitFor, Work
+from cordbot.tree.model import ROOT, Call, Node, Person, Refused
+from cordbot.tree.tree import Tree
+
+_ENDS_TURN = ("wait_for", "complete")
+_MANAGE: dict[str, Callable[[Tree, Node, Any], str]] = {
+    "stop": manage.stop,
+    "pause": manage.pause,
+    "resume": manage.resume,
+    "skip": manage.skip,
+    "modify": manage.modify,
+    "retry": manage.retry,
+    "answer": manage.answer,
+}
+
+
+@dataclass(frozen=True)
+class Requested:
+    """A tool call as the model wrote it. `fields` is why it is malformed, or None if it is no tree tool."""
+
+    id: str
+    name: str
+    input: dict[str, Any]
+    fields: Fields | str | None
+
+    @classmethod
+    def parse(cls, call_id: str, name: str, written: dict[str, Any]) -> "Requested":
+        if name not in FIELDS:
+            return cls(call_id, name, written, None)
+        try:
+            given = {key: value for key, value in written.items() if value is not None}
+            return cls(call_id, name, written, FIELDS[name].model_validate(given))
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:8])
+            return cls(call_id, name, written, f"Bad fields. {'; '.join(faults)}. Fix them and call again.")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a response's calls need from outside the tree."""
+
+    read: Callable[[Tree, Node, ReadTree], str]
+    people: create.People = field(default_factory=dict)
+    # The tools that reach outside, each with who must approve a call: nobody, if it only reads.
+    outside: Mapping[str, tuple[Person, ...]] = field(default_factory=dict)
+
+
+def apply(tree: Tree, agent: Node, text: str, requested: Sequence[Requested], around: Surroundings) -> None:
+    tree.change(agent, ticket=None, turns=agent.turns + 1)
+    if not requested:
+        _plain_reply(tree, agent, text)
+        return
+    turn = _Turn(tree, agent, around)
+    # Waiting or completing takes effect last, wherever the model wrote it.
+    outcomes = {
+        call.id: turn.run(call) for call in sorted(requested, key=lambda call: call.name in _ENDS_TURN)
+    }
+    tree.change(agent, calls=tuple(outcomes[call.id] for call in requested))
+    steps.end_step(tree, agent)
+
+
+def _plain_reply(tree: Tree, agent: Node, text: str) -> None:
+    try:
+        if tree.open_children(agent):
+            waiting.wait_for(tree, agent, WaitFor(), None)
+        elif not agent.news:
+            waiting.complete(tree, agent, text)
+    except Refused as refusal:
+        waiting.strike(tree, agent, str(refusal))
+
+
+class _Turn:
+    def __init__(self, tree: Tree, agent: Node, around: Surroundings) -> None:
+        self.tree, self.agent, self.around = tree, agent, around
+        self.refused_labels: set[str] = set()
+        self.has_unseen_output = False
+        self.is_over = False
+
+    def run(self, call: Requested) -> Call:
+        try:
+            with self.tree.atomic():
+                if call.fields is None:
+                    return self._outside(call)
+                if isinstance(call.fields, str):
+                    raise Refused(call.fields)
+                self._check_labels(call.fields)
+                output = self._tree_tool(call, call.fields)
+        except Refused as refusal:
+            self.refused_labels |= _labels_given(call.input)
+            self.has_unseen_output = True
+            return Call(call.id, output=str(refusal), is_error=True)
+        if self.refused_labels:
+            self.refused_labels -= _labels_given(call.input)
+        return Call(call.id, output=output)
+
+    def _outside(self, call: Requested) -> Call:
+        if call.name not in self.around.outside:
+            raise Refused(f"There is no tool named {call.name!r}.")
+        self._check_not_wrapping_up()
+        approvers = self.around.outside[call.name]
+        pending = Call(call.id, "unapproved" if approvers else "pending", call.name, call.input, approvers)
+        if approvers:
+            steps.ask_approvers(self.tree, self.agent, pending)
+        self.has_unseen_output = True
+        return pending
+
+    def _tree_tool(self, call: Requested, fields: Fields) -> str:
+        tree, agent = self.tree, self.agent
+        match fields:
+            case WaitFor() | Complete():
+                return self._end_turn(call, fields)
+            case ReadTree():
+                return self.around.read(tree, agent, fields)
+            case Say():
+                if agent.id != ROOT:
+                    raise Refused("Only the root speaks in the thread. Put it in your result.")
+                tree.record("said", agent, fields.text)
+                return "Sent."
+        self._check_not_wrapping_up()
+        match fields:
+            case Ask():
+                return create.child(tree, agent, "ask", fields, self.around.people)
+            case Work():
+                return create.child(
+                    tree, agent, "fork" if call.name == "fork" else "spawn", fields, self.around.people
+                )
+            case Serial():
+                return create.serial(tree, agent, fields, self.around.people)
+        return _MANAGE[call.name](tree, agent, fields)
+
+    def _end_turn(self, call: Requested, fields: WaitFor | Complete) -> str:
+        if self.is_over:
+            raise Refused("A response can wait_for or complete only once.")
+        if isinstance(fields, WaitFor):
+            self._check_not_wrapping_up()
+            waiting.wait_for(self.tree, self.agent, fields, call.id, at_once=self.has_unseen_output)
+        elif self.has_unseen_output:
+            raise Refused("Read the results of your other calls first, then complete.")
+        else:
+            waiting.complete(self.tree, self.agent, fields.result)
+        self.is_over = True
+        return "" if isinstance(fields, WaitFor) else "Completed."
+
+    def _check_labels(self, fields: Fields) -> None:
+        # Without this, a label that was refused as a duplicate would silently mean the older node.
+        if self.refused_labels and (named := self.refused_labels & _labels_named(fields)):
+            raise Refused(
+                f"The call that was to create {min(named)!r} was refused. Fix it, then repeat this one."
+            )
+
+    def _check_not_wrapping_up(self) -> None:
+        if self.tree.run.wrapping_up:
+            raise Refused("The run is being wrapped up. Call complete with your final answer.")
+
+
+def _labels_given(written: dict[str, Any]) -> set[str]:
+    steps_written = written.get("steps")
+    parts = [written, *(steps_written if isinstance(steps_written, list) else ())]
+    return {
+        part["label"].strip()
+        for part in parts
+        if isinstance(part, dict) and isinstance(part.get("label"), str)
+    }
+
+
+def _labels_named(fields: Fields) -> set[str]:
+    named = {getattr(fields, "node", ""), getattr(fields, "result_from", None) or ""}
+    named.update(getattr(fields, "blocked_by", None) or (), getattr(fields, "nodes", ()))
+    return {ref.strip() for ref in named}.union(*map(_labels_named, getattr(fields, "steps", ())))
