@@ -1,0 +1,1 @@
+"""Commands: load, decide, save and enqueue in one transaction. People and channels are opaque ids here."""

@@ -1,0 +1,111 @@
+"""Runs a command against a run: lock it, change its tree, then save and enqueue all that follows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Concatenate, ParamSpec, Protocol, TypeVar
+
+from cachetools import LRUCache
+from sqlalchemy import Connection
+
+from cordbot.clock import Clock
+from cordbot.engine.announcements import announcements
+from cordbot.store import outbox, spending, trees
+from cordbot.store.database import Database, Transaction
+from cordbot.tree.budget import DailyRoom
+from cordbot.tree.model import Job, Limits
+from cordbot.tree.settle import settle
+from cordbot.tree.tree import Tree
+
+T = TypeVar("T")
+P = ParamSpec("P")
+TREES_IN_MEMORY = 256
+
+
+class Runner(Protocol):
+    def dispatch(self, transaction: Transaction, jobs: Sequence[Job], cancelled: Sequence[Job]) -> None:
+        """Once the transaction commits, run each job at least once and interrupt the cancelled ones."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    limits: Limits
+    run_budget: float
+    person_daily_budget: float
+    daily_budget: float
+    runs_per_minute: int
+
+
+@dataclass(frozen=True)
+class Command:
+    """A locked run. Nothing may hold on to its tree, or a node of it, after the command returns."""
+
+    tree: Tree
+    transaction: Transaction
+
+    @property
+    def connection(self) -> Connection:
+        return self.transaction.connection
+
+
+class Engine:
+    def __init__(self, database: Database, runner: Runner, clock: Clock, policy: Policy) -> None:
+        self.database, self.runner, self.clock, self.policy = database, runner, clock, policy
+        self._writable: LRUCache[str, trees.Copy] = LRUCache(TREES_IN_MEMORY)
+        self._viewed: LRUCache[str, trees.Copy] = LRUCache(TREES_IN_MEMORY)
+
+    async def change(
+        self, run_id: str, rule: Callable[Concatenate[Tree, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Apply one function of `cordbot.tree` durably. If it raises `Refused`, nothing changes."""
+        return await self.command(run_id, lambda command: rule(command.tree, *args, **kwargs))
+
+    async def command(self, run_id: str, work: Callable[[Command], T]) -> T:
+        return await self.database.write(lambda transaction: self.command_within(transaction, run_id, work))
+
+    def command_within(self, transaction: Transaction, run_id: str, work: Callable[[Command], T]) -> T:
+        version = trees.lock(transaction.connection, run_id)
+        copy = self._writable.get(run_id)
+        if copy is None or copy.version != version:
+            copy = trees.newer(transaction.connection, run_id, copy.version if copy else 0).onto(copy)
+        return self.apply(transaction, copy, work)
+
+    def apply(self, transaction: Transaction, copy: trees.Copy, work: Callable[[Command], T]) -> T:
+        tree, run_id = copy.tree, copy.tree.run.id
+        self._writable[run_id] = copy
+        transaction.on_rollback.append(lambda: self._writable.pop(run_id, None))
+        tree.now, before = self.clock.now(), dict(vars(tree.run))
+        result = work(Command(tree, transaction))
+        settle(tree)
+        changes = tree.take_changes()
+        if not (changes.nodes or changes.events or vars(tree.run) != before):
+            return result
+        trees.save(transaction.connection, copy, changes, moved=tree.run.place != before["place"])
+        if tree.run.spent > before["spent"]:
+            spending.add(transaction.connection, tree.run, tree.run.spent - before["spent"], tree.now)
+        if outgoing := announcements(tree, changes, copy.version):
+            outbox.queue(transaction, *outgoing)
+        if changes.jobs or changes.cancelled:
+            self.runner.dispatch(transaction, changes.jobs, changes.cancelled)
+        if any(node.timer is not None for node in tree.each(changes.nodes)):
+            transaction.signal("timers")
+        transaction.signal("runs", run_id)
+        return result
+
+    def daily_room(self, command: Command) -> DailyRoom:
+        """What the daily budgets leave for this run's requester. Holds for the rest of the transaction."""
+        self.database.lock(command.transaction, "daily-budget")
+        today = spending.today(command.connection, command.tree.run.requester.id, command.tree.now)
+        everyone = self.policy.daily_budget - today.spent
+        person = self.policy.person_daily_budget - today.person_spent
+        return DailyRoom(
+            min(everyone - today.reserved, person - today.person_reserved), min(everyone, person)
+        )
+
+    async def view(self, run_id: str) -> Tree:
+        """The run as last committed, for reading. A later `view` may update it in place."""
+        copy = self._viewed.get(run_id)
+        since = copy.version if copy else 0
+        newer = await self.database.read(lambda connection: trees.newer(connection, run_id, since))
+        copy = self._viewed[run_id] = newer.onto(copy)
+        copy.tree.now = self.clock.now()
+        return copy.tree

@@ -1,0 +1,96 @@
+"""Starting a run, and adding files to one."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import PurePath
+
+from cordbot.engine.engine import Command, Engine
+from cordbot.store import files, runs, trees
+from cordbot.store.database import Transaction
+from cordbot.store.files import File
+from cordbot.tree.calls import MAX_GOAL
+from cordbot.tree.model import ROOT, Node, Person, Place, Refused, Run
+from cordbot.tree.tree import Tree
+
+MAX_FILE_BYTES = 50 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class NewRun:
+    goal: str
+    owner: str
+    requester: Person
+    # The same for every delivery of one request, so that it starts one run.
+    origin: str | None = None
+    place: Place | None = None
+    # What only the root is given besides the goal: the thread it came from, a plan, last week's result.
+    background: str = ""
+    files: tuple[File, ...] = ()
+    mentioned: tuple[Person, ...] = ()
+    timezone: str = "UTC"
+    instructions: str = ""
+    budget: float | None = None
+
+
+def check_goal(goal: str) -> None:
+    if not goal.strip():
+        raise Refused("The goal is empty. Say what you want done.")
+    if len(goal) > MAX_GOAL:
+        raise Refused(
+            f"A goal can have {MAX_GOAL:,} characters; this one has {len(goal):,}. Attach it as a file."
+        )
+
+
+async def start(engine: Engine, new: NewRun, also: Callable[[Command], object] | None = None) -> str:
+    """Returns the run's id. `also` runs in the same transaction, unless the run had already been started."""
+    return await engine.database.write(lambda transaction: start_within(engine, transaction, new, also))
+
+
+def start_within(
+    engine: Engine, transaction: Transaction, new: NewRun, also: Callable[[Command], object] | None = None
+) -> str:
+    check_goal(new.goal)
+    connection, policy, now = transaction.connection, engine.policy, engine.clock.now()
+    engine.database.lock(transaction, f"start:{new.requester.id}")
+    if new.origin and (earlier := runs.with_origin(connection, new.origin)):
+        return earlier
+    if new.place and runs.started_by(connection, new.requester.id, now - 60) >= policy.runs_per_minute:
+        raise Refused(f"You can start {policy.runs_per_minute} runs a minute. Try again shortly.")
+    run = Run(
+        id=secrets.token_hex(6),
+        owner=new.owner,
+        requester=new.requester,
+        budget=new.budget or policy.run_budget,
+        created_at=now,
+        limits=policy.limits,
+        place=new.place,
+        timezone=new.timezone,
+        instructions=new.instructions,
+        mentioned=new.mentioned,
+    )
+    tree = Tree(run, now=now)
+    tree.add(Node(ROOT, "goal", new.goal.strip(), prompt=new.background))
+    trees.create(connection, tree, new.origin)
+
+    def furnish(command: Command) -> None:
+        for file in new.files:
+            add_file(command, file)
+        if also:
+            also(command)
+
+    engine.apply(transaction, trees.Copy(tree, 0), furnish)
+    return run.id
+
+
+def add_file(command: Command, file: File) -> str:
+    """Store the file under a name that is unique in the run, and return that name."""
+    if len(file.data) > MAX_FILE_BYTES:
+        raise Refused(f"{file.name} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB.")
+    run, given = command.tree.run, PurePath(file.name.replace("\0", ""))
+    names = (given.name if n == 1 else f"{given.stem} ({n}){given.suffix}" for n in count(1))
+    name = next(name for name in names if name and name not in run.files)
+    files.add(command.connection, run.id, replace(file, name=name))
+    command.tree.change_run(files=(*run.files, name))
+    return name

@@ -1,0 +1,81 @@
+"""What the rest of the program needs from a database, whichever it is."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+from sqlalchemy import Connection
+
+from cordbot.errors import UserError
+
+T = TypeVar("T")
+Topic = Literal["runs", "timers", "outbox"]
+
+
+class StoreError(UserError):
+    """The database cannot be used. The message names the cause and the fix."""
+
+
+@dataclass
+class Transaction:
+    """One command's connection, and what must happen once its fate is known."""
+
+    connection: Connection
+    signals: set[tuple[Topic, str]] = field(default_factory=set)
+    on_commit: list[Callable[[], object]] = field(default_factory=list)
+    on_rollback: list[Callable[[], object]] = field(default_factory=list)
+
+    def signal(self, topic: Topic, detail: str = "") -> None:
+        """Tell the topic's listeners, in every process, after the commit."""
+        self.signals.add((topic, detail))
+
+    def rolled_back(self) -> None:
+        for undo in self.on_rollback:
+            undo()
+
+
+class Database(ABC):
+    def __init__(self) -> None:
+        self._listeners: defaultdict[Topic, list[Callable[[str], object]]] = defaultdict(list)
+
+    @abstractmethod
+    async def write(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` in one durable transaction, perhaps on another thread. Cancelling does not stop it."""
+
+    @abstractmethod
+    async def read(self, work: Callable[[Connection], T]) -> T: ...
+
+    @abstractmethod
+    def lock(self, transaction: Transaction, name: str) -> None:
+        """Keep other transactions that lock `name` waiting until this one ends."""
+
+    @abstractmethod
+    def exclusively(self, name: str, if_taken: str) -> AbstractAsyncContextManager[None]:
+        """Be the only process that holds `name`, or raise `StoreError(if_taken)`."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @contextmanager
+    def listening(self, topic: Topic, listener: Callable[[str], object]) -> Iterator[None]:
+        self._listeners[topic].append(listener)
+        try:
+            yield
+        finally:
+            self._listeners[topic].remove(listener)
+
+    def _announce(self, topic: Topic, detail: str) -> None:
+        for listener in self._listeners[topic]:
+            listener(detail)
+
+
+async def open_database(url: str) -> Database:
+    """Connect, and bring the tables up to date."""
+    if url.startswith("sqlite:///"):
+        from cordbot.store.sqlite import SQLite
+
+        return await SQLite.open(url.removeprefix("sqlite:///"))
+    raise StoreError("CORD_DATABASE_URL must look like sqlite:///path/to/cord.db.")

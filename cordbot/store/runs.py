@@ -1,0 +1,58 @@
+"""Questions that span runs: listings, what is due, and what was in flight."""
+
+from dataclasses import dataclass, fields
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from cordbot.store.tables import nodes, runs
+from cordbot.tree.model import Job
+
+
+@dataclass(frozen=True)
+class Summary:
+    id: str
+    title: str
+    status: str
+    finished: bool
+    owner: str
+    requester: str
+    channel: str | None
+    thread: str | None
+    spent: float
+    created_at: float
+
+
+def newest(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[Summary]:
+    columns = (runs.c[field.name] for field in fields(Summary))
+    query = select(*columns).where(*conditions).order_by(runs.c.created_at.desc()).limit(limit)
+    return [Summary(*row) for row in connection.execute(query)]
+
+
+def with_origin(connection: Connection, origin: str) -> str | None:
+    return connection.scalars(select(runs.c.id).where(runs.c.origin == origin)).first()
+
+
+def started_by(connection: Connection, person: str, since: float) -> int:
+    query = select(func.count()).where(runs.c.requester == person, runs.c.created_at > since)
+    return connection.scalar(query) or 0
+
+
+def jobs(connection: Connection, owner: str) -> list[Job]:
+    query = select(nodes.c.run_id, nodes.c.id, nodes.c.ticket).where(
+        nodes.c.ticket.is_not(None), _owned(owner)
+    )
+    return [Job(*row) for row in connection.execute(query.order_by(nodes.c.ticket))]
+
+
+def next_timers(connection: Connection, owner: str, limit: int) -> list[tuple[str, float]]:
+    query = select(nodes.c.run_id, nodes.c.due_at).where(nodes.c.due_at.is_not(None), _owned(owner))
+    return [
+        (row.run_id, row.due_at) for row in connection.execute(query.order_by(nodes.c.due_at).limit(limit))
+    ]
+
+
+def _owned(owner: str) -> ColumnElement[bool]:
+    # Not a join, which a planner may start from the table of all runs.
+    return select(runs.c.owner).where(runs.c.id == nodes.c.run_id).scalar_subquery() == owner

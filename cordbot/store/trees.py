@@ -1,0 +1,170 @@
+"""Loads and saves trees. A node row carries the version that wrote it, so a copy catches up cheaply."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from cordbot.store.statements import Upsert
+from cordbot.store.tables import events, nodes, runs, waits
+from cordbot.tree.model import Event, Node, Refused, Run
+from cordbot.tree.tree import Changes, Tree
+
+TITLE_LENGTH = 200
+_RUN, _NODE, _EVENT = TypeAdapter(Run), TypeAdapter(Node), TypeAdapter(Event)
+
+_THIS_RUN = runs.c.id == bindparam("run")
+_VERSION = select(runs.c.version).where(_THIS_RUN)
+_LOCK = _VERSION.with_for_update(key_share=True)
+_STATE = select(runs.c.version, runs.c.state).where(_THIS_RUN)
+_NEWER = select(nodes.c.state).where(nodes.c.run_id == bindparam("run"), nodes.c.version > bindparam("since"))
+_UPDATE_RUN = update(runs).where(_THIS_RUN)
+_LOG = insert(events)
+_CLEAR_WAITS = delete(waits).where(waits.c.run_id == bindparam("run"), waits.c.node_id == bindparam("node"))
+_insert_run = Upsert(runs, ["origin"])
+_upsert_nodes = Upsert(
+    nodes,
+    ["run_id", "id"],
+    lambda new: {name: new[name] for name in ("version", "ticket", "due_at", "state")},
+)
+
+
+class NoSuchRun(Refused):
+    def __init__(self, run_id: str) -> None:
+        super().__init__(f"There is no run {run_id!r}. It may have been deleted.")
+
+
+@dataclass
+class Copy:
+    """A tree as it stood at one version."""
+
+    tree: Tree
+    version: int
+
+
+@dataclass(frozen=True)
+class Newer:
+    """What has been written to a run since some version."""
+
+    version: int
+    run: Run
+    nodes: list[Node]
+
+    def onto(self, copy: Copy | None) -> Copy:
+        copy = copy or Copy(Tree(self.run), 0)
+        if self.version > copy.version:
+            copy.tree.run, copy.version = self.run, self.version
+            for node in self.nodes:
+                copy.tree.load(node)
+        return copy
+
+
+def lock(connection: Connection, run_id: str) -> int | None:
+    """Lock the run for this transaction, and return its version."""
+    return connection.scalars(_LOCK, {"run": run_id}).first()
+
+
+def newer(connection: Connection, run_id: str, since: int) -> Newer:
+    row = connection.execute(_STATE, {"run": run_id}).first()
+    if row is None:
+        raise NoSuchRun(run_id)
+    states = connection.scalars(_NEWER, {"run": run_id, "since": since}) if row.version > since else ()
+    loaded = sorted(map(_NODE.validate_json, states), key=lambda node: node.id)
+    return Newer(row.version, _RUN.validate_json(row.state), loaded)
+
+
+def create(connection: Connection, tree: Tree, origin: str | None) -> bool:
+    """False if a run with this origin exists."""
+    run = tree.run
+    fixed = {
+        "id": run.id,
+        "owner": run.owner,
+        "origin": origin,
+        "requester": run.requester.id,
+        "title": " ".join(tree.root.goal.replace("\0", " ").split())[:TITLE_LENGTH],
+        "created_at": run.created_at,
+    }
+    return _insert_run(connection, fixed | _place(run) | _progress(tree, 0)).rowcount == 1
+
+
+def save(connection: Connection, copy: Copy, changes: Changes, moved: bool) -> None:
+    tree, run_id = copy.tree, copy.tree.run.id
+    copy.version += 1
+    row = {"run": run_id} | _progress(tree, copy.version) | (_place(tree.run) if moved else {})
+    connection.execute(_UPDATE_RUN, row)
+    changed = tree.each(changes.nodes)
+    if changed:
+        _upsert_nodes(connection, *(_node_row(copy, node) for node in changed))
+    if asked := [node for node in changed if node.question and (node.status != "blocked" or node.epoch)]:
+        _save_waits(connection, run_id, asked)
+    if changes.events:
+        connection.execute(
+            _LOG,
+            [
+                {
+                    "run_id": run_id,
+                    "version": copy.version,
+                    "position": position,
+                    "state": _json(_EVENT, event),
+                }
+                for position, event in enumerate(changes.events)
+            ],
+        )
+
+
+def history(connection: Connection, run_id: str) -> list[Event]:
+    query = (
+        select(events.c.state).where(events.c.run_id == run_id).order_by(events.c.version, events.c.position)
+    )
+    return [_EVENT.validate_json(state) for state in connection.scalars(query)]
+
+
+def _json(adapter: TypeAdapter[Any], record: object) -> str:
+    return adapter.dump_json(record, exclude_defaults=True).decode()
+
+
+def _place(run: Run) -> dict[str, Any]:
+    return {"channel": run.place and run.place.channel, "thread": run.place and run.place.thread}
+
+
+def _progress(tree: Tree, version: int) -> dict[str, Any]:
+    return {
+        "version": version,
+        "status": tree.root.state,
+        "finished": tree.finished,
+        "spent": tree.run.spent,
+        "reserved": tree.run.reserved,
+        "updated_at": tree.now,
+        "state": _json(_RUN, tree.run),
+    }
+
+
+def _node_row(copy: Copy, node: Node) -> dict[str, Any]:
+    return {
+        "run_id": copy.tree.run.id,
+        "id": node.id,
+        "version": copy.version,
+        "ticket": node.ticket,
+        "due_at": node.timer,
+        "state": _json(_NODE, node),
+    }
+
+
+def _save_waits(connection: Connection, run_id: str, questions: Sequence[Node]) -> None:
+    connection.execute(_CLEAR_WAITS, [{"run": run_id, "node": node.id} for node in questions])
+    owed = [
+        {
+            "run_id": run_id,
+            "node_id": node.id,
+            "person": person.id,
+            "epoch": node.epoch,
+            "since": node.started_at,
+        }
+        for node in questions
+        if node.question and node.awaits_people
+        for person in node.question.missing
+    ]
+    if owed:
+        connection.execute(insert(waits), owed)
