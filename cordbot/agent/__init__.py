@@ -1,0 +1,1 @@
+"""One step of one agent: its context, its model call and its tools."""

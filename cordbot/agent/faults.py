@@ -1,0 +1,55 @@
+"""What to do when a model call fails: try again, put the run on hold, or fail the node."""
+
+import random
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cordbot.models import ModelError
+
+ATTEMPTS = 5
+FIRST_DELAY = 0.5
+STEP_SECONDS = 600
+
+Verdict = Literal["retry", "outage", "fail"]
+
+
+@dataclass
+class Health:
+    """The nodes whose calls to one model have failed since it last answered anyone."""
+
+    failing: set[Hashable] = field(default_factory=set)
+    answers: int = 0
+
+    def answered(self) -> None:
+        self.failing.clear()
+        self.answers += 1
+
+
+@dataclass
+class Attempts:
+    """One step's failed calls."""
+
+    node: Hashable
+    failures: int = 0
+    waited: float = 0
+    delay: float = 0
+    answers_before: int | None = None
+
+    def judge(self, error: ModelError, health: Health) -> Verdict:
+        if error.kind != "passing":
+            return "outage" if error.kind == "account" else "fail"
+        health.failing.add(self.node)
+        if self.answers_before is None:
+            self.answers_before = health.answers
+        # Being told when to come back is not a failure: a wide tree meets rate limits as a matter of course.
+        self.failures += error.retry_after is None
+        self.delay = (error.retry_after or FIRST_DELAY * 2 ** max(self.failures - 1, 0)) * random.uniform(
+            1, 1.25
+        )
+        self.waited += self.delay
+        if self.failures < ATTEMPTS and self.waited < STEP_SECONDS:
+            return "retry"
+        # One node failing alone may be its own fault; several, with no answer in between, is the model's.
+        is_down = len(health.failing) > 1 and health.answers == self.answers_before
+        return "outage" if is_down or error.retry_after else "fail"

@@ -1,0 +1,58 @@
+"""`read_tree` and `read_node`."""
+
+from textwrap import shorten
+
+from cordbot.tree import refs
+from cordbot.tree.calls import ReadNode, ReadTree
+from cordbot.tree.model import Node
+from cordbot.tree.questions import spoken, visible_answers
+from cordbot.tree.results import as_text
+from cordbot.tree.tree import Tree
+
+PAGE = 20_000
+
+
+def read(tree: Tree, agent: Node, call: ReadTree) -> str:
+    if isinstance(call, ReadNode):
+        return page(_in_full(tree, refs.find(tree, agent, call.node)), call.offset)
+    lines = (
+        "  " * node.depth + _in_brief(node) + " <- you" * (node is agent) for node in tree.subtree(tree.root)
+    )
+    run = tree.run
+    return page("\n".join([f"Spent ${run.spent:.2f} of ${run.budget:.2f}.", *lines]), call.offset)
+
+
+def page(text: str, offset: int) -> str:
+    if offset and offset >= len(text):
+        return f"There is nothing at offset {offset}: the text has {len(text)} characters."
+    end = offset + PAGE
+    return text[offset:end] + (
+        f"\n[{len(text) - end} more characters: continue with offset={end}]" * (end < len(text))
+    )
+
+
+def _in_brief(node: Node) -> str:
+    label = f" ({node.label})" if node.label else ""
+    after = f", after {', '.join(f'#{each}' for each in node.blocked_by)}" if node.blocked_by else ""
+    kind = node.question.kind if node.question else node.kind
+    return f"{node.ref}{label} [{kind}, {node.state}{after}] {shorten(node.goal[:400], 160, placeholder='…')}"
+
+
+def _in_full(tree: Tree, node: Node) -> str:
+    question = node.question
+    parts = {
+        "Superseded": "its parent was redone" * node.superseded,
+        "Reason": node.reason,
+        "Result": as_text(node.result),
+        "Files": ", ".join(node.files),
+        "Sources": ", ".join(source.url for source in node.sources),
+        "Goal": node.goal,
+        "Prompt": node.prompt,
+        "Options": " | ".join(question.options) if question else "",
+        "Asked of": ", ".join(person.name for person in question.assignees) if question else "",
+        "Answers so far": "; ".join(
+            f"{a.by.name}: {spoken(a)}" for a in visible_answers(node) if node.is_open
+        ),
+        "Children": refs.listed(tree.children(node), most=200),
+    }
+    return "\n".join([_in_brief(node), *(f"{name}: {text}" for name, text in parts.items() if text)])

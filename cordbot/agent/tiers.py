@@ -1,0 +1,35 @@
+"""Which model serves each tier."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cordbot.models import ModelError, Provider
+from cordbot.tree.model import Tier
+
+CLAUDE = "anthropic"
+
+
+@dataclass(frozen=True)
+class Model:
+    provider: Provider
+    id: str
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """A model's name is `provider:id`, or just the id for Claude."""
+    provider, colon, model_id = name.partition(":")
+    return (provider, model_id) if colon else (CLAUDE, name)
+
+
+@dataclass(frozen=True)
+class Tiers:
+    names: Mapping[Tier, str]
+    providers: Mapping[str, Provider]
+
+    def model(self, name: str) -> Model:
+        provider, model_id = split_name(name)
+        if provider not in self.providers:
+            raise ModelError(
+                "account", f"It began on the provider {provider!r}, which is no longer configured."
+            )
+        return Model(self.providers[provider], model_id)

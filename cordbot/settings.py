@@ -1,0 +1,116 @@
+"""Settings from the environment and `.env`, and the structured ones from `cord.toml`."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from dotenv import dotenv_values
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from cordbot.errors import UserError
+
+Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+ENV_FILE = ".env"
+TEXT_ENCODING = "utf-8-sig"
+
+
+class SettingsError(UserError):
+    """A setting is missing or wrong. The message names it."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class ChannelConfig(Section):
+    instructions: str = ""
+    quiet: bool = False
+
+
+class Config(Section):
+    """`cord.toml`."""
+
+    admins: list[str] = []
+    allowed_channels: list[str] = []
+    channels: dict[str, ChannelConfig] = {}
+
+    def channel(self, channel_id: str) -> ChannelConfig:
+        return self.channels.get(channel_id) or ChannelConfig()
+
+
+class Settings(BaseSettings):
+    """Each field is the environment variable of the same name, in capitals."""
+
+    model_config = SettingsConfigDict(
+        env_file=ENV_FILE, env_file_encoding=TEXT_ENCODING, env_ignore_empty=True, extra="ignore"
+    )
+
+    slack_bot_token: SecretStr | None = None
+    slack_app_token: SecretStr | None = None
+    slack_signing_secret: SecretStr | None = None
+    slack_api_url: str = "https://slack.com/api/"
+    anthropic_api_key: SecretStr | None = None
+    anthropic_base_url: str | None = None
+
+    cord_config: Path | None = None
+    cord_database_url: SecretStr = Field(
+        default_factory=lambda: SecretStr(f"sqlite:///{user_data_path('cordbot') / 'cord.db'}")
+    )
+    cord_model_fast: str = "claude-haiku-5-5"
+    cord_model_standard: str = "claude-sonnet-5-6"
+    cord_model_deep: str = "claude-opus-5-6"
+    cord_run_budget_usd: Dollars = 5
+    cord_person_daily_budget_usd: Dollars = 25
+    cord_daily_budget_usd: Dollars = 100
+    cord_max_nodes: PositiveInt = 200
+    cord_max_depth: Annotated[int, Field(gt=0, le=100)] = 5
+    cord_max_turns: Annotated[int, Field(ge=3)] = 50
+    cord_max_agents: PositiveInt = 32
+    cord_max_runs_per_minute: PositiveInt = 10
+    cord_step_seconds: Annotated[float, Field(gt=0)] = 600
+    cord_port: Annotated[int, Field(ge=0, le=65535)] = 3000
+    cord_host: str | None = None
+
+
+def load_settings() -> Settings:
+    try:
+        _refuse_misspelt([*os.environ, *dotenv_values(ENV_FILE, encoding=TEXT_ENCODING)])
+        return Settings()
+    except UnicodeDecodeError:
+        raise SettingsError(f"{ENV_FILE} is not UTF-8 text. Save it as UTF-8.") from None
+    except ValidationError as error:
+        faults = (f"{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors())
+        raise SettingsError("\n".join(faults)) from None
+
+
+def load_config(settings: Settings) -> Config:
+    path = settings.cord_config or Path("cord.toml")
+    if settings.cord_config is None and not path.exists():
+        return Config()
+    try:
+        return Config.model_validate(tomllib.loads(path.read_text(encoding=TEXT_ENCODING)))
+    except ValidationError as error:
+        faults = (
+            f"{path}: {'.'.join(map(str, fault['loc']))}: "
+            + ("there is no such setting." if fault["type"] == "extra_forbidden" else f"{fault['msg']}.")
+            for fault in error.errors()
+        )
+        raise SettingsError("\n".join(faults)) from None
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"Cannot read {path}: {error}") from None
+
+
+def _refuse_misspelt(names: Iterable[str]) -> None:
+    known = [name.upper() for name in Settings.model_fields]
+    for name in map(str.upper, names):
+        # Other programs have SLACK_ and ANTHROPIC_ variables too, so only near misses of ours count.
+        if name in known or not name.startswith(("CORD_", "SLACK_", "ANTHROPIC_")):
+            continue
+        near = difflib.get_close_matches(name, known, n=1, cutoff=0.6 if name.startswith("CORD_") else 0.92)
+        if near or name.startswith("CORD_"):
+            raise SettingsError(f"{name} is not a setting." + (f" Did you mean {near[0]}?" if near else ""))
