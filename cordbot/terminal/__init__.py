@@ -1,0 +1,1 @@
+"""Runs at the terminal: what is typed becomes commands, and trees become text."""

@@ -1,0 +1,107 @@
+"""Trees and questions as Rich text. Nothing that a model or a person wrote is read as markup."""
+
+import re
+
+from rich.console import Console, Group, RenderableType
+from rich.panel import Panel
+from rich.text import Text
+
+from cordbot.terminal import replies
+from cordbot.tree import refs
+from cordbot.tree.inputs import given_to
+from cordbot.tree.model import Node, Person
+from cordbot.tree.record import duration, one_line, record_of
+from cordbot.tree.results import as_text
+from cordbot.tree.tree import Tree
+
+_LOOKS = {
+    "blocked": ("○", "dim"),
+    "running": ("●", "cyan"),
+    "waiting": ("◐", "yellow"),
+    "paused": ("‖", "yellow"),
+    "complete": ("✓", "green"),
+    "skipped": ("↷", "dim"),
+    "rejected": ("✗", "red"),
+    "failed": ("!", "red"),
+    "stopped": ("■", "dim"),
+}
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def printable(text: str) -> str:
+    """Without the characters that would drive the terminal."""
+    return _CONTROL_CHARACTERS.sub("�", text.replace("\r\n", "\n"))
+
+
+def node_line(node: Node, indent: int = 0) -> Text:
+    symbol, style = _LOOKS[node.state]
+    after = (
+        f" after {', '.join(f'#{each}' for each in node.blocked_by[:8])}" if node.state == "blocked" else ""
+    )
+    why = f": {one_line(node.reason, 300)}" if node.reason else ""
+    return Text.assemble(
+        "  " * indent,
+        (f"{symbol} {node.ref} ", style),
+        printable(one_line(node.goal, 80)),
+        (printable(f"  {node.kind}, {node.state}{after * bool(node.blocked_by)}{why}"), "dim"),
+    )
+
+
+def summary(tree: Tree) -> Text:
+    run, elapsed = tree.run, duration(record_of(tree).seconds)
+    return Text(
+        f"Run {run.id}: {tree.root.state} · {elapsed} · ${run.spent:.2f} of ${run.budget:.2f}", "bold"
+    )
+
+
+def tree_view(tree: Tree, height: int | None = None) -> RenderableType:
+    nodes = tree.subtree(tree.root)
+    if height and len(nodes) > height:
+        nodes = [node for node in nodes if node.is_open][:height]
+    return Group(*(node_line(node, node.depth) for node in nodes), summary(tree))
+
+
+def record_lines(tree: Tree) -> list[Text]:
+    record = record_of(tree)
+    lines = [f"{heading}: {line}" for heading, entries in record.sections().items() for line in entries]
+    lines += [f"Source: {source.title} {source.url}" for source in record.sources]
+    return [Text(printable(line), "dim") for line in lines]
+
+
+def question_view(tree: Tree, node: Node, person: Person) -> RenderableType:
+    shown = (_result_panel(source) for source in given_to(tree, node))
+    options = (f"  {number}. {option}" for number, option in enumerate(replies.choices(node), start=1))
+    text = "\n".join(filter(None, (node.goal, node.prompt, *options)))
+    title = f"{node.ref} for {person.name}" if node.decision is None else f"For {person.name}"
+    body = Group(Text(printable(text), "bold"), Text(replies.hint(node), "dim"))
+    return Group(*shown, Panel(body, title=Text(printable(title)), title_align="left", border_style="yellow"))
+
+
+def shown(tree: Tree, ref: str | None) -> RenderableType:
+    if ref is not None:
+        node = refs.find(tree, tree.root, ref)
+        inputs = ", ".join(f"#{source}" for source, _ in node.inputs)
+        facts = {"Goal": node.goal, "Prompt": node.prompt, "Inputs": inputs, "Cost": f"${node.cost:.4f}"}
+        lines = (Text(printable(f"{name}: {text}")) for name, text in facts.items() if text)
+        return Group(node_line(node), *lines, _result_panel(node))
+    waiting = (
+        Text(
+            printable(
+                f"Waiting on {', '.join(p.name for p in node.question.missing) or 'anyone'}: {node.goal}"
+            )
+        )
+        for node in tree.each(tree.alive)
+        if node.question and node.awaits_people
+    )
+    result = [_result_panel(tree.root)] if tree.root.result is not None else []
+    return Group(tree_view(tree), *waiting, *result, *record_lines(tree))
+
+
+def _result_panel(node: Node) -> Panel:
+    title = Text(printable(f"{node.ref} {one_line(node.goal, 60)}"))
+    text = as_text(node.result) or f"No result: it is {node.state}."
+    return Panel(Text(printable(text)), title=title, title_align="left", border_style="dim")
