@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
@@ -38,6 +38,9 @@ class Transaction:
 
 
 class Database(ABC):
+    # Whether several `serve` processes may use it at once.
+    shared: bool = False
+
     def __init__(self) -> None:
         self._listeners: defaultdict[Topic, list[Callable[[str], object]]] = defaultdict(list)
 
@@ -55,6 +58,13 @@ class Database(ABC):
     @abstractmethod
     def exclusively(self, name: str, if_taken: str) -> AbstractAsyncContextManager[None]:
         """Be the only process that holds `name`, or raise `StoreError(if_taken)`."""
+
+    @abstractmethod
+    async def lead(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
+        """Run `work` while this process holds `name`, until it returns or raises.
+
+        If the lock is lost, `work` is cancelled, and started afresh once the lock is won again.
+        """
 
     @abstractmethod
     async def close(self) -> None: ...

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import sqlite3
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
@@ -87,6 +87,9 @@ class SQLite(Database):
             yield
         finally:
             lock.release()
+
+    async def lead(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
+        await work()
 
     async def close(self) -> None:
         self._queue.put(None)
