@@ -1,37 +1,69 @@
 """Which chat messages a command gives rise to. What they look like is up to the chat platform."""
 
+from collections.abc import Iterator
+
 from cordbot.store.outbox import Outgoing
 from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.tree import Changes, Tree
+
+
+def card_key(run_id: str) -> str:
+    return f"{run_id}:card"
+
+
+def question_key(run_id: str, node_id: int, epoch: int) -> str:
+    return f"{run_id}:question:{node_id}:{epoch}"
 
 
 def announcements(tree: Tree, changes: Changes, version: int) -> list[Outgoing]:
     run, place = tree.run, tree.run.place
     if place is None or not (changes.events or changes.jobs or version == 1):
         return []
-    outgoing = [Outgoing(f"{run.id}:card", place.channel, "card", run.id)]
+    outgoing = [Outgoing(card_key(run.id), place.channel, "card", run.id)]
     for position, event in enumerate(changes.events):
         node = tree[event.node]
-        if _has_question_message(node, event):
-            key = f"{run.id}:question:{node.id}:{event.epoch}"
-            outgoing.append(Outgoing(key, place.channel, "question", run.id, node.id, event.epoch))
-        if kind := _new_message(tree, node, event):
+        for asked, epoch in _questions_changed(tree, node, event):
+            key = question_key(run.id, asked.id, epoch)
+            outgoing.append(Outgoing(key, place.channel, "question", run.id, asked.id, epoch))
+        for maker in _with_files_to_share(tree, node, event):
+            outgoing += (
+                Outgoing(
+                    f"{run.id}:file:{name}", place.channel, "file", run.id, maker.id, payload={"name": name}
+                )
+                for name in maker.files
+            )
+        for kind in _new_messages(tree, node, event):
             key, payload = f"{run.id}:{kind}:{version}:{position}", {"text": event.text, "at": event.at}
             outgoing.append(Outgoing(key, place.channel, kind, run.id, node.id, event.epoch, payload))
     return outgoing
 
 
-def _has_question_message(node: Node, event: Event) -> bool:
-    if node.question is None or node.question.to_parent:
-        return False
-    return node.started_at is not None if event.epoch == node.epoch else event.kind == "withdrawn"
+def _questions_changed(tree: Tree, node: Node, event: Event) -> Iterator[tuple[Node, int]]:
+    if event.kind in ("paused", "resumed"):
+        yield from ((each, each.epoch) for each in tree.subtree(node) if each.awaits_people and each.due_at)
+    elif node.question and not node.question.to_parent:
+        was_asked = node.started_at is not None if event.epoch == node.epoch else event.kind == "withdrawn"
+        if was_asked:
+            yield node, event.epoch
 
 
-def _new_message(tree: Tree, node: Node, event: Event) -> str | None:
-    if event.kind in ("said", "reassigned"):
-        return event.kind
-    if event.kind != "ended" or not node.is_agent or node.is_open:
-        return None
-    if node.id == ROOT:
-        return "final" if tree.finished else None
-    return "result" if node.status in ("complete", "rejected", "failed") else None
+def _with_files_to_share(tree: Tree, node: Node, event: Event) -> list[Node]:
+    if event.kind != "ended":
+        return []
+    # The end names every file again, for the channels that held them back until then.
+    return tree.subtree(node) if node.id == ROOT and tree.finished else [node]
+
+
+def _new_messages(tree: Tree, node: Node, event: Event) -> tuple[str, ...]:
+    match event.kind:
+        case "said":
+            return ("said",)
+        case "asked":
+            return ("audience",)
+        case "reassigned":
+            return "reassigned", "audience"
+        case "ended" if node.id == ROOT:
+            return ("report", "final") if tree.finished else ()
+        case "ended" if node.is_agent and node.status in ("complete", "rejected", "failed"):
+            return ("result",)
+    return ()

@@ -1,18 +1,23 @@
-"""Queues chat messages in the transaction of the change that they report."""
+"""Queues chat messages in the transaction of the change that they report, and tracks their delivery."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
+from sqlalchemy import ColumnElement, Connection, delete, select, update
+
 from cordbot.store.database import Transaction
+from cordbot.store.outbox_tables import outbox
 from cordbot.store.statements import Upsert
-from cordbot.store.tables import outbox
 
 _queue = Upsert(outbox, ["key"], lambda new: {"revision": outbox.c.revision + 1, "payload": new.payload})
+_PENDING = outbox.c.revision > outbox.c.sent_revision
+_NOT_TRYING = {"attempt": None, "attempted_at": None}
 
 
 @dataclass(frozen=True)
 class Outgoing:
-    """Queuing a key again means that its message needs an edit."""
+    """Queuing a key again means that its message needs an edit. `channel` may be a person, for a DM."""
 
     key: str
     channel: str
@@ -21,9 +26,94 @@ class Outgoing:
     node_id: int | None = None
     epoch: int | None = None
     payload: dict[str, Any] | None = None
+    # The key of a question: this message is edited whenever that one is.
+    follows: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row(Outgoing):
+    id: int
+    revision: int
+    sent_revision: int
+    attempt: str | None
+    attempted_at: float | None
+    message_ts: str | None
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return self.payload or {}
 
 
 def queue(transaction: Transaction, *messages: Outgoing) -> None:
     _queue(transaction.connection, *{message.key: vars(message) for message in messages}.values())
     for message in messages:
         transaction.signal("outbox", message.channel)
+    if questions := {message.key for message in messages if message.kind == "question"}:
+        _revise(transaction, outbox.c.follows.in_(questions))
+
+
+def pending_channels(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(outbox.c.channel).where(_PENDING).distinct()))
+
+
+def pending(connection: Connection, channel: str) -> list[Row]:
+    return _rows(connection, _PENDING, outbox.c.channel == channel)
+
+
+def with_key(connection: Connection, key: str) -> Row | None:
+    return next(iter(_rows(connection, outbox.c.key == key)), None)
+
+
+def posted_as(connection: Connection, channel: str, message_ts: str) -> Row | None:
+    return next(iter(_rows(connection, outbox.c.message_ts == message_ts, outbox.c.channel == channel)), None)
+
+
+def attempting(transaction: Transaction, rows: Sequence[Row], attempt: str | None, at: float | None) -> None:
+    transaction.connection.execute(
+        update(outbox).where(_among(rows)).values(attempt=attempt, attempted_at=at)
+    )
+
+
+def landed(transaction: Transaction, rows: Sequence[Row], message_ts: str) -> None:
+    statement = update(outbox).where(_among(rows)).values(message_ts=message_ts, **_NOT_TRYING)
+    transaction.connection.execute(statement)
+
+
+def settle(transaction: Transaction, rows: Sequence[Row], editable: bool) -> None:
+    """These revisions need no more work. A message that is never edited leaves none of its text behind."""
+    for row in rows:
+        this = outbox.c.id == row.id
+        if row.run_id is None and not editable:
+            transaction.connection.execute(delete(outbox).where(this))
+            continue
+        transaction.connection.execute(update(outbox).where(this).values(sent_revision=row.revision))
+        if not editable:
+            transaction.connection.execute(update(outbox).where(this, ~_PENDING).values(payload=None))
+
+
+def post_afresh(transaction: Transaction, row: Row) -> None:
+    """The row's message is gone, or can no longer be edited."""
+    _revise(transaction, outbox.c.id == row.id, message_ts=None)
+
+
+def move(transaction: Transaction, run_id: str, old: str, new: str, editable: Sequence[str]) -> None:
+    """Send a run's messages to another channel from now on, and post its editable ones there afresh."""
+    here = (outbox.c.run_id == run_id) & (outbox.c.channel == old)
+    _revise(transaction, here & outbox.c.kind.in_(editable), message_ts=None)
+    transaction.connection.execute(update(outbox).where(here).values(channel=new, **_NOT_TRYING))
+    transaction.signal("outbox", new)
+
+
+def _revise(transaction: Transaction, condition: ColumnElement[bool], **values: Any) -> None:
+    statement = update(outbox).where(condition).values(revision=outbox.c.revision + 1, **values)
+    for channel in transaction.connection.scalars(statement.returning(outbox.c.channel)):
+        transaction.signal("outbox", channel)
+
+
+def _among(rows: Sequence[Row]) -> ColumnElement[bool]:
+    return outbox.c.id.in_([row.id for row in rows])
+
+
+def _rows(connection: Connection, *conditions: ColumnElement[bool]) -> list[Row]:
+    query = select(*(outbox.c[field.name] for field in fields(Row))).where(*conditions).order_by(outbox.c.id)
+    return [Row(**found) for found in connection.execute(query).mappings()]

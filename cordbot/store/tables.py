@@ -3,7 +3,6 @@
 from typing import Any
 
 from sqlalchemy import (
-    JSON,
     BigInteger,
     Boolean,
     Column,
@@ -123,23 +122,4 @@ spend = Table(
     Column("person", Text, primary_key=True),
     Column("channel", Text, primary_key=True),
     Column("dollars", Double, nullable=False),
-)
-
-# One row per chat message. It is rendered when it is sent, so a newer revision replaces an unsent one.
-outbox = Table(
-    "outbox",
-    metadata,
-    Column("id", SERIAL, primary_key=True),
-    Column("key", Text, nullable=False, unique=True),
-    run_id(),
-    Column("channel", Text, nullable=False),
-    Column("kind", Text, nullable=False),
-    Column("node_id", Integer),
-    Column("epoch", Integer),
-    Column("payload", JSON(none_as_null=True)),
-    Column("revision", Integer, nullable=False, server_default="1"),
-    Column("sent_revision", Integer, nullable=False, server_default="0"),
-    Column("message_ts", Text),
-    Index("outbox_by_run", "run_id"),
-    partial_index("outbox_pending", "channel", "id", where="revision > sent_revision"),
 )

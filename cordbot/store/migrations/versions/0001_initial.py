@@ -9,6 +9,27 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "inbox",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("lane", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("payload", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("received_at", sa.Double(), nullable=False),
+        sa.Column("done", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("key"),
+    )
+    op.create_index("inbox_by_age", "inbox", ["received_at"], unique=False)
+    op.create_index(
+        "inbox_pending",
+        "inbox",
+        ["lane", "id"],
+        unique=False,
+        sqlite_where=sa.text("NOT done"),
+        postgresql_where=sa.text("NOT done"),
+    )
+    op.create_table(
         "prefixes",
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
@@ -118,14 +139,26 @@ def upgrade() -> None:
         sa.Column("node_id", sa.Integer(), nullable=True),
         sa.Column("epoch", sa.Integer(), nullable=True),
         sa.Column("payload", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("follows", sa.Text(), nullable=True),
         sa.Column("revision", sa.Integer(), server_default="1", nullable=False),
         sa.Column("sent_revision", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("attempt", sa.Text(), nullable=True),
+        sa.Column("attempted_at", sa.Double(), nullable=True),
         sa.Column("message_ts", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("key"),
     )
+    op.create_index("outbox_by_message", "outbox", ["message_ts"], unique=False)
     op.create_index("outbox_by_run", "outbox", ["run_id"], unique=False)
+    op.create_index(
+        "outbox_following",
+        "outbox",
+        ["follows"],
+        unique=False,
+        sqlite_where=sa.text("follows IS NOT NULL"),
+        postgresql_where=sa.text("follows IS NOT NULL"),
+    )
     op.create_index(
         "outbox_pending",
         "outbox",

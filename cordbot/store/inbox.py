@@ -1,0 +1,57 @@
+"""Requests from chat, committed before they are acknowledged and carried out afterwards."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from sqlalchemy import Connection, delete, select, text, update
+
+from cordbot.store.database import Transaction
+from cordbot.store.outbox_tables import inbox
+from cordbot.store.statements import Upsert
+
+# The inbox shares the outbox's topic. This prefix tells their signals apart.
+SIGNAL = "inbox:"
+REMEMBERED_SECONDS = 14 * 86_400
+_add = Upsert(inbox, ["key"])
+_PENDING = text("NOT done")  # As the index spells it, or SQLite would not use the index.
+
+
+@dataclass(frozen=True)
+class Item:
+    """Items with the same key count once. Those in one lane are carried out in order."""
+
+    key: str
+    lane: str
+    kind: str
+    payload: dict[str, Any]
+    received_at: float
+
+
+def add(transaction: Transaction, item: Item) -> None:
+    _add(transaction.connection, vars(item) | {"done": False})
+    transaction.signal("outbox", SIGNAL + item.lane)
+
+
+def pending_lanes(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(inbox.c.lane).where(_PENDING).distinct()))
+
+
+def first_in(connection: Connection, lane: str) -> Item | None:
+    query = select(*(inbox.c[field.name] for field in fields(Item))).where(_PENDING, inbox.c.lane == lane)
+    row = connection.execute(query.order_by(inbox.c.id).limit(1)).first()
+    return Item(*row) if row else None
+
+
+def finish(transaction: Transaction, item: Item, keep: bool = False) -> bool:
+    """False if it was finished already. With `keep`, its payload stays for a later click."""
+    statement = update(inbox).where(inbox.c.key == item.key, _PENDING)
+    changed = transaction.connection.execute(
+        statement.values(done=True, payload=item.payload if keep else None)
+    )
+    forgotten = inbox.c.received_at < item.received_at - REMEMBERED_SECONDS
+    transaction.connection.execute(delete(inbox).where(inbox.c.done, forgotten))
+    return changed.rowcount == 1
+
+
+def kept(connection: Connection, key: str) -> dict[str, Any] | None:
+    return connection.scalars(select(inbox.c.payload).where(inbox.c.key == key)).first()
