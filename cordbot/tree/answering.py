@@ -57,6 +57,7 @@ def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool =
         for earlier in node.question.answers
         if earlier.by.id == given.by.id
     ):
+        _take_back_unconfirmed(tree, node, given.by)
         return "That is the answer you already gave, so nothing changed."
     # Taking back an approval cannot wait for anyone.
     withdrawn = given.verdict in ("changes", "reject")
@@ -141,12 +142,19 @@ def _check_fits(node: Node, given: Answer) -> None:
         raise Refused("That is not one of the options.")
     if len(given.choices) > 1 and not question.multiple:
         raise Refused("Pick one option.")
-    if node.decision and question.options and not given.choices:
+    if node.decision and question.options and not (given.choices and given.verdict == "answer"):
         raise Refused(f"Pick one of: {', '.join(question.options)}.")
     if given.verdict == "answer" and not (given.choices or given.text.strip() or given.files):
         raise Refused("The answer is empty.")
     if len(given.text) > MAX_GOAL:
         raise Refused(f"An answer can have {MAX_GOAL:,} characters; this one has {len(given.text):,}.")
+
+
+def _take_back_unconfirmed(tree: Tree, node: Node, by: Person) -> None:
+    for asked in tree.deciding():
+        change = asked.decision.answer if asked.decision and asked.decision.subject == node.id else None
+        if change and change.by.id == by.id:
+            lifecycle.end(tree, asked, "stopped", reason=f"{by.name} keeps their answer.")
 
 
 def _change(tree: Tree, node: Node, given: Answer) -> None:

@@ -29,11 +29,11 @@ def reserve(tree: Tree, agent: Node, amount: float, daily: DailyRoom) -> bool:
     """Reserve `amount` for the agent's next call, or set the agent aside until it fits."""
     run = tree.run
     exempt = run.spent + run.reserved + amount <= run.beyond_daily_until
-    if amount <= room(tree) and (exempt or amount <= daily.now - _kept(tree)):
+    if amount <= room(tree) and (exempt or amount <= daily.now):
         tree.change_run(reserved=run.reserved + amount)
         tree.change(agent, reserved=amount)
         return True
-    if amount <= room(tree) and amount <= daily.at_best - _kept(tree):
+    if amount <= room(tree) and amount <= daily.at_best:
         # Other runs' calls hold the money, and nothing tells this run when they settle.
         tree.change(agent, ticket=None, wake_at=tree.now + 1)
     elif run.wrapping_up:
@@ -94,7 +94,7 @@ def wrap_up(tree: Tree, reason: str, by: Person | None = None) -> None:
     lifecycle.stop_descendants(tree, root, reason, by)
     holds.lift(tree, root, lambda _: True)
     tree.change_run(wrapping_up=True)
-    if any(call.status != "done" for call in root.calls):
+    if not root.is_open or any(call.status != "done" for call in root.calls):
         finish_without_model(tree)
         return
     order = News(f"{reason} Give your final answer now from what you have, and say plainly what is missing.")

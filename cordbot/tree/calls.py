@@ -13,11 +13,13 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from cordbot.tree.model import Deadline, Returns, Tier
+from cordbot.tree.model import Deadline, Refused, Returns, Tier
 
 MAX_GOAL = 40_000
 MAX_OPTIONS = 100
 MAX_OPTION = 500
+MAX_YEARS = 100
+LAST_YEAR = 2200
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_GOAL)]
 Option = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_OPTION)]
@@ -29,6 +31,8 @@ When = Annotated[timedelta | AwareDatetime, WithJsonSchema({"type": "string"})]
 def deadline_of(when: When | None) -> Deadline | None:
     if when is None:
         return None
+    if abs(when.days) > 366 * MAX_YEARS if isinstance(when, timedelta) else when.year > LAST_YEAR:
+        raise Refused("That deadline is too far off. To wait for good, give none.")
     return (
         Deadline(after=when.total_seconds()) if isinstance(when, timedelta) else Deadline(at=when.timestamp())
     )

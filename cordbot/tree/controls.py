@@ -63,9 +63,7 @@ def confirm_first(tree: Tree, node: Node, decision: Decision) -> bool:
     resting = redo.needs_confirming(tree, node)
     if not resting:
         return False
-    for earlier in tree.each(tree.open_decisions):
-        if earlier.decision and (earlier.decision.purpose, earlier.decision.subject) == ("redo", node.id):
-            lifecycle.end(tree, earlier, "stopped", reason="A newer request replaces this one.")
+    redo.drop_unconfirmed(tree, node)
     assert decision.by
     change = f"change their answer to {node.ref}" if decision.answer else f"redo {node.ref}"
     text = (

@@ -35,24 +35,25 @@ def hold_if_refused(
     tree: Tree, agent: Node, target: Node, affected: Sequence[Node], redoing: bool = False
 ) -> str:
     """Hold the work that the agent's call on `target` would start. Returns what to tell the agent."""
-    if not tree.refused:
-        return ""
     line = tree.ancestors(target)
-    bound = {ancestor.id for ancestor in line if ancestor.depth >= agent.depth}
+    refused = {gate.id: gate for above in line if above.depth >= agent.depth for gate in tree.binding(above)}
     held: dict[int, Node] = {}
-    for gate in tree.each(tree.refused):
+    for gate in refused.values():
         assert gate.refusal
-        if bound.isdisjoint(gate.refusal.binds):
+        if redoing and _asked_to_revise(tree, gate, (target, *line)):
             continue
-        shown = {node.id for node in tree.upstream(gate)}
-        revising = redoing and gate.refusal.verdict == "changes" and not gate.superseded
-        if revising and not shown.isdisjoint(node.id for node in (target, *line)):
-            continue
-        for node in tree.downstream(affected):
-            behind_gate = any(blocker is gate for blocker in tree.upstream(node))
-            if node.is_open and node.kind != "ask" and not behind_gate:
-                _hold(tree, gate, node)
-                held[node.id] = node
+        # An ancestor that opens again needs no hold if the refusal binds its own calls.
+        starting = (
+            node for node in affected if not (node.id in gate.refusal.binds and _is_among(node, line))
+        )
+        work = [
+            node
+            for node in tree.downstream(starting)
+            if node.is_open and node.kind != "ask" and not tree.is_behind(node, gate)
+        ]
+        for node in work:
+            holds.place(tree, node, Hold("refusal", _unsent_release(tree, gate).id))
+            held[node.id] = node
     if not held:
         return ""
     return (
@@ -64,8 +65,17 @@ def hold_if_refused(
 def held_by(tree: Tree, decision: Node) -> list[Node]:
     """The tops of the subtrees that this decision would release."""
     hold = Hold("refusal", decision.id)
-    carrying = [node for node in tree.subtree(tree.root) if hold in node.holds]
+    carrying = tree.each(sorted(tree.holding(hold)))
     return [node for node in carrying if hold not in tree.ancestors(node)[0].holds]
+
+
+def list_held(tree: Tree, decision: Node) -> None:
+    """Put the held work in the question as it is sent, when no later call can change what it says."""
+    entries = (
+        f"{node.ref} {node.goal}" + (f": {node.prompt}" if node.prompt else "")
+        for node in tree.each(sorted(tree.holding(Hold("refusal", decision.id))))
+    )
+    tree.change(decision, prompt="\n\n".join(entries))
 
 
 def release(tree: Tree, decision: Node) -> None:
@@ -78,29 +88,43 @@ def release(tree: Tree, decision: Node) -> None:
 
 
 def keep_stopped(tree: Tree, decision: Node, by: Person) -> None:
+    stopped: dict[int | None, list[Node]] = {}
     for node in held_by(tree, decision):
         if node.is_open:
-            lifecycle.stop(tree, node, f"{by.name} kept it stopped.", by)
-            lifecycle.tell_parent(
-                tree, node, f"{by.name} kept {node.ref} stopped. Do not start it another way."
+            stopped.setdefault(node.parent, []).extend(
+                lifecycle.stop(tree, node, f"{by.name} kept it stopped.", by)
             )
+    for siblings in stopped.values():
+        news = f"{by.name} kept {listed(siblings)} stopped. Do not start that work another way."
+        lifecycle.tell_parent(tree, siblings[0], news)
     holds.lift(tree, tree.root, lambda hold: hold == Hold("refusal", decision.id))
 
 
-def _hold(tree: Tree, gate: Node, node: Node) -> None:
+def _is_among(node: Node, nodes: Iterable[Node]) -> bool:
+    return any(each is node for each in nodes)
+
+
+def _asked_to_revise(tree: Tree, gate: Node, line: Iterable[Node]) -> bool:
+    """Whether the gate's people asked for changes to one of these, and will be shown it again."""
     assert gate.refusal
-    purpose = Decision("release", gate.id)
-    # Everything held in one command shares the question, which is sent only when the command ends.
-    unsent = (each for each in tree.each(tree.open_decisions) if each.status == "blocked")
-    decision = next((each for each in unsent if each.decision == purpose), None) or lifecycle.add_decision(
+    if gate.refusal.verdict != "changes" or gate.superseded or gate.status == "stopped":
+        return False
+    return not {shown.id for shown in tree.upstream(gate)}.isdisjoint(node.id for node in line)
+
+
+def _unsent_release(tree: Tree, gate: Node) -> Node:
+    """Everything held in one command shares the question, which is sent only when the command ends."""
+    assert gate.refusal
+    purpose, people, quorum = Decision("release", gate.id), gate.refusal.people, gate.refusal.quorum
+    for asked in tree.deciding():
+        if asked.status == "blocked" and asked.decision == purpose:
+            return asked
+    # An approval open to anyone may have needed more people than can be named now.
+    quorum = quorum if quorum == "all" else min(quorum, len(people))
+    return lifecycle.add_decision(
         tree,
         tree.ancestors(gate)[0],
         purpose,
         f"Approval {gate.ref} was not given, and the agent now wants to start other work. Release it?",
-        Question("choice", gate.refusal.people, options=(RELEASE, KEEP_STOPPED), quorum=gate.refusal.quorum),
+        Question("choice", people, options=(RELEASE, KEEP_STOPPED), quorum=quorum),
     )
-    hold = Hold("refusal", decision.id)
-    if hold not in node.holds:
-        holds.place(tree, node, hold)
-        entry = f"{node.ref} {node.goal}" + (f": {node.prompt}" if node.prompt else "")
-        tree.change(decision, prompt=f"{decision.prompt}\n\n{entry}".strip())

@@ -10,9 +10,12 @@ RETRY, STOP = "Retry", "Stop"
 
 
 def is_ready(tree: Tree, node: Node) -> bool:
-    # Newest first: in a wide join the last blocker is the likeliest to be open.
-    if any(tree[blocker].status not in ("complete", "skipped") for blocker in reversed(node.blockers)):
-        return False
+    # A wide join is looked at each time a blocker ends, so go on from where the last look stopped.
+    blockers = node.blockers
+    for position in range(tree.cleared.pop(node.id, 0), len(blockers)):
+        if tree[blockers[position]].status not in ("complete", "skipped"):
+            tree.cleared[node.id] = position
+            return False
     return all(blocker.status in ("complete", "skipped") for blocker in blocking(tree, node))
 
 
@@ -27,7 +30,7 @@ def blocking(tree: Tree, node: Node) -> list[Node]:
 def start(tree: Tree, node: Node) -> None:
     given = set(node.blocked_by)
     if node.kind == "fork" and node.parent is not None:
-        given |= {sibling.id for sibling in tree.children(tree[node.parent]) if sibling.status == "complete"}
+        given |= tree.complete_children(tree[node.parent]).keys()
     if node.redone_inputs:
         tree.change(node, redone_inputs=())
     tree.change(
@@ -75,9 +78,17 @@ def halt(tree: Tree, node: Node) -> None:
     tree.cancel_job(node)
     if node.lacks or node.due_at or node.wake_at:
         tree.change(node, lacks=None, due_at=None, wake_at=None)
-    for decision in tree.each(tree.open_decisions):
-        if decision.parent == node.id and decision.decision and decision.decision.call_id:
-            end(tree, decision, "stopped", reason="The agent that asked has moved on.")
+    for asked in tree.deciding(node):
+        end(tree, asked, "stopped", reason="The agent that asked has moved on.")
+    if any(call.status == "unapproved" for call in node.calls):
+        unanswered = "Nobody decided on this call. If it had been interrupted, it may have taken effect."
+        calls = (
+            replace(call, status="done", output=unanswered, is_error=True)
+            if call.status == "unapproved"
+            else call
+            for call in node.calls
+        )
+        tree.change(node, calls=tuple(calls))
 
 
 def end(
@@ -87,19 +98,15 @@ def end(
     tree.change(
         node, status=status, result=result, reason=reason, ended_by=by, ended_at=tree.now, reported=False
     )
-    for gate in refusals_binding(tree, node):
+    for gate in tree.binding(node):
         assert gate.refusal
         if node.parent is not None and node.parent not in gate.refusal.binds:
             tree.change(gate, refusal=replace(gate.refusal, binds=(*gate.refusal.binds, node.parent)))
     tree.record("ended", node, status, by)
 
 
-def refusals_binding(tree: Tree, agent: Node) -> list[Node]:
-    return [gate for gate in tree.each(tree.refused) if gate.refusal and agent.id in gate.refusal.binds]
-
-
 def complete(tree: Tree, agent: Node, result: Any) -> None:
-    if gates := refusals_binding(tree, agent):
+    if gates := tree.binding(agent):
         end(tree, agent, "rejected", result, f"Approval {gates[0].ref} was not given.")
         tell_parent(
             tree, agent, f"{agent.ref} ended rejected: approval {gates[0].ref} inside it was not given."
@@ -161,5 +168,6 @@ def ask_requester(tree: Tree, decision: Decision, text: str, *options: str) -> N
 
 
 def open_decision(tree: Tree, *purposes: str) -> Node | None:
-    decisions = tree.each(tree.open_decisions)
-    return next((node for node in decisions if node.decision and node.decision.purpose in purposes), None)
+    return next(
+        (node for node in tree.deciding() if node.decision and node.decision.purpose in purposes), None
+    )

@@ -84,7 +84,7 @@ def retry(tree: Tree, agent: Node, call: Retry) -> str:
     if not node.is_open or (node.status != "blocked" and (call.blocked_by is not None or not node.is_agent)):
         reopened = redo.redo(tree, node, _why(tree, agent, node), agent)
     _revise(tree, agent, node, call, None)
-    also = f" It will be followed by {refs.listed(reopened[1:])} again." if reopened[1:] else ""
+    also = f" This also opens {refs.listed(reopened[1:])} again." if reopened[1:] else ""
     return f"Opened {node.ref} again.{also}" + gates.hold_if_refused(
         tree, agent, node, reopened, redoing=True
     )

@@ -149,6 +149,9 @@ class Call:
     output: str = ""
     is_error: bool = False
     files: tuple[str, ...] = ()
+    shown_tokens: int = 0
+    # The provider's ids of files to place in the code container.
+    uploads: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -302,6 +305,10 @@ class Run:
     instructions: str = ""
     mentioned: tuple[Person, ...] = ()
     files: tuple[str, ...] = ()
+    # The URLs that people wrote in the request.
+    links: tuple[str, ...] = ()
+    # The server tools that the organisation has turned off.
+    tools_off: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
     spent: float = 0
     reserved: float = 0

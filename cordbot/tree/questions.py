@@ -118,7 +118,11 @@ def _move_to_backup(tree: Tree, node: Node) -> None:
     assert question and node.started_at is not None
     absent = question.missing
     staying = [person for person in question.assignees if person not in absent]
-    if question.quorum != "all" and len({each.id for each in (*staying, *question.backup)}) < question.quorum:
+    needed = question.quorum
+    if needed == "all":
+        # Somebody must take the absent people's place, or their silence would approve.
+        needed = len(staying) + node.is_approval
+    if len({each.id for each in (*staying, *question.backup)}) < needed:
         staying = list(question.assignees)  # A backup never lowers the quorum.
     assignees = tuple({person.id: person for person in (*staying, *question.backup)}.values())
     time_allowed = node.deadline.due(node.started_at) - node.started_at if node.deadline else 0

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from cordbot.tree import lifecycle
-from cordbot.tree.model import Node, Person, Previous, Refused
+from cordbot.tree import holds, lifecycle
+from cordbot.tree.model import ROOT, Deadline, Hold, Node, Person, Previous, Refused
 from cordbot.tree.tree import Tree
 
 
@@ -22,26 +22,41 @@ def needs_confirming(tree: Tree, node: Node) -> list[Node]:
     ]
 
 
-def check_possible(tree: Tree, node: Node) -> None:
+def why_impossible(tree: Tree, node: Node) -> str | None:
     if node.superseded:
-        raise Refused(f"{node.ref} belongs to an attempt that has already been redone.")
-    for ancestor in tree.ancestors(node):
+        return f"{node.ref} belongs to an attempt that has already been redone."
+    if tree.run.wrapping_up:
+        return "This run is being wrapped up. Try again once it has given its answer."
+    for ancestor in _changing_line(tree, node)[1:]:
         if ancestor.status in ("failed", "stopped", "skipped"):
-            raise Refused(
-                f"{node.ref} is part of {ancestor.ref}, which is {ancestor.status}. Redo that instead."
-            )
+            return f"{node.ref} is part of {ancestor.ref}, which is {ancestor.status}. Redo that instead."
+    return None
+
+
+def check_possible(tree: Tree, node: Node) -> None:
+    if why := why_impossible(tree, node):
+        raise Refused(why)
+
+
+def drop_unconfirmed(tree: Tree, node: Node) -> None:
+    """Close earlier requests to redo the node, or confirming one would overrule what came after it."""
+    for earlier in tree.deciding():
+        if earlier.decision and (earlier.decision.purpose, earlier.decision.subject) == ("redo", node.id):
+            lifecycle.end(tree, earlier, "stopped", reason="A newer request replaces this one.")
 
 
 def redo(tree: Tree, node: Node, reason: str, by: Person | Node) -> list[Node]:
-    """Returns the nodes that start afresh, this one first."""
+    """Returns the nodes that open again, this one first."""
+    ancestors = _changing_line(tree, node)[1:]
     users = withdraw(tree, node, f"{node.ref} is being redone: {reason}", by)
     _reopen(tree, node, reason, by, set())
-    return [node, *users]
+    return [node, *users, *ancestors]
 
 
 def withdraw(tree: Tree, node: Node, news: str, by: Person | Node) -> list[Node]:
     """Take back the node's result: its users start afresh and its ancestors are told."""
     check_possible(tree, node)
+    drop_unconfirmed(tree, node)
     line, users = _changing_line(tree, node), resting_on(tree, node)
     changing = {each.id for each in (*line, *users)}
     for user in users:
@@ -49,7 +64,7 @@ def withdraw(tree: Tree, node: Node, news: str, by: Person | Node) -> list[Node]
     for ancestor in tree.ancestors(node):
         if ancestor is by:
             break
-        if not ancestor.is_open:
+        if ancestor.id in changing:
             tree.record("redone", ancestor, news, by if isinstance(by, Person) else None)
             tree.change(ancestor, status="waiting", result=None, reason="", ended_at=None, wait=None, turns=0)
         # It has nothing to do until the redone work ends, so this alone does not cost it a call.
@@ -58,25 +73,29 @@ def withdraw(tree: Tree, node: Node, news: str, by: Person | Node) -> list[Node]
 
 
 def _changing_line(tree: Tree, node: Node) -> list[Node]:
-    return [node, *(ancestor for ancestor in tree.ancestors(node) if not ancestor.is_open)]
+    """The node and its ended ancestors. A failed root is not one: its children go on."""
+    ended = (
+        each for each in tree.ancestors(node) if (tree.finished if each.id == ROOT else not each.is_open)
+    )
+    return [node, *ended]
 
 
 def _users(tree: Tree, node: Node) -> list[Node]:
-    if node.parent is None:
-        return []
-    used_by: dict[int, list[Node]] = {}
-    for sibling in tree.children(tree[node.parent]):
+    def direct(source: Node) -> list[Node]:
         # A skipped node is given nothing, but passes on the blocking of what it waited for.
-        sources = sibling.blockers if sibling.status == "skipped" else [each for each, _ in sibling.inputs]
-        for source in sources:
-            used_by.setdefault(source, []).append(sibling)
-    reached = tree.reach([node], lambda source: used_by.get(source.id, ()))
-    return [user for user in reached[1:] if user.status not in ("skipped", "stopped")]
+        skipped = [each for each in tree.dependents(source) if each.status == "skipped"]
+        return [each for each in tree.users(source) if each.status != "skipped"] + skipped
+
+    return [user for user in tree.reach([node], direct)[1:] if user.status not in ("skipped", "stopped")]
 
 
 def _reopen(tree: Tree, node: Node, reason: str, by: Person | Node, changing: set[int]) -> None:
     person = by if isinstance(by, Person) else None
     for below in reversed(tree.subtree(node)[1:]):
+        if not person and Hold("person", below.id) in below.holds and below.status != "complete":
+            # The new attempt would do the paused work again.
+            holds.place(tree, node, Hold("person", node.id))
+            tree.record("paused", node, f"A person had paused {below.ref}, a part of it.")
         if below.is_open and person:
             lifecycle.end(tree, below, "stopped", reason=f"{node.ref} is being redone.")
         elif below.is_open:
@@ -88,17 +107,29 @@ def _reopen(tree: Tree, node: Node, reason: str, by: Person | Node, changing: se
     if node.question and node.started_at is not None:
         tree.record("withdrawn", node)
     tree.record("redone", node, reason, person)
+    still_awaited = (each for each in node.redone_inputs if tree[each].is_open)
+    redone = (each for each, _ in node.inputs if each in changing)
     tree.change(
         node,
         status="blocked",
         epoch=node.epoch + 1,
         previous=Previous(node.result, reason),
-        redone_inputs=tuple(
-            each for each, _ in node.inputs if each in changing and each not in node.blocked_by
-        ),
+        redone_inputs=tuple(sorted({*still_awaited, *redone}.difference(node.blocked_by))),
+        deadline=_next_deadline(tree, node),
+        # People's notes outlive an attempt. Other news is about children and a task that it no longer has.
+        news=tuple(news for news in node.news if news.author),
         question=node.question and replace(node.question, answers=(), assumed=False),
         **_FRESH,
     )
+
+
+def _next_deadline(tree: Tree, node: Node) -> Deadline | None:
+    """A fixed time that has passed would end the new attempt at once, so it gets as long as the last had."""
+    if node.deadline is None or node.deadline.due(tree.now) > tree.now:
+        return node.deadline
+    began = node.started_at or tree.now
+    allowed = node.deadline.due(began) - began
+    return Deadline(after=allowed) if allowed > 0 else None
 
 
 _FRESH = {

@@ -1,7 +1,7 @@
 """What follows from a command: whatever became ready starts, and the run is never left at a dead end."""
 
-from cordbot.tree import budget, gates, holds, lifecycle, questions, steps, waiting
-from cordbot.tree.model import ROOT, Node
+from cordbot.tree import budget, gates, holds, lifecycle, questions, redo, steps, waiting
+from cordbot.tree.model import ROOT, Hold, Node
 from cordbot.tree.tree import Tree
 
 
@@ -11,8 +11,9 @@ def settle(tree: Tree) -> None:
         while tree.unsettled:
             batch, tree.unsettled = tree.unsettled, {}
             for node_id in batch:
+                tree.unsettled.pop(node_id, None)
                 _advance(tree, tree[node_id])
-        for decision in tree.each(tree.open_decisions):
+        for decision in tree.deciding():
             _close_if_moot(tree, decision)
         if tree.lacking and not tree.unsettled:
             budget.share_out(tree)
@@ -33,6 +34,11 @@ def _advance(tree: Tree, node: Node) -> None:
         _pass_on(tree, node)
     elif node.holds:
         return
+    elif node.status == "blocked" and node.decision and node.decision.purpose == "release":
+        _close_if_moot(tree, node)
+        if node.is_open:
+            gates.list_held(tree, node)
+            lifecycle.start(tree, node)
     elif node.status == "blocked":
         if lifecycle.is_ready(tree, node):
             lifecycle.start(tree, node)
@@ -48,7 +54,7 @@ def _pass_on(tree: Tree, ended: Node) -> None:
     moot = {
         hold for hold in ended.holds if ended.id == ROOT or (hold.kind == "agent" and hold.source == ended.id)
     }
-    if moot and ended.status != "failed":
+    if moot and (ended.id != ROOT or tree.finished):
         holds.lift(tree, ended, moot.__contains__)
     if ended.id == ROOT and tree.finished and tree.run.wrapping_up:
         tree.change_run(wrapping_up=False)
@@ -64,19 +70,19 @@ def _close_if_moot(tree: Tree, asked: Node) -> None:
     assert asked.decision
     match asked.decision.purpose:
         case "release":
-            moot = tree[asked.decision.subject].refusal is None or not any(
-                node.is_open for node in gates.held_by(tree, asked)
-            )
+            held = Hold("refusal", asked.id)
+            moot = tree[asked.decision.subject].refusal is None or not tree.holding(held)
             if moot:
-                holds.lift(tree, tree.root, lambda hold: hold.kind == "refusal" and hold.source == asked.id)
+                holds.lift(tree, tree.root, lambda hold: hold == held)
         case "failure":
             moot = tree.root.status != "failed"
         case "budget" | "daily_budget":
-            moot = not any(node.lacks == asked.decision.purpose for node in tree.each(tree.lacking))
+            moot = not any(tree[each].lacks == asked.decision.purpose for each in tree.lacking)
         case "outage":
             moot = not (tree.lacking or tree.working)
         case "redo":
-            moot = tree[asked.decision.subject].is_open or tree[asked.decision.subject].superseded
+            subject = tree[asked.decision.subject]
+            moot = subject.is_open or bool(redo.why_impossible(tree, subject))
         case _:
             moot = False
     if moot:

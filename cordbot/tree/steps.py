@@ -45,6 +45,7 @@ def give_up(tree: Tree, agent: Node, reason: str, resumable: bool = False) -> No
 
 
 def report_outage(tree: Tree, agent: Node, reason: str) -> None:
+    lifecycle.charge(tree, agent)
     tree.change(agent, ticket=None, lacks="outage")
     if not lifecycle.open_decision(tree, "outage"):
         text = f"This run is on hold, and nothing is lost. {reason} Cord will keep trying."

@@ -1,15 +1,12 @@
-"""A run's nodes in memory, with the indexes that keep a command's cost independent of the tree's size."""
+"""A run's nodes in memory: how they are found, changed and changed back."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from cordbot.tree.model import ROOT, Event, EventKind, Job, Node, Person, Refused, Run
-
-# Dicts used as ordered sets, so that the same commands always give the same tree.
-Ids = dict[int, None]
+from cordbot.tree.index import LINKS, Ids, Index
+from cordbot.tree.model import ROOT, Event, EventKind, Hold, Job, Node, Person, Refused, Run
 
 
 @dataclass
@@ -22,8 +19,9 @@ class Changes:
     cancelled: list[Job] = field(default_factory=list)
 
 
-class Tree:
+class Tree(Index):
     def __init__(self, run: Run, nodes: Iterable[Node] = (), now: float = 0) -> None:
+        super().__init__()
         self.run = run
         self.now = now
         self.nodes: dict[int, Node] = {}
@@ -31,15 +29,9 @@ class Tree:
         self.unsettled: Ids = {}
         self.next_id = 0
         self.next_decision_id = -1
-        self.working: Ids = {}
-        self.alive: Ids = {}
-        self.lacking: Ids = {}
-        self.refused: Ids = {}
-        self.open_decisions: Ids = {}
-        self._children: defaultdict[int | None, Ids] = defaultdict(dict)
-        self._open_children: defaultdict[int | None, Ids] = defaultdict(dict)
-        self._dependents: defaultdict[int, Ids] = defaultdict(dict)
-        self._labels: defaultdict[tuple[int | None, str], Ids] = defaultdict(dict)
+        # For each node, how many of its blockers were last seen cleared. Only a hint of where to look.
+        self.cleared: dict[int, int] = {}
+        self._behind: dict[int, set[int]] = {}
         self._undo: list[Callable[[], object]] = []
         for node in nodes:
             self.load(node)
@@ -66,11 +58,30 @@ class Tree:
     def open_children(self, node: Node) -> Ids:
         return self._open_children[node.id]
 
+    def complete_children(self, node: Node) -> Ids:
+        return self._complete_children[node.id]
+
+    def users(self, node: Node) -> list[Node]:
+        """The nodes that started with this one as an input."""
+        return self.each(sorted(self._users[node.id]))
+
+    def binding(self, agent: Node) -> list[Node]:
+        """The approvals whose refusal binds this agent."""
+        return self.each(sorted(self._binding[agent.id]))
+
+    def holding(self, hold: Hold) -> Ids:
+        """The open nodes under this hold."""
+        return self._holding[hold]
+
+    def deciding(self, agent: Node | None = None) -> list[Node]:
+        """The open decisions on an agent's outside calls or, with no agent, those on anything else."""
+        return self.each(self._deciding[agent.id if agent else None])
+
     def labelled(self, parent: Node, label: str) -> Node | None:
         return next(iter(self.each(self._labels[parent.id, label])), None)
 
     def dependents(self, node: Node) -> list[Node]:
-        return self.each(self._dependents[node.id])
+        return self.each(sorted(self._dependents[node.id]))
 
     def ancestors(self, node: Node) -> list[Node]:
         """From the parent up to the root."""
@@ -98,14 +109,18 @@ class Tree:
         """The nodes themselves and everything that waits on them."""
         return self.reach(nodes, self.dependents)
 
+    def is_behind(self, node: Node, gate: Node) -> bool:
+        """Whether the node waits on the gate, directly or through others."""
+        if gate.id not in self._behind:
+            self._behind[gate.id] = {each.id for each in self.downstream([gate])}
+        return node.id in self._behind[gate.id]
+
     def load(self, node: Node) -> None:
         """Take in a stored node, in place of an older copy."""
         if node.id in self.nodes:
             self._index(self.nodes[node.id], present=False)
-        self.nodes[node.id] = node
-        self.next_id = max(self.next_id, node.id + 1)
-        self.next_decision_id = min(self.next_decision_id, node.id - 1)
-        self._index(node, present=True)
+        self._behind.clear()
+        self._insert(node)
 
     def add(self, node: Node) -> Node:
         counters = self.next_id, self.next_decision_id
@@ -115,8 +130,12 @@ class Tree:
             self.next_id, self.next_decision_id = counters
             self.changes.nodes.pop(node.id, None)
             self.unsettled.pop(node.id, None)
+            self._behind.clear()
 
-        self.load(node)
+        self._insert(node)
+        for behind in self._behind.values():
+            if not behind.isdisjoint(node.blockers):
+                behind.add(node.id)
         self._undo.append(remove)
         self.changes.nodes[node.id] = self.unsettled[node.id] = None
         return node
@@ -165,49 +184,15 @@ class Tree:
         self._undo.clear()
         return changes
 
+    def _insert(self, node: Node) -> None:
+        self.nodes[node.id] = node
+        self.next_id = max(self.next_id, node.id + 1)
+        self.next_decision_id = min(self.next_decision_id, node.id - 1)
+        self._index(node, present=True)
+
     def _assign(self, node: Node, fields: dict[str, Any]) -> None:
-        relinked = not _LINKS.isdisjoint(fields)
-        if relinked:
-            self._index(node, present=False)
+        self._index_fields(node, fields, present=False)
         vars(node).update(fields)
-        if relinked:
-            self._index(node, present=True)
-        elif not _ACTIVITY.isdisjoint(fields):
-            self._index_activity(node, present=True)
-
-    def _index(self, node: Node, present: bool) -> None:
-        listed = present and not node.superseded and node.decision is None
-        _mark(self._children[node.parent], node, listed)
-        if node.label:
-            _mark(self._labels[node.parent, node.label], node, listed)
-        for blocker in node.blockers:
-            _mark(self._dependents[blocker], node, listed)
-        self._index_activity(node, present)
-
-    def _index_activity(self, node: Node, present: bool) -> None:
-        is_open = present and node.is_open
-        _mark(self.open_decisions if node.decision else self._open_children[node.parent], node, is_open)
-        _mark(self.working, node, present and node.ticket is not None)
-        _mark(self.lacking, node, present and node.lacks is not None)
-        _mark(self.refused, node, present and node.refusal is not None)
-        _mark(self.alive, node, is_open and _moves_without_an_agent_acting(node))
-
-
-_LINKS = frozenset({"superseded", "blocked_by", "redone_inputs"})
-_ACTIVITY = frozenset({"status", "ticket", "lacks", "refusal", "holds", "due_at", "wake_at"})
-
-
-def _mark(ids: Ids, node: Node, member: bool) -> None:
-    if member:
-        ids[node.id] = None
-    else:
-        ids.pop(node.id, None)
-
-
-def _moves_without_an_agent_acting(node: Node) -> bool:
-    return (
-        node.ticket is not None
-        or node.awaits_people
-        or node.timer is not None
-        or any(hold.kind == "person" for hold in node.holds)
-    )
+        self._index_fields(node, fields, present=True)
+        if not LINKS.isdisjoint(fields):
+            self._behind.clear()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cordbot.tree import lifecycle, refs, results
+from cordbot.tree import lifecycle, refs, results, steps
 from cordbot.tree.calls import WaitFor, deadline_of
 from cordbot.tree.model import Hold, Node, Refused, Wait
 from cordbot.tree.tree import Tree
@@ -35,13 +35,9 @@ def wait_for(tree: Tree, agent: Node, call: WaitFor, call_id: str | None, at_onc
             raise Refused(
                 f"This wait could never end. {explain(stuck)} Or wait_for only the nodes that can end."
             )
-    tree.change(
-        agent,
-        status="waiting",
-        wait=wait,
-        wake_at=deadline and deadline.due(tree.now),
-        held_at=agent.held_at and tree.now,
-    )
+    # Resuming adds the whole length of a pause, including the part that came before this call.
+    paused_for = tree.now - (agent.held_at or tree.now)
+    tree.change(agent, status="waiting", wait=wait, wake_at=deadline and deadline.due(tree.now) - paused_for)
 
 
 def wake_if_due(tree: Tree, agent: Node) -> None:
@@ -88,7 +84,7 @@ def explain(stuck: dict[int, str]) -> str:
 def strike(tree: Tree, agent: Node, why: str) -> None:
     """Tell an agent that only it can move things on, and fail it the third time."""
     if agent.strikes + 1 >= STRIKES:
-        lifecycle.fail(tree, agent, f"It was stuck {STRIKES} times. {why}")
+        steps.give_up(tree, agent, f"It was stuck {STRIKES} times. {why}")
     else:
         tree.change(agent, strikes=agent.strikes + 1)
         lifecycle.tell(tree, agent, why)
