@@ -1,0 +1,155 @@
+"""What a person can do on the page. Each act goes through the fake Slack, as a real click would."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import Base64Bytes, BaseModel, Field, TypeAdapter
+
+from cordbot.sandbox.slack import Ack, Channel, Control, FakeSlack, File, Message, NotPossible, User, View
+from cordbot.sandbox.slack.content import unescape
+
+YEAR = 366 * 24 * 3600
+
+
+class Upload(BaseModel):
+    name: str
+    data: Base64Bytes
+
+
+class Send(BaseModel):
+    act: Literal["send"]
+    channel: str
+    text: str
+    thread: str | None = None
+    files: list[Upload] = []
+
+
+class Use(BaseModel):
+    """Operate a control of a view, or else of the message `ts`."""
+
+    act: Literal["use"]
+    view: str | None = None
+    ts: str | None = None
+    block: str
+    action: str
+    value: str | list[str] | None = None
+    files: list[Upload] = []
+
+
+class OnMessage(BaseModel):
+    act: Literal["shortcut", "delete"]
+    ts: str
+
+
+class OnModal(BaseModel):
+    act: Literal["submit", "close"]
+    view: str
+
+
+class OpenHome(BaseModel):
+    act: Literal["home"]
+
+
+class Advance(BaseModel):
+    act: Literal["advance"]
+    seconds: Annotated[float, Field(gt=0, le=YEAR)]
+
+
+class Read(BaseModel):
+    act: Literal["read"]
+    seen: list[str]
+
+
+Act = Send | Use | OnMessage | OnModal | OpenHome | Advance | Read
+ACTS: TypeAdapter[Act] = TypeAdapter(Annotated[Act, Field(discriminator="act")])
+
+
+async def perform(slack: FakeSlack, user: User, act: Act, read: set[str]) -> Ack:
+    match act:
+        case Send():
+            return await _send(slack, user, act)
+        case Use():
+            return await _use(slack, user, act)
+        case OnMessage(act="shortcut"):
+            return await slack.shortcut(user, _message(slack, user, act.ts))
+        case OnMessage():
+            await slack.delete(user, _message(slack, user, act.ts))
+        case OnModal(act="submit"):
+            return await slack.submit(user, view=_view(slack, user, act.view))
+        case OnModal():
+            _view(slack, user, act.view)
+            return await slack.close_modal(user)
+        case OpenHome():
+            return await slack.open_home(user)
+        case Advance():
+            slack.clock.advance(act.seconds)
+        case Read():
+            read.update(act.seen)
+    slack.touch()
+    return Ack()
+
+
+async def _send(slack: FakeSlack, user: User, act: Send) -> Ack:
+    channel = slack.channels.get(act.channel)
+    if not (channel and slack.can_see(user, channel)):
+        raise NotPossible("That channel is not there any more.")
+    text = re.sub(r"(?<!\w)@Cord\b", "@cord", act.text.strip())
+    if not (command := re.fullmatch(r"(/[\w-]+)(?:\s+(.*))?", text, re.S)):
+        if not (text or act.files):
+            raise NotPossible("Type a message first.")
+        await slack.say(user, channel, text, act.thread, _files(slack, user, act.files))
+        return Ack()
+    name, rest = command.groups("")
+    if name == "/invite":
+        return _invite(slack, user, channel, rest)
+    if name != "/cord":
+        raise NotPossible(f"{name} is not a command here. There are /cord and /invite.")
+    if act.thread or act.files:
+        raise NotPossible("Slack has no /cord in threads or with files. Mention @Cord instead.")
+    return await slack.command(user, channel, rest)
+
+
+def _invite(slack: FakeSlack, user: User, channel: Channel, handle: str) -> Ack:
+    invited = next((each for each in slack.users.values() if f"@{each.name}" == handle), None)
+    if not invited or channel.direct or user.guest:
+        raise NotPossible("A full member can invite one person to a channel, like this: /invite @legal")
+    channel.members.add(invited.id)
+    slack.store(channel, invited.id, text=f"_was added to #{channel.name} by {user.name}._")
+    return Ack()
+
+
+async def _use(slack: FakeSlack, user: User, act: Use) -> Ack:
+    surface = _view(slack, user, act.view) if act.view else _message(slack, user, act.ts)
+    control = next((each for each in surface.controls if each.key == (act.block, act.action)), None)
+    if not control:
+        raise NotPossible("That changed just as you used it. Try again.")
+    given = _files(slack, user, act.files) if control.type == "file_input" else _labels(control, act.value)
+    return await slack.use(user, surface, control, None if control.type == "button" else given)
+
+
+def _labels(control: Control, value: str | list[str] | None) -> Any:
+    """The page names options by value, and the fake Slack by label."""
+    if isinstance(value, list):
+        return [_labels(control, each) for each in value]
+    groups = control.element.get("option_groups", [control.element])
+    labels = {each["value"]: each["text"]["text"] for group in groups for each in group.get("options", [])}
+    return unescape(labels[value]) if value in labels else value
+
+
+def _files(slack: FakeSlack, user: User, uploads: list[Upload]) -> list[File]:
+    return [slack.add_file(user, upload.name, upload.data) for upload in uploads]
+
+
+def _message(slack: FakeSlack, user: User, ts: str | None) -> Message:
+    posted = (channel.history[ts] for channel in slack.channels.values() if ts in channel.history)
+    private = (message for message in slack.ephemerals(user) if message.ts == ts)
+    if message := next(posted, None) or next(private, None):
+        return message
+    raise NotPossible("That message is not there any more.")
+
+
+def _view(slack: FakeSlack, user: User, view_id: str) -> View:
+    for view in (slack.modal(user), slack.home(user)):
+        if view and view.id == view_id:
+            return view
+    raise NotPossible("That form is not open any more.")

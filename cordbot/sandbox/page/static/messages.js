@@ -1,0 +1,99 @@
+// Messages, and the list of them in a channel or a thread.
+
+import { blocks } from "./blocks.js";
+import { h } from "./dom.js";
+import { act, go, set, store, url } from "./store.js";
+import { clockTime, dayOf, format, nearDay, rich } from "./text.js";
+
+const SAME_BREATH = 300;
+const COLOURS = 6;
+
+export function avatar(id) {
+  const { bot, people, names } = store.screen;
+  if (id === bot) return h("img.avatar", { src: "/static/cord.svg", alt: "" });
+  const colour = people.findIndex((person) => person.id === id) % COLOURS;
+  return h(`span.avatar.colour-${colour}`, { "aria-hidden": "true" }, names[id]?.[0].toUpperCase());
+}
+
+export function badge(count) {
+  return count > 0 && h("span.badge", { role: "img", "aria-label": `${count} unread` }, count);
+}
+
+export const repliesTo = (root, channel) => channel.messages.filter((each) => each.thread === root.ts);
+
+export function messageList(messages, channel, inThread) {
+  return messages.map((message, index) => {
+    const before = messages[index - 1];
+    const newDay = !inThread && (!before || dayOf(before.ts) !== dayOf(message.ts));
+    const replies = inThread ? [] : repliesTo(message, channel).filter((each) => !each.ephemeral);
+    const follows = !newDay && before && !before.ephemeral && !message.ephemeral &&
+      before.user === message.user && message.ts - before.ts < SAME_BREATH && inThread;
+    return [newDay && day(message.ts), article(message, replies, follows, inThread)];
+  });
+}
+
+function day(seconds) {
+  const name = nearDay(seconds) ?? format(seconds, { weekday: "long", month: "long", day: "numeric" });
+  return h("div.day", { key: dayOf(seconds) }, h("span", {}, name));
+}
+
+function article(message, replies, follows, inThread) {
+  const { names, bot } = store.screen;
+  const body = message.deleted
+    ? h("div.quiet", {}, "This message was deleted.")
+    : [
+        !follows && h(
+          "header",
+          {},
+          h("strong", {}, names[message.user]),
+          message.user === bot && h("span.app", {}, "APP"),
+          h("time", {}, clockTime(message.ts)),
+        ),
+        h("div.body", {}, message.text.length > 0 && h("div.words", {}, rich(message.text)), blocks(message)),
+        message.files.map(file),
+      ];
+  return h(
+    "article.message",
+    { key: message.ts, class: message.ephemeral ? "ephemeral" : follows && "follows", tabindex: -1 },
+    message.ephemeral && h("div.only-you", {}, "Only visible to you"),
+    !follows && !message.deleted && avatar(message.user),
+    h("div.content", { key: "content" }, body, replies.length > 0 && threadLink(message, replies)),
+    !message.ephemeral && !message.deleted && tools(message, inThread),
+  );
+}
+
+function file({ id, name, size }) {
+  const amount = size < 1024 ? `${size} bytes` : `${Math.round(size / 1024).toLocaleString("en")} KB`;
+  return h("a.file", { href: url(`files/${id}`), download: name }, h("strong", {}, name), h("small", {}, amount));
+}
+
+function threadLink(root, replies) {
+  return h(
+    "button.replies",
+    { onclick: () => go({ thread: root.ts }) },
+    [...new Set(replies.map((reply) => reply.user))].slice(0, 4).map(avatar),
+    h("strong", {}, replies.length === 1 ? "1 reply" : `${replies.length} replies`),
+    badge(replies.filter((reply) => reply.unread).length),
+    h("span.quiet", {}, `Last at ${clockTime(replies.at(-1).ts)}`),
+  );
+}
+
+function tools(message, inThread) {
+  const { me } = store.screen;
+  const label = (words) => ({ nodes: [words] });
+  const confirm = {
+    title: label("Delete message"),
+    text: label("This cannot be undone."),
+    confirm: label("Delete"),
+    deny: label("Cancel"),
+    style: "danger",
+    then: () => act({ act: "delete", ts: message.ts }),
+  };
+  return h(
+    "div.tools",
+    { key: "tools", role: "group", "aria-label": "Message actions" },
+    !inThread && h("button", { onclick: () => go({ thread: message.thread ?? message.ts }) }, "Reply in thread"),
+    h("button", { onclick: () => act({ act: "shortcut", ts: message.ts }) }, "Run with Cord"),
+    (me.admin || me.id === message.user) && h("button", { onclick: () => set({ confirm }) }, "Delete message"),
+  );
+}
