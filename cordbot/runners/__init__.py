@@ -1,14 +1,12 @@
 """What runs jobs: tasks in this process, or a queue shared by many."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from cordbot.engine.engine import Runner
+from cordbot.runners.embedded import EmbeddedRunner
+from cordbot.runners.jobs import Work
 from cordbot.store.database import Database
-from cordbot.tree.model import Job
-
-Work = Callable[[Job], Awaitable[None]]
 
 
 class WorkingRunner(Runner, Protocol):
@@ -17,6 +15,10 @@ class WorkingRunner(Runner, Protocol):
 
 
 def runner_for(database: Database, shared: bool, max_calls: int) -> WorkingRunner:
-    from cordbot.runners.embedded import EmbeddedRunner
+    if not (shared and database.shared):
+        return EmbeddedRunner(database)
+    from cordbot.runners.postgres import PostgresRunner
+    from cordbot.store.postgres import Postgres
 
-    return EmbeddedRunner(database)
+    assert isinstance(database, Postgres)
+    return PostgresRunner(database, max_calls)

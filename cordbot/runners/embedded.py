@@ -4,15 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
-import structlog
-
-from cordbot.runners import Work
+from cordbot.runners.jobs import Work, until_done
 from cordbot.store import runs
 from cordbot.store.database import Database, Transaction
 from cordbot.tree.model import Job
-
-RETRY_SECONDS = (0.5, 1, 2, 5, 15)
-log = structlog.get_logger()
 
 
 class EmbeddedRunner:
@@ -47,15 +42,5 @@ class EmbeddedRunner:
 
     def _start(self, job: Job) -> None:
         if self._work and job not in self._tasks:
-            task = self._tasks[job] = asyncio.create_task(_until_done(self._work, job))
+            task = self._tasks[job] = asyncio.create_task(until_done(self._work, job))
             task.add_done_callback(lambda _: self._tasks.pop(job))
-
-
-async def _until_done(work: Work, job: Job) -> None:
-    delays = iter(RETRY_SECONDS)
-    while True:
-        try:
-            return await work(job)
-        except Exception:
-            log.exception("job will be retried", run=job.run, node=job.node)
-            await asyncio.sleep(next(delays, RETRY_SECONDS[-1]))

@@ -1,10 +1,13 @@
 """What the rest of the program needs from a database, whichever it is."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from importlib.util import find_spec
 from typing import Literal, TypeVar
 
 from sqlalchemy import Connection
@@ -12,7 +15,10 @@ from sqlalchemy import Connection
 from cordbot.errors import UserError
 
 T = TypeVar("T")
-Topic = Literal["runs", "timers", "outbox"]
+Topic = Literal["runs", "timers", "outbox", "jobs", "cancelled"]
+# The detail that every listener is given after signals may have been missed.
+ANYTHING = ""
+SQLITE = "sqlite:///"
 
 
 class StoreError(UserError):
@@ -46,10 +52,14 @@ class Database(ABC):
 
     @abstractmethod
     async def write(self, work: Callable[[Transaction], T]) -> T:
-        """Run `work` in one durable transaction, perhaps on another thread. Cancelling does not stop it."""
+        """Run `work` in one durable transaction, perhaps on another thread. Cancelling does not stop it.
+
+        A process runs one `work` at a time. After a rollback it may be run again, but it commits only once.
+        """
 
     @abstractmethod
-    async def read(self, work: Callable[[Connection], T]) -> T: ...
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` on one snapshot."""
 
     @abstractmethod
     def lock(self, transaction: Transaction, name: str) -> None:
@@ -77,15 +87,41 @@ class Database(ABC):
         finally:
             self._listeners[topic].remove(listener)
 
+    def _committed(self, transaction: Transaction) -> None:
+        for effect in transaction.on_commit:
+            _isolated(effect)
+        for signal in transaction.signals:
+            self._announce(*signal)
+
     def _announce(self, topic: Topic, detail: str) -> None:
-        for listener in self._listeners[topic]:
-            listener(detail)
+        for listener in tuple(self._listeners[topic]):
+            _isolated(partial(listener, detail))
+
+
+def _isolated(effect: Callable[[], object]) -> None:
+    """What follows a commit can no longer fail its command."""
+    try:
+        effect()
+    except Exception:
+        logging.getLogger(__name__).exception("a listener failed")
+
+
+def is_postgres(url: str) -> bool:
+    return url.startswith(("postgresql://", "postgres://", "postgresql+asyncpg://"))
 
 
 async def open_database(url: str) -> Database:
     """Connect, and bring the tables up to date."""
-    if url.startswith("sqlite:///"):
+    if url.startswith(SQLITE):
         from cordbot.store.sqlite import SQLite
 
-        return await SQLite.open(url.removeprefix("sqlite:///"))
-    raise StoreError("CORD_DATABASE_URL must look like sqlite:///path/to/cord.db.")
+        return await SQLite.open(url.removeprefix(SQLITE))
+    if not is_postgres(url):
+        raise StoreError(
+            "CORD_DATABASE_URL must look like sqlite:///path/to/cord.db or postgresql://user:password@host/name."
+        )
+    if not (find_spec("asyncpg") and find_spec("pgqueuer")):
+        raise StoreError("Postgres needs more packages. Install cordbot with its extra: cordbot[postgres].")
+    from cordbot.store.postgres import Postgres
+
+    return await Postgres.open(url)

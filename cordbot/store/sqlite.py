@@ -11,8 +11,9 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy.exc import DatabaseError
 from sqlalchemy.ext.asyncio import create_async_engine
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_random
 
 from cordbot.store.database import Database, StoreError, Transaction
 from cordbot.store.migrations import is_current, upgrade
@@ -20,6 +21,18 @@ from cordbot.store.migrations import is_current, upgrade
 T = TypeVar("T")
 LOCK_WAIT_SECONDS = 5
 MOST_PER_COMMIT = 32
+DAMAGED = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
+_FIXES = {
+    **dict.fromkeys(DAMAGED, "Check the path. If the file is damaged, run `cordbot restore` with a backup."),
+    **dict.fromkeys((sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR), "Check that its disk has room."),
+    **dict.fromkeys(
+        (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL), "Close the other program that has it locked."
+    ),
+    **dict.fromkeys(
+        (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM),
+        "Check that it is a file, and that this user may write to it and its folder.",
+    ),
+}
 
 
 @dataclass
@@ -34,11 +47,13 @@ class _Command:
 class SQLite(Database):
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self.path = path
+        self.path, self._closed = path, False
         self._loop = asyncio.get_running_loop()
         self._queue: SimpleQueue[_Command | None] = SimpleQueue()
-        self._writer = create_engine(URL.create("sqlite", database=str(path)))
-        self._readers = create_async_engine(URL.create("sqlite+aiosqlite", database=str(path)))
+        self._writer = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
+        self._readers = create_async_engine(
+            URL.create("sqlite+aiosqlite", database=str(path)), hide_parameters=True
+        )
         _configure(self._writer, begin="BEGIN IMMEDIATE")
         _configure(self._readers.sync_engine, begin="BEGIN")
         self._thread = threading.Thread(target=self._write_until_closed, name="sqlite-writer", daemon=True)
@@ -48,7 +63,10 @@ class SQLite(Database):
     async def open(cls, location: str) -> "SQLite":
         database = cls(_private_file(location))
         try:
-            if not await database.read(is_current):
+            async for attempt in _while_another_start_switches_to_wal():
+                with attempt:
+                    current = await database.read(is_current)
+            if not current:
                 await database.write(lambda transaction: upgrade(transaction.connection))
         except BaseException:
             await database.close()
@@ -56,6 +74,8 @@ class SQLite(Database):
         return database
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
+        if self._closed:
+            raise StoreError("Cord is shutting down.")
         future: asyncio.Future[T] = self._loop.create_future()
         self._queue.put(_Command(work, future))
         return await future
@@ -66,7 +86,9 @@ class SQLite(Database):
                 async with self._readers.connect() as connection:
                     return await connection.run_sync(work)
             except DatabaseError as error:
-                raise self._explained(error) from error
+                if is_fault(error):
+                    raise explained(self.path, error) from error
+                raise
 
         # A read cancelled halfway would cost the pool its connection.
         return await asyncio.shield(to_the_end())
@@ -92,6 +114,7 @@ class SQLite(Database):
         await work()
 
     async def close(self) -> None:
+        self._closed = True
         self._queue.put(None)
         await asyncio.to_thread(self._thread.join)
         await self._readers.dispose()
@@ -122,24 +145,14 @@ class SQLite(Database):
     def _finish(self, batch: list[_Command]) -> None:
         for command in batch:
             if command.error is None and command.transaction:
-                for effect in command.transaction.on_commit:
-                    effect()
-                for signal in command.transaction.signals:
-                    self._announce(*signal)
+                self._committed(command.transaction)
             if command.future.cancelled():
                 continue
             if command.error:
-                command.future.set_exception(self._explained(command.error))
+                error = command.error
+                command.future.set_exception(explained(self.path, error) if is_fault(error) else error)
             else:
                 command.future.set_result(command.result)
-
-    def _explained(self, error: BaseException) -> BaseException:
-        if not _is_storage_fault(error):
-            return error
-        return StoreError(
-            f"The database {self.path} cannot be used: {getattr(error, 'orig', error)}. "
-            "Check that its disk has room and that no other program has it locked."
-        )
 
 
 def _commit_together(connection: Connection, batch: list[_Command]) -> None:
@@ -153,7 +166,7 @@ def _commit_together(connection: Connection, batch: list[_Command]) -> None:
             try:
                 command.result = command.work(command.transaction)
             except Exception as error:
-                if _is_storage_fault(error):
+                if is_fault(error):
                     raise
                 command.error = error
                 command.transaction.rolled_back()
@@ -161,8 +174,24 @@ def _commit_together(connection: Connection, batch: list[_Command]) -> None:
             driver.execute("RELEASE command")
 
 
-def _is_storage_fault(error: BaseException) -> bool:
-    return isinstance(error, DatabaseError | sqlite3.DatabaseError) and not isinstance(error, IntegrityError)
+def error_code(error: BaseException) -> int:
+    return int(getattr(getattr(error, "orig", error), "sqlite_errorcode", 0)) & 0xFF
+
+
+def is_fault(error: BaseException) -> bool:
+    """Whether the file is to blame, and not the statement."""
+    return error_code(error) in _FIXES
+
+
+def explained(path: Path, error: BaseException) -> StoreError:
+    cause = getattr(error, "orig", error)
+    return StoreError(f"The database {path} cannot be used: {cause}. {_FIXES[error_code(error)]}")
+
+
+def _while_another_start_switches_to_wal() -> AsyncRetrying:
+    """SQLite's own waiting does not cover that switch."""
+    busy = retry_if_exception(lambda error: error_code(error.__cause__ or error) == sqlite3.SQLITE_BUSY)
+    return AsyncRetrying(retry=busy, wait=wait_random(0, 0.1), stop=stop_after_delay(2), reraise=True)
 
 
 def _private_file(location: str) -> Path:

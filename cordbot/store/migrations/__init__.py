@@ -24,6 +24,8 @@ def is_current(connection: Connection) -> bool:
 
 
 def upgrade(connection: Connection) -> None:
+    if is_current(connection):
+        return
     from alembic import command
     from alembic.config import Config
 
