@@ -1,16 +1,19 @@
 """Turns the command line into a run."""
 
+import asyncio
 import getpass
+import mimetypes
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
 from tzlocal import get_localzone_name
 
+from cordbot.documents.converting import check_size, problem_with
+from cordbot.documents.reading import background
 from cordbot.engine.engine import Engine
 from cordbot.engine.starting import MAX_FILE_BYTES, NewRun, check_goal, start
 from cordbot.store.files import File
-from cordbot.tree.calls import MAX_GOAL
 from cordbot.tree.model import Person, Refused, Run
 
 OWNER_PREFIX = "terminal-"
@@ -34,12 +37,13 @@ async def new_run(goal: str | None, paths: Sequence[Path], budget: float | None)
     goal = (goal or "").encode(errors="replace").decode()
     check_goal(goal)
     files = tuple(map(_read, paths))
-    texts = (f"{file.name}:\n{_text(file)}" for file in files)
+    if problems := list(filter(None, await asyncio.gather(*map(problem_with, files)))):
+        raise Refused("\n".join(problems))
     return NewRun(
         goal,
         owner=OWNER_PREFIX + secrets.token_hex(6),
         requester=Person(REQUESTER_ID, getpass.getuser(), admin=True),
-        background="\n\n".join(texts)[: 5 * MAX_GOAL],
+        background=await background(files),
         files=files,
         timezone=get_localzone_name() or "UTC",
         budget=budget,
@@ -57,13 +61,11 @@ async def begin(engine: Engine, new_or_id: NewRun | str) -> tuple[str, str]:
 
 
 def _read(path: Path) -> File:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise Refused(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB.")
-    return File(path.name, "text/plain", path.read_bytes())
-
-
-def _text(file: File) -> str:
+    name = path.name.encode(errors="replace").decode()
     try:
-        return file.data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Refused(f"{file.name} is not UTF-8 text.") from None
+        with path.open("rb") as source:  # A pipe has no size to ask for.
+            data = source.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise Refused(f"Cannot read {path}: {error.strerror}.") from None
+    check_size(name, len(data))
+    return File(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data)

@@ -1,0 +1,1 @@
+"""People's files, as agents read them."""

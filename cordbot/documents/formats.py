@@ -1,0 +1,76 @@
+"""Picks a reader by what a file holds. Its name only says what kind of text to expect."""
+
+import io
+import re
+import zipfile
+
+import filetype  # type: ignore[import-untyped]
+
+from cordbot.documents import office, tables, visual, web
+from cordbot.documents.content import MAX_CHARACTERS, MAX_UNPACKED_BYTES, Content, Unreadable
+
+SUPPORTED = "Send a PDF, an image, Word (.docx), Excel (.xlsx), PowerPoint (.pptx), CSV, HTML or text."
+IMAGES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".avif"}
+NEVER_TEXT = {".pdf", ".docx", ".xlsx", ".pptx", *IMAGES}
+# Exports with the last two names are often really HTML.
+WEB_PAGES = {".html", ".htm", ".xhtml", ".xls", ".doc"}
+# With more to choose from, a short file's "£" or "€" is taken for a letter of some other alphabet.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "gb18030", "cp949")
+OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
+OFFICE_PARTS = {"word/document": office.word, "xl/workbook": tables.excel, "ppt/presentation": office.slides}
+
+
+def convert(data: bytes, suffix: str, first_page: int) -> Content:
+    if re.match(rb"(\xef\xbb\xbf)?\s*%PDF-", data) or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
+        return visual.pdf(data, first_page)
+    if f".{filetype.guess_extension(data)}" in IMAGES | {".apng"} or re.match(rb"(?s)BM.{4}\0{4}", data):
+        return visual.image(data, first_page)
+    if data.startswith(OLD_OFFICE):
+        if "EncryptedPackage".encode("utf-16-le") in data:
+            raise Unreadable(visual.ENCRYPTED)
+        raise Unreadable("is in an old Office format. Save it as .docx, .xlsx, .pptx or PDF.")
+    text = _office(data) if data.startswith(b"PK\3\4") else _plain(data, suffix)
+    if not text.strip():
+        raise Unreadable("is empty: it holds no text. If it holds only pictures, send it as a PDF.")
+    if len(text) > MAX_CHARACTERS:
+        raise Unreadable(f"holds more than {MAX_CHARACTERS:,} characters. Send a part of it.")
+    return Content(text)
+
+
+def _office(data: bytes) -> str:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts = archive.infolist()
+    if any(part.flag_bits & 1 for part in parts):
+        raise Unreadable(visual.ENCRYPTED)
+    # zipfile gives no more of a part than its declared size.
+    if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
+        raise Unreadable(f"unpacks to more than {MAX_UNPACKED_BYTES // 2**20} MB. Send a part of it.")
+    for start, read in OFFICE_PARTS.items():
+        if any(part.filename.startswith(start) and part.filename.endswith(".xml") for part in parts):
+            return read(data)
+    raise Unreadable(f"is an archive or a type of file that Cord cannot read. {SUPPORTED}")
+
+
+def _plain(data: bytes, suffix: str) -> str:
+    import chardet
+
+    if not data.strip():
+        raise Unreadable("is empty.")
+    uncoloured = data.replace(b"\x1b[", b"")  # A log's colour codes would pass for binary.
+    encoding = chardet.detect(
+        uncoloured, max_bytes=len(data), prefer_superset=True, include_encodings=ENCODINGS
+    )["encoding"]
+    if encoding is None:
+        damaged = "is damaged or" if suffix in NEVER_TEXT else "is"
+        raise Unreadable(f"{damaged} a type of file that Cord cannot read. {SUPPORTED}")
+    text = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read().removeprefix("\ufeff")
+    if web.is_page(text) or suffix in (".html", ".htm"):
+        web.refuse_login(text)
+        if suffix in WEB_PAGES:
+            return web.markdown(text)
+        if suffix in NEVER_TEXT or suffix in tables.SUFFIXES:
+            raise Unreadable(f"is really a web page, not a {suffix} file. Download it again while signed in.")
+    if suffix in NEVER_TEXT:
+        raise Unreadable(f"is damaged: it is not a {suffix} file. Save or download it again.")
+    text = text.replace("\0", "\ufffd")
+    return tables.separated(text) if suffix in tables.SUFFIXES else text

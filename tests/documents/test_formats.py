@@ -1,0 +1,122 @@
+import io
+from datetime import date
+
+import pytest
+from PIL import Image
+
+from cordbot.documents.formats import convert
+from cordbot.documents.visual import MAX_SHOWN_BYTES
+from tests.documents import samples
+
+TABLE = 'sku,region,price\n007,NA,"1,50 €"\n0042,Zürich,£5\n'
+
+
+def text_of(data, suffix):
+    return convert(data, suffix, 0).text
+
+
+def picture(content):
+    opened = Image.open(io.BytesIO(content.media))
+    assert opened.get_format_mimetype() == content.media_type
+    return opened
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        TABLE,
+        TABLE.replace("\n", "\r\n"),
+        TABLE.replace("\n", "\r"),
+        "sku;region;price\n007;NA;1,50 €\n;;\n\n0042;Zürich;£5\n;;\n",
+        "sep=;\r\nsku;region;price\r\n007;NA;1,50 €\r\n0042;Zürich;£5",
+        "sku\tregion\tprice\t\n007\tNA\t1,50 €\t\n0042\tZürich\t£5\t\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(saved, encoding):
+    assert text_of(saved.encode(encoding), ".csv") == TABLE
+
+
+def test_a_title_row_is_kept_and_does_not_hide_the_separator():
+    assert text_of(b"Prices, 2026\n\na;b\n1,5;2\n", ".csv") == '"Prices, 2026"\na,b\n"1,5",2\n'
+
+
+@pytest.mark.parametrize("text", ['a,b\n1,"2\n3,4\n', "tags\nred\nblue;green\nblack\n"])
+def test_a_table_that_cannot_be_split_with_certainty_is_left_as_it_is(text):
+    assert text_of(text.encode(), ".csv") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("\x1b[31mERROR\x1b[0m café\n" * 50, "utf-8"),
+        ("BM is down\n", "utf-8"),
+        ("ok\n" * 100_000 + "Søren", "utf-8"),
+        ("Привет, это план запуска продукта", "cp1251"),
+        ("製品の発売計画です。担当者は田中さんです。", "cp932"),
+    ],
+    ids=range(5),
+)
+def test_text_is_untouched(text, encoding):
+    assert text_of(text.encode(encoding), ".log") == text
+
+
+def test_excel_values_keep_their_meaning():
+    rows = [["Title"], [], ["007", "NA", 42, 0.07, 0.1 + 0.2, 9.5, date(2026, 2, 1), True, "=C3*2"]]
+    data = samples.excel(rows, {"C3": "00000", "D3": "0%", "F3": "#,##0.00 [$€-407]"})
+    assert text_of(data, ".xlsx") == (
+        "## Sheet: Prices\nTitle\n007,NA,00042,7%,0.3,9.5 €,2026-02-01,TRUE,=C3*2 (not calculated)\n"
+    )
+
+
+def test_word_keeps_its_structure_and_says_where_pictures_were():
+    text = text_of(samples.word(), ".docx")
+    for part in ("# Launch plan", "* Legal reviews terms_v2", r"| 007 | A\|B |", "[picture, not shown"):
+        assert part in text
+
+
+def test_slides_give_groups_tables_charts_and_notes():
+    text = text_of(samples.slides(), ".pptx")
+    for part in ("Roadmap", "Inside a group", "In a table", "Q1,Q2\nSales,1.5,2", "Mention the delay"):
+        assert part in text
+
+
+@pytest.mark.parametrize("suffix", [".html", ".xls"])
+def test_a_web_page_is_read_without_its_scripts(suffix):
+    page = b"<html><script>x()</script><h1>How to sign in</h1><a href='/a'>Prices</a>"
+    assert text_of(page, suffix) == "# How to sign in\n\n[Prices](/a)"
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [("JPEG", "CMYK"), ("PNG", "RGBA"), ("PNG", "I;16"), ("GIF", "P"), ("BMP", "RGB"), ("TIFF", "1")],
+)
+def test_any_image_under_any_name_becomes_one_that_the_api_takes(kind, mode):
+    content = convert(samples.image((3000, 1500), kind, mode), ".png", 0)
+    assert picture(content).size == (2000, 1000)
+    assert content.media_type in ("image/png", "image/jpeg")
+    assert "scaled down from 3000 by 1500" in content.text
+
+
+def test_a_photo_is_turned_upright():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    assert picture(convert(samples.image((40, 30), "JPEG", exif=exif), ".jpg", 0)).size == (30, 40)
+
+
+def test_a_long_screenshot_is_paged_instead_of_shrunk():
+    last = convert(samples.image((800, 9000)), ".png", 4)
+    assert (last.end, last.pages, picture(last).size) == (5, 5, (800, 1000))
+
+
+def test_a_pdf_that_only_forbids_editing_is_given_without_its_encryption():
+    content = convert(samples.pdf(2, user_password="", owner_password="owner"), ".pdf", 0)
+    assert b"/Encrypt" not in content.media
+    assert samples.page_numbers(content.media) == [1, 2]
+
+
+def test_heavy_pages_come_fewer_at_a_time_and_the_heaviest_as_a_picture():
+    data = samples.scan(samples.noise(1200, 1200), samples.noise(1200, 1200, 1), samples.noise(2000, 2000))
+    parts = [convert(data, ".pdf", first) for first in (0, 2)]
+    assert [(part.end, part.media_type) for part in parts] == [(1, "application/pdf"), (3, "image/jpeg")]
+    assert all(len(part.media) <= MAX_SHOWN_BYTES for part in parts)

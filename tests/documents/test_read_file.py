@@ -1,0 +1,85 @@
+import base64
+
+import pytest
+
+from cordbot.sandbox.script import Script, call
+from cordbot.store.files import File
+from tests.documents import samples
+from tests.processes import cordbot
+from tests.protocol.conftest import team as team
+
+
+def read(name, **fields):
+    return call("read_file", name=name, **fields)
+
+
+async def results_of(team, files, *reads):
+    run = await team.run(
+        {"Root": list(reads)}, files=tuple(File(name, "", data) for name, data in files.items())
+    )
+    tree = await run.finished()
+    assert (tree.root.state, tree.run.files) == ("complete", tuple(files))
+    return [request.tool_results[0] for request in team.model.requests[-len(reads) :]]
+
+
+async def test_long_text_comes_in_pages_and_only_on_demand(team):
+    log = b"a" * 20_000 + b"the end"
+    first, second = await results_of(team, {"x.log": log}, read("x.log"), read("x.log", offset=20_000))
+    assert "aaaa" not in team.model.requests[0].text
+    assert "continue with offset=20000" in first.text
+    assert second.text.startswith("the end")
+
+
+async def test_a_pdf_beyond_the_apis_page_limit_is_shown_a_range_at_a_time(team):
+    reads = read("a.pdf"), read("a.pdf", offset=695), read("a.pdf", offset=700)
+    first, last, beyond = await results_of(team, {"a.pdf": samples.pdf(700)}, *reads)
+    shown = [
+        base64.b64decode(block["source"]["data"]) for block in team.model.requests[-1].blocks("document")
+    ]
+    assert list(map(samples.page_numbers, shown)) == [list(range(1, 11)), list(range(696, 701))]
+    assert "continue with offset=10" in first.text
+    assert "pages 696 to 700 of 700" in last.text
+    assert beyond.is_error
+
+
+async def test_an_image_that_the_api_would_refuse_is_made_fit_or_kept_from_it(team):
+    files = {"wide.jpg": samples.image((9000, 900)), "cut.png": samples.image()[:45]}
+    wide, cut = await results_of(team, files, read("wide.jpg"), read("cut.png"))
+    assert not wide.is_error
+    assert cut.is_error
+    assert "cut.png is damaged" in cut.text
+    assert len(team.model.requests[-1].blocks("image")) == 1
+
+
+async def test_another_runs_file_cannot_be_read(team):
+    other = await team.run(files=(File("pay.txt", "", b"salaries"),))
+    await other.finished()
+    results = await results_of(team, {"own.txt": b"ours"}, read("pay.txt"), read(f"../{other.id}/pay.txt"))
+    assert all(result.is_error and "own.txt" in result.text for result in results)
+    assert "salaries" not in team.model.requests[-1].text
+
+
+@pytest.fixture
+def env(model, database_url):
+    return model.env() | {"CORD_DATABASE_URL": database_url}
+
+
+async def test_at_the_terminal_a_short_plan_is_given_whole_and_other_files_are_named(model, env, tmp_path):
+    files = {"PLAN.DOCX": samples.word(), "long.txt": b"word " * 9_000, "quote.pdf": samples.pdf(3)}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    model.script = Script({"Carry out": read("quote.pdf")})
+    done = await cordbot("run", *(f"--file={name}" for name in files), env=env)
+    assert done.status == 0, done.err
+    for part in ("Legal reviews terms_v2", "long.txt has 45,000 characters", "quote.pdf has 3 page"):
+        assert part in model.requests[0].text
+    assert len(model.requests[-1].blocks("document")) == 1
+
+
+async def test_at_the_terminal_every_bad_file_is_refused_before_anything_is_spent(model, env, tmp_path):
+    (tmp_path / "a.pdf").write_bytes(samples.LOGIN)
+    (tmp_path / "b.csv").write_bytes(b"")
+    done = await cordbot("run", "Compare", "--file=a.pdf", "--file=b.csv", env=env)
+    assert (done.status, model.request_count) == (2, 0)
+    assert "a.pdf is really a login page" in done.err
+    assert "b.csv is empty" in done.err
