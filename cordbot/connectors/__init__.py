@@ -1,0 +1,1 @@
+"""The company's own tools: MCP servers named in `cord.toml`."""
