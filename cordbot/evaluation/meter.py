@@ -1,0 +1,57 @@
+"""One cap on dollars for all the checks that run at once."""
+
+import asyncio
+from collections.abc import Callable
+
+from cordbot.agent.warmup import Warmup
+from cordbot.clock import Clock
+from cordbot.models import ModelError, Provider, Request, Response
+
+
+class Meter:
+    def __init__(self, budget: float) -> None:
+        self.budget, self.spent = budget, 0.0
+        self._reserved: list[float] = []
+        self._settled = asyncio.Event()
+        self._warmup = Warmup(Clock())
+
+    async def call(
+        self,
+        provider: Provider,
+        request: Request,
+        worst: float,
+        on_start: Callable[[], None],
+        on_cost: Callable[[float], None],
+    ) -> Response:
+        """Make the call once its worst case fits. One whose cost is unknown is charged that."""
+        async with self._warmup.turn(request.model) as begun:
+
+            def started() -> None:
+                begun()
+                on_start()
+
+            await self._reserve(worst)
+            cost = worst
+            try:
+                response = await provider.call(request, started)
+                cost = response.cost
+                return response
+            except ModelError as error:
+                cost = worst if error.maybe_billed else 0
+                raise
+            finally:
+                self._reserved.remove(worst)
+                self.spent += cost
+                on_cost(cost)
+                self._settled.set()
+
+    async def _reserve(self, amount: float) -> None:
+        while not self.spent + sum(self._reserved) + amount <= self.budget:
+            if not self._reserved:
+                raise ModelError(
+                    "account",
+                    f"The next call could pass the cap of ${self.budget:.2f}. Raise --budget to go on.",
+                )
+            self._settled.clear()
+            await self._settled.wait()
+        self._reserved.append(amount)
