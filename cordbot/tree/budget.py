@@ -31,7 +31,7 @@ def reserve(tree: Tree, agent: Node, amount: float, daily: DailyRoom) -> bool:
     exempt = run.spent + run.reserved + amount <= run.beyond_daily_until
     if amount <= room(tree) and (exempt or amount <= daily.now):
         tree.change_run(reserved=run.reserved + amount)
-        tree.change(agent, reserved=amount)
+        tree.change(agent, reserved=amount, needs=0)
         return True
     if amount <= room(tree) and amount <= daily.at_best:
         # Other runs' calls hold the money, and nothing tells this run when they settle.
@@ -46,14 +46,15 @@ def reserve(tree: Tree, agent: Node, amount: float, daily: DailyRoom) -> bool:
 
 def share_out(tree: Tree) -> None:
     """Let waiting calls go as far as the money reaches; when none can, ask the requester."""
-    left = room(tree)
-    for node_id in list(tree.lacking):
-        node = tree[node_id]
+    left, fitting = room(tree) - sum(tree[each].needs for each in tree.promised), []
+    for node in (tree[each] for each in tree.lacking):
         if node.lacks == "budget" and node.needs <= left:
             left -= node.needs
-            tree.change(node, lacks=None)
-        elif tree.working:
-            return
+            fitting.append(node)
+        elif fitting or tree.working:
+            break
+    for node in fitting:
+        tree.change(node, lacks=None)
     if tree.unsettled or tree.working or not tree.root.is_open:
         return
     lacking = {node.lacks for node in tree.each(tree.lacking)}
@@ -86,7 +87,7 @@ def supply(tree: Tree, *shortages: Shortage) -> None:
     """Let the agents that lacked these try again."""
     for node in tree.each(tree.lacking):
         if node.lacks in shortages:
-            tree.change(node, lacks=None)
+            tree.change(node, lacks=None, needs=0)
 
 
 def wrap_up(tree: Tree, reason: str, by: Person | None = None) -> None:

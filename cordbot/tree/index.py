@@ -9,7 +9,7 @@ from cordbot.tree.model import Hold, Node
 Ids = dict[int, None]
 
 LINKS = frozenset({"superseded", "blocked_by", "redone_inputs", "inputs"})
-_ACTIVITY = frozenset({"status", "ticket", "lacks", "refusal", "holds", "due_at", "wake_at"})
+_ACTIVITY = frozenset({"status", "ticket", "lacks", "needs", "refusal", "holds", "due_at", "wake_at"})
 
 
 class Index:
@@ -17,6 +17,8 @@ class Index:
         self.working: Ids = {}
         self.alive: Ids = {}
         self.lacking: Ids = {}
+        # Agents that were let go because their call fits, and have yet to reserve its cost.
+        self.promised: Ids = {}
         self.refused: Ids = {}
         self.open_decisions: Ids = {}
         self._children: defaultdict[int | None, Ids] = defaultdict(dict)
@@ -57,6 +59,7 @@ class Index:
             _mark(self._complete_children[node.parent], node, is_complete)
         _mark(self.working, node, present and node.ticket is not None)
         _mark(self.lacking, node, present and node.lacks is not None)
+        _mark(self.promised, node, present and node.ticket is not None and node.needs > 0)
         _mark(self.refused, node, present and node.refusal is not None)
         _mark(self.alive, node, is_open and _moves_without_an_agent_acting(node))
         for agent in node.refusal.binds if node.refusal else ():

@@ -76,8 +76,8 @@ def halt(tree: Tree, node: Node) -> None:
     """Drop whatever the node has in flight or is waiting for."""
     charge(tree, node)
     tree.cancel_job(node)
-    if node.lacks or node.due_at or node.wake_at:
-        tree.change(node, lacks=None, due_at=None, wake_at=None)
+    if node.lacks or node.needs or node.due_at or node.wake_at:
+        tree.change(node, lacks=None, needs=0, due_at=None, wake_at=None)
     for asked in tree.deciding(node):
         end(tree, asked, "stopped", reason="The agent that asked has moved on.")
     if any(call.status == "unapproved" for call in node.calls):

@@ -41,7 +41,7 @@ def wait_for(tree: Tree, agent: Node, call: WaitFor, call_id: str | None, at_onc
 
 
 def wake_if_due(tree: Tree, agent: Node) -> None:
-    if any(call.status == "unapproved" for call in agent.calls):
+    if tree.deciding(agent):
         return
     if not (any(news.wakes for news in agent.news) or _is_over(tree, agent)):
         return
