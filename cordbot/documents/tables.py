@@ -63,7 +63,7 @@ def plain(value: object) -> str:
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=separator, strict=True)
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
 
 
 def _fit(text: str, separator: str) -> tuple[int, int]:

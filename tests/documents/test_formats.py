@@ -28,6 +28,7 @@ def picture(content):
         TABLE,
         TABLE.replace("\n", "\r\n"),
         TABLE.replace("\n", "\r"),
+        'sku, region, price\n007, NA, "1,50 €"\n0042, Zürich, £5\n',
         "sku;region;price\n007;NA;1,50 €\n;;\n\n0042;Zürich;£5\n;;\n",
         "sep=;\r\nsku;region;price\r\n007;NA;1,50 €\r\n0042;Zürich;£5",
         "sku\tregion\tprice\t\n007\tNA\t1,50 €\t\n0042\tZürich\t£5\t\n",
