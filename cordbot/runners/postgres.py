@@ -4,12 +4,10 @@ import asyncio
 import contextlib
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 
 import structlog
-from pgqueuer import Queries
 from sqlalchemy import func, select
-from sqlalchemy.util import await_only
 
 from cordbot.runners.jobs import Work
 from cordbot.runners.worker import Worker, key_of
@@ -61,8 +59,7 @@ class PostgresRunner:
 
     async def _hand_back(self, worker: Worker, owner: str) -> None:
         def hand_back(transaction: Transaction) -> None:
-            transaction.connection.execute(select(1))  # The transaction begins with its first statement.
-            _with_queue(transaction, worker.hand_back)
+            Postgres.with_queue(transaction, worker.hand_back)
             transaction.signal("jobs", owner)
 
         try:
@@ -76,16 +73,10 @@ def _enqueue(transaction: Transaction, owner: str, jobs: Sequence[Job], ahead: C
     for job in jobs:
         priorities.append(_PRIORITY_EPOCH - int(time.time()) - HANDICAP_SECONDS * ahead[job.run])
         ahead[job.run] += 1
-    _with_queue(
+    Postgres.with_queue(
         transaction,
         lambda queue: queue.enqueue(
             [owner] * len(jobs), [key.encode() for key in keys], priorities, None, [*keys], on_conflict="skip"
         ),
     )
     transaction.signal("jobs", owner)
-
-
-def _with_queue(transaction: Transaction, use: Callable[[Queries], Awaitable[object]]) -> None:
-    driver = transaction.connection.connection.driver_connection
-    assert driver
-    await_only(use(Queries.from_asyncpg_connection(driver)))

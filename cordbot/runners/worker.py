@@ -53,6 +53,14 @@ class Worker:
         self._stopping = self._missed_signals = False
 
     async def run(self) -> None:
+        try:
+            await self._until_stopped()
+        finally:
+            running = [(queued, task) for queued, task in self._taken.values() if not task.done()]
+            self._unfinished = [queued for queued, _ in running]
+            await cancel(*(task for _, task in running))
+
+    async def _until_stopped(self) -> None:
         with (
             self._database.listening("jobs", lambda _: self._wake.set()),
             self._database.listening("cancelled", self._cancel),
@@ -64,9 +72,6 @@ class Worker:
                     if not is_fault(error):
                         log.exception("cannot take jobs; will keep trying")
                     await asyncio.sleep(RECONNECT_SECONDS)
-        running = [(queued, task) for queued, task in self._taken.values() if not task.done()]
-        await cancel(*(task for _, task in running))
-        self._unfinished = [queued for queued, _ in running]
 
     def stop(self) -> None:
         self._stopping = True

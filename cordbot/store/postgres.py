@@ -16,7 +16,9 @@ import asyncpg
 import structlog
 from pgqueuer import Queries
 from sqlalchemy import Connection, event, text
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.util import await_only
 
 from cordbot.store import postgres_sessions as sessions
 from cordbot.store.database import ANYTHING, Database, StoreError, Topic, Transaction
@@ -81,7 +83,7 @@ class Postgres(Database):
             database._listening = asyncio.create_task(database._keep_listening(await database._listen()))
         except BaseException as error:
             await database.close()
-            if is_fault(error) or isinstance(error, asyncpg.PostgresError):
+            if is_fault(error) or isinstance(error, DBAPIError | asyncpg.PostgresError):
                 raise database.server.explained(error) from None
             raise
         return database
@@ -104,6 +106,15 @@ class Postgres(Database):
 
     async def lead(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
         await sessions.lead(self.server, name, work)
+
+    @staticmethod
+    def with_queue(transaction: Transaction, use: Callable[[Queries], Awaitable[object]]) -> None:
+        """Change PgQueuer's queue as part of the transaction."""
+        driver = transaction.connection.connection.driver_connection
+        assert driver
+        if not driver.is_in_transaction():
+            transaction.connection.execute(text("SELECT"))  # SQLAlchemy begins with its first statement.
+        await_only(use(Queries.from_asyncpg_connection(driver)))
 
     async def keep_others_out(self, if_in_use: str) -> None:
         """Be the only process with this database open, from now until `close`."""
@@ -129,8 +140,7 @@ class Postgres(Database):
         task = asyncio.create_task(coroutine)
         self._under_way.add(task)
         task.add_done_callback(self._under_way.discard)
-        await asyncio.wait([task])
-        return task.result()
+        return await asyncio.shield(task)
 
     async def _patiently(
         self, turn: AbstractAsyncContextManager[None], attempt: Callable[[], Awaitable[T]]

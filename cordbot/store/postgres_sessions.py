@@ -15,6 +15,8 @@ from cordbot.store.postgres_server import Server, is_fault, lock_key
 RECONNECT_SECONDS = 0.5
 # Together well under the 11 s after which the server gives a silent client's locks to another.
 PING_SECONDS, PONG_SECONDS = 2, 5
+# Long enough for the server to notice that our own earlier connection is dead.
+RETAKE_SECONDS = 15
 log = structlog.get_logger()
 
 
@@ -63,6 +65,12 @@ async def lead(server: Server, name: str, work: Callable[[], Awaitable[None]]) -
 @contextlib.asynccontextmanager
 async def exclusively(server: Server, name: str, if_taken: str) -> AsyncIterator[None]:
     """If another process takes the lock during an outage, the body is interrupted."""
+    try:
+        connection = await _lock(server, name, if_taken, patience=0.1)
+    except Exception as error:
+        if is_fault(error):
+            raise server.explained(error) from None
+        raise
 
     async def keep() -> None:
         nonlocal connection
@@ -70,16 +78,10 @@ async def exclusively(server: Server, name: str, if_taken: str) -> AsyncIterator
             while True:
                 await until_lost(connection)
                 connection.terminate()
-                connection = await reconnect(lambda: _lock(server, name, if_taken, patience=15))
+                connection = await reconnect(lambda: _lock(server, name, if_taken, RETAKE_SECONDS))
         except StoreError:
             interruption.reschedule(0)
 
-    try:
-        connection = await _lock(server, name, if_taken, patience=0.1)
-    except Exception as error:
-        if is_fault(error):
-            raise server.explained(error) from None
-        raise
     try:
         async with asyncio.timeout(None) as interruption:
             keeping = asyncio.create_task(keep())

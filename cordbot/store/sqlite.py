@@ -194,8 +194,12 @@ def _while_another_start_switches_to_wal() -> AsyncRetrying:
     return AsyncRetrying(retry=busy, wait=wait_random(0, 0.1), stop=stop_after_delay(2), reraise=True)
 
 
+def path_of(location: str) -> Path:
+    return Path(location).expanduser().resolve()
+
+
 def _private_file(location: str) -> Path:
-    path = Path(location).expanduser().resolve()
+    path = path_of(location)
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         # Opening and closing an existing file would drop this process's locks on it.

@@ -1,0 +1,54 @@
+"""A worker process: `python -m tests.store.worker`."""
+
+import asyncio
+import os
+import signal
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from cordbot.app import open_core
+from cordbot.clock import Clock
+from cordbot.settings import Config, Settings
+from cordbot.terminal.requests import AnyoneNamed
+from tests.protocol.team import OWNER, Team
+
+
+@asynccontextmanager
+async def onlooker(model, clock, url):
+    """A team that starts and stops runs, but works none."""
+    async with Team(model, clock, url) as team:
+        core = open_core(Settings(**team.settings), team.config, clock, shared=True)
+        team.engine = (await team.stack.enter_async_context(core)).engine
+        yield team
+
+
+@asynccontextmanager
+async def worker(model, url, **settings):
+    env = {f"CORD_{name.upper()}": str(value) for name, value in {"database_url": url, **settings}.items()}
+    env |= model.env() | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-m", "tests.store.worker", env=os.environ | env, stdout=asyncio.subprocess.PIPE
+    )
+    try:
+        assert await process.stdout.readline() == b"ready\n"
+        yield process
+    finally:
+        if process.returncode is None:
+            process.kill()
+        await process.communicate()
+
+
+async def main():
+    stop = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    async with (
+        open_core(Settings(), Config(), Clock(), shared=True) as core,
+        core.working(OWNER, AnyoneNamed()),
+    ):
+        print("ready", flush=True)
+        await stop.wait()
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
