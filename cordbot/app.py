@@ -4,20 +4,25 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
-from cordbot.agent.agent import Agent
-from cordbot.agent.tiers import CLAUDE, Tiers, split_name
-from cordbot.agent.tools import find_people
+from cordbot.agent import hosted
+from cordbot.agent.agent import Agent, Delegate
+from cordbot.agent.tiers import CLAUDE, Tiers
+from cordbot.agent.tools import Tool, Toolbox, find_people
 from cordbot.clock import Clock
+from cordbot.connectors.config import TERMINAL
+from cordbot.connectors.toolbox import open_toolbox
+from cordbot.documents.reading import read_file
 from cordbot.engine.engine import Engine, Policy
 from cordbot.engine.people import Directory
 from cordbot.engine.timers import TimerSource, deadlines, run_timers
-from cordbot.models import ModelError, Provider
+from cordbot.providers import open_tiers
 from cordbot.runners import WorkingRunner, runner_for
-from cordbot.settings import Config, Settings, SettingsError
+from cordbot.runners.retention import retention
+from cordbot.settings import Config, Settings
 from cordbot.store.database import open_database
-from cordbot.tree.model import Limits, Tier
+from cordbot.tree.model import Limits, Run
 
 
 @dataclass(frozen=True)
@@ -29,24 +34,42 @@ class Core:
     engine: Engine
     runner: WorkingRunner
     tiers: Tiers
+    delegate: Delegate | None = None
+
+    def agent(self, directory: Directory, more_tools: Toolbox = lambda _: ()) -> Agent:
+        engine, settings = self.engine, self.settings
+        tools = [find_people(directory), read_file(engine.database), hosted.web_links(engine)]
+        if claude := self.tiers.providers.get(CLAUDE):
+            tools.append(hosted.send_to_code(engine, cast(hosted.FileHost, claude)))
+        return Agent(
+            engine,
+            self.tiers,
+            directory,
+            toolbox=lambda run: [*tools, *more_tools(run)],
+            max_calls=settings.cord_max_agents,
+            step_seconds=settings.cord_step_seconds,
+            hosted_tools=self._hosted_tools,
+            delegate=self.delegate,
+        )
+
+    def _hosted_tools(self, run: Run) -> Sequence[dict[str, Any]]:
+        channel = self.config.channel(run.place.channel if run.place else TERMINAL)
+        return hosted.WEB * channel.web + hosted.CODE * channel.code
 
     @asynccontextmanager
     async def working(
-        self, owner: str, directory: Directory, timers: Sequence[TimerSource] = ()
+        self, owner: str, directory: Directory, timers: Sequence[TimerSource] = (), tools: Sequence[Tool] = ()
     ) -> AsyncIterator[None]:
         """Run the agents and fire the timers of the owner's runs."""
-        settings, tools = self.settings, [find_people(directory)]
-        agent = Agent(
-            self.engine,
-            self.tiers,
-            directory,
-            lambda _: tools,
-            settings.cord_max_agents,
-            settings.cord_step_seconds,
-        )
+        at_terminal, days = owner.startswith(TERMINAL), self.settings.cord_retention_days
+        servers = {
+            id_: each.tools for id_, each in self.config.channels.items() if (id_ == TERMINAL) == at_terminal
+        }
+        timers = [deadlines(self.engine, owner), *timers, *([retention(self.engine, days)] if days else [])]
         async with (
-            self.runner.working(owner, agent.work),
-            in_background(run_timers(self.engine, [deadlines(self.engine, owner), *timers])),
+            open_toolbox(self.config.mcp, servers) as company_tools,
+            self.runner.working(owner, self.agent(directory, lambda run: [*tools, *company_tools(run)]).work),
+            in_background(run_timers(self.engine, timers)),
         ):
             yield
 
@@ -57,7 +80,7 @@ async def open_core(
 ) -> AsyncIterator[Core]:
     """With `shared`, any process on the same database may take the jobs."""
     async with AsyncExitStack() as stack:
-        tiers = await stack.enter_async_context(open_tiers(settings))
+        tiers = await stack.enter_async_context(open_tiers(settings, config))
         database = await open_database(settings.cord_database_url.get_secret_value())
         stack.push_async_callback(database.close)
         runner = runner_for(database, shared, settings.cord_max_agents)
@@ -68,32 +91,12 @@ async def open_core(
             settings.cord_daily_budget_usd,
             settings.cord_max_runs_per_minute,
         )
-        yield Core(settings, config, Engine(database, runner, clock, policy), runner, tiers)
+        delegate = None
+        if config.commands:
+            from cordbot.outside.commands import open_delegate
 
-
-@asynccontextmanager
-async def open_tiers(settings: Settings) -> AsyncIterator[Tiers]:
-    names: dict[Tier, str] = {
-        "fast": settings.cord_model_fast,
-        "standard": settings.cord_model_standard,
-        "deep": settings.cord_model_deep,
-    }
-    providers: dict[str, Provider] = {}
-    try:
-        for tier, name in names.items():
-            provider, model_id = split_name(name)
-            if provider not in providers:
-                providers[provider] = _provider(provider, settings)
-            try:
-                providers[provider].context_window(model_id)
-            except (LookupError, ModelError):
-                raise SettingsError(
-                    f"CORD_MODEL_{tier.upper()}: the price of {name!r} is not known."
-                ) from None
-        yield Tiers(names, providers)
-    finally:
-        for each in providers.values():
-            await each.close()
+            delegate = await stack.enter_async_context(open_delegate(config.commands))
+        yield Core(settings, config, Engine(database, runner, clock, policy), runner, tiers, delegate)
 
 
 @asynccontextmanager
@@ -104,13 +107,3 @@ async def in_background(loop: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
     finally:
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
-
-
-def _provider(name: str, settings: Settings) -> Provider:
-    from cordbot.models.claude import Claude
-
-    if name != CLAUDE:
-        raise SettingsError(f"There is no provider named {name!r}.")
-    if settings.anthropic_api_key is None:
-        raise SettingsError("ANTHROPIC_API_KEY is not set. To look around without one, run `cordbot demo`.")
-    return Claude(settings.anthropic_api_key.get_secret_value(), settings.anthropic_base_url)

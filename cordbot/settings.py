@@ -5,14 +5,26 @@ import os
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from dotenv import dotenv_values
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from cordbot.connectors.config import ServerConfig, ServerName
 from cordbot.errors import UserError
+from cordbot.outside.config import CommandConfig
 
 Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 ENV_FILE = ".env"
@@ -30,6 +42,24 @@ class Section(BaseModel):
 class ChannelConfig(Section):
     instructions: str = ""
     quiet: bool = False
+    web: bool = True
+    code: bool = True
+    tools: list[str] = []
+
+
+class ProviderConfig(Section):
+    """A server that speaks OpenAI's chat completions."""
+
+    base_url: str
+    api_key_env: str | None = None
+
+
+class PriceConfig(Section):
+    """Dollars per million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    context_window: PositiveInt
 
 
 class Config(Section):
@@ -38,6 +68,17 @@ class Config(Section):
     admins: list[str] = []
     allowed_channels: list[str] = []
     channels: dict[str, ChannelConfig] = {}
+    mcp: dict[ServerName, ServerConfig] = {}
+    providers: dict[str, ProviderConfig] = {}
+    commands: dict[str, CommandConfig] = {}
+    prices: dict[str, PriceConfig] = {}
+
+    @model_validator(mode="after")
+    def _tools_are_servers(self) -> Self:
+        for channel, config in self.channels.items():
+            if unknown := set(config.tools) - self.mcp.keys():
+                raise ValueError(f"[channels.{channel}] lists {min(unknown)!r} in tools, but [mcp] lacks it")
+        return self
 
     def channel(self, channel_id: str) -> ChannelConfig:
         return self.channels.get(channel_id) or ChannelConfig()
@@ -73,6 +114,7 @@ class Settings(BaseSettings):
     cord_max_agents: PositiveInt = 32
     cord_max_runs_per_minute: PositiveInt = 10
     cord_step_seconds: Annotated[float, Field(gt=0)] = 600
+    cord_retention_days: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     cord_port: Annotated[int, Field(ge=0, le=65535)] = 3000
     cord_host: str | None = None
 
@@ -95,14 +137,24 @@ def load_config(settings: Settings) -> Config:
     try:
         return Config.model_validate(tomllib.loads(path.read_text(encoding=TEXT_ENCODING)))
     except ValidationError as error:
-        faults = (
-            f"{path}: {'.'.join(map(str, fault['loc']))}: "
-            + ("there is no such setting." if fault["type"] == "extra_forbidden" else f"{fault['msg']}.")
-            for fault in error.errors()
-        )
-        raise SettingsError("\n".join(faults)) from None
+        raise SettingsError("\n".join(f"{path}: {_explained(fault)}." for fault in error.errors())) from None
     except (OSError, ValueError) as error:
         raise SettingsError(f"Cannot read {path}: {error}") from None
+
+
+def secret(variable: str) -> str:
+    """A value that `cord.toml` names instead of holding."""
+    value = os.environ.get(variable) or dotenv_values(ENV_FILE, encoding=TEXT_ENCODING).get(variable)
+    if not value:
+        raise SettingsError(
+            f"cord.toml needs {variable}, which is not set in the environment or in {ENV_FILE}."
+        )
+    return value
+
+
+def _explained(fault: ErrorDetails) -> str:
+    problem = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+    return ": ".join(filter(None, (".".join(map(str, fault["loc"])), problem.removeprefix("Value error, "))))
 
 
 def _refuse_misspelt(names: Iterable[str]) -> None:

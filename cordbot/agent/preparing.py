@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from cordbot.agent import context
-from cordbot.agent.prefixes import Prefixes
+from cordbot.agent.prefixes import Prefix, Prefixes
 from cordbot.agent.prompts import quoted, render
-from cordbot.agent.tiers import Model, Tiers
-from cordbot.agent.tools import Toolbox
+from cordbot.agent.tiers import COMMAND, Model, Tiers, split_name
+from cordbot.agent.tools import HostedTools, Toolbox
 from cordbot.engine.engine import Command, Engine
-from cordbot.models import Media, Part, Request, Text, ToolResult
+from cordbot.models import Media, Part, Request, Text, ToolResult, Upload
 from cordbot.store import conversations, files
 from cordbot.tree import budget, steps
 from cordbot.tree.model import Call, Conversation, Job, Node, Run
@@ -18,8 +18,7 @@ from cordbot.tree.model import Call, Conversation, Job, Node, Run
 FIRST_MAX_TOKENS = 8_192
 # Fewer bytes than any language has to a token, so that a reservation covers the call.
 BYTES_PER_TOKEN = 2
-MEDIA_BYTES_PER_TOKEN = 25
-IMAGE_TOKENS = 5_000
+TOKENS_AROUND_RESULT = 50
 COMPACT_AT = 0.75
 
 Purpose = Literal["turn", "briefing", "summary"]
@@ -42,13 +41,21 @@ class OutsideCalls:
 
 
 @dataclass(frozen=True)
+class HandOff:
+    """The node's tier is an outside agent, which works the rest of this step."""
+
+    command: str
+
+
+@dataclass(frozen=True)
 class Preparer:
     engine: Engine
     tiers: Tiers
     toolbox: Toolbox
+    hosted: HostedTools
     prefixes: Prefixes
 
-    def prepare(self, command: Command, job: Job) -> ModelCall | OutsideCalls | None:
+    def prepare(self, command: Command, job: Job) -> ModelCall | OutsideCalls | HandOff | None:
         tree = command.tree
         node = steps.claim(tree, job)
         if node is None:
@@ -58,32 +65,43 @@ class Preparer:
         if steps.out_of_turns(tree, node):
             return None
         needs_briefing = node.context_query and node.briefing is None
+        provider, name = split_name(
+            node.conversation.model if node.conversation else self.tiers.names[node.tier]
+        )
+        if provider == COMMAND and not needs_briefing:
+            return HandOff(name)
         call, tokens = self._briefing(command, node) if needs_briefing else self._turn(command, node)
         worst = call.model.provider.worst_cost(call.model.id, tokens, call.request.max_tokens)
         return call if budget.reserve(tree, node, worst, self.engine.daily_room(command)) else None
+
+    def current_prefix(self, command: Command, model: Model) -> Prefix:
+        run = command.tree.run
+        hosted = [tool for tool in self.hosted(run) if model.is_claude and tool["name"] not in run.tools_off]
+        offered = {None, *(tool["name"] for tool in hosted)}
+        own = [tool.definition for tool in self.toolbox(run) if tool.serves in offered]
+        return self.prefixes.current(command.transaction, [*own, *hosted])
 
     def _turn(self, command: Command, node: Node) -> tuple[ModelCall, int]:
         tree = command.tree
         messages = conversations.load(command.connection, tree.run.id, node)
         results: list[ToolResult] = []
         if node.conversation is None:
-            tools = [tool.definition for tool in self.toolbox(tree.run)]
-            prefix = self.prefixes.current(command.transaction, tools)
+            prefix = self.current_prefix(command, self.tiers.model(self.tiers.names[node.tier]))
             begun = Conversation(self.tiers.names[node.tier], prefix.digest, max_tokens=FIRST_MAX_TOKENS)
             tree.change(node, conversation=replace(begun, tokens=prefix.size // BYTES_PER_TOKEN))
             parts = [*context.opening(tree, node), Text(context.take_update(tree, node))]
         else:
             prefix = self.prefixes.stored(command.transaction, node.conversation.prefix)
-            results, parts = _reply(command, node, must_speak=messages[-1]["role"] == "assistant")
+            results, parts = reply(command, node, must_speak=messages[-1]["role"] == "assistant")
         assert node.conversation
         model = self.tiers.model(node.conversation.model)
         messages += append_user(command, node, model, results, parts)
         talk = node.conversation
         window = model.provider.context_window(model.id)
         if len(messages) > 2 and (talk.overflowed or talk.tokens > COMPACT_AT * window):
-            request = render("summary_request", context.transcript(messages, most=window))
-            return _aside("summary", tree.run, model, request)
-        request_ = Request(
+            text = render("summary_request", context.transcript(messages, most=window))
+            return _aside("summary", tree.run, model, text)
+        request = Request(
             model.id,
             prefix.system,
             prefix.tools,
@@ -94,7 +112,7 @@ class Preparer:
         )
         shared = [part.text for at, part in enumerate(parts) if any(later.cache for later in parts[at:])]
         key = hash((talk.model, prefix.digest, *shared))
-        return ModelCall("turn", replace(tree.run), model, request_, key), talk.tokens
+        return ModelCall("turn", replace(tree.run), model, request, key), talk.tokens
 
     def _briefing(self, command: Command, node: Node) -> tuple[ModelCall, int]:
         tree, model = command.tree, self.tiers.model(self.tiers.names["fast"])
@@ -112,12 +130,13 @@ def append_user(
     if added:
         conversations.append(command.connection, command.tree.run.id, node, talk.length, added)
         tokens = _most_tokens([*(part for result in results for part in result.content), *parts])
-        talk = replace(talk, length=talk.length + len(added), tokens=talk.tokens + tokens + 50 * len(results))
+        tokens += sum(call.shown_tokens + TOKENS_AROUND_RESULT for call in node.calls)
+        talk = replace(talk, length=talk.length + len(added), tokens=talk.tokens + tokens)
         command.tree.change(node, conversation=talk, calls=())
     return added
 
 
-def _reply(command: Command, node: Node, must_speak: bool) -> tuple[list[ToolResult], list[Text]]:
+def reply(command: Command, node: Node, must_speak: bool) -> tuple[list[ToolResult], list[Text]]:
     """The outputs of the agent's last calls, with its news inside one of them, or else just its news."""
     assert node.conversation
     if not node.calls:
@@ -131,6 +150,7 @@ def _reply(command: Command, node: Node, must_speak: bool) -> tuple[list[ToolRes
         stored = (files.load(command.connection, command.tree.run.id, name) for name in call.files)
         content: list[Part] = [Text(quoted(call.output)), Text(update if call.id == carrier else "")]
         content += [Media(file.media_type, file.data, file.name) for file in stored if file]
+        content += map(Upload, call.uploads)
         results.append(ToolResult(call.id, content, call.is_error))
     return results, []
 
@@ -144,10 +164,4 @@ def _aside(purpose: Purpose, run: Run, model: Model, text: str) -> tuple[ModelCa
 
 
 def _most_tokens(parts: Sequence[Part]) -> int:
-    texts = sum(len(part.text.encode()) for part in parts if isinstance(part, Text)) // BYTES_PER_TOKEN
-    media = (
-        max(IMAGE_TOKENS, len(part.data) // MEDIA_BYTES_PER_TOKEN)
-        for part in parts
-        if isinstance(part, Media)
-    )
-    return texts + sum(media)
+    return sum(len(part.text.encode()) for part in parts if isinstance(part, Text)) // BYTES_PER_TOKEN

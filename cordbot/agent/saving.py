@@ -1,36 +1,41 @@
 """The second half of a step, in one transaction: the response, its cost and the tree changes it makes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from cordbot.agent import context
-from cordbot.agent.preparing import ModelCall, append_user
+from cordbot.agent.faults import Verdict
+from cordbot.agent.preparing import BYTES_PER_TOKEN, ModelCall, Preparer, append_user
 from cordbot.agent.prompts import render
 from cordbot.agent.reading import PAGE
 from cordbot.agent.tools import Output
 from cordbot.engine.engine import Command
 from cordbot.engine.starting import add_file
-from cordbot.models import Response, Text
-from cordbot.store import conversations
+from cordbot.models import ModelError, Response, Text
+from cordbot.store import conversations, files
+from cordbot.store.files import File
 from cordbot.tree import lifecycle, steps, turn
-from cordbot.tree.model import Job, Node, Refused, Source
+from cordbot.tree.model import Node, Refused, Source
 from cordbot.tree.tree import Tree
 
 MOST_MAX_TOKENS = 64_000
 
 
+@dataclass(frozen=True)
+class Received:
+    """A response, with everything that had to be looked up or fetched before it could be saved."""
+
+    response: Response
+    requested: Sequence[turn.Requested]
+    around: turn.Surroundings
+    produced: Sequence[File] = ()
+    notices: Sequence[str] = ()
+
+
 def save_response(
-    command: Command,
-    job: Job,
-    call: ModelCall,
-    response: Response,
-    requested: Sequence[turn.Requested],
-    around: turn.Surroundings,
+    command: Command, node: Node, preparer: Preparer, call: ModelCall, received: Received
 ) -> None:
-    tree = command.tree
-    node = steps.owner_of(tree, job)
-    if node is None:
-        return
+    tree, response = command.tree, received.response
     lifecycle.charge(tree, node, response.cost)
     steps.model_answered(tree)
     tree.change(node, ticket=None)
@@ -41,65 +46,81 @@ def save_response(
             node, briefing=response.text + "\n[This extract was cut short.]" * (response.stop != "done")
         )
     elif call.purpose == "summary":
-        _restart_from_summary(command, node, call, response.text)
+        _restart_from_summary(command, node, preparer, call, response.text)
     elif response.stop == "max_tokens":
         _allow_more_tokens(tree, node)
     elif response.stop == "context_full":
-        overflow(tree, node, call)
+        _overflow(tree, node, call)
     else:
         _append_response(command, node, response)
+        _, unsaved = _keep_files(command, node, received.produced)
+        _notice(tree, *received.notices, *unsaved)
         if response.stop == "pause":
             tree.change(node, turns=node.turns + 1)
         else:
-            turn.apply(tree, node, response.text, requested, around)
+            turn.apply(tree, node, response.text, received.requested, received.around)
 
 
-def overflow(tree: Tree, node: Node, call: ModelCall) -> None:
-    if call.purpose == "turn" and node.conversation and len(call.request.messages) > 2:
-        tree.change(node, ticket=None, conversation=replace(node.conversation, overflowed=True))
-    else:
-        steps.give_up(tree, node, "What it was given is too large for the model. Give it less at a time.")
-
-
-def save_output(command: Command, job: Job, call_id: str, output: Output) -> None:
+def save_fault(
+    command: Command, node: Node, preparer: Preparer, call: ModelCall, error: ModelError, verdict: Verdict
+) -> None:
     tree = command.tree
-    node = steps.owner_of(tree, job)
-    if node is None:
-        return
-    lines = [output.text]
-    for file in output.produced:
-        try:
-            name = add_file(command, file)
-        except Refused as refusal:
-            lines.append(str(refusal))
-        else:
-            tree.change(node, files=(*node.files, name))
-            lines.append(f"Saved as the file {name}.")
+    lifecycle.charge(tree, node, None if error.maybe_billed else 0)
+    if error.kind == "context_full":
+        _overflow(tree, node, call)
+    elif error.tool and any(tool["name"] == error.tool for tool in call.request.tools):
+        _go_on_without(command, node, preparer, call, error.tool)
+    elif verdict == "outage":
+        steps.report_outage(tree, node, str(error))
+    elif verdict == "fail":
+        steps.give_up(tree, node, str(error), resumable=error.kind == "passing")
+
+
+def save_output(command: Command, node: Node, call_id: str, output: Output) -> None:
+    saved, unsaved = _keep_files(command, node, output.produced)
+    text = "\n".join([output.text, *(f"Saved as the file {name}." for name in saved), *unsaved])
     steps.update_call(
-        tree,
+        command.tree,
         node,
         call_id,
         status="done",
-        output="\n".join(lines),
+        output=text,
         is_error=output.is_error,
-        files=output.shown,
+        files=tuple(files.keep_shown(command.connection, command.tree.run.id, file) for file in output.shown),
+        shown_tokens=output.shown_tokens,
+        uploads=output.uploads,
     )
+
+
+def _keep_files(command: Command, node: Node, produced: Sequence[File]) -> tuple[list[str], list[str]]:
+    """The names they were saved under, and why the others were not."""
+    saved, unsaved = [], []
+    for file in produced:
+        try:
+            saved.append(add_file(command, file))
+        except Refused as refusal:
+            unsaved.append(str(refusal))
+    if saved:
+        command.tree.change(node, files=(*node.files, *saved))
+    return saved, unsaved
+
+
+def _notice(tree: Tree, *notices: str) -> None:
+    if notices:
+        tree.change_run(notices=tuple(dict.fromkeys((*tree.run.notices, *notices))))
 
 
 def _append_response(command: Command, node: Node, response: Response) -> None:
     talk = node.conversation
     assert talk
-    # A provider refuses an empty message in the middle of a conversation.
-    added = [response.message] if response.message.get("content") or response.calls else []
-    if added:
-        conversations.append(command.connection, command.tree.run.id, node, talk.length, added)
+    conversations.append(command.connection, command.tree.run.id, node, talk.length, [response.message])
     cited = (Source(source.url, source.title) for source in response.sources)
     command.tree.change(
         node,
         sources=tuple(dict.fromkeys((*node.sources, *cited))),
         conversation=replace(
             talk,
-            length=talk.length + len(added),
+            length=talk.length + 1,
             tokens=response.input_tokens + response.output_tokens,
             container=response.container or talk.container,
             unfinished=response.stop == "pause",
@@ -111,19 +132,39 @@ def _allow_more_tokens(tree: Tree, node: Node) -> None:
     talk = node.conversation
     assert talk
     if talk.max_tokens >= MOST_MAX_TOKENS:
-        steps.give_up(
-            tree, node, f"Its reply was longer than {MOST_MAX_TOKENS:,} tokens. Ask for less at a time."
-        )
+        steps.give_up(tree, node, f"Its reply was over {MOST_MAX_TOKENS:,} tokens. Ask for less at a time.")
     else:
         tree.change(node, conversation=replace(talk, max_tokens=min(4 * talk.max_tokens, MOST_MAX_TOKENS)))
 
 
-def _restart_from_summary(command: Command, node: Node, call: ModelCall, summary: str) -> None:
+def _overflow(tree: Tree, node: Node, call: ModelCall) -> None:
+    if call.purpose == "turn" and node.conversation and len(call.request.messages) > 2:
+        tree.change(node, ticket=None, conversation=replace(node.conversation, overflowed=True))
+    else:
+        steps.give_up(tree, node, "What it was given is too large for the model. Give it less at a time.")
+
+
+def _go_on_without(command: Command, node: Node, preparer: Preparer, call: ModelCall, tool: str) -> None:
+    tree, talk = command.tree, node.conversation
+    assert talk
+    tree.change_run(tools_off=tuple({*tree.run.tools_off, tool}))
+    _notice(tree, f"The Anthropic organisation has {tool.replace('_', ' ')} turned off, so it was not used.")
+    # The model's turns are bound to the tools it had, so a conversation with any restarts from a summary.
+    if any(message["role"] == "assistant" for message in call.request.messages):
+        talk = replace(talk, overflowed=True, unfinished=False)
+    else:
+        talk = replace(talk, prefix=preparer.current_prefix(command, call.model).digest)
+    tree.change(node, ticket=None, conversation=talk)
+
+
+def _restart_from_summary(
+    command: Command, node: Node, preparer: Preparer, call: ModelCall, summary: str
+) -> None:
     tree, talk = command.tree, node.conversation
     assert talk
     latest = context.transcript(conversations.load(command.connection, tree.run.id, node)[-1:], most=PAGE)
-    prefix_size = len(conversations.load_prefix(command.connection, talk.prefix))
-    fresh = replace(talk, first=talk.length, tokens=prefix_size // 2, overflowed=False, unfinished=False)
-    tree.change(node, conversation=fresh)
+    prefix = preparer.current_prefix(command, call.model)
+    fresh = replace(talk, prefix=prefix.digest, first=talk.length, tokens=prefix.size // BYTES_PER_TOKEN)
+    tree.change(node, conversation=replace(fresh, overflowed=False, unfinished=False))
     parts = [*context.opening(tree, node), Text(render("resumption", summary, latest))]
     append_user(command, node, call.model, [], parts)

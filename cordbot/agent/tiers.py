@@ -7,16 +7,18 @@ from cordbot.models import ModelError, Provider
 from cordbot.tree.model import Tier
 
 CLAUDE = "anthropic"
+COMMAND = "command"
 
 
 @dataclass(frozen=True)
 class Model:
     provider: Provider
     id: str
+    is_claude: bool = False
 
 
 def split_name(name: str) -> tuple[str, str]:
-    """A model's name is `provider:id`, or just the id for Claude."""
+    """A model's name is `provider:id`, `command:name` for an outside agent, or just the id for Claude."""
     provider, colon, model_id = name.partition(":")
     return (provider, model_id) if colon else (CLAUDE, name)
 
@@ -32,4 +34,4 @@ class Tiers:
             raise ModelError(
                 "account", f"It began on the provider {provider!r}, which is no longer configured."
             )
-        return Model(self.providers[provider], model_id)
+        return Model(self.providers[provider], model_id, provider == CLAUDE)

@@ -4,10 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import structlog
+
 from cordbot.engine.people import Directory
 from cordbot.store.files import File
-from cordbot.tree.model import Person, Refused, Run
+from cordbot.tree.model import Call, Person, Refused, Run
 from cordbot.tree.results import misfit
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -16,8 +20,11 @@ class Output:
     is_error: bool = False
     # New files, to be kept with the run.
     produced: tuple[File, ...] = ()
-    # Names of the run's images and PDFs that the model is to see.
-    shown: tuple[str, ...] = ()
+    # Images and PDFs for the model to see, already checked, and the most tokens they can take.
+    shown: tuple[File, ...] = ()
+    shown_tokens: int = 0
+    # The provider's ids of files to place in the agent's code container.
+    uploads: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,8 @@ class Tool:
     run: Callable[[Run, dict[str, Any]], Awaitable[Output]]
     # Who must approve each call. Empty only for a tool that changes nothing.
     approvers: tuple[Person, ...] = ()
+    # The hosted tool without which this one is not offered.
+    serves: str | None = None
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -38,15 +47,25 @@ class Tool:
 
 # The tools that a run's agents have. It is called inside transactions, so it does no I/O.
 Toolbox = Callable[[Run], Sequence[Tool]]
+# The same for the definitions of the tools that Anthropic runs.
+HostedTools = Callable[[Run], Sequence[dict[str, Any]]]
 
 
-async def use(tool: Tool, run: Run, arguments: dict[str, Any]) -> Output:
+async def use(tools: Sequence[Tool], run: Run, call: Call) -> Output:
+    tool, arguments = next((tool for tool in tools if tool.name == call.name), None), call.input or {}
+    if tool is None:
+        return Output(f"{call.name} is no longer available.", is_error=True)
+    if tool.approvers and not call.approvers:
+        return Output(f"{call.name} now needs approval. Call it again.", is_error=True)
     if problem := misfit(tool.input_schema, arguments):
         return Output(f"Bad fields {problem}. Fix them and call again.", is_error=True)
     try:
         return await tool.run(run, arguments)
     except Refused as refusal:
         return Output(str(refusal), is_error=True)
+    except Exception:
+        log.exception("tool failed", run=run.id, tool=call.name)
+        return Output(f"{call.name} failed with an internal error.", is_error=True)
 
 
 def find_people(directory: Directory) -> Tool:

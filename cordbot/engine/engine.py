@@ -11,7 +11,7 @@ from cordbot.clock import Clock
 from cordbot.engine.announcements import announcements
 from cordbot.store import outbox, spending, trees
 from cordbot.store.database import Database, Transaction
-from cordbot.tree.budget import DailyRoom
+from cordbot.tree.budget import KEPT_FOR_FINAL, DailyRoom
 from cordbot.tree.model import Job, Limits
 from cordbot.tree.settle import settle
 from cordbot.tree.tree import Tree
@@ -95,8 +95,9 @@ class Engine:
         """What the daily budgets leave for this run's requester. Holds for the rest of the transaction."""
         self.database.lock(command.transaction, "daily-budget")
         today = spending.today(command.connection, command.tree.run.requester.id, command.tree.now)
-        everyone = self.policy.daily_budget - today.spent
-        person = self.policy.person_daily_budget - today.person_spent
+        share = 1 if command.tree.run.wrapping_up else 1 - KEPT_FOR_FINAL
+        everyone = share * self.policy.daily_budget - today.spent
+        person = share * self.policy.person_daily_budget - today.person_spent
         return DailyRoom(
             min(everyone - today.reserved, person - today.person_reserved), min(everyone, person)
         )

@@ -29,6 +29,8 @@ class NewRun:
     background: str = ""
     files: tuple[File, ...] = ()
     mentioned: tuple[Person, ...] = ()
+    # URLs that people wrote in the background. Agents may fetch these, and none that a model wrote.
+    links: tuple[str, ...] = ()
     timezone: str = "UTC"
     instructions: str = ""
     budget: float | None = None
@@ -69,6 +71,7 @@ def start_within(
         timezone=new.timezone,
         instructions=new.instructions,
         mentioned=new.mentioned,
+        links=new.links,
     )
     tree = Tree(run, now=now)
     tree.add(Node(ROOT, "goal", new.goal.strip(), prompt=new.background))

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import cast
 
 from cordbot.agent.tiers import split_name
-from cordbot.app import TERMINAL, Core
+from cordbot.app import Core
+from cordbot.connectors.config import TERMINAL
 from cordbot.engine.engine import Engine
 from cordbot.engine.starting import NewRun, start
 from cordbot.evaluation.check import Check, Click, Move, Note, Overrun, Turn

@@ -25,7 +25,7 @@ class _Asking:
 
     def still_applies(self, tree: Tree) -> bool:
         now = tree[self.node.id]
-        return now.epoch == self.node.epoch and self.person in _owing(tree, now)
+        return now.epoch == self.node.epoch and self.person in owing(tree, now)
 
 
 async def follow(engine: Engine, run_id: str) -> int:
@@ -87,7 +87,7 @@ class _Session:
         if self.asking:
             return
         waiting = sorted(tree.each(tree.alive), key=lambda node: (node.started_at or 0, abs(node.id)))
-        self.asking = next((_Asking(node, person) for node in waiting for person in _owing(tree, node)), None)
+        self.asking = next((_Asking(node, person) for node in waiting for person in owing(tree, node)), None)
         if self.asking:
             self.live.stop()  # A redraw would wipe what is being typed.
             self._show_progress(tree)
@@ -127,7 +127,7 @@ class _Session:
         self._listen()
 
 
-def _owing(tree: Tree, node: Node) -> tuple[Person, ...]:
+def owing(tree: Tree, node: Node) -> tuple[Person, ...]:
     if not (node.question and node.awaits_people):
         return ()
     open_to_all = node.question.anyone and not node.question.answers

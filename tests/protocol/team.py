@@ -41,7 +41,11 @@ class Team:
             open_core(Settings(**self.settings), self.config, self.clock, shared=True)
         )
         await self.stack.enter_async_context(core.working(OWNER, AnyoneNamed()))
-        self.engine = core.engine
+        self.core, self.engine = core, core.engine
+
+    async def second_agent(self, job):
+        """Work a job a second time, beyond the runner's reach."""
+        return asyncio.create_task(self.core.agent(AnyoneNamed()).work(job))
 
     async def run(self, script=None, goal="Root", requester=REQUESTER, **details):
         if self.engine is None:

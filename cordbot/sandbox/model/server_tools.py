@@ -11,7 +11,7 @@ from cordbot.clock import Clock
 from cordbot.sandbox.model.files import FileStore
 from cordbot.sandbox.model.request import ModelRequest, text_of
 from cordbot.sandbox.model.script import Code, Fetch, Reply, Search, ServerTool
-from cordbot.sandbox.model.wire import Json, Refusal, new_id, seal, tokens_in
+from cordbot.sandbox.model.wire import Json, Refusal, blocks_of, new_id, seal, tokens_in
 
 CONTAINER_LIFETIME = 30 * 86_400
 TOOL_NAMES = {Search: "web_search", Fetch: "web_fetch", Code: "code_execution"}
@@ -65,7 +65,7 @@ class ServerTools:
             error = "max_uses_exceeded"
         elif isinstance(use, Fetch) and not _allows(tool, use.url):
             error = "url_not_allowed"
-        elif isinstance(use, Fetch) and not _in_context(use.url, request, work):
+        elif isinstance(use, Fetch) and not _in_context(use.url, tool, request, work):
             error = "url_not_in_prior_context"
 
         content: Json | list[Json]
@@ -139,13 +139,30 @@ def _allows(tool: Json, url: str) -> bool:
     return not any(host.endswith(f".{domain}") for domain in tool.get("blocked_domains") or ())
 
 
-def _in_context(url: str, request: ModelRequest, work: ServerWork) -> bool:
-    """The model's own words do not count, or it could put any data into a URL."""
-    said = [text_of(message["content"]) for message in request.messages if message["role"] == "user"]
-    kinds = "web_search_tool_result", "web_fetch_tool_result"
-    found = [block for kind in kinds for block in request.blocks(kind)]
-    found += [block for block in work.blocks if block["type"] in kinds]
-    return any(url in text for text in (*said, to_json(found).decode()))
+def _in_context(url: str, tool: Json, request: ModelRequest, work: ServerWork) -> bool:
+    """The model's own words never count, and the rest only as far as the tool's `url_sources` allow."""
+    sources = tool.get("url_sources") or {}
+    names = {block["id"]: block["name"] for block in request.blocks("tool_use")}
+    texts = [
+        text_of([block])
+        for block in request.blocks("tool_result")
+        if _contributes(sources.get("client_tool_results"), names[block["tool_use_id"]])
+    ]
+    if _contributes(sources.get("user_input"), ""):
+        typed = (blocks_of(message["content"]) for message in request.messages if message["role"] == "user")
+        texts += [block["text"] for blocks in typed for block in blocks if block["type"] == "text"]
+    for name in ("web_search", "web_fetch"):
+        if _contributes(sources.get("server_tool_results"), name):
+            kind = f"{name}_tool_result"
+            found = [*request.blocks(kind), *(block for block in work.blocks if block["type"] == kind)]
+            texts.append(to_json(found).decode())
+    return any(url in text for text in texts)
+
+
+def _contributes(source: Json | None, tool_name: str) -> bool:
+    source = source or {"type": "all"}
+    is_named = any(tool["name"] == tool_name for tool in source.get("tools", ()))
+    return {"all": True, "none": False, "only": is_named, "except": not is_named}[source["type"]]
 
 
 def _container_id(body: Json) -> str | None:

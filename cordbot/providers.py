@@ -1,0 +1,69 @@
+"""Builds each tier's model client from the settings."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from cordbot.agent.tiers import CLAUDE, COMMAND, Tiers, split_name
+from cordbot.models import ModelError, Price, Provider
+from cordbot.settings import Config, Settings, SettingsError, secret
+from cordbot.tree.model import Tier
+
+
+@asynccontextmanager
+async def open_tiers(settings: Settings, config: Config | None = None) -> AsyncIterator[Tiers]:
+    config = config or Config()
+    names: dict[Tier, str] = {
+        "fast": settings.cord_model_fast,
+        "standard": settings.cord_model_standard,
+        "deep": settings.cord_model_deep,
+    }
+    providers: dict[str, Provider] = {}
+    async with AsyncExitStack() as stack:
+        for tier, name in names.items():
+            provider, model_id = split_name(name)
+            setting = f"CORD_MODEL_{tier.upper()}"
+            if provider == COMMAND:
+                _check_command(setting, model_id, config)
+                continue
+            try:
+                if provider not in providers:
+                    providers[provider] = _client(provider, settings, config)
+                    stack.push_async_callback(providers[provider].close)
+                providers[provider].context_window(model_id)
+            except ModelError as error:
+                raise SettingsError(str(error)) from None
+            except LookupError:
+                raise SettingsError(
+                    f"{setting}: no price is known for {model_id!r}, and budgets need one. Check the name, or "
+                    f'add [prices."{model_id}"] with input, output and context_window to cord.toml.'
+                ) from None
+        yield Tiers(names, providers)
+
+
+def _check_command(setting: str, name: str, config: Config) -> None:
+    if setting == "CORD_MODEL_FAST":
+        raise SettingsError(f"{setting} must be a model, because it also condenses conversations.")
+    if name not in config.commands:
+        raise SettingsError(f"{setting}: cord.toml has no [commands.{name}].")
+
+
+def _client(name: str, settings: Settings, config: Config) -> Provider:
+    prices = {model: Price(**price.model_dump()) for model, price in config.prices.items()}
+    if name == CLAUDE:
+        if settings.anthropic_api_key is None:
+            raise SettingsError(
+                "ANTHROPIC_API_KEY is not set. To look around without it, run `cordbot demo`."
+            )
+        from cordbot.models.claude import Claude
+
+        return Claude(settings.anthropic_api_key.get_secret_value(), settings.anthropic_base_url, prices)
+    if name not in config.providers:
+        raise SettingsError(
+            f"A model is set to the provider {name!r}, but cord.toml has no [providers.{name}]."
+        )
+    try:
+        from cordbot.models.openai_compatible import OpenAICompatible
+    except ImportError:
+        raise SettingsError(f"The provider {name!r} needs cordbot's `openai` extra. Install it.") from None
+    server = config.providers[name]
+    return OpenAICompatible(secret(server.api_key_env) if server.api_key_env else "", server.base_url, prices)

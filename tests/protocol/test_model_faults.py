@@ -1,0 +1,141 @@
+"""What happens when the model misbehaves."""
+
+import pytest
+
+from cordbot.sandbox.model import Fault, Reply
+from cordbot.sandbox.script import Latch, Script, call, in_turn, serial, spawn, wait_for
+from cordbot.tree import controls
+from cordbot.tree.model import Job
+from tests.protocol.team import REQUESTER, states
+
+PLAN = (spawn("Child"), wait_for())
+HALF_A_PLAN = Reply(calls=[spawn("Half"), spawn("Received")])
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Fault(429, retry_after=20),
+        Fault(500),
+        Fault(529),
+        Fault.error_event(HALF_A_PLAN),
+        Fault.cut(HALF_A_PLAN),
+        Fault.reset(HALF_A_PLAN),
+        Fault.no_events(),
+        Reply(calls=HALF_A_PLAN.calls, stop_reason="schema_enforcement_failed"),
+        Reply(calls=HALF_A_PLAN.calls, stop_reason="max_tokens"),
+    ],
+    ids=["429", "500", "529", "error", "cut", "reset", "silence", "schema", "max_tokens"],
+)
+async def test_a_passing_fault_is_retried_unseen_and_a_half_received_call_is_never_run(team, model, fault):
+    tree = await (await team.run({"Root": in_turn(fault, fault, PLAN)})).finished(hurry=1)
+    assert states(tree) == {"Root": "complete", "Child": "complete"}
+    assert len(tree.nodes) == 2
+    assert tree.run.spent >= model.dollars - 1e-9 and tree.run.reserved == 0
+
+
+async def test_a_reply_cut_by_max_tokens_is_asked_for_again_with_more_room(team):
+    long = "word " * 10_000 + "end"
+    assert (await (await team.run({"Root": long})).finished()).root.result == long
+    assert [request.body["max_tokens"] for request in team.requests("Root")] == [8192, 32_768]
+
+
+async def test_an_empty_reply_is_nudged(team):
+    assert (await (await team.run({"Root": [Reply(""), "Here."]})).finished()).root.result == "Here."
+
+
+@pytest.mark.parametrize(
+    ("fault", "calls"), [(Fault(400), 1), (Reply(stop_reason="refusal"), 1), (Fault(529), 5)], ids=str
+)
+async def test_a_failed_child_wakes_its_parent_which_can_skip_it(team, fault, calls):
+    turns = [(serial(spawn("Child"), spawn("Next")), wait_for()), (call("skip", node="#1"), wait_for())]
+    tree = await (await team.run({"Root": turns, "Child": fault})).finished(hurry=1)
+    assert states(tree) == {"Root": "complete", "Child": "skipped", "Next": "complete"}
+    assert len(team.requests("Child")) == calls
+    assert "#1 failed" in team.requests("Root")[1].last_text
+    assert "It was skipped" in team.requests("Next")[0].text
+
+
+async def test_a_stalled_step_fails_at_its_time_limit(team):
+    await team.boot(step_seconds=1.5)
+    tree = await (await team.run({"Root": PLAN, "Child": Fault.stall()})).finished()
+    assert (tree[1].status, tree[1].reason) == ("failed", "One step took more than 1.5 s.")
+
+
+async def test_a_parent_that_ignores_a_failure_is_told_and_fails_the_third_time(team):
+    plan = (serial(spawn("Child"), spawn("Next")), wait_for())
+    run = await team.run({"Root": plan, "Child": Fault(400)})
+    assert "stuck 3 times" in (await run.question("cannot go on")).goal
+    assert "#2 waits for #1" in team.requests("Root")[2].last_text
+    await run.answer("cannot go on", "Stop")
+    assert (await run.finished()).root.status == "stopped"
+
+
+async def test_a_failed_root_is_retried_without_redoing_its_children(team):
+    run = await team.run({"Root": [PLAN, in_turn(*[Fault(500)] * 5, "At last.")]})
+    await run.answer("cannot go on", "Retry", hurry=1)
+    assert (await run.finished()).root.result == "At last."
+    assert len(team.requests("Child")) == 1
+
+
+@pytest.mark.parametrize("fault", [Fault(529), Fault(401), Fault.no_credit(), Fault.spend_cap()], ids=str)
+async def test_an_outage_holds_the_run_tells_once_and_fails_no_node(team, model, fault):
+    wide = (*(spawn(f"Part {n}") for n in range(12)), wait_for())
+    run = await team.run({"Root": wide, "Part": fault})
+    await run.question("on hold", hurry=1)
+    for _ in range(2):
+        await run.at_rest(hurry=1)
+        tried = model.request_count
+        await run.until(lambda _: model.request_count > tried, hurry=60)  # noqa: B023
+    model.script = Script()
+    tree = await run.finished(hurry=5)
+    assert set(states(tree).values()) == {"complete"}
+    assert sum(node.decision is not None for node in tree.nodes.values()) == 1
+
+
+async def test_stop_closes_every_connection_of_a_three_level_tree(team, model):
+    leaf = Latch()
+    fan = lambda goal: (spawn(goal), spawn(goal), wait_for())  # noqa: E731
+    run = await team.run({"Root": fan("Upper"), "Upper": fan("Lower"), "Lower": fan("Leaf"), "Leaf": leaf})
+    await model.until(lambda: len(team.requests("Leaf")) == 8)
+    await run.do(controls.stop, REQUESTER)
+    await model.until(lambda: model.open_streams == 0, timeout=1)
+    leaf.release()
+    tree = await run.finished()
+    assert {node.status for node in tree.nodes.values()} == {"stopped"}
+    assert tree.run.reserved == 0 and len(model.requests) == 15
+
+
+async def test_a_late_reply_changes_nothing(team, model):
+    """As when another machine has not yet heard of the stop: its call is never cancelled."""
+    late = Latch((spawn("Ghost"), wait_for()))
+    run = await team.run({"Root": late})
+    await late.entered.wait()
+    ticket = (await run.tree()).root.ticket
+    elsewhere = await team.second_agent(Job(run.id, 0, ticket))
+    await model.until(lambda: model.open_streams == 2)
+    await run.do(controls.stop, REQUESTER)
+    late.release()
+    await elsewhere
+    assert states(await run.tree()) == {"Root": "stopped"}
+
+
+async def test_a_job_delivered_twice_creates_its_children_once(team, model):
+    plan = Latch(PLAN)
+    run = await team.run({"Root": plan})
+    await plan.entered.wait()
+    elsewhere = await team.second_agent(Job(run.id, 0, (await run.tree()).root.ticket))
+    await model.until(lambda: model.open_streams == 2)
+    plan.release()
+    await elsewhere
+    assert len((await run.finished()).nodes) == 2
+
+
+async def test_a_restart_repeats_only_the_call_in_flight(team, model):
+    second = Latch()
+    run = await team.run({"Root": (serial(spawn("First"), spawn("Second")), wait_for()), "Second": second})
+    await second.entered.wait()
+    await team.boot()
+    second.release()
+    await run.finished()
+    assert [len(team.requests(goal)) for goal in ("Root", "First", "Second")] == [2, 1, 2]
