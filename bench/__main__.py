@@ -1,0 +1,17 @@
+"""`python -m bench [NAME ...]` runs the named benchmarks, or all of them."""
+
+import asyncio
+import pkgutil
+import sys
+
+BENCHMARKS = {
+    "streamed": "bench.throughput:streamed",
+    "engines": "bench.throughput:engines",
+    "critical-path": "bench.throughput:critical_path",
+}
+
+names = sys.argv[1:] or list(BENCHMARKS)
+if unknown := set(names) - BENCHMARKS.keys():
+    sys.exit(f"No benchmark is named {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
+for name in names:
+    asyncio.run(pkgutil.resolve_name(BENCHMARKS[name])())

@@ -1,0 +1,75 @@
+"""Nodes a second beside LangGraph and the bare SDK, and time against the critical path."""
+
+import gc
+import statistics
+import time
+
+from bench import shapes
+from bench.model_process import model_process
+from bench.table import show
+from bench.with_cord import cord
+from bench.with_langgraph import APIS, langgraph
+from bench.with_sdk import sdk
+
+REPEATS = 3
+# One run of a slow contender is long enough to be steady.
+ENOUGH_SECONDS = 6
+
+
+async def seconds(contender, shape):
+    """The median of a few runs, after a small one that opens connections and fills caches."""
+    async with contender as run:
+        await run(shapes.fan_out(shapes.CONCURRENCY))
+        times = []
+        while len(times) < REPEATS and sum(times) < ENOUGH_SECONDS:
+            gc.collect()
+            began = time.perf_counter()
+            await run(shape)
+            times.append(time.perf_counter() - began)
+        return statistics.median(times)
+
+
+async def rate(contender, shape):
+    return shape.size / await seconds(contender, shape)
+
+
+async def best_langgraph(url, shape, **options):
+    return max([await rate(langgraph(url, api, **options), shape) for api in APIS])
+
+
+async def streamed():
+    rows = []
+    async with model_process() as url:
+        for shape in shapes.STANDARD:
+            ours, theirs = await rate(cord(url), shape), await best_langgraph(url, shape)
+            bare, unstreamed = await rate(sdk(url), shape), await best_langgraph(url, shape, streaming=False)
+            rows.append((shape.name, ours, theirs, ours / theirs, bare, ours / bare, unstreamed))
+    columns = (
+        "shape",
+        "cordbot",
+        "LangGraph",
+        "ratio (≥ 3)",
+        "bare SDK",
+        "ratio (≥ 0.7)",
+        "LangGraph, not streaming",
+    )
+    show("Nodes a second, each streaming 2,000 characters in 100 deltas", columns, rows)
+
+
+async def engines():
+    rows = []
+    for shape in shapes.STANDARD:
+        ours = await rate(cord(None, calls_model=False), shape)
+        theirs = await best_langgraph(None, shape, calls_model=False)
+        rows.append((shape.name, ours, theirs, ours / theirs))
+    show("Nodes a second, calling no model", ("shape", "cordbot", "LangGraph", "ratio (≥ 2)"), rows)
+
+
+async def critical_path():
+    async with model_process() as url:
+        contenders = {"cordbot": cord(url)} | {f"LangGraph, {api}": langgraph(url, api) for api in APIS}
+        rows = [
+            (name, f"{await seconds(contender, shapes.UNEVEN) / shapes.CRITICAL_PATH:.3f}")
+            for name, contender in contenders.items()
+        ]
+    show("An uneven graph with a 10 s critical path", ("contender", "time ÷ critical path (≤ 1.02)"), rows)

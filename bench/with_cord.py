@@ -1,0 +1,85 @@
+"""cordbot as a contender: the real store, engine, runner and agent, with the root's plan already made."""
+
+import asyncio
+import tempfile
+from contextlib import asynccontextmanager
+
+from bench.model_process import TEXT
+from bench.shapes import CONCURRENCY
+from cordbot.agent import reading
+from cordbot.app import open_core
+from cordbot.clock import Clock
+from cordbot.engine.starting import NewRun, start
+from cordbot.sandbox.model import FakeModel
+from cordbot.settings import Config, Settings
+from cordbot.store import runs
+from cordbot.store.tables import runs as runs_table
+from cordbot.terminal.requests import AnyoneNamed
+from cordbot.tree import lifecycle, steps, turn
+from cordbot.tree.model import Person
+
+OWNER = "bench"
+AROUND = turn.Surroundings(reading.read)
+
+
+def settings_for(folder, model_url, **more):
+    """No limit gets in the way; everything else is as shipped."""
+    return Settings(
+        _env_file=None,
+        anthropic_api_key=FakeModel.api_key,
+        anthropic_base_url=model_url,
+        cord_database_url=f"sqlite:///{folder}/cord.db",
+        cord_max_agents=CONCURRENCY,
+        **dict.fromkeys(("cord_max_nodes", "cord_max_runs_per_minute", "cord_run_budget_usd"), 100_000),
+        **dict.fromkeys(("cord_daily_budget_usd", "cord_person_daily_budget_usd"), 1e9),
+        **more,
+    )
+
+
+def planned(calls):
+    """Gives a new run's root these tool calls as its first response."""
+
+    def plan(command):
+        requested = [turn.Requested.parse(str(n), name, fields) for n, (name, fields) in enumerate(calls)]
+        lifecycle.start(command.tree, command.tree.root)
+        turn.apply(command.tree, command.tree.root, "", requested, AROUND)
+
+    return plan
+
+
+def calls_for(shape):
+    spawns = [
+        ("spawn", {"goal": goal, "prompt": "", "blocked_by": [f"#{each + 1}" for each in needs]})
+        for goal, needs in shape.nodes
+    ]
+    return [*spawns, ("wait_for", {"result_from": f"#{len(spawns)}"})]
+
+
+@asynccontextmanager
+async def cord(model_url, calls_model=True):
+    """Yields a function that runs a shape to its end."""
+    with tempfile.TemporaryDirectory() as folder:
+        async with open_core(settings_for(folder, model_url), Config(), Clock()) as core:
+            engine = core.engine
+
+            async def without_model(job):
+                await engine.change(
+                    job.run, lambda tree: turn.apply(tree, steps.owner_of(tree, job), TEXT, (), AROUND)
+                )
+
+            async with (
+                core.working(OWNER, AnyoneNamed())
+                if calls_model
+                else core.runner.working(OWNER, without_model)
+            ):
+                yield lambda shape: _run(engine, shape)
+
+
+async def _run(engine, shape):
+    new, plan = NewRun("Benchmark", OWNER, Person("bench", "bench")), planned(calls_for(shape))
+    ids = await asyncio.gather(*(start(engine, new, plan) for _ in range(shape.runs)))
+    these = runs_table.c.id.in_(ids)
+    while await engine.database.read(lambda db: runs.newest(db, these, ~runs_table.c.finished, limit=1)):  # noqa: ASYNC110
+        await asyncio.sleep(0.01)
+    ended = await engine.database.read(lambda db: runs.newest(db, these))
+    assert {run.status for run in ended} == {"complete"}
