@@ -17,6 +17,7 @@ from cordbot.documents.reading import read_file
 from cordbot.engine.engine import Engine, Policy
 from cordbot.engine.people import Directory
 from cordbot.engine.timers import TimerSource, deadlines, run_timers
+from cordbot.outside.commands import open_delegate
 from cordbot.providers import open_tiers
 from cordbot.runners import WorkingRunner, runner_for
 from cordbot.runners.retention import retention
@@ -34,7 +35,7 @@ class Core:
     engine: Engine
     runner: WorkingRunner
     tiers: Tiers
-    delegate: Delegate | None = None
+    delegate: Delegate
 
     def agent(self, directory: Directory, more_tools: Toolbox = lambda _: ()) -> Agent:
         engine, settings = self.engine, self.settings
@@ -59,19 +60,17 @@ class Core:
     @asynccontextmanager
     async def working(
         self, owner: str, directory: Directory, timers: Sequence[TimerSource] = (), tools: Sequence[Tool] = ()
-    ) -> AsyncIterator[None]:
+    ) -> AsyncIterator[Agent]:
         """Run the agents and fire the timers of the owner's runs."""
         at_terminal, days = owner.startswith(TERMINAL), self.settings.cord_retention_days
         servers = {
             id_: each.tools for id_, each in self.config.channels.items() if (id_ == TERMINAL) == at_terminal
         }
         timers = [deadlines(self.engine, owner), *timers, *([retention(self.engine, days)] if days else [])]
-        async with (
-            open_toolbox(self.config.mcp, servers) as company_tools,
-            self.runner.working(owner, self.agent(directory, lambda run: [*tools, *company_tools(run)]).work),
-            in_background(run_timers(self.engine, timers)),
-        ):
-            yield
+        async with open_toolbox(self.config.mcp, servers) as company_tools:
+            agent = self.agent(directory, lambda run: [*tools, *company_tools(run)])
+            async with self.runner.working(owner, agent.work), in_background(run_timers(self.engine, timers)):
+                yield agent
 
 
 @asynccontextmanager
@@ -91,11 +90,7 @@ async def open_core(
             settings.cord_daily_budget_usd,
             settings.cord_max_runs_per_minute,
         )
-        delegate = None
-        if config.commands:
-            from cordbot.outside.commands import open_delegate
-
-            delegate = await stack.enter_async_context(open_delegate(config.commands))
+        delegate = await stack.enter_async_context(open_delegate(config.commands))
         yield Core(settings, config, Engine(database, runner, clock, policy), runner, tiers, delegate)
 
 

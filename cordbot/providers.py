@@ -34,8 +34,8 @@ async def open_tiers(settings: Settings, config: Config | None = None) -> AsyncI
                 raise SettingsError(str(error)) from None
             except LookupError:
                 raise SettingsError(
-                    f"{setting}: no price is known for {model_id!r}, and budgets need one. Check the name, or "
-                    f'add [prices."{model_id}"] with input, output and context_window to cord.toml.'
+                    f"{setting}: no price is known for {model_id!r}, and budgets need one. Check the name, "
+                    f'or add [prices."{model_id}"] with input, output and context_window to cord.toml.'
                 ) from None
         yield Tiers(names, providers)
 

@@ -74,7 +74,7 @@ class Agent:
     async def as_owner(
         self, job: Job, save: Callable[Concatenate[Command, Node, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T | None:
-        """Run `save` in a transaction, unless the node was stopped, redone or advanced since the job began."""
+        """Run `save` in a transaction, unless the node has since been stopped, redone or advanced."""
 
         def guarded(command: Command) -> T | None:
             node = steps.owner_of(command.tree, job)

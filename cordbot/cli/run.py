@@ -36,6 +36,7 @@ async def _run(goal: str | None, files: list[Path], resume: str | None, budget: 
     from cordbot.clock import Clock
     from cordbot.settings import load_config, load_settings
     from cordbot.terminal import requests, session
+    from cordbot.tree import budget as budget_rules
 
     logs.configure(logging.ERROR)
     settings = load_settings()
@@ -47,4 +48,5 @@ async def _run(goal: str | None, files: list[Path], resume: str | None, budget: 
             core.engine.database.exclusively(owner, taken),
             core.working(owner, requests.AnyoneNamed()),
         ):
+            await core.engine.change(run_id, budget_rules.supply, "outage")  # Its cause may have been fixed.
             return await session.follow(core.engine, run_id)

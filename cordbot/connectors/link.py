@@ -124,7 +124,7 @@ class Link(asyncio.Protocol):
     async def _stdio(self, stack: AsyncExitStack) -> Any:
         config, fill = self._config, self._secrets.fill
         words = [config.command, *map(fill, config.args)]
-        command, *args = words if config.cwd else map(_anchored, words)
+        command, *args = words if config.cwd else map(anchored, words)
         parameters = StdioServerParameters(
             command=command,
             args=args,
@@ -140,7 +140,7 @@ class Link(asyncio.Protocol):
         return stdio_client(parameters, errlog)
 
 
-def _anchored(word: str) -> str:
+def anchored(word: str) -> str:
     """A relative path, made to work from another folder. A bare word may be a command, so it stays."""
     is_path = ("/" in word or "." in word) and os.access(word, os.F_OK)
     return str(Path(word).absolute()) if is_path else word

@@ -135,4 +135,6 @@ def owing(tree: Tree, node: Node) -> tuple[Person, ...]:
 
 
 def _only_people_can_move(tree: Tree) -> bool:
-    return all(node.awaits_people for node in tree.each(tree.alive))
+    """A deadline may be days away, so it is left to fire when the run is resumed."""
+    asked = any(node.awaits_people for node in tree.each(tree.alive))
+    return asked and not any(node.ticket or node.status == "running" for node in tree.each(tree.alive))
