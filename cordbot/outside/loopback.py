@@ -1,0 +1,86 @@
+"""The MCP server for this process's commands, on loopback. A bearer token stands for one step of one node."""
+
+import asyncio
+import secrets
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+import uvicorn
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import Receive, Scope, Send
+
+from cordbot.outside import wire
+from cordbot.outside.step import Step
+
+_STEP = "cordbot.step"
+Context = ServerRequestContext[Any, Any]
+
+
+class Loopback:
+    def __init__(self, port: int) -> None:
+        self.url = f"http://127.0.0.1:{port}/mcp"
+        self._steps: dict[str, Step] = {}
+        server = Server("cord", on_list_tools=_list_tools, on_call_tool=_call_tool)
+        self._app = server.streamable_http_app(json_response=True, stateless_http=True)
+
+    @contextmanager
+    def admitting(self, step: Step) -> Iterator[str]:
+        token = secrets.token_urlsafe(32)
+        self._steps[token] = step
+        try:
+            yield token
+        finally:
+            del self._steps[token]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            token = Headers(scope=scope).get("authorization", "").removeprefix("Bearer ")
+            if token not in self._steps:
+                refusal = PlainTextResponse("This token is not that of a step in progress.", 403)
+                return await refusal(scope, receive, send)
+            scope[_STEP] = self._steps[token]
+        return await self._app(scope, receive, send)
+
+
+@asynccontextmanager
+async def open_loopback() -> AsyncIterator[Loopback]:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        loopback = Loopback(listener.getsockname()[1])
+        server = _Embedded(
+            uvicorn.Config(
+                loopback, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1
+            )
+        )
+        serving = asyncio.create_task(server.serve([listener]))
+        try:
+            yield loopback
+        finally:
+            server.should_exit = True
+            await serving
+
+
+class _Embedded(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the bot's to handle."""
+        yield
+
+
+def _step(context: Context) -> Step:
+    assert context.request
+    step: Step = context.request.scope[_STEP]
+    return step
+
+
+async def _list_tools(context: Context, _: object) -> types.ListToolsResult:
+    return wire.listed(await _step(context).list_tools())
+
+
+async def _call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+    # A client that hangs up must not cut a call between its transactions.
+    return wire.result(await asyncio.shield(_step(context).call(call.name, call.arguments or {})))

@@ -1,0 +1,36 @@
+"""Serving over stdin and stdout, and the relay to the loopback server for commands that speak only that."""
+
+from typing import Any
+
+import httpx2
+from mcp import Client, MCPError, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+from cordbot.errors import UserError
+
+
+async def serve(server: Server[Any]) -> None:
+    async with stdio_server() as (reading, writing):
+        await server.run(reading, writing, server.create_initialization_options())
+
+
+async def relay(url: str, token: str) -> None:
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return await node.list_tools()
+
+    async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        return await node.session.call_tool(call.name, call.arguments)
+
+    headers = {"Authorization": f"Bearer {token}"}
+    try:
+        async with (
+            httpx2.AsyncClient(headers=headers, timeout=None, trust_env=False) as http,
+            Client(
+                streamable_http_client(url, http_client=http, max_sse_event_size=None), cache=None
+            ) as node,
+        ):
+            await serve(Server("cord", on_list_tools=list_tools, on_call_tool=call_tool))
+    except* (MCPError, httpx2.HTTPError):
+        raise UserError("The step that this command was started for is over.") from None

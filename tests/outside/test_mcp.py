@@ -1,0 +1,89 @@
+"""The official MCP client against `cordbot mcp`."""
+
+import os
+import re
+import sys
+
+import pytest
+from mcp import Client, StdioServerParameters, types
+
+from cordbot.agent.definitions import tree_tools
+from cordbot.sandbox.script import Script, approval, ask, call, complete, spawn, wait_for
+from tests.outside.conftest import report, texts
+from tests.processes import cordbot
+from tests.protocol.team import states
+
+
+def connect(model, *arguments, **options):
+    words = ["-m", "cordbot", "mcp", *arguments]
+    return Client(
+        StdioServerParameters(command=sys.executable, args=words, env=os.environ | model.env()), **options
+    )
+
+
+async def use(client, tool):
+    result = await client.call_tool(tool.name, tool.input)
+    return "Error: " * result.is_error + result.content[0].text
+
+
+async def test_the_official_client_works_a_node_and_is_refused_a_sibling(puppet):
+    calls = [call("stop", node="#1"), call("answer", node="#1", result="Yes"), call("read_node", node="#1")]
+    root = [ask("Sibling?"), spawn("Worker"), wait_for(), report()]
+    run = await puppet.run(
+        {"Root": [root], "Worker": [[("@stdio", [*calls, complete("Worked.")]), report()]]}
+    )
+
+    tree = await run.until(lambda tree: 2 in tree.nodes and not tree[2].is_open and tree)
+    assert (tree[2].result, states(tree)["Sibling?"]) == ("Worked.", "waiting")
+    [start] = puppet.starts("Worker")
+    assert [reply["isError"] for reply in start["replies"]] == [True, True, False, False]
+    assert "descendant" in texts(start)[0]
+    served = [{key: tool[key] for key in ("name", "description", "input_schema")} for tool in start["tools"]]
+    assert served[: len(tree_tools())] == list(tree_tools())
+    assert "read_file" in [tool["name"] for tool in served]
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_a_client_works_the_root_and_its_user_answers_in_a_form(model, mode):
+    model.script, shown = Script({"Draft": "Dear all.", "Send": "Sent."}), []
+
+    async def person(_, form):
+        shown.append(form.message)
+        return types.ElicitResult(action="accept", content={"answer": "Approve"})
+
+    async with connect(model, "Write to everyone", mode=mode, elicitation_callback=person) as client:
+        assert {"read_task", "spawn", "read_file"} <= {
+            tool.name for tool in (await client.list_tools()).tools
+        }
+        assert "<goal>Write to everyone</goal>" in await use(client, call("read_task"))
+        await use(client, spawn("Draft"))
+        await use(client, approval("May it go?", blocked_by=["#1"]))
+        await use(client, spawn("Send", blocked_by=["#2"]))
+        assert (await use(client, call("answer", node="#2", result="Approve"))).startswith("Error")
+
+        assert "Sent." in await use(client, wait_for())
+        assert len(shown) == 1
+        assert "Dear all." in shown[0] and "May it go?" in shown[0]
+        assert re.match(r"The run is over: complete\.\s+All done\.", await use(client, complete("All done.")))
+        assert "was not made" in await use(client, spawn("More"))
+
+
+async def test_without_forms_a_question_is_answered_at_the_terminal_and_the_client_comes_back(model):
+    async with connect(model, "Pick a colour", "--wait", "0.1") as client:
+        run = re.search(r"run (\w+)", client.instructions)[1]
+        await use(client, ask("Which colour?"))
+        await use(client, ask("Needless?"))
+        for _ in range(2):
+            assert f"cordbot run --resume {run}" in await use(client, wait_for())
+        assert "Error" not in await use(client, call("stop", node="#2"))
+        assert "Still waiting" in await use(client, wait_for())
+
+    answered = await cordbot("run", "--resume", run, env=model.env(), typed="Teal\n")
+    assert "cordbot mcp --resume" in " ".join(answered.err.split())
+
+    async with connect(model, "--resume", run) as client:
+        assert "Which colour?" in await use(client, call("read_task"))
+        unseen = await use(client, complete("Red."))
+        assert "was not made" in unseen and "Teal" in unseen
+        assert "The run is over: complete" in await use(client, complete("Teal."))
+    assert model.requests == []
