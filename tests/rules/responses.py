@@ -22,6 +22,8 @@ class Responses:
 
     def any(self):
         chance = self.random.random()
+        if self.agent.news and not self.tree.open_children(self.agent) and chance < 0.6:
+            return [("complete", {"result": True})]
         if not self.children and self.agent.turns < 3:
             if chance < 0.85 / (1 + self.agent.depth**2):
                 return self.plan()

@@ -16,7 +16,7 @@ RANDOM = st.randoms(use_true_random=True)
 WORTH_REACHING = (
     *("a gate is refused", "a refused gate is approved", "a refusal climbs", "an approval is voided"),
     *("work is held", "work is released", "work is kept stopped", "a redo cascades", "an answer is changed"),
-    *("a parent is asked", "an outside action runs", "money runs short"),
+    *("a parent is asked", "an outside action runs", "money runs short", "news comes in mid-call"),
     *(f"decided: {purpose}" for purpose in ("failure", "budget", "outage", "redo", "action")),
 )
 pytestmark = pytest.mark.timeout(0 if LONG_RUN else 120)

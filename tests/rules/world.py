@@ -5,7 +5,8 @@ from copy import copy
 from cordbot.tree import answering, budget, controls, lifecycle, steps
 from cordbot.tree.model import ROOT, Answer, Refused
 from cordbot.tree.settle import fire_timers
-from tests.rules.oracle import Oracle, is_finished
+from tests.rules.facts import is_finished
+from tests.rules.oracle import Oracle
 from tests.rules.responses import Responses, cooperative
 from tests.rules.table import ADMIN, PEOPLE, REQUESTER, contents, copied, deliver, respond
 
@@ -57,6 +58,9 @@ class World:
         elif random.random() < 0.07:
             self.do(self.fault, job, random.choice(("outage", "passing", "invalid")))
         else:
+            if job.node == ROOT and random.random() < 0.1:
+                self.note(random.choice(PEOPLE))
+            self.seen["news comes in mid-call"] += bool(self.tree[job.node].news)
             calls = Responses(random, self.tree, self.tree[job.node]).any()
             self.do(self.save, job, random.random(), calls)
 
@@ -155,8 +159,7 @@ class World:
             case "r":
                 self.command(controls.redo_node, by, node.id, node.epoch - (random.random() < 0.1))
             case "n":
-                text, owed = f"note{len(self.log)}", self.oracle.owed[ROOT]
-                self.do(controls.note, by, text, by_person=True, accepted=lambda: owed.append(text))
+                self.note(by)
             case "a":
                 self.do(answering.reassign, asked.id, asked.epoch, by, random.choice(PEOPLE), by_person=True)
             case "c":
@@ -165,6 +168,10 @@ class World:
                 self.do(answering.undeliverable, asked.id, asked.epoch, "They left.", by_person=True)
             case "w" if random.random() < 0.2:
                 self.do(controls.wrap_up, "Time is up.", by_person=True)
+
+    def note(self, by):
+        text, owed = f"note{len(self.log)}", self.oracle.owed[ROOT]
+        self.do(controls.note, by, text, by_person=True, accepted=lambda: owed.append(text))
 
     def command(self, rule, by, *arguments, then=lambda: None):
         def accepted():
