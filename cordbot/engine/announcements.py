@@ -33,7 +33,8 @@ def announcements(tree: Tree, changes: Changes, version: int) -> list[Outgoing]:
                 for name in maker.files
             )
         for kind in _new_messages(tree, node, event):
-            key, payload = f"{run.id}:{kind}:{version}:{position}", {"text": event.text, "at": event.at}
+            key = f"{run.id}:{kind}:{version}:{position}"
+            payload = {"text": event.text, "at": event.at, "by": event.by and event.by.id}
             outgoing.append(Outgoing(key, place.channel, kind, run.id, node.id, event.epoch, payload))
     return outgoing
 

@@ -1,0 +1,1 @@
+"""Cord in Slack: listeners and intake turn it into commands, views draw runs, delivery sends them."""

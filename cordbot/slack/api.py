@@ -1,0 +1,86 @@
+"""Slack's Web API, paced, with its failures sorted into "try later" and "no"."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from cordbot.clock import Clock
+from cordbot.slack.pacing import Pacer, limits_of
+
+Json = dict[str, Any]
+CALL_SECONDS = 10
+PAGE = 999
+# An admin can put these right, so whatever meets them waits.
+BAD_TOKEN = {"not_authed", "invalid_auth", "token_revoked", "token_expired", "account_inactive"}
+_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited"}
+
+
+class SlackFailure(Exception):
+    def __init__(self, method: str, code: str) -> None:
+        super().__init__(f"{method}: {code}")
+        self.code = code
+
+
+class Unavailable(SlackFailure):
+    """Worth trying again. The call may have taken effect."""
+
+
+class Throttled(Unavailable):
+    """The call had no effect, and the pacer knows how long to wait."""
+
+
+class Rejected(SlackFailure):
+    """Slack said no, and would say so again."""
+
+
+class Api:
+    def __init__(self, token: str, url: str, session: aiohttp.ClientSession, clock: Clock) -> None:
+        self.token, self.session, self.pacer = token, session, Pacer(clock)
+        self.url = url.removesuffix("/") + "/"
+        # The SDK's own retry would post twice after a dropped connection.
+        self.client = AsyncWebClient(token, self.url, session=session, retry_handlers=[])
+
+    async def call(self, method: str, **arguments: Any) -> Json:
+        limits = limits_of(method, arguments.get("channel", ""))
+        await self.pacer.take(*limits)
+        try:
+            return dict((await getattr(self.client, method.replace(".", "_"))(**arguments)).data)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Unavailable(method, type(error).__name__) from None
+        except SlackApiError as error:
+            status, data = getattr(error.response, "status_code", 500), getattr(error.response, "data", None)
+            if status == 429:
+                self.pacer.hold(limits[-1], float(error.response.headers.get("Retry-After", 30)))
+                raise Throttled(method, "ratelimited") from None
+            code = data.get("error") if isinstance(data, dict) else None
+            cannot_write = code == "missing_scope" and method == "chat.postMessage"
+            if code is None or status >= 500 or code in _PASSING | BAD_TOKEN or cannot_write:
+                raise Unavailable(method, code or f"HTTP {status}") from None
+            raise Rejected(method, code) from None
+
+    async def pages(self, method: str, field: str, **arguments: Any) -> AsyncIterator[Any]:
+        """Every item of a paged method."""
+        cursor = None
+        while True:
+            try:
+                page = await self.call(method, limit=PAGE, cursor=cursor, **arguments)
+            except Throttled:
+                continue  # Starting over would never get past a limit of one page a minute.
+            for item in page[field]:
+                yield item
+            if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
+                return
+
+    async def post_to(self, url: str, seconds: float = CALL_SECONDS, **body: Any) -> None:
+        """Send `json` or `data` to a response URL or an upload URL. Neither is ever logged."""
+        timeout = aiohttp.ClientTimeout(total=seconds)
+        try:
+            async with self.session.post(url, proxy=self.client.proxy, timeout=timeout, **body) as response:
+                status = response.status
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Unavailable("POST", type(error).__name__) from None
+        if status != 200:
+            raise (Unavailable if status >= 500 or status == 429 else Rejected)("POST", f"HTTP {status}")

@@ -1,0 +1,53 @@
+"""What every part of the Slack layer is handed."""
+
+import asyncio
+from collections.abc import Coroutine
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from cordbot.app import Core
+from cordbot.clock import Clock
+from cordbot.engine.engine import Engine
+from cordbot.settings import Config
+from cordbot.slack.api import Api
+from cordbot.slack.people import Installation, People
+from cordbot.store.database import Database
+
+T = TypeVar("T")
+OWNER = "slack"
+
+
+@dataclass
+class Bot:
+    core: Core
+    api: Api
+    installation: Installation
+    people: People
+    # Known once the server listens.
+    port: int = 0
+    # In HTTP mode there is no socket to lose.
+    connected: bool = True
+    errands: set[asyncio.Task[Any]] = field(default_factory=set)
+
+    @property
+    def engine(self) -> Engine:
+        return self.core.engine
+
+    @property
+    def database(self) -> Database:
+        return self.core.engine.database
+
+    @property
+    def clock(self) -> Clock:
+        return self.core.engine.clock
+
+    @property
+    def config(self) -> Config:
+        return self.core.config
+
+    def later(self, errand: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Do something that must not hold up an ack, and that a crash may lose."""
+        task = asyncio.create_task(errand)
+        self.errands.add(task)
+        task.add_done_callback(self.errands.discard)
+        return task

@@ -1,0 +1,117 @@
+"""Whether the people who are asked can see their question, and what is done for those who cannot."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from cordbot.engine.announcements import question_key
+from cordbot.slack import access
+from cordbot.slack.bot import Bot
+from cordbot.slack.delivery.parcels import Parcel
+from cordbot.slack.views import questions, replies, words
+from cordbot.slack.views.blocks import Message, context
+from cordbot.store.outbox import Outgoing, Row
+from cordbot.tree import answering
+from cordbot.tree.model import Node, Person, Refused
+from cordbot.tree.tree import Tree
+
+MOST_PROMPTS = 10
+
+
+async def subject(bot: Bot, row: Row) -> tuple[Tree, Node]:
+    assert row.run_id
+    tree = await bot.engine.view(row.run_id)
+    return tree, tree[row.node_id or 0]
+
+
+def reach_key(run_id: str, node_id: int, epoch: int, user_id: str) -> str:
+    return f"{run_id}:out_of_reach:{node_id}:{epoch}:{user_id}"
+
+
+async def check(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    row = rows[0]
+    tree, node = await subject(bot, row)
+    run, owing = tree.run, _owing(node, row)
+    others = [person for person in owing if person.id != run.requester.id]
+    if not (others and run.place and node.question):
+        return []
+    members = {each.id: each for each in await bot.people.several([each.id for each in others], fresh=True)}
+    gone = {
+        person.id: why
+        for person in others
+        if (
+            why := members[person.id].cannot_answer
+            if person.id in members
+            else f"{person.name} is not known here."
+        )
+    }
+    if len(gone) == len(owing) and not node.question.anyone:
+        with contextlib.suppress(Refused):
+            await bot.engine.change(
+                run.id, answering.undeliverable, node.id, node.epoch, " ".join(gone.values())
+            )
+            return []
+    inside = await bot.people.inside(run.place.channel)
+    pointers, prompts = [], []
+    for person in others:
+        if person.id in gone:
+            prompts.append(_prompt(row, person, gone[person.id], may_send=False))
+        elif person.id in inside:
+            continue
+        elif await bot.people.may_browse(members[person.id], run.place.channel):
+            pointers.append(_pointer(bot, tree, row, person))
+        else:
+            prompts.append(
+                _prompt(row, person, f"{person.name} cannot see this conversation.", may_send=True)
+            )
+    return [*pointers, *prompts[:MOST_PROMPTS]]
+
+
+async def out_of_reach(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    row, person = rows[0], Person(**rows[0].data["person"])
+    tree, node = await subject(bot, row)
+    if await access.sent_privately(bot, person.id, tree.run.id, node.id, row.epoch or 0):
+        outcome = f"✉️ Sent to {words.name(person)} privately."
+    elif row.data.get("invited"):
+        outcome = f"👋 {words.name(person)} can see this conversation now."
+    elif all(each.id != person.id for each in _owing(node, row)):
+        outcome = f"{words.name(person)} could not see this conversation, and is no longer awaited."
+    else:
+        return questions.out_of_reach(tree, node, person, row.data["why"], row.data["may_send"], row.revision)
+    return Message(outcome, [context(outcome)]) if row.message_ts else []
+
+
+async def private(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    row = rows[0]
+    tree, node = await subject(bot, row)
+    return questions.private_question(tree, node, row.epoch or 0, row.channel, row.data["text"])
+
+
+async def reassigned(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    row = rows[0]
+    _, node = await subject(bot, row)
+    if not (owing := _owing(node, row)):
+        return []
+    # A person is reassigned to one at a time, and is listed last. A backup replaces all who were missing.
+    return questions.reassigned(node, row.data["text"], owing[-1:] if row.data["by"] else owing)
+
+
+def _owing(node: Node, row: Row) -> tuple[Person, ...]:
+    return node.question.missing if node.question and node.awaits_people and node.epoch == row.epoch else ()
+
+
+def _prompt(row: Row, person: Person, why: str, may_send: bool) -> Outgoing:
+    assert row.run_id and row.node_id is not None and row.epoch is not None
+    about = row.run_id, row.node_id, row.epoch
+    payload = {"person": asdict(person), "why": why, "may_send": may_send}
+    return Outgoing(
+        reach_key(*about, person.id), row.channel, "out_of_reach", *about, payload, question_key(*about)
+    )
+
+
+def _pointer(bot: Bot, tree: Tree, row: Row, person: Person) -> Outgoing:
+    assert tree.run.place
+    channel, thread = tree.run.place.channel, tree.run.place.thread
+    message = replies.pointer(tree, channel, bot.installation.link(channel, thread))
+    key = f"{row.run_id}:pointer:{row.node_id}:{row.epoch}:{person.id}"
+    return Outgoing(key, person.id, "text", row.run_id, payload=asdict(message))

@@ -1,0 +1,122 @@
+"""Decides what each channel gets next: the most urgent row that Slack's limits have room for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import structlog
+from cachetools import LRUCache
+
+from cordbot.slack.api import Throttled, Unavailable
+from cordbot.slack.bot import Bot
+from cordbot.slack.delivery.kinds import KINDS
+from cordbot.slack.delivery.sending import limits_for, send
+from cordbot.slack.lanes import Lanes, backoff
+from cordbot.store import inbox, outbox
+from cordbot.store.outbox import Row
+
+# How long a result waits for others to share its message.
+GATHER_SECONDS = 0.25
+# A row that keeps failing is overtaken by its run's final after this many tries more than the final's.
+PATIENCE = 3
+log = structlog.get_logger()
+
+
+@dataclass
+class _Tries:
+    not_before: float
+    failures: int = 0
+
+
+@dataclass
+class _Run:
+    """What one run has waiting in a channel."""
+
+    unposted: list[Row] = field(default_factory=list)
+    lacks_card: bool = False
+    is_ending: bool = False
+
+
+def deliveries(bot: Bot) -> Lanes:
+    def lane_of(signal: str) -> str | None:
+        return None if signal.startswith(inbox.SIGNAL) else signal
+
+    return Lanes(bot, outbox.pending_channels, lane_of, _Courier(bot).step)
+
+
+class _Courier:
+    def __init__(self, bot: Bot) -> None:
+        self._bot = bot
+        self._tries: LRUCache[str, _Tries] = LRUCache(100_000)
+
+    async def step(self, channel: str) -> float | None:
+        rows = await self._bot.database.read(lambda connection: outbox.pending(connection, channel))
+        runs = _by_run(rows)
+        in_order = sorted(rows, key=_urgency)
+        waits = {
+            row.id: self._wait(row, runs[row.run_id]) for row in rows if self._may_go(row, runs[row.run_id])
+        }
+        row = next((row for row in in_order if waits.get(row.id) == 0), None)
+        if row is None:
+            return min(waits.values(), default=None)
+        await self._try(_sharing_a_message(row, rows))
+        return 0
+
+    def _tries_of(self, row: Row) -> _Tries:
+        if row.key not in self._tries:
+            gathers = KINDS[row.kind].together > 1
+            self._tries[row.key] = _Tries(self._bot.clock.now() + GATHER_SECONDS * gathers)
+        return self._tries[row.key]
+
+    def _may_go(self, row: Row, run: _Run) -> bool:
+        """The card comes first, since it may start the thread, and the final last."""
+        if run.lacks_card:
+            return row.kind == "card"
+        if row.kind != "final":
+            return True
+        enough = self._tries_of(row).failures + PATIENCE
+        return all(self._tries_of(each).failures >= enough for each in run.unposted if each.kind != "final")
+
+    def _wait(self, row: Row, run: _Run) -> float:
+        tries = self._tries_of(row)
+        due = 0 if run.is_ending and not tries.failures else tries.not_before - self._bot.clock.now()
+        return max(0, due, self._bot.api.pacer.delay(*limits_for(row)))
+
+    async def _try(self, rows: Sequence[Row]) -> None:
+        first = rows[0]
+        try:
+            await send(self._bot, rows)
+        except Throttled:
+            log.warning("Slack asked for a pause", channel=first.channel)
+        except Exception as error:
+            report = log.warning if isinstance(error, Unavailable) else log.exception
+            report("delivery will be retried", run=first.run_id, kind=first.kind, error=str(error))
+            for tries in map(self._tries_of, rows):
+                tries.failures += 1
+                tries.not_before = self._bot.clock.now() + backoff(tries.failures)
+        else:
+            for row in rows:
+                self._tries.pop(row.key, None)
+
+
+def _by_run(rows: Sequence[Row]) -> dict[str | None, _Run]:
+    runs = {row.run_id: _Run() for row in rows}
+    for row in rows:
+        run = runs[row.run_id]
+        run.is_ending |= row.kind == "final"
+        if row.message_ts is None:
+            run.unposted.append(row)
+            run.lacks_card |= row.kind == "card"
+    return runs
+
+
+def _urgency(row: Row) -> tuple[int, int]:
+    starts_a_run = row.kind == "card" and row.message_ts is None
+    return (0 if starts_a_run else KINDS[row.kind].urgency), row.id
+
+
+def _sharing_a_message(first: Row, rows: Sequence[Row]) -> list[Row]:
+    """Rows that were tried together stay together, so that one look settles them all."""
+    if (most := KINDS[first.kind].together) == 1:
+        return [first]
+    alike = first.kind, first.run_id, first.attempt, first.message_ts
+    return [row for row in rows if (row.kind, row.run_id, row.attempt, row.message_ts) == alike][:most]

@@ -1,0 +1,120 @@
+"""Every kind of row in the outbox, and how each becomes a message from the run as it stands now."""
+
+from collections.abc import Sequence
+
+from cordbot.slack.bot import Bot
+from cordbot.slack.delivery import audience
+from cordbot.slack.delivery.parcels import Kind, Parcel, Upload, Whisper, as_rows
+from cordbot.slack.notices import Whereabouts
+from cordbot.slack.views import card, questions, replies, results, words
+from cordbot.slack.views.blocks import Message
+from cordbot.slack.views.text import line
+from cordbot.store import files, trees
+from cordbot.store.files import File
+from cordbot.store.outbox import Row
+from cordbot.tree.tree import Tree
+
+
+async def _card(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    row = rows[0]
+    tree, _ = await audience.subject(bot, row)
+    assert tree.run.place
+    thread = tree.run.place.thread
+    if tree.finished and thread and row.sent_revision and not row.message_ts:
+        return []  # Someone has tidied it away.
+    return card.card(tree, is_root=thread in (None, row.message_ts))
+
+
+async def _question(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    row = rows[0]
+    tree, node = await audience.subject(bot, row)
+    current = node.epoch == row.epoch and not node.superseded
+    if row.message_ts is None and not (current and node.awaits_people):
+        return []
+    if current:
+        return questions.question_message(tree, node, row.revision, is_edit=row.message_ts is not None)
+    history = await bot.database.read(lambda connection: trees.history(connection, tree.run.id))
+    answers = (
+        each for each in history if (each.kind, each.node, each.epoch) == ("answered", node.id, row.epoch)
+    )
+    return questions.withdrawn(node, list({each.by and each.by.id: each for each in answers}.values()))
+
+
+async def _results(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    tree, _ = await audience.subject(bot, rows[0])
+    ended = {
+        node.id: node
+        for row in rows
+        if (node := tree[row.node_id or 0]).epoch == row.epoch and not (node.is_open or node.superseded)
+        if node.status == "failed" or not _is_quiet(bot, rows[0])
+    }
+    return results.results(tree, list(ended.values())) if ended else []
+
+
+async def _said(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    parts = results.in_parts(rows[0].data["text"])
+    return parts[0] if len(parts) == 1 else as_rows(rows[0], parts)
+
+
+async def _file(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    row, name = rows[0], rows[0].data["name"]
+    tree, node = await audience.subject(bot, row)
+    if _is_quiet(bot, row) and not tree.finished and not _awaits_a_reader(tree, node.id):
+        return []
+    file = await bot.database.read(lambda connection: files.load(connection, tree.run.id, name))
+    if file is None or not file.data:
+        return []
+    sorry = f"📎 {node.ref} made {line(name, 200)}, but this workspace does not let Cord upload files."
+    return Upload(file, f"📎 From {words.titled(node, 100, 'hidden')}", lambda: [replies.brief(sorry)])
+
+
+async def _report(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    tree, _ = await audience.subject(bot, rows[0])
+    if not (_is_the_ending(tree, rows[0]) and results.needs_report(tree)):
+        return []
+    text = results.report(tree)
+    file = File(results.REPORT_NAME, "text/markdown", text.encode())
+    return Upload(file, "📎 The full report", lambda: results.in_parts(text))
+
+
+async def _final(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    tree, _ = await audience.subject(bot, rows[0])
+    return results.final(tree) if _is_the_ending(tree, rows[0]) else []
+
+
+async def _text(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    return Message(**rows[0].data)
+
+
+async def _notice(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    return Whisper(Whereabouts(**rows[0].data["to"]), Message(**rows[0].data["message"]))
+
+
+def _is_quiet(bot: Bot, row: Row) -> bool:
+    return bot.config.channel(row.channel).quiet
+
+
+def _awaits_a_reader(tree: Tree, node_id: int) -> bool:
+    return any(each.question for each in tree.dependents(tree[node_id]))
+
+
+def _is_the_ending(tree: Tree, row: Row) -> bool:
+    """A redo may have opened the run again since."""
+    return tree.finished and tree.root.ended_at == row.data["at"]
+
+
+KINDS = {
+    "notice": Kind(_notice, 0),
+    "question": Kind(_question, 1, editable=True, vital=True),
+    "private": Kind(audience.private, 1, editable=True, vital=True),
+    "reassigned": Kind(audience.reassigned, 2),
+    "audience": Kind(audience.check, 2),
+    "out_of_reach": Kind(audience.out_of_reach, 2, editable=True),
+    "said": Kind(_said, 3),
+    "text": Kind(_text, 3),
+    "card": Kind(_card, 4, editable=True),
+    "result": Kind(_results, 5, together=results.RESULTS_PER_MESSAGE),
+    "file": Kind(_file, 6),
+    "report": Kind(_report, 6),
+    "final": Kind(_final, 7, vital=True),
+}

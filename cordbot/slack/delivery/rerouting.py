@@ -1,0 +1,59 @@
+"""When a run's conversation is lost, the run goes on in its requester's DM."""
+
+from cordbot.engine.engine import Command
+from cordbot.slack import notices
+from cordbot.slack.access import CANNOT_POST
+from cordbot.slack.api import Rejected
+from cordbot.slack.bot import Bot
+from cordbot.slack.delivery.kinds import KINDS
+from cordbot.slack.notices import Whereabouts
+from cordbot.slack.people import is_user_id
+from cordbot.slack.views import replies
+from cordbot.store import outbox
+from cordbot.store.outbox import Outgoing, Row
+from cordbot.tree.model import Place
+
+THREAD_GONE = "thread_not_found"
+_REASONS = CANNOT_POST | {THREAD_GONE: "The message that began its thread was deleted."}
+
+
+async def move_run(bot: Bot, row: Row, code: str) -> bool:
+    """False if that would not help."""
+    if code not in _REASONS or row.run_id is None or is_user_id(row.channel):
+        return False
+    tree = await bot.engine.view(row.run_id)
+    requester = tree.run.requester.id
+    try:
+        dm = await bot.people.dm(requester)
+    except Rejected:
+        return False
+    if (tree.finished and row.message_ts) or (dm == row.channel and code != THREAD_GONE):
+        return False
+
+    def move(command: Command) -> None:
+        tree, transaction = command.tree, command.transaction
+        tree.change_run(place=Place(dm))
+        editable = [name for name, kind in KINDS.items() if kind.editable]
+        outbox.move(transaction, tree.run.id, row.channel, dm, editable)
+        # The card shortens a long goal, and its author may have no other copy.
+        unseen = tree.root.goal if row.kind == "card" and not row.sent_revision else ""
+        notices.tell_within(
+            transaction, Whereabouts(requester), *replies.moved(row.channel, _REASONS[code], unseen)
+        )
+        for node in tree.each(tree.alive):
+            if node.awaits_people:
+                key = f"{tree.run.id}:audience:{dm}:{node.id}:{node.epoch}"
+                outbox.queue(transaction, Outgoing(key, dm, "audience", tree.run.id, node.id, node.epoch))
+
+    await bot.engine.command(row.run_id, move)
+    return True
+
+
+async def apology(bot: Bot, row: Row, code: str) -> list[Outgoing]:
+    """Tells the requester of a message that they are counting on, and that Slack will never take."""
+    if not (KINDS[row.kind].vital and row.run_id and row.message_ts is None):
+        return []
+    run = (await bot.engine.view(row.run_id)).run
+    what = "the final answer" if row.kind == "final" else f"question #{row.node_id}"
+    text = f"Slack refused to deliver {what} of run {run.id} ({code}). Details, on the run's card, has it."
+    return [notices.notice(Whereabouts(run.requester.id), replies.told(text)[0])]

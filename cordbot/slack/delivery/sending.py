@@ -1,0 +1,242 @@
+"""Sends one message, once: a send is recorded before it is tried, and looked for before it is repeated."""
+
+import contextlib
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import structlog
+
+from cordbot.engine.engine import Command
+from cordbot.slack.access import CANNOT_POST
+from cordbot.slack.api import Json, Rejected, Throttled
+from cordbot.slack.bot import Bot
+from cordbot.slack.delivery import rerouting
+from cordbot.slack.delivery.kinds import KINDS
+from cordbot.slack.delivery.parcels import Upload, Whisper, as_rows
+from cordbot.slack.pacing import Limit, limits_of
+from cordbot.slack.people import is_user_id
+from cordbot.slack.views.blocks import Message, section
+from cordbot.store import outbox
+from cordbot.store.database import Transaction
+from cordbot.store.outbox import Outgoing, Row
+from cordbot.tree.model import Place
+
+EVENT_TYPE = "cord_message"
+CLOCK_SKEW = 300
+RESPONSE_URL_SECONDS = 25 * 60
+UPLOAD_SECONDS = 300
+# Slack's ways of saying that an edit will never work, though a new message might.
+_UNEDITABLE = {"message_not_found", "edit_window_closed", "cant_update_message"}
+_QUIETLY = {"unfurl_links": False, "unfurl_media": False}
+log = structlog.get_logger()
+
+
+def limits_for(row: Row) -> list[Limit]:
+    if row.kind == "notice":
+        return limits_of("chat.postEphemeral")
+    if row.message_ts is None:
+        return limits_of("chat.postMessage", row.channel)
+    return limits_of("chat.update") + _card_limits(row) if KINDS[row.kind].editable else []
+
+
+def _card_limits(row: Row) -> list[Limit]:
+    return [("cards", ""), ("card", row.key)] if row.kind == "card" else []
+
+
+async def send(bot: Bot, rows: Sequence[Row]) -> None:
+    """Raises `Unavailable` if the rows must be tried again."""
+    sending = _Sending(bot, rows)
+    try:
+        await sending.go()
+    except Rejected as refusal:
+        if refusal.code in _UNEDITABLE and rows[0].message_ts:
+            await bot.database.write(lambda transaction: outbox.post_afresh(transaction, rows[0]))
+        elif not await rerouting.move_run(bot, rows[0], refusal.code):
+            log.error(
+                "message cannot be delivered", run=rows[0].run_id, kind=rows[0].kind, error=str(refusal)
+            )
+            await sending.settle(await rerouting.apology(bot, rows[0], refusal.code))
+
+
+@dataclass
+class _Sending:
+    bot: Bot
+    rows: Sequence[Row]
+
+    @property
+    def row(self) -> Row:
+        return self.rows[0]
+
+    async def go(self) -> None:
+        row, kind = self.row, KINDS[self.row.kind]
+        if row.message_ts and not kind.editable:
+            return await self.settle()
+        if row.attempt and (found := await self._look_for(row.attempt)):
+            # It may show an older revision, so an editable one stays pending.
+            return await self._landed(found, settled=not kind.editable)
+        match await kind.compose(self.bot, self.rows):
+            case Message() as message:
+                await self._even_if_plainly(message)
+            case Upload() as upload:
+                await self._upload(upload)
+            case Whisper() as whisper:
+                await self._whisper(whisper)
+            case list() as instead:
+                await self.settle(instead)
+        return None
+
+    async def settle(self, instead: Sequence[Outgoing] = ()) -> None:
+        def record(transaction: Transaction) -> None:
+            outbox.settle(transaction, self.rows, KINDS[self.row.kind].editable)
+            if instead:
+                outbox.queue(transaction, *instead)
+
+        await self.bot.database.write(record)
+
+    async def _place(self) -> Place:
+        row = self.row
+        if is_user_id(row.channel):
+            return Place(await self.bot.people.dm(row.channel))
+        place = (await self.bot.engine.view(row.run_id)).run.place if row.run_id else None
+        return place or Place(row.channel)
+
+    async def _even_if_plainly(self, message: Message) -> None:
+        deliver = self._edit if self.row.message_ts else self._post
+        try:
+            await deliver(message)
+        except Rejected as refusal:
+            if not refusal.code.startswith(("invalid_blocks", "msg_")):
+                raise
+            log.error("Slack refused a layout", run=self.row.run_id, kind=self.row.kind, error=refusal.code)
+            controls = [block for block in message.blocks if block["type"] == "actions"]
+            note = "_Slack refused the full layout. *Details*, on the run's card, has all of it._"
+            await deliver(Message(message.text, [section(message.text), section(note), *controls]))
+
+    async def _edit(self, message: Message) -> None:
+        await self.bot.api.pacer.take(*_card_limits(self.row))
+        channel = (await self._place()).channel
+        text = message.text.encode()[:3_000].decode(
+            errors="ignore"
+        )  # Edits notify nobody, so it is not shown.
+        await self.bot.api.call(
+            "chat.update",
+            channel=channel,
+            ts=self.row.message_ts,
+            text=text,
+            blocks=message.blocks,
+            parse="none",
+        )
+        await self.settle()
+
+    async def _post(self, message: Message) -> None:
+        place, row = await self._place(), self.row
+        # Whoever can read the message can read this, so it is only a digest.
+        attempt = hashlib.sha256(f"{row.key}:{row.revision}".encode()).hexdigest()[:24]
+        await self._attempting(attempt)
+        try:
+            posted = await self.bot.api.call(
+                "chat.postMessage",
+                channel=place.channel,
+                thread_ts=place.thread,
+                text=message.text,
+                blocks=message.blocks,
+                metadata={"event_type": EVENT_TYPE, "event_payload": {"key": attempt}},
+                **_QUIETLY,
+            )
+        except (Throttled, Rejected):
+            await self._attempting(None)
+            raise
+        if place.thread and not posted["message"].get("thread_ts"):
+            # Slack puts a reply to a deleted message into the channel itself.
+            with contextlib.suppress(Rejected):
+                await self.bot.api.call("chat.delete", channel=place.channel, ts=posted["ts"])
+            raise Rejected("chat.postMessage", rerouting.THREAD_GONE)
+        await self._landed(posted["ts"])
+
+    async def _upload(self, upload: Upload) -> None:
+        api, file, place = self.bot.api, upload.file, await self._place()
+        try:
+            slot = await api.call("files.getUploadURLExternal", filename=file.name, length=len(file.data))
+            await api.post_to(slot["upload_url"], UPLOAD_SECONDS, data=file.data)
+            await self._attempting(slot["file_id"])
+            await api.call(
+                "files.completeUploadExternal",
+                files=[{"id": slot["file_id"], "title": file.name}],
+                channel_id=place.channel,
+                thread_ts=place.thread,
+                initial_comment=upload.comment,
+            )
+        except Rejected as refusal:
+            if refusal.code in CANNOT_POST:
+                raise
+            await self.settle(as_rows(self.row, upload.instead()))
+        else:
+            await self._landed(slot["file_id"])  # Slack does not say which message carries it.
+
+    async def _whisper(self, whisper: Whisper) -> None:
+        """Where they acted if that can be done, or else by DM."""
+        api, to, body = self.bot.api, whisper.to, vars(whisper.message)
+        if to.channel:
+            with contextlib.suppress(Rejected):
+                shown = await api.call(
+                    "chat.postEphemeral",
+                    channel=to.channel,
+                    user=to.user,
+                    thread_ts=to.thread,
+                    **body,
+                    **_QUIETLY,
+                )
+                return await self._landed(shown["message_ts"])
+        if to.response_url and self.bot.clock.now() < to.at + RESPONSE_URL_SECONDS:
+            with contextlib.suppress(Rejected):
+                privately = {"response_type": "ephemeral", "replace_original": False}
+                await api.post_to(to.response_url, json=body | privately | _QUIETLY)
+                return await self._landed("ephemeral")
+        return await self._post(whisper.message)
+
+    async def _look_for(self, attempt: str) -> str | None:
+        place = await self._place()
+        oldest = f"{(self.row.attempted_at or 0) - CLOCK_SKEW:.6f}"
+        method, thread = ("replies", {"ts": place.thread}) if place.thread else ("history", {})
+        recent = self.bot.api.pages(
+            f"conversations.{method}",
+            "messages",
+            channel=place.channel,
+            oldest=oldest,
+            include_all_metadata=True,
+            **thread,
+        )
+        try:
+            ours = [each async for each in recent if each.get("user") == self.bot.installation.user]
+        except Rejected:
+            return None  # Where Cord cannot look, twice is better than never.
+        return next((each["ts"] for each in ours if attempt in _marks(each)), None)
+
+    async def _attempting(self, attempt: str | None) -> None:
+        now = self.bot.clock.now() if attempt else None
+        await self.bot.database.write(
+            lambda transaction: outbox.attempting(transaction, self.rows, attempt, now)
+        )
+
+    async def _landed(self, ts: str, settled: bool = True) -> None:
+        row = self.row
+
+        def start_thread(command: Command) -> None:
+            place = command.tree.run.place
+            if place and place.thread is None:
+                command.tree.change_run(place=replace(place, thread=ts))
+
+        def record(transaction: Transaction) -> None:
+            if row.kind == "card" and row.run_id:
+                self.bot.engine.command_within(transaction, row.run_id, start_thread)
+            outbox.landed(transaction, self.rows, ts)
+            if settled:
+                outbox.settle(transaction, self.rows, KINDS[row.kind].editable)
+
+        await self.bot.database.write(record)
+
+
+def _marks(message: Json) -> list[str]:
+    key = message.get("metadata", {}).get("event_payload", {}).get("key", "")
+    return [key, *(file["id"] for file in message.get("files", []))]

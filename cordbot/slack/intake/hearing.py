@@ -1,0 +1,28 @@
+"""Sorts a message into the inbox, whether Slack sent it or Cord read it later."""
+
+from cordbot.slack.api import Json
+from cordbot.slack.bot import Bot
+from cordbot.slack.intake.requests import Request, attachments, receive
+from cordbot.slack.intake.starting import runs_in
+
+_WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast")
+
+
+async def hear(bot: Bot, channel: str, message: Json) -> None:
+    if message.get("subtype") not in _WRITTEN_BY_PEOPLE or message.get("bot_id") or "user" not in message:
+        return
+    ts, text = message["ts"], message.get("text", "")
+    thread = None if message.get("thread_ts") == ts else message.get("thread_ts")
+    direct = channel.startswith("D")
+    if direct or f"<@{bot.installation.user}" in text:
+        kind = "addressed"
+    elif thread and any(not run.finished for run in await runs_in(bot, channel, thread)):
+        kind = "overheard"
+    else:
+        return
+    files = attachments(message.get("files"))
+    request = Request(
+        message["user"], channel, text, thread=thread, ts=ts, files=files, fields={"direct": direct}
+    )
+    # A mention comes as two events, and again after each edit. They all have this key.
+    await receive(bot, kind, f"{kind}:{channel}:{ts}", request)

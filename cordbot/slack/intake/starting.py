@@ -1,0 +1,143 @@
+"""Starts a run from a request, with its files, its thread and that thread's earlier runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from cordbot.engine.engine import Command
+from cordbot.engine.starting import NewRun, check_goal, start_within
+from cordbot.slack import access
+from cordbot.slack.api import Json, Rejected
+from cordbot.slack.bot import OWNER, Bot
+from cordbot.slack.intake import reading
+from cordbot.slack.intake.downloads import download, download_all
+from cordbot.slack.intake.task import Task
+from cordbot.slack.views import replies
+from cordbot.store import files, runs, tables
+from cordbot.store.files import File
+from cordbot.store.runs import Summary
+from cordbot.tree.model import Person, Place, Refused
+from cordbot.tree.results import as_text
+
+LONGEST_BACKGROUND = 120_000
+MOST_THREAD_FILES = 20
+EARLIER_RUNS = 5
+
+
+@dataclass
+class _Material:
+    files: list[File]
+    background: list[str] = field(default_factory=list)
+    # What could not be had. The agent, the requester and the final are all told.
+    gaps: list[str] = field(default_factory=list)
+
+    def add(self, heading: str, text: str, file_name: str) -> None:
+        if len(text) > LONGEST_BACKGROUND:
+            self.files.append(File(file_name, "text/plain", text.encode()))
+            text = f"[This is only the end. All of it is in {file_name}.]\n{text[-LONGEST_BACKGROUND:]}"
+        self.background.append(f"{heading}\n{text}")
+
+
+async def runs_in(bot: Bot, channel: str, thread: str) -> list[Summary]:
+    """Newest first."""
+    here = tables.runs.c.channel == channel, tables.runs.c.thread == thread
+    return await bot.database.read(lambda connection: runs.newest(connection, *here))
+
+
+async def start(task: Task) -> None:
+    """A request's `fields` may hold a `budget`, and `background` of its own."""
+    bot, request = task.bot, task.request
+    assert request.channel
+    goal = request.text
+    mentioned: tuple[Person, ...] = ()
+    author = await task.author()
+    access.check_full_member(author)
+    if request.encoded:
+        goal, mentioned = await reading.readable(bot, reading.without_own_mention(bot, goal))
+    if not goal.strip() and (request.files or request.thread):
+        raise Refused("Mention Cord again, and say what you want done with this.")
+    check_goal(goal)
+    await access.check_may_start(bot, author, request.channel)
+    material = _Material(await download_all(bot.api, request.files), [request.fields.get("background", "")])
+    if request.thread:
+        earlier = await runs_in(bot, request.channel, request.thread)
+        await _add_earlier_runs(bot, material, earlier)
+        await _add_thread(task, material, author.timezone, earlier[0].created_at if earlier else 0)
+    new = NewRun(
+        goal=goal,
+        owner=OWNER,
+        requester=author.person,
+        origin=task.item.key,
+        place=Place(request.channel, request.thread or request.ts),
+        background="\n\n".join(filter(None, [*material.background, *material.gaps])),
+        files=tuple(material.files),
+        mentioned=mentioned,
+        timezone=author.timezone,
+        instructions=bot.config.channel(request.channel).instructions,
+        budget=request.fields.get("budget"),
+    )
+
+    def note_gaps(command: Command) -> None:
+        command.tree.change_run(notices=(*command.tree.run.notices, *material.gaps))
+
+    await task.finish(
+        *(replies.told(" ".join(material.gaps)) if material.gaps else ()),
+        change=lambda transaction: start_within(bot.engine, transaction, new, note_gaps),
+    )
+
+
+async def _add_earlier_runs(bot: Bot, material: _Material, earlier: Sequence[Summary]) -> None:
+    if not earlier:
+        return
+    accounts = []
+    for summary in reversed(earlier[:EARLIER_RUNS]):
+        tree = await bot.engine.view(summary.id)
+        steps = (node for node in tree.subtree(tree.root)[1:] if not node.is_open)
+        accounts += [
+            f"{tree.run.requester.name} asked: {tree.root.goal}",
+            *(f"Step: {node.goal} ({node.status})\n{as_text(node.result) or node.reason}" for node in steps),
+            f"Final answer ({tree.root.state}):\n{as_text(tree.root.result) or tree.root.reason}",
+        ]
+    material.add(
+        "This follows up on Cord's earlier work in the thread:", "\n\n".join(accounts), "earlier-work.txt"
+    )
+    # The newest run holds the files of those before it.
+    latest = tree.run
+
+    def load(connection: Connection) -> list[File]:
+        return [file for name in latest.files if (file := files.load(connection, latest.id, name))]
+
+    material.files[:0] = [file for file in await bot.database.read(load) if file not in material.files]
+
+
+async def _add_thread(task: Task, material: _Material, timezone: str, files_since: float) -> None:
+    bot, request = task.bot, task.request
+    assert request.channel and request.thread
+    try:
+        messages = await reading.thread_messages(bot, request.channel, request.thread)
+    except Rejected:
+        material.gaps.append("Slack did not let Cord read this thread, so it has only the request itself.")
+        return
+    if not (messages := [message for message in messages if message["ts"] != request.ts]):
+        return
+    transcript = await reading.transcript(bot, messages, timezone)
+    material.add(
+        f"The Slack thread that the request was made in (times in {timezone}):", transcript, "thread.txt"
+    )
+    attached: list[Json] = [
+        file
+        for message in messages
+        if float(message["ts"]) > files_since
+        for file in message.get("files", [])
+    ]
+    if len(attached) > MOST_THREAD_FILES:
+        material.gaps.append(
+            f"Only the last {MOST_THREAD_FILES} of the thread's {len(attached)} files were taken."
+        )
+    for each in attached[-MOST_THREAD_FILES:]:
+        try:
+            if (file := await download(bot.api, each, material.files)) not in material.files:
+                material.files.append(file)
+        except Refused as refusal:
+            material.gaps.append(f"Left out: {refusal}")

@@ -1,0 +1,94 @@
+"""`/cord help`, `status` and `stop`. Text is a subcommand only if all of it fits one."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from cordbot.slack.bot import OWNER, Bot
+from cordbot.slack.intake.reading import without_own_mention
+from cordbot.slack.intake.task import Task
+from cordbot.slack.views import replies
+from cordbot.store import runs, tables
+from cordbot.store.runs import Summary
+from cordbot.tree import controls
+
+RECENT = 5
+_RUNS = tables.runs.c
+
+
+@dataclass(frozen=True)
+class Subcommand:
+    """`pattern` must match all of the text, in any case. `usage` is its line in the help, as mrkdwn."""
+
+    pattern: str
+    usage: str
+    run: Callable[[Task, re.Match[str]], Awaitable[None]]
+
+
+async def carry_out(task: Task) -> bool:
+    """False if the text is no subcommand."""
+    request = task.request
+    text = without_own_mention(task.bot, request.text) or ("" if request.files or request.thread else "help")
+    for subcommand in SUBCOMMANDS:
+        if match := re.fullmatch(subcommand.pattern, text, re.IGNORECASE | re.DOTALL):
+            await subcommand.run(task, match)
+            return True
+    return False
+
+
+async def _help(task: Task, _: re.Match[str]) -> None:
+    await task.finish(replies.help_message([subcommand.usage for subcommand in SUBCOMMANDS]))
+
+
+async def _status(task: Task, _: re.Match[str]) -> None:
+    user = task.request.user
+    own = _RUNS.requester == user, _RUNS.owner == OWNER
+    owing = _RUNS.id.in_(select(tables.waits.c.run_id).where(tables.waits.c.person == user))
+
+    def load(connection: Connection) -> tuple[list[Summary], ...]:
+        return (
+            runs.newest(connection, *own, ~_RUNS.finished),
+            runs.newest(connection, *own, _RUNS.finished, limit=RECENT),
+            runs.newest(connection, owing, _RUNS.owner == OWNER),
+        )
+
+    live, ended, waiting = await task.bot.database.read(load)
+    heading = "*Your runs*" if live or ended else "You have no runs yet. Start one with `/cord your goal`."
+    waiting_links = [url for _, url in _linked(task.bot, waiting)]
+    await task.finish(replies.run_list(heading, _linked(task.bot, [*live, *ended]), waiting_links))
+
+
+async def _stop(task: Task, match: re.Match[str]) -> None:
+    bot, request, author = task.bot, task.request, await task.author()
+    here = _RUNS.channel == request.channel
+    if match["run"]:
+        which = _RUNS.id == match["run"].lower()
+    else:
+        which = here & (_RUNS.thread == request.thread if request.thread else _RUNS.requester == author.id)
+    live = await bot.database.read(
+        lambda connection: runs.newest(connection, which, _RUNS.owner == OWNER, ~_RUNS.finished)
+    )
+    if not live:
+        await task.finish(replies.brief("There is no such run to stop here. `/cord status` lists yours."))
+    elif len(live) > 1:
+        await task.finish(replies.run_list("*Which run should stop?*", _linked(bot, live)))
+    else:
+        await task.finish(
+            replies.brief(f"Stopped <{_linked(bot, live)[0][1]}|that run>."),
+            change=lambda transaction: bot.engine.command_within(
+                transaction, live[0].id, lambda command: controls.stop(command.tree, author.person)
+            ),
+        )
+
+
+def _linked(bot: Bot, listed: Sequence[Summary]) -> list[tuple[Summary, str]]:
+    return [(run, bot.installation.link(run.channel or "", run.thread)) for run in listed]
+
+
+SUBCOMMANDS = [
+    Subcommand(r"status", "`/cord status` lists your runs, and those that wait on you", _status),
+    Subcommand(r"stop(?:\s+(?P<run>[0-9a-f]{12}))?", "`/cord stop` stops your run in this channel", _stop),
+    Subcommand(r"help|\?", "`/cord help` shows this", _help),
+]

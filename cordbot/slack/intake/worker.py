@@ -1,0 +1,71 @@
+"""Carries out the requests in the inbox. One that Slack's downtime interrupts is tried again."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable
+
+import structlog
+
+from cordbot.errors import UserError
+from cordbot.slack.api import Unavailable
+from cordbot.slack.bot import Bot
+from cordbot.slack.intake import answers, catching_up, starting, talk
+from cordbot.slack.intake.reading import as_written
+from cordbot.slack.intake.requests import Request
+from cordbot.slack.intake.task import Task
+from cordbot.slack.lanes import Lanes, backoff
+from cordbot.slack.views import replies
+from cordbot.store import inbox
+from cordbot.store.database import StoreError
+
+HANDLERS: dict[str, Callable[[Task], Awaitable[None]]] = {
+    "addressed": talk.addressed,
+    "overheard": talk.overheard,
+    "start": starting.start,
+    "answer": answers.answer_with_files,
+    "catch_up": catching_up.reread_open_threads,
+}
+GIVE_UP_SECONDS = 6 * 3_600
+log = structlog.get_logger()
+
+
+def intake(bot: Bot) -> Lanes:
+    failures: Counter[str] = Counter()
+
+    async def step(lane: str) -> float | None:
+        item = await bot.database.read(lambda connection: inbox.first_in(connection, lane))
+        if item is None:
+            return None
+        task = Task(bot, item, Request.of(item))
+        try:
+            await HANDLERS[item.kind](task)
+        except StoreError:
+            raise
+        except Unavailable as error:
+            failures[lane] += 1
+            log.warning("request will be retried", kind=item.kind, error=str(error))
+            if failures[lane] < 10 or bot.clock.now() < item.received_at + GIVE_UP_SECONDS:
+                return backoff(failures[lane])
+            await _refuse(
+                task, "Slack did not answer Cord for hours, so this was not done. Please send it again."
+            )
+        except UserError as refusal:
+            await _refuse(task, str(refusal))
+        except Exception:
+            log.exception("request failed", kind=item.kind)
+            await _refuse(task, "Cord hit an internal error, which is in its log. Nothing was changed.")
+        del failures[lane]
+        return 0
+
+    def lane_of(signal: str) -> str | None:
+        return signal.removeprefix(inbox.SIGNAL) if signal.startswith(inbox.SIGNAL) else None
+
+    return Lanes(bot, inbox.pending_lanes, lane_of, step)
+
+
+async def _refuse(task: Task, why: str) -> None:
+    request = task.request
+    if not request.user or task.item.kind == "overheard":
+        return await task.finish()
+    # A message stays where it was written. A command's or a form's text exists nowhere else.
+    typed = "" if request.ts else as_written(request.text) if request.encoded else request.text
+    return await task.finish(*replies.told(why, typed))

@@ -1,0 +1,93 @@
+"""Works through queued rows with one task for each lane, so that a slow lane holds up no other."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+import structlog
+from sqlalchemy import Connection
+
+from cordbot.slack.bot import Bot
+
+# Does one piece of a lane's work. Returns the seconds until there is more, or None if there is none.
+Step = Callable[[str], Awaitable[float | None]]
+SWEEP_SECONDS = 60
+LONGEST_BACKOFF = 30
+log = structlog.get_logger()
+
+
+def backoff(failures: int) -> float:
+    return float(min(0.25 * 2 ** min(failures, 10), LONGEST_BACKOFF))
+
+
+class Lanes:
+    """`lane_of` turns a signal into the lane that it is about, if it is one of these."""
+
+    def __init__(
+        self,
+        bot: Bot,
+        pending: Callable[[Connection], list[str]],
+        lane_of: Callable[[str], str | None],
+        step: Step,
+    ) -> None:
+        self._bot, self._pending, self._lane_of, self._step = bot, pending, lane_of, step
+        self._wakes: dict[str, asyncio.Event] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._sweep = asyncio.Event()
+        self._busy = 0
+        # Set while every lane is empty or waiting for its time.
+        self.idle = asyncio.Event()
+        self.idle.set()
+
+    async def run(self) -> None:
+        clock, database = self._bot.clock, self._bot.database
+        with database.listening("outbox", self._signalled):
+            try:
+                while True:
+                    try:
+                        for lane in await database.read(self._pending):
+                            self._wake(lane)
+                    except Exception:
+                        log.exception("cannot list the waiting work")
+                    await clock.wait(self._sweep, clock.now() + SWEEP_SECONDS)
+            finally:
+                for task in self._tasks:
+                    task.cancel()
+                await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _signalled(self, detail: str) -> None:
+        if not detail:
+            self._sweep.set()  # Signals may have been missed.
+        elif lane := self._lane_of(detail):
+            self._wake(lane)
+
+    def _wake(self, lane: str) -> None:
+        if lane in self._wakes:
+            self._wakes[lane].set()
+            return
+        self._wakes[lane] = asyncio.Event()
+        task = asyncio.create_task(self._work(lane, self._wakes[lane]))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _work(self, lane: str, wake: asyncio.Event) -> None:
+        clock, failures = self._bot.clock, 0
+        while True:
+            wake.clear()
+            self._busy += 1
+            self.idle.clear()
+            try:
+                while (delay := await self._step(lane)) == 0:
+                    failures = 0
+            except Exception:
+                log.exception("work will be retried", lane=lane)
+                failures += 1
+                delay = backoff(failures)
+            finally:
+                self._busy -= 1
+                if not self._busy:
+                    self.idle.set()
+            if delay is None and not wake.is_set():
+                del self._wakes[lane]
+                return
+            if delay:
+                await clock.wait(wake, clock.now() + delay)

@@ -1,0 +1,122 @@
+"""From Slack to the engine or the inbox. Each listener commits and returns, and only then is Slack acked."""
+
+import re
+from collections.abc import Awaitable, Callable
+
+import structlog
+from slack_bolt import BoltResponse
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.web.async_client import AsyncWebClient
+
+from cordbot.errors import UserError
+from cordbot.slack import notices
+from cordbot.slack.api import Json
+from cordbot.slack.bot import Bot
+from cordbot.slack.listeners import answers, controls, handing_over, messages, starts
+from cordbot.slack.listeners.interaction import BadField, Click, Form, promptly
+from cordbot.slack.people import Member
+from cordbot.slack.views.details import message_window
+from cordbot.store.database import StoreError
+
+ROUTES = [starts.ROUTES, messages.ROUTES, answers.ROUTES, handing_over.ROUTES, controls.ROUTES]
+_ANY = re.compile(".*")
+_CANNOT_SAVE = "Cord cannot save anything just now, so nothing changed. Please try again."
+log = structlog.get_logger()
+
+
+def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
+    home = bot.installation
+    clicks = {name: listener for routes in ROUTES for name, listener in routes.clicks.items()}
+    forms = {name: listener for routes in ROUTES for name, listener in routes.forms.items()}
+
+    async def authorize() -> AuthorizeResult:
+        # Bolt's own would call Slack before the first ack.
+        return AuthorizeResult(
+            enterprise_id=home.enterprise,
+            team_id=home.team,
+            bot_user_id=home.user,
+            bot_id=home.bot,
+            bot_token=bot.api.token,
+        )
+
+    app = AsyncApp(
+        client=AsyncWebClient(base_url=bot.api.url, retry_handlers=[]),
+        authorize=authorize,
+        signing_secret=signing_secret,
+        request_verification_enabled=signing_secret is not None,
+        process_before_response=True,
+    )
+
+    @app.middleware
+    async def only_our_workspace(
+        context: AsyncBoltContext, body: Json, next: Callable[[], Awaitable[None]]
+    ) -> BoltResponse | None:
+        team = _installed_team(body) or context.team_id
+        if team == home.team or (home.enterprise and context.enterprise_id == home.enterprise):
+            await next()
+            return None
+        log.warning("ignored a payload from another workspace", team=team)
+        return BoltResponse(status=200)
+
+    @app.action(_ANY)
+    async def clicked(ack: AsyncAck, body: Json) -> None:
+        # Ticking a box is a click too, and needs nothing.
+        if listener := clicks.get(body["actions"][0]["action_id"].partition(":")[0]):
+            click = Click(bot, body, await _who(bot, body))
+            try:
+                await listener(click)
+            except StoreError:
+                click.open(message_window(_CANNOT_SAVE))
+            except UserError as refusal:
+                await click.tell(str(refusal))
+        await ack()
+
+    @app.view(_ANY)
+    async def submitted(ack: AsyncAck, body: Json) -> None:
+        form = Form(bot, body, await _who(bot, body))
+        try:
+            view = await forms[body["view"]["callback_id"]](form)
+        except UserError as refusal:
+            await ack(response_action="errors", errors=await _explain(form, refusal))
+        else:
+            await (ack(response_action="update", view=view) if view else ack())
+
+    @app.command(_ANY)
+    async def commanded(ack: AsyncAck, body: Json) -> None:
+        await ack(**await starts.command(bot, body))
+
+    @app.shortcut(_ANY)
+    async def shortcut(ack: AsyncAck, body: Json) -> None:
+        starts.shortcut(bot, body)
+        await ack()
+
+    # Slack sends an event again and again until some listener takes it.
+    @app.event(_ANY)
+    async def happened(event: Json) -> None:
+        for routes in ROUTES:
+            if listener := routes.events.get(event["type"]):
+                await listener(bot, event)
+
+    return app
+
+
+def _installed_team(body: Json) -> str | None:
+    """In a shared channel, an event's own team is its author's."""
+    return next((each.get("team_id") for each in body.get("authorizations", [])), None)
+
+
+async def _who(bot: Bot, body: Json) -> Member:
+    return await promptly(bot, bot.people.member(body["user"]["id"])) or bot.people.unverified(body["user"])
+
+
+async def _explain(form: Form, refusal: UserError) -> dict[str, str]:
+    """The form stays open with the reason. Since it may never be accepted, its text is sent back too."""
+    if isinstance(refusal, BadField):
+        return {refusal.name: str(refusal)}
+    name = "text" if "text" in form.inputs else form.inputs[0]
+    if isinstance(refusal, StoreError):
+        return {name: _CANNOT_SAVE}
+    if typed := form.text(name):
+        await notices.tell(form.bot, form.whereabouts, str(refusal), typed)
+    return {name: str(refusal)}

@@ -1,0 +1,122 @@
+"""Answering a question, by button or by form."""
+
+from collections.abc import Sequence
+
+from cordbot.slack.api import Json
+from cordbot.slack.intake.requests import Request, attachments, receive
+from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, picked
+from cordbot.slack.views import forms
+from cordbot.slack.views.blocks import Block, Ref
+from cordbot.slack.views.details import message_window
+from cordbot.tree import answering, budget
+from cordbot.tree.model import Answer, Node, Refused, Verdict
+
+_VERDICTS: dict[str, Verdict] = {
+    "approve": "approve",
+    "changes": "changes",
+    "reject": "reject",
+    "decline": "decline",
+}
+
+
+async def give(
+    by: Interaction,
+    ref: Ref,
+    given: Answer,
+    changing: bool = False,
+    files: Sequence[Json] = (),
+    key: str = "",
+) -> str:
+    """Returns what, if anything, its author must be told."""
+    if not files:
+        return await by.bot.engine.change(ref.run, answering.answer, ref.node, ref.epoch, given, changing)
+    answering.answerable(await by.bot.engine.view(ref.run), ref.node, ref.epoch, given.by, changing)
+    fields = {"ref": str(ref), "changing": changing}
+    await receive(
+        by.bot,
+        "answer",
+        key,
+        Request(by.who.id, by.channel, given.text, False, files=[*files], fields=fields),
+    )
+    return ""
+
+
+async def choose(click: Click) -> None:
+    await _answer(click, "answer", [click.ref.extra])
+
+
+async def submit_ticks(click: Click) -> None:
+    entries = (block.get("ticks", {}) for block in click.body.get("state", {}).get("values", {}).values())
+    if not (ticked := [value for entry in entries for value in picked(entry)]):
+        raise Refused("Tick at least one option first.")
+    await _answer(click, "answer", ticked)
+
+
+async def dont_know(click: Click) -> None:
+    await _answer(click, "unknown")
+
+
+async def approve(click: Click) -> None:
+    await _answer(click, "approve")
+    if click.in_window:
+        click.open(message_window("Approved."), in_place=True)
+
+
+async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
+    ref, mode = click.ref, mode or click.variant
+    tree, node, private = await click.question(ref)
+    answering.answerable(tree, ref.node, ref.epoch, click.who.person, changing=mode == "change")
+    assert node.question
+    earlier = next((answer for answer in node.question.answers if answer.by.id == click.who.id), None)
+    if mode == "change" and earlier is None:
+        raise Refused("You have not answered this question yet.")
+    click.open(forms.answer_form(tree, node, mode, earlier, typed, private))
+
+
+async def submitted(form: Form) -> Block | None:
+    ref, text = Ref.parse(form.about), form.text()
+    _, node, _ = await form.question(ref)
+    mode, files = ref.extra, attachments(form.entry("files").get("files"))
+    verdict = _VERDICTS.get(next(iter(picked(form.entry("verdict"))), mode), "answer")
+    choices = (budget.ADD_BUDGET,) if mode == "budget" else _options(node, picked(form.entry("choices")))
+    if verdict in ("changes", "reject") and not text:
+        raise BadField("text", "Say why, so that the work can be put right.")
+    if verdict == "answer" and not (choices or text or files):
+        raise BadField("text", "Give an answer first.")
+    said = await give(
+        form, ref, Answer(form.who.person, verdict, choices, text), mode == "change", files, form.key
+    )
+    return message_window(said) if said else None
+
+
+async def close_now(click: Click) -> None:
+    ref = click.ref
+    await click.readable(ref)
+    await click.bot.engine.change(ref.run, answering.close_now, ref.node, ref.epoch, click.who.person)
+
+
+async def _answer(click: Click, verdict: Verdict, positions: Sequence[str] = ()) -> None:
+    _, node, _ = await click.question(click.ref)
+    await click.tell(
+        await give(click, click.ref, Answer(click.who.person, verdict, _options(node, positions)))
+    )
+
+
+def _options(node: Node, positions: Sequence[str]) -> tuple[str, ...]:
+    by_position = {str(at): text for at, text in enumerate(node.question.options if node.question else ())}
+    if not by_position.keys() >= set(positions):
+        raise Refused("That is not one of the options.")
+    return tuple(text for at, text in by_position.items() if at in positions)
+
+
+ROUTES = Routes(
+    clicks={
+        "choose": choose,
+        "submit": submit_ticks,
+        "unknown": dont_know,
+        "approve": approve,
+        "form": open_form,
+        "close": close_now,
+    },
+    forms={"answer": submitted},
+)

@@ -1,0 +1,74 @@
+"""The card's buttons, and the windows for reading."""
+
+from collections.abc import Callable
+
+from cordbot.slack.listeners.interaction import Click, ClickListener, Form, Routes, picked
+from cordbot.slack.views import details, forms
+from cordbot.slack.views.blocks import Block, Ref
+from cordbot.tree import controls, redo
+from cordbot.tree.model import Node, Person, Refused
+from cordbot.tree.tree import Tree
+
+
+def _steering(rule: Callable[[Tree, Person], None], done: str) -> ClickListener:
+    async def listener(click: Click) -> None:
+        await click.readable(click.ref)
+        await click.bot.engine.change(click.ref.run, rule, click.who.person)
+        # The card shows it by itself, but a private list is never redrawn.
+        if click.body.get("container", {}).get("is_ephemeral"):
+            await click.tell(done)
+
+    return listener
+
+
+def _reading(view: Callable[[Tree, Node, int], Block]) -> ClickListener:
+    async def listener(click: Click) -> None:
+        tree, node = await click.readable(click.ref)
+        if node.epoch != click.ref.epoch:
+            raise Refused(f"{node.ref} has been redone since. Details, on the card, shows it as it is now.")
+        turning = click.variant.isdecimal()
+        click.open(view(tree, node, int(click.variant) if turning else 0), in_place=turning)
+
+    return listener
+
+
+async def open_details(click: Click) -> None:
+    click.open(details.details(*await click.readable(click.ref)))
+
+
+async def pick_node(click: Click) -> None:
+    ref = Ref.parse(f"{click.ref.run}:{picked(click.action)[0]}:0:")
+    click.open(details.details(*await click.readable(ref)), in_place=True)
+
+
+async def open_redo(click: Click) -> None:
+    tree, node = await click.readable(click.ref)
+    controls.check_in_charge(tree, click.who.person, "redo its work")
+    if node.is_open or node.epoch != click.ref.epoch:
+        raise Refused(f"{node.ref} has been redone since you looked.")
+    redo.check_possible(tree, node)
+    click.open(forms.redo_form(tree, node))
+
+
+async def redo_submitted(form: Form) -> Block:
+    ref = Ref.parse(form.about)
+    _, node = await form.readable(ref)
+    said = await form.bot.engine.change(
+        ref.run, controls.redo_node, form.who.person, ref.node, ref.epoch, form.text()
+    )
+    return details.message_window(said or f"{node.ref} is being redone.")
+
+
+ROUTES = Routes(
+    clicks={
+        "stop": _steering(controls.stop, "Stopped."),
+        "pause": _steering(controls.pause, "Paused."),
+        "resume": _steering(controls.resume, "Resumed."),
+        "details": open_details,
+        "node": pick_node,
+        "result": _reading(details.full_result),
+        "read": _reading(details.everything),
+        "redo": open_redo,
+    },
+    forms={"redo": redo_submitted},
+)

@@ -1,0 +1,86 @@
+"""Getting a question to the right person: reassigning it, inviting them, or sending it privately."""
+
+from dataclasses import asdict
+
+from cordbot.engine.announcements import question_key
+from cordbot.slack import access
+from cordbot.slack.delivery.audience import reach_key
+from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, promptly
+from cordbot.slack.views import forms, questions
+from cordbot.slack.views.blocks import Ref
+from cordbot.store import outbox
+from cordbot.store.database import Transaction
+from cordbot.store.outbox import Outgoing
+from cordbot.tree import answering, controls
+from cordbot.tree.model import Node, Person, Refused
+from cordbot.tree.tree import Tree
+
+
+async def reassign(click: Click) -> None:
+    bot, ref = click.bot, click.ref
+    await click.readable(ref)
+    # Slack's picker offers everyone, bots too.
+    chosen = await promptly(bot, bot.people.member(click.action["selected_user"], fresh=True))
+    if chosen is None:
+        raise Refused("Slack does not say who that is just now, so nothing changed. Try again in a moment.")
+    if chosen.cannot_answer:
+        raise Refused(f"{chosen.cannot_answer} Pick someone else.")
+    await bot.engine.change(ref.run, answering.reassign, ref.node, ref.epoch, click.who.person, chosen.person)
+
+
+async def invited(click: Click) -> None:
+    bot, ref = click.bot, click.ref
+    tree, node, person = await _out_of_reach(click, ref)
+    assert tree.run.place
+    channel = tree.run.place.channel
+    if not await promptly(bot, bot.people.is_in(person.id, channel)):
+        raise Refused(f"{person.name} is not in this conversation yet. A DM cannot take more people.")
+    call = asdict(questions.reassigned(node, f"{click.who.name} invited them.", [person]))
+    key = f"{ref.run}:invited:{ref.node}:{ref.epoch}:{person.id}"
+
+    def record(transaction: Transaction) -> None:
+        outbox.queue(transaction, Outgoing(key, channel, "text", ref.run, payload=call))
+        _redraw_prompt(transaction, ref, invited=True)
+
+    await bot.database.write(record)
+
+
+async def open_private_form(click: Click) -> None:
+    tree, node, person = await _out_of_reach(click, click.ref)
+    click.open(forms.private_form(tree, node, person.id, person.name))
+
+
+async def send_privately(form: Form) -> None:
+    ref = Ref.parse(form.about)
+    _, _, person = await _out_of_reach(form, ref)
+    if not form.text():
+        raise BadField("text", "Write what they should be asked.")
+    about = ref.run, ref.node, ref.epoch
+    key, payload = access.private_key(*about, person.id), {"text": form.text()}
+
+    def record(transaction: Transaction) -> None:
+        outbox.queue(transaction, Outgoing(key, person.id, "private", *about, payload, question_key(*about)))
+        _redraw_prompt(transaction, ref)
+
+    await form.bot.database.write(record)
+
+
+async def _out_of_reach(by: Interaction, ref: Ref) -> tuple[Tree, Node, Person]:
+    tree, node = await by.readable(ref)
+    controls.check_in_charge(tree, by.who.person, "decide who is shown it")
+    owing = node.question.missing if node.question and node.awaits_people and node.epoch == ref.epoch else ()
+    if not (person := next((each for each in owing if each.id == ref.extra), None)):
+        raise Refused("That question no longer waits for them.")
+    return tree, node, person
+
+
+def _redraw_prompt(transaction: Transaction, ref: Ref, **news: bool) -> None:
+    row = outbox.with_key(transaction.connection, reach_key(ref.run, ref.node, ref.epoch, ref.extra))
+    if row:
+        outbox.queue(transaction, Outgoing(row.key, row.channel, row.kind, payload=row.data | news))
+
+
+ROUTES = Routes(
+    clicks={"reassign": reassign, "invited": invited, "private": open_private_form},
+    forms={"private": send_privately},
+)

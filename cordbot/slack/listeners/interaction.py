@@ -1,0 +1,178 @@
+"""A click or a sent form, as its listener sees it. Nothing here waits long for Slack."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import structlog
+
+from cordbot.slack import access, notices
+from cordbot.slack.api import Json, SlackFailure
+from cordbot.slack.bot import OWNER, Bot
+from cordbot.slack.notices import Whereabouts
+from cordbot.slack.people import Member
+from cordbot.slack.views.blocks import Block, Ref
+from cordbot.slack.views.details import message_window
+from cordbot.tree.model import Node, Refused
+from cordbot.tree.tree import Tree
+
+T = TypeVar("T")
+# Two look-ups and a commit must fit into Slack's three seconds.
+LOOKUP_SECONDS = 0.9
+log = structlog.get_logger()
+
+
+class BadField(Refused):
+    """Shown under one input of a form, which stays open."""
+
+    def __init__(self, name: str, why: str) -> None:
+        super().__init__(why)
+        self.name = name
+
+
+async def promptly(bot: Bot, lookup: Coroutine[Any, Any, T]) -> T | None:
+    """None if Slack is slow or down. The look-up goes on, so that the next click finds its answer."""
+
+    async def patiently() -> T | None:
+        try:
+            return await lookup
+        except (SlackFailure, Refused):
+            return None
+
+    done, _ = await asyncio.wait([bot.later(patiently())], timeout=LOOKUP_SECONDS)
+    return done.pop().result() if done else None
+
+
+def show(bot: Bot, to: Whereabouts, method: str, **arguments: Any) -> None:
+    """Open or redraw a window, without holding up the ack."""
+
+    async def draw() -> None:
+        try:
+            await bot.api.call(method, **arguments)
+        except SlackFailure as error:
+            log.warning("window did not open", error=str(error))
+            await notices.tell(bot, to, "Slack did not open the window. Please try again.")
+
+    bot.later(draw())
+
+
+@dataclass(frozen=True)
+class Interaction:
+    bot: Bot
+    body: Json
+    who: Member
+
+    @property
+    def channel(self) -> str | None:
+        """None in a window or in App Home."""
+        return str(self.body["channel"]["id"]) if self.body.get("channel") else None
+
+    @property
+    def whereabouts(self) -> Whereabouts:
+        container = self.body.get("container", {})
+        thread = (
+            container.get("thread_ts") if container.get("thread_ts") != container.get("message_ts") else None
+        )
+        return Whereabouts(
+            self.who.id, self.channel, thread, self.body.get("response_url"), self.bot.clock.now()
+        )
+
+    async def readable(self, ref: Ref) -> tuple[Tree, Node]:
+        """The node, if this person may read its whole run."""
+        tree, node = await self._find(ref)
+        allowed = await promptly(self.bot, access.may_read(self.bot, self.who, tree.run, self.channel))
+        if not allowed:
+            raise Refused(
+                access.NOT_ANSWERING if allowed is None else "That run is in a conversation you cannot see."
+            )
+        return tree, node
+
+    async def question(self, ref: Ref) -> tuple[Tree, Node, str | None]:
+        """Also the text that was sent to this person privately, if that is all they may see of the run."""
+        private = await access.sent_privately(self.bot, self.who.id, ref.run, ref.node, ref.epoch)
+        tree, node = await (self._find(ref) if private else self.readable(ref))
+        access.check_guest_is_named(self.who, node)
+        return tree, node, private
+
+    async def _find(self, ref: Ref) -> tuple[Tree, Node]:
+        tree = await self.bot.engine.view(ref.run)
+        if tree.run.owner != OWNER or ref.node not in tree.nodes:
+            raise Refused("That control is not one of Cord's.")
+        return tree, tree[ref.node]
+
+
+@dataclass(frozen=True)
+class Click(Interaction):
+    @property
+    def action(self) -> Json:
+        return dict(self.body["actions"][0])
+
+    @property
+    def variant(self) -> str:
+        """What follows the colon in the action's id."""
+        return str(self.action["action_id"].partition(":")[2])
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.parse(self.action.get("value") or self.action["block_id"])
+
+    @property
+    def in_window(self) -> bool:
+        return bool(self.body.get("view", {}).get("type") == "modal")
+
+    def open(self, view: Block, in_place: bool = False) -> None:
+        if self.in_window and in_place:
+            show(self.bot, self.whereabouts, "views.update", view_id=self.body["view"]["id"], view=view)
+        else:
+            method = "views.push" if self.in_window else "views.open"
+            show(self.bot, self.whereabouts, method, trigger_id=self.body["trigger_id"], view=view)
+
+    async def tell(self, words: str) -> None:
+        if words and self.channel:
+            await notices.tell(self.bot, self.whereabouts, words)
+        elif words:
+            self.open(message_window(words))
+
+
+@dataclass(frozen=True)
+class Form(Interaction):
+    @property
+    def about(self) -> str:
+        return str(self.body["view"]["private_metadata"])
+
+    @property
+    def key(self) -> str:
+        """The same each time that this form is sent."""
+        return f"form:{self.body['view']['id']}"
+
+    @property
+    def inputs(self) -> list[str]:
+        return [block["block_id"] for block in self.body["view"]["blocks"] if block["type"] == "input"]
+
+    def entry(self, name: str) -> Json:
+        return dict(self.body["view"]["state"]["values"].get(name, {}).get(name, {}))
+
+    def text(self, name: str = "text") -> str:
+        return str(self.entry(name).get("value") or "").strip()
+
+
+def picked(entry: Json) -> list[str]:
+    """The values of the options chosen in a menu, or in radio buttons or checkboxes."""
+    options = entry.get("selected_options") or [entry.get("selected_option")]
+    return [option["value"] for option in options if option]
+
+
+ClickListener = Callable[[Click], Awaitable[None]]
+# What it returns replaces the form. With None, the form closes.
+FormListener = Callable[[Form], Awaitable[Block | None]]
+EventListener = Callable[[Bot, Json], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Routes:
+    """One module's listeners, by action id, callback id and event type. A `Refused` is told to the person."""
+
+    clicks: dict[str, ClickListener] = field(default_factory=dict)
+    forms: dict[str, FormListener] = field(default_factory=dict)
+    events: dict[str, EventListener] = field(default_factory=dict)

@@ -1,0 +1,57 @@
+"""Messages and mentions, and the offers that Cord makes about typed replies."""
+
+from dataclasses import replace
+
+from cordbot.slack.api import Json
+from cordbot.slack.bot import Bot
+from cordbot.slack.delivery.kinds import KINDS
+from cordbot.slack.intake.hearing import hear
+from cordbot.slack.intake.reading import as_written, readable
+from cordbot.slack.intake.requests import Request, receive
+from cordbot.slack.listeners import answers
+from cordbot.slack.listeners.interaction import Click, Routes, promptly
+from cordbot.store import inbox, outbox
+from cordbot.tree.model import Answer, Refused
+
+
+async def message(bot: Bot, event: Json) -> None:
+    changed = event.get("message", {})
+    gone = event.get("deleted_ts") or (changed.get("subtype") == "tombstone" and changed["ts"])
+    if not gone:
+        return await hear(bot, event["channel"], event)
+    row = await bot.database.read(lambda connection: outbox.posted_as(connection, event["channel"], gone))
+    if row and KINDS[row.kind].editable:
+        # Only what is still needed comes back, such as an open question.
+        await bot.database.write(lambda transaction: outbox.post_afresh(transaction, row))
+    return None
+
+
+async def use_as_answer(click: Click) -> None:
+    reply, (_, node, _) = await _own_reply(click), await click.question(click.ref)
+    named = await promptly(click.bot, readable(click.bot, reply.text))
+    text = (named[0] if named else as_written(reply.text)).strip()
+    if node.is_approval:
+        # "Fine, but…" is no approval until its author says so.
+        return await answers.open_form(click, "decide", text)
+    options = node.question.options if node.question else ()
+    choices = tuple(option for option in options if option.casefold() == text.casefold())[:1]
+    given = Answer(click.who.person, choices=choices, text="" if choices else text)
+    said = await answers.give(click, click.ref, given, files=reply.files, key=f"answer:{click.ref}")
+    return await click.tell(said or "That is your answer now.")
+
+
+async def send_to_cord(click: Click) -> None:
+    reply = await _own_reply(click)
+    await receive(click.bot, "addressed", f"addressed:{reply.channel}:{reply.ts}", replace(reply, fields={}))
+
+
+async def _own_reply(click: Click) -> Request:
+    kept = await click.bot.database.read(lambda connection: inbox.kept(connection, click.ref.extra))
+    if not kept or kept["user"] != click.who.id:
+        raise Refused("Cord no longer has that reply. Please write it again.")
+    return Request(**kept)
+
+
+ROUTES = Routes(
+    clicks={"use": use_as_answer, "send": send_to_cord}, events={"message": message, "app_mention": message}
+)

@@ -1,0 +1,170 @@
+"""Who is who in the workspace, and who is in which conversation. Answers are remembered briefly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cachetools import LRUCache, TTLCache
+
+from cordbot.clock import Clock
+from cordbot.slack.api import Api, Json, Rejected
+from cordbot.tree.model import Person
+
+FRESH_SECONDS = 60
+ROSTER_SECONDS = 600
+LOOKED_UP_SINGLY = 10
+
+
+@dataclass(frozen=True)
+class Installation:
+    """Where, and as whom, the bot token works."""
+
+    team: str
+    enterprise: str | None
+    user: str
+    bot: str
+    url: str
+
+    def link(self, channel: str, ts: str | None) -> str:
+        return f"{self.url}archives/{channel}" + (f"/p{ts.replace('.', '')}" if ts else "")
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    name: str
+    handle: str = ""
+    title: str = ""
+    timezone: str = "UTC"
+    admin: bool = False
+    guest: bool = False
+    external: bool = False
+    bot: bool = False
+    deleted: bool = False
+    # False when Slack could not be asked, and all that is known comes from a payload.
+    verified: bool = True
+
+    @property
+    def person(self) -> Person:
+        return Person(self.id, self.name, self.admin)
+
+    @property
+    def is_full(self) -> bool:
+        return self.verified and not (self.guest or self.external or self.bot or self.deleted)
+
+    @property
+    def cannot_answer(self) -> str | None:
+        if self.bot:
+            return f"{self.name} is a bot, and only people answer."
+        return f"{self.name}'s account is deactivated." if self.deleted else None
+
+
+class People:
+    def __init__(self, api: Api, installation: Installation, admins: Sequence[str], clock: Clock) -> None:
+        self._api, self._installation, self._admins = api, installation, admins
+        self._members: TTLCache[str, Member] = TTLCache(10_000, FRESH_SECONDS, clock.now)
+        self._channels: TTLCache[str, Json] = TTLCache(1_000, FRESH_SECONDS, clock.now)
+        self._inside: TTLCache[str, frozenset[str]] = TTLCache(200, FRESH_SECONDS, clock.now)
+        self._roster: TTLCache[None, dict[str, Member]] = TTLCache(1, ROSTER_SECONDS, clock.now)
+        self._groups: TTLCache[None, dict[str, Json]] = TTLCache(1, FRESH_SECONDS, clock.now)
+        self._dms: LRUCache[str, str] = LRUCache(10_000)
+
+    async def member(self, user_id: str, fresh: bool = False) -> Member | None:
+        """None if there is no such user."""
+        if not fresh and (known := self._members.get(user_id)):
+            return known
+        try:
+            found = self._member((await self._api.call("users.info", user=user_id))["user"])
+        except Rejected as refusal:
+            if refusal.code in ("user_not_found", "user_not_visible"):
+                return None
+            raise
+        self._members[user_id] = found
+        return found
+
+    async def several(self, user_ids: Sequence[str], fresh: bool = False) -> list[Member]:
+        """Those of them who exist. For many, one listing is cheaper than a call each."""
+        roster = await self.roster() if len(user_ids) > LOOKED_UP_SINGLY else {}
+        found = [roster.get(each) or await self.member(each, fresh) for each in user_ids]
+        return [member for member in found if member]
+
+    def unverified(self, user: Json) -> Member:
+        """The person in an interactive payload, as far as that says."""
+        name = user.get("name") or user.get("username") or user["id"]
+        return Member(user["id"], name, admin=user["id"] in self._admins, verified=False)
+
+    async def roster(self) -> dict[str, Member]:
+        if (roster := self._roster.get(None)) is None:
+            users = self._api.pages("users.list", "members")
+            roster = self._roster[None] = {user["id"]: self._member(user) async for user in users}
+        return roster
+
+    async def groups(self) -> dict[str, Json]:
+        """User groups by id, each with its `handle`, `name` and `users`. A free plan has none."""
+        if (groups := self._groups.get(None)) is None:
+            try:
+                listed = (await self._api.call("usergroups.list", include_users=True))["usergroups"]
+            except Rejected:
+                listed = []
+            groups = self._groups[None] = {group["id"]: group for group in listed}
+        return groups
+
+    async def channel(self, channel_id: str, fresh: bool = False) -> Json:
+        if fresh or (info := self._channels.get(channel_id)) is None:
+            answer = await self._api.call("conversations.info", channel=channel_id)
+            info = self._channels[channel_id] = answer["channel"]
+        return info
+
+    async def is_in(self, user_id: str, channel_id: str) -> bool:
+        # A "no" is never taken from memory: they may just have been invited.
+        return user_id in self._inside.get(channel_id, ()) or user_id in await self.inside(channel_id)
+
+    async def inside(self, channel_id: str) -> frozenset[str]:
+        listed = self._api.pages("conversations.members", "members", channel=channel_id)
+        ids = self._inside[channel_id] = frozenset([each async for each in listed])
+        return ids
+
+    async def may_browse(self, member: Member, channel_id: str) -> bool:
+        """Whether they can read it without being in it."""
+        info = await self.channel(channel_id)
+        return member.is_full and not (info.get("is_private") or info.get("is_im") or info.get("is_mpim"))
+
+    async def can_see(self, member: Member, channel_id: str) -> bool:
+        try:
+            return await self.may_browse(member, channel_id) or await self.is_in(member.id, channel_id)
+        except Rejected:
+            return False
+
+    async def dm(self, user_id: str) -> str:
+        if user_id not in self._dms:
+            self._dms[user_id] = (await self._api.call("conversations.open", users=user_id))["channel"]["id"]
+        return self._dms[user_id]
+
+    def _member(self, user: Json) -> Member:
+        profile, home = user.get("profile", {}), self._installation
+        enterprise = user.get("enterprise_user", {}).get("enterprise_id")
+        ours = user.get("team_id") == home.team or (enterprise is not None and enterprise == home.enterprise)
+        runs_workspace = bool(user.get("is_admin") or user.get("is_owner"))
+        return Member(
+            id=user["id"],
+            name=profile.get("real_name") or profile.get("display_name") or user.get("name") or user["id"],
+            handle=profile.get("display_name") or user.get("name", ""),
+            title=profile.get("title", ""),
+            timezone=_known_zone(user.get("tz")),
+            admin=ours and (runs_workspace or user["id"] in self._admins),
+            guest=bool(user.get("is_restricted") or user.get("is_ultra_restricted")),
+            external=not ours,
+            bot=bool(user.get("is_bot")) or user["id"] == "USLACKBOT",
+            deleted=bool(user.get("deleted")),
+        )
+
+
+def is_user_id(slack_id: str) -> bool:
+    return slack_id.startswith(("U", "W"))
+
+
+def _known_zone(name: str | None) -> str:
+    try:
+        return ZoneInfo(name or "UTC").key
+    except (ZoneInfoNotFoundError, ValueError):
+        return "UTC"

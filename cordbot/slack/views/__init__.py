@@ -1,0 +1,1 @@
+"""What Cord looks like in Slack: pure functions from state to blocks."""

@@ -1,0 +1,141 @@
+"""Block Kit in brief. Whatever is passed as mrkdwn has been through `text` already."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from cordbot.slack.views.text import chunks
+from cordbot.tree.model import ROOT, Node, Refused
+from cordbot.tree.record import one_line
+from cordbot.tree.tree import Tree
+
+Block = dict[str, Any]
+LABEL = 75
+TYPED = 3_000
+
+
+@dataclass(frozen=True)
+class Message:
+    """`text` is what a notification shows."""
+
+    text: str
+    blocks: list[Block] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Ref:
+    """What a control is about, as it stood when the control was drawn."""
+
+    run: str
+    node: int = ROOT
+    epoch: int = 0
+    extra: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.run}:{self.node}:{self.epoch}:{self.extra}"
+
+    @classmethod
+    def to(cls, tree: Tree, node: Node, extra: object = "") -> Self:
+        return cls(tree.run.id, node.id, node.epoch, str(extra))
+
+    @classmethod
+    def parse(cls, written: str) -> Self:
+        try:
+            run, node, epoch, extra = written.split(":", 3)
+            return cls(run, int(node), int(epoch), extra)
+        except ValueError:
+            raise Refused("That control is not one of Cord's.") from None
+
+
+def plain(text: str) -> Block:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def mrkdwn(text: str) -> Block:
+    # Without `verbatim`, Slack turns a bare @name or @here into a mention.
+    return {"type": "mrkdwn", "text": text, "verbatim": True}
+
+
+def section(text: str, accessory: Block | None = None) -> Block:
+    return {"type": "section", "text": mrkdwn(text)} | ({"accessory": accessory} if accessory else {})
+
+
+def sections(texts: Iterable[str]) -> list[Block]:
+    return [section(text) | {"expand": True} for text in texts]
+
+
+def as_typed(text: str) -> list[Block]:
+    """Text in which nothing is markup."""
+    return [{"type": "section", "text": plain(each), "expand": True} for each in chunks(text) if each.strip()]
+
+
+def literal(text: str) -> list[Block]:
+    """Text exactly as it is, in a monospaced box."""
+    boxes = (
+        {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": c}]} for c in chunks(text)
+    )
+    return [{"type": "rich_text", "elements": [box]} for box in boxes]
+
+
+def context(*parts: str) -> Block:
+    return {"type": "context", "elements": [mrkdwn("  ·  ".join(filter(None, parts)))]}
+
+
+def divider() -> Block:
+    return {"type": "divider"}
+
+
+def button(label: str, action: str, value: object, style: str | None = None) -> Block:
+    """An `action` of the form `name:anything` goes to the listener for `name`."""
+    drawn = {
+        "type": "button",
+        "text": plain(one_line(label, LABEL)),
+        "action_id": action,
+        "value": str(value),
+    }
+    return drawn | ({"style": style} if style else {})
+
+
+def confirmed(control: Block, title: str, text: str, yes: str) -> Block:
+    dialog = {"title": plain(title), "text": plain(text), "confirm": plain(yes), "deny": plain("Cancel")}
+    return control | {"confirm": dialog}
+
+
+def actions(*controls: Block, block_id: object = None) -> Block:
+    """A menu has no value of its own, so its block's id says what it is about."""
+    return {"type": "actions", "elements": list(controls)} | ({"block_id": str(block_id)} if block_id else {})
+
+
+def option(label: str, value: object) -> Block:
+    return {"text": plain(one_line(label, LABEL)), "value": str(value)}
+
+
+def entry(name: str, label: str, element: Block, optional: bool = False, hint: str = "") -> Block:
+    """A form's input. Its value comes back under `name`."""
+    drawn = {
+        "type": "input",
+        "block_id": name,
+        "label": plain(label),
+        "element": element | {"action_id": name},
+    }
+    return drawn | {"optional": optional} | ({"hint": plain(hint)} if hint else {})
+
+
+def text_box(initial: str = "") -> Block:
+    fits = 0 < len(initial) <= TYPED
+    return {"type": "plain_text_input", "multiline": True} | ({"initial_value": initial} if fits else {})
+
+
+def dollars(initial: float | None, most: float) -> Block:
+    box = {"type": "number_input", "is_decimal_allowed": True, "min_value": "0.01", "max_value": f"{most:g}"}
+    return box | ({"initial_value": f"{initial:.2f}"} if initial else {})
+
+
+def modal(
+    title: str, blocks: Sequence[Block], form: str = "", about: object = "", submit: str = "Send"
+) -> Block:
+    """With `form`, sending it goes to the listener of that name."""
+    view = {"type": "modal", "title": plain(title), "blocks": list(blocks), "private_metadata": str(about)}
+    if form:
+        return view | {"callback_id": form, "submit": plain(submit), "close": plain("Cancel")}
+    return view | {"close": plain("Close")}

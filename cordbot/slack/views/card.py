@@ -1,0 +1,111 @@
+"""The status card: one message for each run, edited in place."""
+
+from collections import Counter
+
+from cordbot.slack.views import words
+from cordbot.slack.views.blocks import (
+    Block,
+    Message,
+    Ref,
+    actions,
+    button,
+    confirmed,
+    context,
+    section,
+    sections,
+)
+from cordbot.slack.views.text import excerpt, headline, line, packed
+from cordbot.tree.model import Node
+from cordbot.tree.record import duration
+from cordbot.tree.results import as_text
+from cordbot.tree.tree import Tree
+
+MOST_STEPS = 16
+BAR = 10
+INDENT = "\u2003\u2002"
+_ENDINGS = {"complete": "Done", "rejected": "Not approved", "stopped": "Stopped"}
+_URGENCY = {"failed": 1, "rejected": 1, "running": 2, "waiting": 3, "paused": 3, "blocked": 4}
+
+
+def card(tree: Tree, is_root: bool) -> Message:
+    """`is_root` says that the card starts the thread, so the channel sees nothing else of the run."""
+    root, asker = tree.root, words.name(tree.run.requester)
+    blocks = [section(f"*{asker} asked:* {line(root.goal, 500, 'hidden')}")]
+    work = tree.subtree(root)[1:]
+    if answer := as_text(root.result):
+        whole = is_root and not work
+        blocks.append(
+            section("🏁 " + (excerpt(answer, 1_200, "hidden")[0] if whole else headline(answer, 300)))
+        )
+    if work:
+        blocks += sections(packed(_outline(tree, root, _worth_showing(tree, work))))
+    blocks += [context(*_standing(tree, work)), actions(*_controls(tree))]
+    return Message(f"{asker} asked: {line(root.goal, 200, 'hidden')}", blocks)
+
+
+def stop_button(tree_ref: Ref) -> Block:
+    warning = "All its work ends and its questions close. What is finished stays in the thread."
+    return confirmed(button("Stop", "stop", tree_ref, "danger"), "Stop this run?", warning, "Stop")
+
+
+def _standing(tree: Tree, work: list[Node]) -> list[str]:
+    run, root = tree.run, tree.root
+    took = duration((root.ended_at or tree.now) - run.created_at)
+    if tree.finished:
+        by = f" by {words.name(root.ended_by)}" if root.ended_by else ""
+        return [f"{words.icon(root)} {_ENDINGS.get(root.status, 'Ended')}{by}", took, words.money(run.spent)]
+    ended = sum(not node.is_open for node in work)
+    cells = min(BAR, len(work))
+    filled = ended * cells // len(work) if work else 0
+    progress = f"{'▰' * filled}{'▱' * (cells - filled)}  {ended} of {len(work)}" if work else ""
+    state = {"paused": "⏸️ Paused", "failed": "❌ Failed"}.get(root.state, "" if work else "⏳ Working")
+    asking = [node.question for node in tree.each(tree.alive) if node.question and node.awaits_people]
+    awaited = {person.id: words.name(person) for question in asking for person in question.missing}
+    who = [*awaited.values(), *(["anyone here"] if any(question.anyone for question in asking) else [])]
+    spent = f"${run.spent:,.2f} of {words.money(run.budget).removesuffix('.00')}"
+    return [state, progress, took, spent, f"waiting on {words.series(who, 4)}" if who else ""]
+
+
+def _controls(tree: Tree) -> list[Block]:
+    ref = Ref.to(tree, tree.root)
+    controls = [button("Details", "details", ref)]
+    if tree.root.state == "paused":
+        controls.append(button("Resume", "resume", ref, "primary"))
+    elif tree.root.is_open:
+        controls.append(button("Pause", "pause", ref))
+    return controls if tree.finished else [*controls, stop_button(ref)]
+
+
+def _worth_showing(tree: Tree, work: list[Node]) -> set[int]:
+    """In a large tree: what needs people, then trouble, then what runs. Finished branches fold."""
+    if len(work) <= MOST_STEPS:
+        return {node.id for node in work}
+    few_branches = len(tree.children(tree.root)) <= MOST_STEPS // 2
+    shown = {node.id for node in tree.children(tree.root)} if few_branches else set()
+    candidates = [node for node in work if node.state in _URGENCY]
+    for node in sorted(candidates, key=lambda node: 0 if node.awaits_people else _URGENCY[node.state]):
+        with_line = shown | {each.id for each in (node, *tree.ancestors(node)[:-1])}
+        if len(with_line) <= MOST_STEPS:
+            shown = with_line
+    return shown
+
+
+def _outline(tree: Tree, parent: Node, shown: set[int]) -> list[str]:
+    indent, lines, folded = INDENT * min(parent.depth, 6), [], []
+    for node in tree.children(parent):
+        if node.id not in shown:
+            folded += tree.subtree(node)
+            continue
+        own, below = f"{indent}{words.icon(node)} {words.titled(node, 90, 'hidden')}", tree.subtree(node)[1:]
+        if below and not any(each.id in shown for each in below):
+            lines.append(f"{own}  _({_tally(below)})_")
+        else:
+            lines += [own, *_outline(tree, node, shown)]
+    return [*lines, f"{indent}_{'and ' * bool(lines)}{_tally(folded)}_"] if folded else lines
+
+
+def _tally(nodes: list[Node]) -> str:
+    wording = {"complete": "done", "blocked": "not started"}
+    return ", ".join(
+        f"{n} {wording.get(state, state)}" for state, n in Counter(n.state for n in nodes).items()
+    )

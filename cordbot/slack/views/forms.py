@@ -1,0 +1,136 @@
+"""The forms: to start a run, to answer, and to send a question privately."""
+
+import json
+from collections.abc import Sequence
+
+from cordbot.slack.views import options, words
+from cordbot.slack.views.blocks import (
+    TYPED,
+    Block,
+    Ref,
+    as_typed,
+    context,
+    dollars,
+    entry,
+    modal,
+    option,
+    section,
+    sections,
+    text_box,
+)
+from cordbot.slack.views.text import excerpt
+from cordbot.tree import redo
+from cordbot.tree.answering import MAX_ADDED_BUDGET
+from cordbot.tree.model import Answer, Node
+from cordbot.tree.record import one_line
+from cordbot.tree.tree import Tree
+
+# For each mode of the answer form: its title, its submit button and the label of its text box.
+MODES = {
+    "answer": ("Answer", "Send", "Your answer"),
+    "other": ("Another answer", "Send", "Your answer"),
+    "choose": ("Choose", "Send", "Comment"),
+    "changes": ("Request changes", "Request changes", "What should change?"),
+    "reject": ("Reject", "Reject", "Why?"),
+    "decline": ("Decline", "Decline", "Why?"),
+    "change": ("Change answer", "Change answer", "Your answer"),
+    "decide": ("Your decision", "Send", "Comment"),
+    "budget": ("Add budget", "Add budget", "Dollars to add"),
+}
+_VERDICTS = {"approve": "Approve", "changes": "Request changes", "reject": "Reject"}
+_FILES = {"type": "file_input"}
+
+
+def start_form(
+    about: dict[str, str | None], budget: float, goal: str = "", extra: Sequence[Block] = ()
+) -> Block:
+    """`about` says where the run is to be. Without a `channel`, the form asks for one."""
+    hint = "Say what you want and who should be asked. Put anything long in a file."
+    blocks = [entry("goal", "Goal", text_box(goal), hint=hint), *extra]
+    if not about.get("channel"):
+        blocks.append(entry("channel", "Channel", {"type": "conversations_select"}))
+    blocks += [
+        entry("files", "Files", _FILES, optional=True),
+        entry(
+            "budget",
+            "Budget",
+            dollars(None, MAX_ADDED_BUDGET),
+            True,
+            f"In dollars; {budget:g} if left empty.",
+        ),
+    ]
+    if about.get("thread"):
+        blocks.append(context("Cord reads this message's whole thread, and replies in it."))
+    return modal("Run with Cord", blocks, "start", json.dumps(about), "Start")
+
+
+def answer_form(
+    tree: Tree, node: Node, mode: str, earlier: Answer | None, typed: str, private: str | None
+) -> Block:
+    """With `private`, that text is all that this person may see of the run."""
+    question = node.question
+    assert question
+    title, submit, label = MODES[mode]
+    blocks = as_typed(private) if private else sections([excerpt(node.goal, 2_000)[0]])
+    picks = question.kind == "choice" and mode in ("choose", "change")
+    judges = question.kind == "approval" and mode in ("decide", "change")
+    if picks:
+        *listing, control = options.menu(question, earlier.choices if earlier else ())
+        blocks += [*listing, entry("choices", "Your choice", control, optional=True)]
+    if judges:
+        verdicts = {
+            "type": "radio_buttons",
+            "options": [option(text, name) for name, text in _VERDICTS.items()],
+        }
+        blocks.append(entry("verdict", "Your decision", verdicts))
+    takes_files = question.kind == "task" and mode != "decline"
+    if mode == "budget":
+        blocks.append(entry("text", label, dollars(min(tree.run.budget, MAX_ADDED_BUDGET), MAX_ADDED_BUDGET)))
+    else:
+        box = text_box(typed or (earlier.text if earlier else ""))
+        optional = picks or judges or takes_files or mode == "decline"
+        blocks.append(entry("text", "Comment" if picks or judges else label, box, optional))
+    if takes_files:
+        blocks.append(entry("files", "Files", _FILES, optional=True))
+    if mode == "change" and not node.is_open:
+        blocks.append(
+            context("Work that used your answer will be redone." if private else consequences(tree, node))
+        )
+    return modal(title, blocks, "answer", Ref.to(tree, node, mode), submit)
+
+
+def redo_form(tree: Tree, node: Node) -> Block:
+    blocks = [
+        section(f"*{words.titled(node, 300)}*"),
+        entry("text", "What should be different?", text_box(), optional=True),
+        context(consequences(tree, node)),
+    ]
+    return modal("Redo", blocks, "redo", Ref.to(tree, node), "Redo")
+
+
+def consequences(tree: Tree, node: Node) -> str:
+    users = redo.resting_on(tree, node)
+    said = [
+        f"*This will be redone too:* {words.steps(users, 10)}." if users else "No other step has used it yet."
+    ]
+    if tree.finished:
+        said.append("The run opens again and gives a new final answer.")
+    if redo.needs_confirming(tree, node):
+        said.append(
+            f"An approval or an action rests on it, so {words.name(tree.run.requester)} confirms first."
+        )
+    return " ".join(said)
+
+
+def private_form(tree: Tree, node: Node, user_id: str, name: str) -> Block:
+    assert node.question
+    draft = node.goal if len(node.goal) <= TYPED else one_line(node.goal, TYPED)
+    if node.prompt and len(draft) + len(node.prompt) + 2 <= TYPED:
+        draft += f"\n\n{node.prompt}"
+    hint = (
+        f"{one_line(name, 80)} gets this text and your name by DM, and nothing else from this conversation."
+    )
+    blocks = [entry("text", "Text to send", text_box(draft), hint=hint)]
+    if node.question.options:
+        blocks += [context("They also see the options:"), *options.numbered(node.question.options)]
+    return modal("Send privately", blocks, "private", Ref.to(tree, node, user_id))

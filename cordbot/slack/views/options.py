@@ -1,0 +1,101 @@
+"""The ways to answer a question, laid out so that every option can be read whole."""
+
+from cordbot.slack.views.blocks import LABEL, Block, Ref, actions, as_typed, button, confirmed, option
+from cordbot.tree import budget, gates, lifecycle
+from cordbot.tree.model import Node, Question
+from cordbot.tree.tree import Tree
+
+MOST_BUTTONS = 20
+MOST_CHECKBOXES = 10
+# Slack's clients cut a button's label at about this length.
+READABLE_LABEL = 30
+ROOM_FOR_OPTIONS = 3_000
+LONGEST_ARGUMENTS = 8_000
+_STYLES = {lifecycle.STOP: "danger", lifecycle.RETRY: "primary", gates.RELEASE: "primary"}
+
+
+def ways_to_answer(tree: Tree, node: Node) -> list[Block]:
+    question, ref = node.question, Ref.to(tree, node)
+    assert question
+    unsure = button("Don't know", "unknown", ref)
+    match question.kind:
+        case "approval":
+            return [actions(*_verdicts(node, ref))]
+        case "task":
+            return [
+                actions(
+                    button("Answer", "form:answer", ref, "primary"), button("Decline", "form:decline", ref)
+                )
+            ]
+        case "text":
+            return [actions(button("Answer", "form:answer", ref, "primary"), unsure)]
+    if node.decision:
+        return [actions(*(_decision(tree, node, at) for at in range(len(question.options))))]
+    return _choices(tree, node, question, [button("Other…", "form:other", ref), unsure])
+
+
+def numbered(options: tuple[str, ...]) -> list[Block]:
+    lines = [f"{number}. {text}" for number, text in enumerate(options, start=1)]
+    return as_typed("\n".join(lines))
+
+
+def menu(question: Question, chosen: tuple[str, ...] = ()) -> list[Block]:
+    """For a form: the options in full where a menu would cut them, and last the control to pick with."""
+    small = len(question.options) <= MOST_CHECKBOXES and _fit_labels(question)
+    entries = [option(text if small else f"{at + 1}. {text}", at) for at, text in enumerate(question.options)]
+    initial = [entry for entry, text in zip(entries, question.options, strict=True) if text in chosen]
+    kinds = ("radio_buttons", "checkboxes") if small else ("static_select", "multi_static_select")
+    control: Block = {"type": kinds[question.multiple], "options": entries}
+    if initial:
+        control |= {"initial_options": initial} if question.multiple else {"initial_option": initial[0]}
+    return [control] if small else [*numbered(question.options), control]
+
+
+def _fit_labels(question: Question) -> bool:
+    return all(len(text) <= LABEL and text == " ".join(text.split()) for text in question.options)
+
+
+def _choices(tree: Tree, node: Node, question: Question, others: list[Block]) -> list[Block]:
+    options, ref = question.options, Ref.to(tree, node)
+    if question.multiple and len(options) <= MOST_CHECKBOXES and _fit_labels(question):
+        # The block's id stays the same, so that someone else's answer does not clear one's ticks.
+        boxes = actions(menu(question)[-1] | {"action_id": "ticks"}, block_id=Ref.to(tree, node, "ticks"))
+        return [boxes, actions(button("Submit", "submit", ref, "primary"), *others)]
+    if not question.multiple and len(options) <= MOST_BUTTONS:
+        if _fit_labels(question):
+            buttons = [
+                button(text, f"choose:{at}", Ref.to(tree, node, at)) for at, text in enumerate(options)
+            ]
+            listing = numbered(options) if max(map(len, options)) > READABLE_LABEL else []
+            return [*listing, actions(*buttons, *others)]
+        if sum(map(len, options)) <= ROOM_FOR_OPTIONS:
+            rows = [
+                as_typed(text)[0] | {"accessory": button("Choose", "choose", Ref.to(tree, node, at))}
+                for at, text in enumerate(options)
+            ]
+            return [*rows, actions(*others)]
+    listing = numbered(options) if sum(map(len, options)) <= ROOM_FOR_OPTIONS else []
+    return [*listing, actions(button(f"Choose from {len(options)}…", "form:choose", ref, "primary"), *others)]
+
+
+def _verdicts(node: Node, ref: Ref) -> list[Block]:
+    # Nobody approves arguments that they were not shown to the end.
+    too_long = node.decision and len(node.prompt) > LONGEST_ARGUMENTS
+    return [
+        button("Review", "read", ref, "primary")
+        if too_long
+        else button("Approve", "approve", ref, "primary"),
+        button("Request changes", "form:changes", ref),
+        button("Reject", "form:reject", ref, "danger"),
+    ]
+
+
+def _decision(tree: Tree, node: Node, at: int) -> Block:
+    assert node.question
+    label = node.question.options[at]
+    if label == budget.ADD_BUDGET:
+        return button(label, "form:budget", Ref.to(tree, node), "primary")
+    drawn = button(label, f"choose:{at}", Ref.to(tree, node, at), _STYLES.get(label))
+    return (
+        confirmed(drawn, "Stop this run?", "All its work ends.", "Stop") if label == lifecycle.STOP else drawn
+    )

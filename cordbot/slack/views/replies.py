@@ -1,0 +1,87 @@
+"""What Cord says to one person: refusals, help, their runs, and offers."""
+
+from collections.abc import Sequence
+
+from cordbot.slack.views import words
+from cordbot.slack.views.blocks import Message, Ref, button, context, literal, section, sections
+from cordbot.slack.views.card import stop_button
+from cordbot.slack.views.text import chunks, escape, line
+from cordbot.store.runs import Summary
+from cordbot.tree.model import Node
+from cordbot.tree.tree import Tree
+
+GIVEN_BACK_PER_MESSAGE = 10_000
+MOST_LISTED = 15
+
+
+def brief(mrkdwn: str) -> Message:
+    return Message(mrkdwn, [section(mrkdwn)])
+
+
+def told(text: str, typed: str = "") -> list[Message]:
+    """A sentence or two, followed by all of what they typed."""
+    return _with_text_back(line(text, 2_000), typed)
+
+
+def _with_text_back(said: str, typed: str) -> list[Message]:
+    if not typed.strip():
+        return [brief(said)]
+    first, *rest = chunks(typed, GIVEN_BACK_PER_MESSAGE)
+    return [
+        Message(said, [section(said), context("Here is what you wrote:"), *literal(first)]),
+        *(Message("What you wrote, continued", literal(part)) for part in rest),
+    ]
+
+
+def help_message(usages: Sequence[str]) -> Message:
+    lead = "*Give Cord a goal.* It splits up the work, asks people what only they know, and reports back."
+    starting = [
+        "`/cord your goal` starts a run here; `/cord` alone opens a form for files and a budget",
+        "`@Cord your goal` in a thread starts from that thread and its files. A DM works too",
+        "`@Cord your note` in a run's thread steers it, or follows up once it has ended",
+    ]
+    example = context("Try: `/cord Should we move our API to GraphQL? Ask @someone about our scale.`")
+    return Message("How to use Cord", [*sections([lead, "\n".join([*starting, *usages])]), example])
+
+
+def run_list(heading: str, runs: Sequence[tuple[Summary, str]], waiting: Sequence[str] = ()) -> Message:
+    """Runs with their links. `waiting` links to the runs in which a question waits on the reader."""
+    blocks = [section(heading)]
+    for run, url in runs[:MOST_LISTED]:
+        text = f"{words.ICONS[run.status]} <{url}|{line(run.title, 120, 'hidden')}>"
+        about = f"{run.status} · started {words.moment(run.created_at)} · {words.money(run.spent)}"
+        blocks.append(section(f"{text}\n{about}", None if run.finished else stop_button(Ref(run.id))))
+    if len(runs) > MOST_LISTED:
+        blocks.append(context(f"and {len(runs) - MOST_LISTED} more"))
+    if waiting:
+        links = [f"<{url}|thread {number}>" for number, url in enumerate(waiting, start=1)]
+        blocks.append(section(f"🙋 *Waiting on you:* {words.series(links)}"))
+    return Message(heading, blocks)
+
+
+def answer_offer(tree: Tree, asked: Sequence[Node], reply_key: str, private: bool) -> Message:
+    text = "Was that your answer? A reply counts only if you say so."
+    rows = [
+        section(
+            "The question above" if private else line(node.goal, 200),
+            button("Use as my answer", "use", Ref.to(tree, node, reply_key), "primary"),
+        )
+        for node in asked[:5]
+    ]
+    return Message(text, [context(text), *rows])
+
+
+def note_offer(tree: Tree, reply_key: str) -> Message:
+    text = "Cord leaves this thread's talk alone unless you mention it. Was that meant for Cord?"
+    return Message(text, [section(text, button("Send to Cord", "send", Ref.to(tree, tree.root, reply_key)))])
+
+
+def pointer(tree: Tree, channel: str, url: str) -> Message:
+    """For an assignee who can read the channel but is not in it, and so would not be notified."""
+    return brief(f"🙋 {words.name(tree.run.requester)}'s run in <#{channel}> has <{url}|a question for you>.")
+
+
+def moved(channel: str, why: str, goal: str) -> list[Message]:
+    return _with_text_back(
+        f"⚠️ Cord could not post in <#{channel}>, so your run goes on here. {escape(why)}", goal
+    )

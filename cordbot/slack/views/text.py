@@ -1,0 +1,194 @@
+"""Turns anyone's Markdown into mrkdwn that mentions nobody and fits Slack's limits."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+from semantic_text_splitter import TextSplitter
+
+from cordbot.tree.record import one_line
+
+# An edit cannot switch unfurling off, so it gets "inert" links: readable, but not links.
+Links = Literal["live", "inert", "hidden"]
+
+# A section holds 3,000 characters. This leaves room for a fence, and for a link that is kept whole.
+PIECE = 2_400
+LONGEST_LINK = 550
+WIDEST_TABLE = 64
+_MARKDOWN = MarkdownIt("js-default").disable("reference")
+_URL = re.compile(r"(?i)(?:https?://|mailto:)+(\S*)")
+_UNFINISHED = re.compile(r"(&[a-z]{0,3}|<[^>]*)\Z")
+_EMPHASIS = {"strong": "*", "em": "_", "s": "~"}
+
+
+def escape(text: str, links: Links = "inert") -> str:
+    """Plain text as mrkdwn."""
+    if links == "hidden":
+        text = _URL.sub("[link]", text)
+    elif links == "inert":
+        text = re.sub(r"(?i)(https?|mailto):(?=//|\S+@)", r"\1[:]", text)
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def unescape(text: str) -> str:
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def line(text: str, most: int, links: Links = "inert") -> str:
+    """Plain text as one line of at most `most` characters of mrkdwn, ending in … if it was cut."""
+    short = one_line(text, most)
+    while len(escaped := escape(short, links)) > most:
+        short = one_line(short, max(2, len(short) * most // len(escaped) - 1))
+    return escaped
+
+
+def headline(markdown: str, most: int) -> str:
+    """The first line that says something, without markup or links."""
+    blocks = SyntaxTreeNode(_MARKDOWN.parse(markdown[:4_000])).children
+    first = next((block for block in blocks if block.type == "paragraph"), blocks[0] if blocks else None)
+    return line(_words(first) if first else markdown, most, "hidden")
+
+
+def pieces(markdown: str, links: Links = "live") -> list[str]:
+    """All of it, as the texts of consecutive sections."""
+    blocks = SyntaxTreeNode(_MARKDOWN.parse(markdown)).children
+    parts = (part for block in blocks for part in _parts(block, links))
+    return packed(parts, "\n\n") or split(escape(markdown, links))
+
+
+def excerpt(markdown: str, most: int, links: Links = "live") -> tuple[str, bool]:
+    """Its opening in about `most` characters, and whether anything was left out."""
+    # Much more than is shown is parsed, so that the cut does not fall inside markup.
+    source, shown = markdown[: 4 * most + 2_000], ""
+    for block in SyntaxTreeNode(_MARKDOWN.parse(source)).children:
+        for part in _parts(block, links):
+            room = most - len(shown)
+            if len(part) > room:
+                opening = "" if shown and room < most / 2 else _opening(part, room)
+                return f"{shown}\n\n{opening}".strip() + " …", True
+            shown = f"{shown}\n\n{part}".strip()
+    return shown or line(markdown, most, links) or "(empty)", len(source) < len(markdown)
+
+
+def packed(parts: Iterable[str], separator: str = "\n") -> list[str]:
+    """Join neighbours as far as a section holds them."""
+    texts: list[str] = []
+    for part in parts:
+        if texts and len(texts[-1]) + len(part) <= PIECE:
+            texts[-1] += separator + part
+        elif part.strip():
+            texts.append(part)
+    return texts
+
+
+def chunks(text: str, most: int = PIECE) -> list[str]:
+    """Split at natural breaks. Joined, the chunks are the text again."""
+    return [text] if 0 < len(text) <= most else TextSplitter(most, trim=False).chunks(text)
+
+
+def split(mrkdwn: str, most: int = PIECE) -> list[str]:
+    """Like `chunks`, but never inside an entity or a link."""
+    texts, carried = [], ""
+    for chunk in chunks(mrkdwn, most):
+        text = carried + chunk
+        carried = unfinished[0] if (unfinished := _UNFINISHED.search(text)) else ""
+        texts.append(text.removesuffix(carried))
+    return [text for text in texts if text.strip()]
+
+
+def _opening(part: str, most: int) -> str:
+    opening = next(iter(split(part, max(most, 20))), "").rstrip()
+    opening = opening if len(opening) <= max(most, 20) else ""
+    return f"{opening}\n```" if opening.count("```") % 2 else opening
+
+
+def _parts(block: SyntaxTreeNode, links: Links) -> list[str]:
+    text = _block(block, links)
+    if text.startswith("```\n") and text.endswith("\n```") and text.count("```") == 2:
+        return [f"```\n{part.strip(chr(10))}\n```" for part in split(text[4:-4])]
+    return split(text)
+
+
+def _block(node: SyntaxTreeNode, links: Links, depth: int = 0) -> str:
+    match node.type:
+        case "heading":
+            return f"*{escape(_words(node), links)}*" if _words(node) else ""
+        case "fence" | "code_block":
+            return _fenced(node.content.rstrip("\n"), links)
+        case "hr":
+            return "———"
+        case "table":
+            return _table(node, links)
+        case "blockquote":
+            quoted = "\n".join(_block(child, links) for child in node.children)
+            return "\n".join(f"> {each}" for each in quoted.split("\n"))
+        case "bullet_list" | "ordered_list":
+            return "\n".join(
+                "    " * depth
+                + (f"{item.info}. " if node.type == "ordered_list" else "• ")
+                + "\n".join(_block(child, links, depth + 1) for child in item.children)
+                for item in node.children
+            )
+    return _inline(node, links)
+
+
+def _inline(node: SyntaxTreeNode, links: Links) -> str:
+    inside = "".join(_inline(child, links) for child in node.children)
+    match node.type:
+        case "text":
+            return escape(node.content, links)
+        case "code_inline":
+            return f"`{escape(node.content, links)}`"
+        case "softbreak" | "hardbreak":
+            return "\n"
+        case "link" | "image":
+            return _link(str(node.attrs.get("href") or node.attrs.get("src", "")), _words(node), links)
+    mark = _EMPHASIS.get(node.type, "")
+    return f"{mark}{inside}{mark}"
+
+
+def _link(url: str, label: str, links: Links) -> str:
+    if links == "hidden":
+        return escape(label, links)
+    if links == "live" and (live := link(url, label)):
+        return live
+    return escape(url if label in ("", url) else f"{label} ({url})", links)
+
+
+def link(url: str, label: str) -> str | None:
+    """None unless it is a web address that a link can hold."""
+    token = f"<{escape(url, 'live')}|{escape(' '.join(label.split()) or url, 'live')}>"
+    return token if re.fullmatch(r"https?://[^\s|<>]+", url) and len(token) <= LONGEST_LINK else None
+
+
+def _words(node: SyntaxTreeNode) -> str:
+    if node.children:
+        return ("" if node.type == "inline" or node.tag in ("strong", "em", "s", "a") else " ").join(
+            map(_words, node.children)
+        )
+    return " " if node.type in ("softbreak", "hardbreak") else node.content
+
+
+def _fenced(code: str, links: Links) -> str:
+    # Slack has no way to escape a fence inside a fence.
+    return "```\n" + escape(code, links).replace("```", "`\u200b`\u200b`") + "\n```"
+
+
+def _table(table: SyntaxTreeNode, links: Links) -> str:
+    """Aligned if it is narrow, else a line for each row."""
+    rows = [row.children for part in table.children for row in part.children]
+    words = [[_words(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*words, strict=True)]
+    has_links = any(node.type in ("link", "image") for node in table.walk())
+    if len(rows) == 1 or (sum(widths) + 2 * len(widths) <= WIDEST_TABLE and not has_links):
+        aligned = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in words]
+        return _fenced(
+            "\n".join([aligned[0], "  ".join("-" * width for width in widths), *aligned[1:]]), links
+        )
+    headings = [f"_{escape(heading, links)}:_ " if heading else "" for heading in words[0]]
+    return "\n".join(
+        "• " + " · ".join(heading + _inline(cell, links) for heading, cell in zip(headings, row, strict=True))
+        for row in rows[1:]
+    )

@@ -1,0 +1,59 @@
+"""The small phrases that several views share."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from cordbot.slack.views.text import Links, line
+from cordbot.tree.model import Node, Person
+
+ICONS = {
+    "blocked": "▫️",
+    "running": "⏳",
+    "waiting": "⏳",
+    "paused": "⏸️",
+    "complete": "✅",
+    "skipped": "⏭️",
+    "rejected": "🚫",
+    "failed": "❌",
+    "stopped": "⏹️",
+}
+
+
+def icon(node: Node) -> str:
+    return "🙋" if node.awaits_people else ICONS[node.state]
+
+
+def titled(node: Node, most: int = 100, links: Links = "inert") -> str:
+    return f"{node.ref} {line(node.goal, most, links)}"
+
+
+def name(person: Person) -> str:
+    """Never a mention."""
+    return line(person.name, 60, "hidden")
+
+
+def mention(person: Person) -> str:
+    return f"<@{person.id}>"
+
+
+def series(items: Sequence[str], most: int = 8, separator: str = ", ") -> str:
+    more = len(items) - most
+    return separator.join(items[:most]) + (f" and {more} more" if more > 0 else "")
+
+
+def names(people: Sequence[Person], most: int = 8) -> str:
+    return series([name(person) for person in people], most)
+
+
+def steps(nodes: Sequence[Node], most: int = 5) -> str:
+    return series([titled(node, 80) for node in nodes], most, "; ")
+
+
+def money(amount: float) -> str:
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def moment(at: float) -> str:
+    """Slack shows it in each reader's own time zone."""
+    fallback = f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
+    return f"<!date^{int(at)}^{{date_short_pretty}} at {{time}}|{fallback}>"
