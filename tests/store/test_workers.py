@@ -130,3 +130,18 @@ async def test_the_daily_budget_holds_across_processes(team, model, database_url
         reserved = [(await run.tree()).run.reserved for run in runs]
     assert 1 - 0.05 - max(reserved) < sum(reserved) <= 1
     assert 0 in reserved
+
+
+async def test_two_processes_cannot_both_reserve_the_last_of_the_daily_budget(model, clock, database_url):
+    def reserve_the_rest(team, run):
+        def work(command):
+            room = team.engine.daily_room(command).now
+            command.connection.exec_driver_sql("SELECT pg_sleep(0.2)")  # Time for the other to look too.
+            command.tree.change_run(reserved=room)
+            return room
+
+        return team.engine.command(run.id, work)
+
+    async with onlooker(model, clock, database_url) as one, onlooker(model, clock, database_url) as two:
+        rooms = await asyncio.gather(*[reserve_the_rest(team, await team.run()) for team in (one, two)])
+        assert sorted(rooms) == [0, one.engine.policy.person_daily_budget]
