@@ -23,6 +23,7 @@ export function composer(channel, thread) {
     event.preventDefault();
     if (isEmpty) return;
     const { text, files } = draft;
+    event.target.closest(".pane").querySelector(".scroller").scrolledUp = false;
     change({ text: "", files: [] });
     if (await act({ act: "send", channel: channel.id, thread, text, files })) return;
     change({ text: text + draft.text, files: [...files, ...draft.files] });

@@ -10,6 +10,7 @@ import { format } from "./text.js";
 
 const JUMPS = { "+1 hour": 3600, "+1 day": 86400, "+1 week": 7 * 86400 };
 const app = document.getElementById("app");
+const hasRoomForThread = matchMedia("(min-width: 1001px)");
 const reported = new Set();
 
 function topBar() {
@@ -57,12 +58,14 @@ function sidebar(current) {
 
 const sign = (character) => h("span.sign", { "aria-hidden": "true" }, character);
 
+const isCords = (message) => message.user === store.screen.bot && !message.ephemeral;
+
 async function run({ goal, hint, inThread }, channel) {
-  const isRun = (message) => message.user === store.screen.bot && !message.ephemeral;
-  const latest = channel.messages.findLast(isRun);
+  const latest = channel.messages.findLast(isCords);
   const thread = inThread ? (openThread(channel)?.ts ?? latest?.thread ?? latest?.ts) : null;
   if (inThread && !thread) return set({ toast: { text: `${hint} Start a run first.` }, menu: false });
   go({ home: null, thread });
+  store.opensAfter = !inThread && hasRoomForThread.matches && (channel.messages.at(-1)?.ts ?? "0");
   if (await act({ act: "send", channel: channel.id, thread, text: inThread ? goal : `/cord ${goal}` })) {
     set({ toast: { text: hint } });
   }
@@ -143,6 +146,8 @@ store.draw = () => {
   const { channels } = store.screen;
   const channel = channels.find((each) => (each.direct ? "dm" : each.name) === name) ?? channels[0];
   const messages = home ? [] : channel.messages.filter((message) => !message.thread || message.broadcast);
+  const card = store.opensAfter && messages.find((message) => isCords(message) && message.ts > store.opensAfter);
+  if (card) return go({ thread: card.ts });
   const root = !home && openThread(channel);
   patch(app, [
     topBar(),

@@ -1,6 +1,14 @@
 // What the page knows, and how it talks to the server. The address holds who and where you are.
 
-export const store = { screen: null, toast: null, confirm: null, menu: false, offline: false, draw() {} };
+export const store = {
+  screen: null,
+  toast: null,
+  confirm: null,
+  menu: false,
+  offline: false,
+  opensAfter: null, // After an example starts: the thread of Cord's next message opens by itself.
+  draw() {},
+};
 
 export function place() {
   return { as: "requester", ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
@@ -9,7 +17,7 @@ export function place() {
 export function go(changes) {
   const entries = Object.entries({ ...place(), ...changes }).filter(([, value]) => value);
   history.pushState(null, "", `#${new URLSearchParams(entries)}`);
-  store.menu = false;
+  Object.assign(store, { menu: false, opensAfter: null });
   arrive();
 }
 
