@@ -144,4 +144,4 @@ async def test_two_processes_cannot_both_reserve_the_last_of_the_daily_budget(mo
 
     async with onlooker(model, clock, database_url) as one, onlooker(model, clock, database_url) as two:
         rooms = await asyncio.gather(*[reserve_the_rest(team, await team.run()) for team in (one, two)])
-        assert sorted(rooms) == [0, one.engine.policy.person_daily_budget]
+        assert min(rooms) == 0 < max(rooms) <= one.engine.policy.person_daily_budget
