@@ -16,7 +16,7 @@ _CLAUDE_CODE_FLAGS = [
 _CLAUDE_CODE_ENV = {
     "ANTHROPIC_API_KEY": "${CLAUDE_CODE_API_KEY}",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    # Otherwise "@/some/path" in a prompt attaches that file.
+    # "@/some/path" in a prompt must never attach that file. --bare sees to that too.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
     "MAX_MCP_OUTPUT_TOKENS": "200000",
 }

@@ -39,7 +39,7 @@ class _Report(BaseModel):
 class Launcher:
     def __init__(self, name: str, config: CommandConfig) -> None:
         self._name, self.config = name, config.expanded()
-        self._secrets = Secrets(ServerConfig.model_construct(env=self.config.env))
+        self._secrets = Secrets(ServerConfig.model_construct(env=config.env))
         try:
             self._env = {variable: self._secrets.fill(value) for variable, value in self.config.env.items()}
         except UserError as error:
@@ -60,10 +60,9 @@ class Launcher:
             except (OSError, ValueError) as error:
                 return self._fault(f"cannot start: {error}", cost=0)
             in_time = await self._wait(program, over, seconds)
-        outcome = (
-            self._read(program) if in_time else self._fault(f"took more than {seconds:g} s on one step.")
-        )
-        return Outcome(outcome.cost, self._secrets.hide(outcome.text), outcome.fault)
+        if not in_time:
+            return self._fault(f"took more than {seconds:g} s on one step.")
+        return self._read(program)
 
     def _arguments(self, folder: Path, url: str, token: str) -> list[str]:
         # The token goes in a file, because anyone on the machine can read a command line.

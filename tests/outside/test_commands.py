@@ -47,6 +47,11 @@ async def test_plain_text_waits_for_open_children_and_is_charged_the_whole_reser
     assert (tree.root.result, tree.run.spent) == ("Done.", 1)
 
 
+async def test_a_result_that_happens_to_hold_a_variables_value_is_unchanged(puppet):
+    run = await puppet.run({"Root": [[report("It costs 200000.")]]}, env={"MAX_TOKENS": "200000"})
+    assert (await run.finished()).root.result == "It costs 200000."
+
+
 async def test_a_command_does_not_start_until_its_reservation_fits(puppet):
     run = await puppet.run({"Root": [[report()]]}, max_dollars=6)
     await run.question("does not fit")

@@ -4,7 +4,6 @@ import os
 import re
 import sys
 
-import pytest
 from mcp import Client, StdioServerParameters, types
 
 from cordbot.agent.definitions import tree_tools
@@ -14,10 +13,11 @@ from tests.processes import cordbot
 from tests.protocol.team import states
 
 
-def connect(model, *arguments, **options):
+def connect(model, *arguments, env=None, **options):
     words = ["-m", "cordbot", "mcp", *arguments]
     return Client(
-        StdioServerParameters(command=sys.executable, args=words, env=os.environ | model.env()), **options
+        StdioServerParameters(command=sys.executable, args=words, env=os.environ | model.env() | (env or {})),
+        **options,
     )
 
 
@@ -43,15 +43,14 @@ async def test_the_official_client_works_a_node_and_is_refused_a_sibling(puppet)
     assert "read_file" in [tool["name"] for tool in served]
 
 
-@pytest.mark.parametrize("mode", ["auto", "legacy"])
-async def test_a_client_works_the_root_and_its_user_answers_in_a_form(model, mode):
+async def test_a_client_works_the_root_and_its_user_answers_in_a_form(model):
     model.script, shown = Script({"Draft": "Dear all.", "Send": "Sent."}), []
 
     async def person(_, form):
         shown.append(form.message)
         return types.ElicitResult(action="accept", content={"answer": "Approve"})
 
-    async with connect(model, "Write to everyone", mode=mode, elicitation_callback=person) as client:
+    async with connect(model, "Write to everyone", elicitation_callback=person) as client:
         assert {"read_task", "spawn", "read_file"} <= {
             tool.name for tool in (await client.list_tools()).tools
         }
@@ -66,6 +65,25 @@ async def test_a_client_works_the_root_and_its_user_answers_in_a_form(model, mod
         assert "Dear all." in shown[0] and "May it go?" in shown[0]
         assert re.match(r"The run is over: complete\.\s+All done\.", await use(client, complete("All done.")))
         assert "was not made" in await use(client, spawn("More"))
+
+
+async def test_an_older_client_gets_forms_too_and_keeps_the_root_after_a_retry(model):
+    answers = [
+        types.ElicitResult(action="cancel"),
+        types.ElicitResult(action="accept", content={"answer": "Retry"}),
+    ]
+
+    async def person(*_):
+        return answers.pop(0)
+
+    options = {"mode": "legacy", "elicitation_callback": person, "env": {"CORD_MAX_TURNS": "3"}}
+    async with connect(model, "Chat", "--wait", "0", **options) as client:
+        for _ in range(3):
+            await use(client, call("find_people", query="Ada"))
+        assert "used all of its 3 turns" in await use(client, complete("Late."))
+        await use(client, wait_for())
+        assert "The run is over: complete" in await use(client, complete("In time."))
+    assert (answers, model.requests) == ([], [])
 
 
 async def test_without_forms_a_question_is_answered_at_the_terminal_and_the_client_comes_back(model):
