@@ -78,10 +78,7 @@ def _tree(connection: "Connection", run_id: str) -> "Tree":
 
 async def _read(work: "Callable[[Connection], T]") -> T:
     from cordbot.settings import load_settings
-    from cordbot.store.database import open_database
+    from cordbot.store.database import opened
 
-    database = await open_database(load_settings().cord_database_url.get_secret_value())
-    try:
+    async with opened(load_settings().cord_database_url.get_secret_value()) as database:
         return await database.read(work)
-    finally:
-        await database.close()

@@ -19,7 +19,7 @@ def runaway(request):
 
 
 async def test_an_agent_that_spawns_without_end_stays_in_budget_and_wrap_up_still_answers(team, model):
-    await team.boot(max_nodes=100_000)
+    await team.boot(max_nodes=500)
     run = await team.run(Script(default=runaway))
     await run.question("does not fit")
     assert 3.5 < model.dollars <= 5 * 0.9
