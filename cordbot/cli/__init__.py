@@ -2,7 +2,7 @@
 
 import typer
 
-from cordbot.cli import demo, evaluate, maintain, mcp, records, run, serve
+from cordbot.cli import demo, evaluate, maintain, mcp, operate, records, run, serve
 
 app = typer.Typer(
     help="Split a goal into a tree of Claude agents and teammates, in Slack or at the terminal.",
@@ -10,5 +10,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (serve, demo, run, records, evaluate, mcp, maintain):
+for module in (serve, operate, demo, run, records, evaluate, mcp, maintain):
     app.add_typer(module.commands)
