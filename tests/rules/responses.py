@@ -24,6 +24,9 @@ class Responses:
         chance = self.random.random()
         if self.agent.news and not self.tree.open_children(self.agent) and chance < 0.6:
             return [("complete", {"result": True})]
+        distant = [node for node in self.below if node.is_open and node.parent != self.agent.id]
+        if distant and self.sometimes(0.15):  # Its parent is not told, which can lead to a dead end.
+            return [self.change("pause", self.random.choice(distant).ref), ("wait_for", {})]
         if not self.children and self.agent.turns < 3:
             if chance < 0.85 / (1 + self.agent.depth**2):
                 return self.plan()
@@ -46,6 +49,9 @@ class Responses:
         near = [gate, *self.tree.upstream(gate) * 3, *self.tree.downstream([gate]), self.tree[gate.parent]]
         if self.sometimes(0.25):
             return self.work()
+        awaited = [node for node in self.below if node.status != "complete" and self.tree.dependents(node)]
+        if awaited and self.sometimes(0.25):
+            return self.change("skip", self.random.choice(awaited).ref)
         tool = self.random.choice(("retry", "retry", "retry", "retry", "modify", "skip", "stop"))
         return self.change(tool, self.random.choice(near).ref if self.sometimes(0.8) else self.ref())
 

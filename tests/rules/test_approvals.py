@@ -103,3 +103,15 @@ def test_an_approval_that_expired_at_a_fixed_time_can_be_asked_again():
     assert table["gate"].status == "waiting"
     table.wait(1)
     assert table["gate"].status == "rejected"
+
+
+def test_work_that_a_skip_would_start_is_held():
+    table = gated("reject", spawn("slow"), spawn("next", blocked_by=["slow"]))
+    table.reply(ROOT, change("skip", "slow"))
+    assert table["next"].status == "blocked" and table.decisions("release")
+
+
+def test_work_that_is_modified_after_a_refusal_is_held():
+    table = gated("reject", spawn("slow"), spawn("next", blocked_by=["slow"]))
+    table.reply(ROOT, change("modify", "next", prompt="Send it.", blocked_by=[]))
+    assert table["next"].status == "blocked" and table.decisions("release")

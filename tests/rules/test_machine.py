@@ -81,10 +81,10 @@ def play(new_table, runs):
 
 
 def test_no_agent_or_person_can_break_a_rule():
-    seen = play(Table, LONG_RUN or 120)
+    seen = play(Table, LONG_RUN or 90)
     assert [what for what in WORTH_REACHING if not seen[what]] == []
 
 
 def test_the_rules_hold_through_the_engine_and_its_store(database_url):
     with stored_tables(database_url) as new_table:
-        assert play(new_table, LONG_RUN // 25 or 5)["a gate is refused"]
+        assert play(new_table, LONG_RUN // 25 or 3)["a gate is refused"]

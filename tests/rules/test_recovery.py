@@ -116,3 +116,13 @@ def test_a_request_to_redo_closes_when_the_run_is_stopped():
 def test_a_large_run_budget_does_not_use_up_a_small_daily_one():
     table = Table(budget=50)
     assert table.do(budget.reserve, table[ROOT], 0.2, budget.DailyRoom(0.5, 0.5))
+
+
+def test_a_dead_end_wakes_the_lowest_agent_that_can_free_it():
+    table = Table()
+    table.reply(ROOT, spawn("lead"))
+    table.reply("lead", spawn("part"), WAIT)
+    table.reply(ROOT, change("pause", table["part"].ref), WAIT)
+    table.do(steps.claim, next(job for job in table.jobs if job.node == table["part"].id))
+    assert (table[ROOT].status, table["lead"].status) == ("waiting", "running")
+    assert "#2 is paused" in table["lead"].news[0].text
