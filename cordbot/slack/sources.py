@@ -1,0 +1,103 @@
+"""Slack as a source for agents: only what everyone in the run's channel may read."""
+
+import re
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from cordbot.agent.reading import page
+from cordbot.agent.tools import Output, Tool
+from cordbot.slack.api import Json, Rejected, SlackFailure
+from cordbot.slack.bot import Bot
+from cordbot.slack.intake import reading
+from cordbot.tree.model import Refused, Run
+
+MOST_MESSAGES = 1_000
+DEFAULT_DAYS = 7
+_PATH = re.compile(r"(?:/archives/)?([CDG][A-Z0-9]+)(?:/p(\d+)(\d{6}))?/?")
+# The same words whatever the reason, so that a private channel cannot be told from none.
+_CLOSED = "You may not read that: it does not exist, or not everyone in this run's channel can see it."
+
+
+def tools(bot: Bot) -> list[Tool]:
+    async def read(run: Run, arguments: dict[str, Any]) -> Output:
+        assert run.place
+        channel, thread = _target(arguments["link"]) if arguments.get("link") else (run.place.channel, None)
+        try:
+            if channel != run.place.channel:
+                await _enter(bot, channel, run.place.channel)
+            text = await _read(bot, run, channel, thread, arguments.get("days", DEFAULT_DAYS))
+        except Rejected:
+            raise Refused(_CLOSED) from None
+        except SlackFailure:
+            raise Refused("Slack is not answering. Try again, or go on without it and say so.") from None
+        return Output(page(text, arguments.get("offset", 0)))
+
+    properties = {
+        "link": {
+            "type": "string",
+            "description": "A Slack link to a message or a channel, or a channel's id.",
+        },
+        "days": {"type": "number", "minimum": 0, "maximum": 366, "description": "For a channel; default 7."},
+        "offset": {"type": "integer", "minimum": 0},
+    }
+    description = (
+        "Read Slack. With a message's link: its whole thread. With no link: this channel's recent messages. "
+        "Other channels can be read only if they are public."
+    )
+    return [Tool("read_slack", description, {"type": "object", "properties": properties}, read)]
+
+
+def _target(link: str) -> tuple[str, str | None]:
+    """A channel, and a message in it if one is named. The link is only parsed, never fetched."""
+    try:
+        url = urlsplit(link.strip().removeprefix("#"))
+    except ValueError:
+        url = urlsplit("")
+    if not (found := _PATH.fullmatch(url.path)):
+        raise Refused("That is not a Slack link. Ask the requester for one, from Copy link.")
+    message = f"{found[2]}.{found[3]}" if found[2] else None
+    return found[1], parse_qs(url.query).get("thread_ts", [message])[0]
+
+
+async def _enter(bot: Bot, channel: str, home: str) -> None:
+    info, allowed = await bot.people.channel(channel, fresh=True), bot.config.allowed_channels
+    is_public = not any(info.get(kind) for kind in ("is_private", "is_im", "is_mpim"))
+    is_allowed = channel in allowed or not (allowed or info.get("is_ext_shared"))
+    if not (is_public and is_allowed and await _only_full_members(bot, home)):
+        raise Refused(_CLOSED)
+    if not info.get("is_member"):
+        await bot.api.call("conversations.join", channel=channel)
+
+
+async def _only_full_members(bot: Bot, channel: str) -> bool:
+    if (await bot.people.channel(channel, fresh=True)).get("is_ext_shared"):
+        return False
+    inside = sorted(await bot.people.inside(channel))
+    members = await bot.people.several(inside, fresh=True)
+    return len(members) == len(inside) and not any(each.guest or each.external for each in members)
+
+
+async def _read(bot: Bot, run: Run, channel: str, thread: str | None, days: float) -> str:
+    if thread:
+        return await reading.transcript(
+            bot, await reading.thread_messages(bot, channel, thread), run.timezone
+        )
+    newest_first: list[Json] = []
+    oldest = f"{bot.clock.now() - days * 86_400:.6f}"
+    async for message in bot.api.pages("conversations.history", "messages", channel=channel, oldest=oldest):
+        # Cord's own messages are other runs' work.
+        if message.get("user") != bot.installation.user:
+            newest_first.append(_with_link_to_replies(bot, channel, message))
+        if len(newest_first) == MOST_MESSAGES:
+            break
+    if not newest_first:
+        return f"Nobody wrote there in the last {days:g} days."
+    cut = f"[These are only the newest {MOST_MESSAGES:,} messages.]\n" * (len(newest_first) == MOST_MESSAGES)
+    return cut + await reading.transcript(bot, newest_first[::-1], run.timezone)
+
+
+def _with_link_to_replies(bot: Bot, channel: str, message: Json) -> Json:
+    if not message.get("reply_count"):
+        return message
+    link = bot.installation.link(channel, message["ts"])
+    return message | {"text": f"{message.get('text', '')} [{message['reply_count']} replies: {link}]"}
