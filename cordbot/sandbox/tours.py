@@ -108,7 +108,7 @@ TOURS = [
     ),
     Tour(
         "Poll the channel",
-        "Vote as several people. Then, as requester, press Close now.",
+        "Vote as several people. Then, as whoever started it, press Close now.",
         "Poll the channel on next quarter's focus. People may pick several; hide the votes until it closes.",
         lambda _: [
             ask(

@@ -140,6 +140,17 @@ function markRead(messages) {
   if (fresh.length) act({ act: "read", seen: fresh.map((message) => message.ts) });
 }
 
+let lastPlace = null;
+
+// Whoever arrives in a thread is shown what they were mentioned in, however much has followed it.
+function revealMention() {
+  const mentioned = lastPlace !== location.hash && app.querySelector(".thread [data-unread]");
+  lastPlace = location.hash;
+  if (!mentioned) return;
+  mentioned.scrollIntoView();
+  mentioned.parentElement.dispatchEvent(new Event("scroll"));
+}
+
 store.draw = () => {
   const { as, home, channel: name } = place();
   if (store.screen?.me.name !== as) return;
@@ -156,8 +167,10 @@ store.draw = () => {
     modal(),
     confirmation(),
   ]);
+  revealMention();
   markRead([...messages, ...(root ? repliesTo(root, channel) : [])]);
 };
 
 window.addEventListener("popstate", arrive);
+window.addEventListener("resize", store.draw);
 arrive();

@@ -54,12 +54,24 @@ function article(message, replies, follows, inThread) {
       ];
   return h(
     "article.message",
-    { key: message.ts, class: message.ephemeral ? "ephemeral" : follows && "follows", tabindex: -1 },
+    {
+      key: message.ts,
+      class: message.ephemeral ? "ephemeral" : follows && "follows",
+      "data-unread": message.unread,
+      tabindex: -1,
+      after: message.ephemeral ? revealOnce : null,
+    },
     message.ephemeral && h("div.only-you", {}, "Only visible to you"),
     !follows && !message.deleted && avatar(message.user),
     h("div.content", { key: "content" }, body, replies.length > 0 && threadLink(message, replies)),
     !message.ephemeral && !message.deleted && tools(message, inThread),
   );
+}
+
+// A private reply says why a click did nothing, so it must not arrive out of sight.
+function revealOnce(node) {
+  if (!node.revealed) node.scrollIntoView({ block: "nearest" });
+  node.revealed = true;
 }
 
 function file({ id, name, size }) {

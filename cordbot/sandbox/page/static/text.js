@@ -14,11 +14,12 @@ const flatten = (node) => (typeof node === "string" ? node : node[2].map(flatten
 
 export function rich(nodes) {
   return nodes.map((node) => {
-    if (typeof node === "string") return node;
+    if (typeof node === "string") return node.split("\n\n").map((part, at) => [at > 0 && h("span.gap"), part]);
     const [tag, attributes, children] = node;
     if (tag === "mention") return mention(attributes.id);
     if (tag === "date") return date(Number(attributes.at), attributes.format) ?? children;
     if (tag === "a") return link(attributes.href, rich(children));
+    if (tag === "pre") return h("pre", {}, children.map((each) => (Array.isArray(each) ? rich([each]) : each)));
     if (tag === "table") return table(rich(children));
     return h(TAGS.has(tag) ? tag : "span", { start: attributes.start, class: attributes.class }, rich(children));
   });
