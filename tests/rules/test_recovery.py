@@ -126,3 +126,12 @@ def test_a_dead_end_wakes_the_lowest_agent_that_can_free_it():
     table.do(steps.claim, next(job for job in table.jobs if job.node == table["part"].id))
     assert (table[ROOT].status, table["lead"].status) == ("waiting", "running")
     assert "#2 is paused" in table["lead"].news[0].text
+
+
+@pytest.mark.parametrize("tool", ["retry", "skip"])
+def test_an_agent_cannot_undo_a_persons_stop(tool):
+    table = Table()
+    table.reply(ROOT, spawn("part"), WAIT)
+    table.do(controls.stop, REQUESTER, table["part"].id)
+    (call,) = table.reply(ROOT, change(tool, "part"))
+    assert call.is_error and table["part"].status == "stopped"
