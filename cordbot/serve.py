@@ -43,9 +43,8 @@ async def serving(settings: Settings, config: Config, clock: Clock) -> AsyncIter
             await enter(core.engine.database.exclusively("serve", _TAKEN))
         api = await enter(open_api(settings, clock))
         installation = await connection.introduce(api, app_token)
-        bot = Bot(
-            core, api, installation, People(api, installation, config.admins, clock), connected=not app_token
-        )
+        people = People(api, installation, config.admins, clock)
+        bot = Bot(core.engine, settings, config, api, installation, people, connected=not app_token)
         await enter(_delivering(bot))
         await enter(core.working(OWNER, SlackDirectory(bot.people), timer_sources(bot)))
         app = bolt_app(bot, None if app_token else connection.revealed(settings.slack_signing_secret))
@@ -103,7 +102,7 @@ async def _delivering(bot: Bot) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def _listening(bot: Bot, app: web.Application, loopback: bool) -> AsyncIterator[None]:
-    settings = bot.core.settings
+    settings = bot.settings
     host = settings.cord_host or ("127.0.0.1" if loopback else "0.0.0.0")
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=DRAIN_SECONDS)
     await runner.setup()

@@ -5,10 +5,9 @@ from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from cordbot.app import Core
 from cordbot.clock import Clock
 from cordbot.engine.engine import Engine
-from cordbot.settings import Config
+from cordbot.settings import Config, Settings
 from cordbot.slack.api import Api
 from cordbot.slack.people import Installation, People
 from cordbot.store.database import Database
@@ -19,7 +18,9 @@ OWNER = "slack"
 
 @dataclass
 class Bot:
-    core: Core
+    engine: Engine
+    settings: Settings
+    config: Config
     api: Api
     installation: Installation
     people: People
@@ -30,20 +31,12 @@ class Bot:
     errands: set[asyncio.Task[Any]] = field(default_factory=set)
 
     @property
-    def engine(self) -> Engine:
-        return self.core.engine
-
-    @property
     def database(self) -> Database:
-        return self.core.engine.database
+        return self.engine.database
 
     @property
     def clock(self) -> Clock:
-        return self.core.engine.clock
-
-    @property
-    def config(self) -> Config:
-        return self.core.config
+        return self.engine.clock
 
     def later(self, errand: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Do something that must not hold up an ack, and that a crash may lose."""

@@ -12,6 +12,7 @@ from cordbot.tree.model import Person
 
 FRESH_SECONDS = 60
 ROSTER_SECONDS = 600
+STALE_SECONDS = 3_600
 LOOKED_UP_SINGLY = 10
 
 
@@ -67,6 +68,7 @@ class People:
         self._inside: TTLCache[str, frozenset[str]] = TTLCache(200, FRESH_SECONDS, clock.now)
         self._roster: TTLCache[None, dict[str, Member]] = TTLCache(1, ROSTER_SECONDS, clock.now)
         self._groups: TTLCache[None, dict[str, Json]] = TTLCache(1, FRESH_SECONDS, clock.now)
+        self._last_known: TTLCache[str, Member] = TTLCache(10_000, STALE_SECONDS, clock.now)
         self._dms: LRUCache[str, str] = LRUCache(10_000)
 
     async def member(self, user_id: str, fresh: bool = False) -> Member | None:
@@ -79,7 +81,7 @@ class People:
             if refusal.code in ("user_not_found", "user_not_visible"):
                 return None
             raise
-        self._members[user_id] = found
+        self._members[user_id] = self._last_known[user_id] = found
         return found
 
     async def several(self, user_ids: Sequence[str], fresh: bool = False) -> list[Member]:
@@ -88,8 +90,10 @@ class People:
         found = [roster.get(each) or await self.member(each, fresh) for each in user_ids]
         return [member for member in found if member]
 
-    def unverified(self, user: Json) -> Member:
-        """The person in an interactive payload, as far as that says."""
+    def best_guess(self, user: Json) -> Member:
+        """The person in an interactive payload, when Slack cannot be asked in time."""
+        if known := self._last_known.get(user["id"]) or self._roster.get(None, {}).get(user["id"]):
+            return known
         name = user.get("name") or user.get("username") or user["id"]
         return Member(user["id"], name, admin=user["id"] in self._admins, verified=False)
 
@@ -116,13 +120,15 @@ class People:
         return info
 
     async def is_in(self, user_id: str, channel_id: str) -> bool:
-        # A "no" is never taken from memory: they may just have been invited.
-        return user_id in self._inside.get(channel_id, ()) or user_id in await self.inside(channel_id)
+        return not await self.outside(channel_id, {user_id})
 
-    async def inside(self, channel_id: str) -> frozenset[str]:
+    async def outside(self, channel_id: str, user_ids: set[str]) -> set[str]:
+        """Those who are not in it. That is never taken from memory: they may just have been invited."""
+        if user_ids <= self._inside.get(channel_id, frozenset()):
+            return set()
         listed = self._api.pages("conversations.members", "members", channel=channel_id)
-        ids = self._inside[channel_id] = frozenset([each async for each in listed])
-        return ids
+        inside = self._inside[channel_id] = frozenset([each async for each in listed])
+        return user_ids - inside
 
     async def may_browse(self, member: Member, channel_id: str) -> bool:
         """Whether they can read it without being in it."""

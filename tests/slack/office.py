@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from cordbot.sandbox.script import Script
 from cordbot.serve import EVENTS_PATH, serving
 from cordbot.settings import Config, Settings
+from cordbot.store import outbox
 
 
 class Office:
@@ -26,7 +27,7 @@ class Office:
         return self.slack.env(self.mode) | self.model.env() | self.settings
 
     async def open(self, script=None):
-        """`script` maps how a goal begins to its agent's turns; "" is the root's."""
+        """`script` maps how a goal begins to its agent's turns."""
         if script is not None:
             self.model.script = script if callable(script) else Script(script)
         if self.bot is None:
@@ -46,7 +47,8 @@ class Office:
 
     async def run(self, *plan, goal="Plan the launch", then=None, channel=None, by=None):
         """Send `/cord goal`, whose root first makes these calls, and return its card."""
-        await self.open(({goal: plan} if plan else {}) | (then or {}) or None)
+        turn = plan[0] if len(plan) == 1 else plan
+        await self.open(({goal: [turn]} if plan else {}) | (then or {}) or None)
         channel = channel or self.eng
         before = set(channel.history)
         assert (await self.slack.command(by or self.requester, channel, goal)).ok
@@ -61,6 +63,11 @@ class Office:
         else:
             found = await self.slack.until(predicate)
         return found[0] if first else found
+
+    async def settled(self):
+        """Return once all that is queued has been delivered."""
+        while await self.bot.database.read(outbox.pending_channels):
+            self.clock.advance(0.02)
 
     def replies(self, root, text="", button=None):
         """The bot's messages in that thread which show this text and button."""

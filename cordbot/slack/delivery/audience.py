@@ -7,7 +7,7 @@ from dataclasses import asdict
 from cordbot.engine.announcements import question_key
 from cordbot.slack import access
 from cordbot.slack.bot import Bot
-from cordbot.slack.delivery.parcels import Parcel
+from cordbot.slack.delivery.parcels import Parcel, as_rows
 from cordbot.slack.views import questions, replies, words
 from cordbot.slack.views.blocks import Message, context
 from cordbot.store.outbox import Outgoing, Row
@@ -51,12 +51,12 @@ async def check(bot: Bot, rows: Sequence[Row]) -> Parcel:
                 run.id, answering.undeliverable, node.id, node.epoch, " ".join(gone.values())
             )
             return []
-    inside = await bot.people.inside(run.place.channel)
+    outside = await bot.people.outside(run.place.channel, set(members))
     pointers, prompts = [], []
     for person in others:
         if person.id in gone:
             prompts.append(_prompt(row, person, gone[person.id], may_send=False))
-        elif person.id in inside:
+        elif person.id not in outside:
             continue
         elif await bot.people.may_browse(members[person.id], run.place.channel):
             pointers.append(_pointer(bot, tree, row, person))
@@ -64,7 +64,9 @@ async def check(bot: Bot, rows: Sequence[Row]) -> Parcel:
             prompts.append(
                 _prompt(row, person, f"{person.name} cannot see this conversation.", may_send=True)
             )
-    return [*pointers, *prompts[:MOST_PROMPTS]]
+    more = len(prompts) - MOST_PROMPTS
+    rest = [replies.brief(f"👀 {more} more of those asked in {node.ref} cannot see it either.")] * (more > 0)
+    return [*pointers, *prompts[:MOST_PROMPTS], *as_rows(row, rest)]
 
 
 async def out_of_reach(bot: Bot, rows: Sequence[Row]) -> Parcel:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import structlog
 from cachetools import LRUCache
 
-from cordbot.slack.api import Throttled, Unavailable
+from cordbot.slack.api import SlackFailure, Throttled, Unavailable
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.kinds import KINDS
 from cordbot.slack.delivery.sending import limits_for, send
@@ -16,7 +16,7 @@ from cordbot.store.outbox import Row
 
 # How long a result waits for others to share its message.
 GATHER_SECONDS = 0.25
-# A row that keeps failing is overtaken by its run's final after this many tries more than the final's.
+# A row that keeps failing holds up another only until it has this many strikes more than that one.
 PATIENCE = 3
 log = structlog.get_logger()
 
@@ -25,6 +25,8 @@ log = structlog.get_logger()
 class _Tries:
     not_before: float
     failures: int = 0
+    # The failures that were the row's own, because Slack was answering other calls.
+    strikes: int = 0
 
 
 @dataclass
@@ -32,7 +34,7 @@ class _Run:
     """What one run has waiting in a channel."""
 
     unposted: list[Row] = field(default_factory=list)
-    lacks_card: bool = False
+    new_card: list[Row] = field(default_factory=list)
     is_ending: bool = False
 
 
@@ -69,17 +71,23 @@ class _Courier:
 
     def _may_go(self, row: Row, run: _Run) -> bool:
         """The card comes first, since it may start the thread, and the final last."""
-        if run.lacks_card:
-            return row.kind == "card"
-        if row.kind != "final":
+        if row.kind == "card":
             return True
-        enough = self._tries_of(row).failures + PATIENCE
-        return all(self._tries_of(each).failures >= enough for each in run.unposted if each.kind != "final")
+        ahead = (
+            [each for each in run.unposted if each.kind != "final"] if row.kind == "final" else run.new_card
+        )
+        return all(self._tries_of(each).strikes >= self._tries_of(row).strikes + PATIENCE for each in ahead)
 
     def _wait(self, row: Row, run: _Run) -> float:
         tries = self._tries_of(row)
         due = 0 if run.is_ending and not tries.failures else tries.not_before - self._bot.clock.now()
         return max(0, due, self._bot.api.pacer.delay(*limits_for(row)))
+
+    async def _slack_is_up(self) -> bool:
+        try:
+            return bool(await self._bot.api.call("auth.test"))
+        except SlackFailure:
+            return False
 
     async def _try(self, rows: Sequence[Row]) -> None:
         first = rows[0]
@@ -90,8 +98,9 @@ class _Courier:
         except Exception as error:
             report = log.warning if isinstance(error, Unavailable) else log.exception
             report("delivery will be retried", run=first.run_id, kind=first.kind, error=str(error))
+            own_fault = self._tries_of(first).failures > 0 and await self._slack_is_up()
             for tries in map(self._tries_of, rows):
-                tries.failures += 1
+                tries.failures, tries.strikes = tries.failures + 1, tries.strikes + own_fault
                 tries.not_before = self._bot.clock.now() + backoff(tries.failures)
         else:
             for row in rows:
@@ -105,7 +114,7 @@ def _by_run(rows: Sequence[Row]) -> dict[str | None, _Run]:
         run.is_ending |= row.kind == "final"
         if row.message_ts is None:
             run.unposted.append(row)
-            run.lacks_card |= row.kind == "card"
+            run.new_card += [row] * (row.kind == "card")
     return runs
 
 

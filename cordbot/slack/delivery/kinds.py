@@ -6,7 +6,7 @@ from cordbot.slack.bot import Bot
 from cordbot.slack.delivery import audience
 from cordbot.slack.delivery.parcels import Kind, Parcel, Upload, Whisper, as_rows
 from cordbot.slack.notices import Whereabouts
-from cordbot.slack.views import card, questions, replies, results, words
+from cordbot.slack.views import card, questions, replies, results
 from cordbot.slack.views.blocks import Message
 from cordbot.slack.views.text import line
 from cordbot.store import files, trees
@@ -65,7 +65,7 @@ async def _file(bot: Bot, rows: Sequence[Row]) -> Parcel:
     if file is None or not file.data:
         return []
     sorry = f"📎 {node.ref} made {line(name, 200)}, but this workspace does not let Cord upload files."
-    return Upload(file, f"📎 From {words.titled(node, 100, 'hidden')}", lambda: [replies.brief(sorry)])
+    return Upload(file, f"📎 From {node.ref}", lambda: [replies.brief(sorry)])
 
 
 async def _report(bot: Bot, rows: Sequence[Row]) -> Parcel:

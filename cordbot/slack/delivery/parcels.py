@@ -13,6 +13,7 @@ from cordbot.store.outbox import Outgoing, Row
 @dataclass(frozen=True)
 class Upload:
     file: File
+    # Slack parses and unfurls this, so it holds only Cord's own words.
     comment: str
     # What is sent if the workspace takes no uploads.
     instead: Callable[[], Sequence[Message]]

@@ -35,6 +35,8 @@ log = structlog.get_logger()
 def limits_for(row: Row) -> list[Limit]:
     if row.kind == "notice":
         return limits_of("chat.postEphemeral")
+    if row.kind == "audience":
+        return limits_of("users.info") + limits_of("conversations.members")
     if row.message_ts is None:
         return limits_of("chat.postMessage", row.channel)
     return limits_of("chat.update") + _card_limits(row) if KINDS[row.kind].editable else []

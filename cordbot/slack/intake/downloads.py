@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import aiohttp
 from yarl import URL
 
+from cordbot.documents.converting import check_size
 from cordbot.engine.starting import MAX_FILE_BYTES
 from cordbot.slack.api import Api, Json, Rejected, Unavailable
 from cordbot.store.files import File
@@ -58,8 +59,7 @@ async def download(api: Api, about: Json, besides: Sequence[File] = ()) -> File:
 
 
 def _check_size(name: str, size: int, room: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise Refused(f"{name} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB.")
+    check_size(name, size)
     if size > room:
         raise Refused(f"{name} would take the files past {MAX_TOTAL_BYTES // 2**20} MB in all.")
 

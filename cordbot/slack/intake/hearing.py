@@ -1,5 +1,7 @@
 """Sorts a message into the inbox, whether Slack sent it or Cord read it later."""
 
+import re
+
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
 from cordbot.slack.intake.requests import Request, attachments, receive
@@ -14,7 +16,7 @@ async def hear(bot: Bot, channel: str, message: Json) -> None:
     ts, text = message["ts"], message.get("text", "")
     thread = None if message.get("thread_ts") == ts else message.get("thread_ts")
     direct = channel.startswith("D")
-    if direct or f"<@{bot.installation.user}" in text:
+    if direct or re.search(f"<@{bot.installation.user}[|>]", text):
         kind = "addressed"
     elif thread and any(not run.finished for run in await runs_in(bot, channel, thread)):
         kind = "overheard"

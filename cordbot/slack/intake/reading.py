@@ -33,6 +33,12 @@ def as_written(text: str, names: dict[str, str] | None = None) -> str:
     return unescape(_TOKEN.sub(word, text))
 
 
+def links_in(text: str) -> list[str]:
+    return [
+        unescape(target) for target, _ in _TOKEN.findall(text) if target.startswith(("http://", "https://"))
+    ]
+
+
 def without_own_mention(bot: Bot, text: str) -> str:
     return re.sub(rf"<@{bot.installation.user}(\|[^>]*)?>[:,]? ?", "", text).strip()
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
+from cordbot.documents.converting import problem_with
+from cordbot.documents.reading import background
 from cordbot.engine.engine import Command
 from cordbot.engine.starting import NewRun, check_goal, start_within
 from cordbot.slack import access
@@ -31,6 +33,8 @@ class _Material:
     background: list[str] = field(default_factory=list)
     # What could not be had. The agent, the requester and the final are all told.
     gaps: list[str] = field(default_factory=list)
+    # Those that people wrote, and so agents may fetch.
+    links: list[str] = field(default_factory=list)
 
     def add(self, heading: str, text: str, file_name: str) -> None:
         if len(text) > LONGEST_BACKGROUND:
@@ -59,7 +63,9 @@ async def start(task: Task) -> None:
         raise Refused("Mention Cord again, and say what you want done with this.")
     check_goal(goal)
     await access.check_may_start(bot, author, request.channel)
-    material = _Material(await download_all(bot.api, request.files), [request.fields.get("background", "")])
+    attached = await download_all(bot.api, request.files)
+    material = _Material([*attached], [request.fields.get("background", ""), await background(attached)])
+    material.gaps += filter(None, [await problem_with(file) for file in attached])
     if request.thread:
         earlier = await runs_in(bot, request.channel, request.thread)
         await _add_earlier_runs(bot, material, earlier)
@@ -73,6 +79,7 @@ async def start(task: Task) -> None:
         background="\n\n".join(filter(None, [*material.background, *material.gaps])),
         files=tuple(material.files),
         mentioned=mentioned,
+        links=tuple(dict.fromkeys(material.links)),
         timezone=author.timezone,
         instructions=bot.config.channel(request.channel).instructions,
         budget=request.fields.get("budget"),
@@ -104,6 +111,7 @@ async def _add_earlier_runs(bot: Bot, material: _Material, earlier: Sequence[Sum
     )
     # The newest run holds the files of those before it.
     latest = tree.run
+    material.links += latest.links
 
     def load(connection: Connection) -> list[File]:
         return [file for name in latest.files if (file := files.load(connection, latest.id, name))]
@@ -121,6 +129,8 @@ async def _add_thread(task: Task, material: _Material, timezone: str, files_sinc
         return
     if not (messages := [message for message in messages if message["ts"] != request.ts]):
         return
+    by_people = (message.get("text", "") for message in messages if not message.get("bot_id"))
+    material.links += reading.links_in("\n".join(by_people))
     transcript = await reading.transcript(bot, messages, timezone)
     material.add(
         f"The Slack thread that the request was made in (times in {timezone}):", transcript, "thread.txt"

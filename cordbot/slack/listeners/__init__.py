@@ -46,6 +46,8 @@ def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
         signing_secret=signing_secret,
         request_verification_enabled=signing_secret is not None,
         process_before_response=True,
+        # Bolt would also drop the news that one of Cord's messages was deleted.
+        ignoring_self_events_enabled=False,
     )
 
     @app.middleware
@@ -107,7 +109,7 @@ def _installed_team(body: Json) -> str | None:
 
 
 async def _who(bot: Bot, body: Json) -> Member:
-    return await promptly(bot, bot.people.member(body["user"]["id"])) or bot.people.unverified(body["user"])
+    return await promptly(bot, bot.people.member(body["user"]["id"])) or bot.people.best_guess(body["user"])
 
 
 async def _explain(form: Form, refusal: UserError) -> dict[str, str]:

@@ -75,7 +75,7 @@ async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
 
 async def submitted(form: Form) -> Block | None:
     ref, text = Ref.parse(form.about), form.text()
-    _, node, _ = await form.question(ref)
+    node = await form.answered(ref)
     mode, files = ref.extra, attachments(form.entry("files").get("files"))
     verdict = _VERDICTS.get(next(iter(picked(form.entry("verdict"))), mode), "answer")
     choices = (budget.ADD_BUDGET,) if mode == "budget" else _options(node, picked(form.entry("choices")))
@@ -96,7 +96,7 @@ async def close_now(click: Click) -> None:
 
 
 async def _answer(click: Click, verdict: Verdict, positions: Sequence[str] = ()) -> None:
-    _, node, _ = await click.question(click.ref)
+    node = await click.answered(click.ref)
     await click.tell(
         await give(click, click.ref, Answer(click.who.person, verdict, _options(node, positions)))
     )

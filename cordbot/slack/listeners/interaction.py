@@ -95,6 +95,12 @@ class Interaction:
         access.check_guest_is_named(self.who, node)
         return tree, node, private
 
+    async def answered(self, ref: Ref) -> Node:
+        """For an answer that is in hand. Someone asked by name needs no look-up, so Slack cannot lose it."""
+        _, node = await self._find(ref)
+        named = node.question and any(person.id == self.who.id for person in node.question.assignees)
+        return node if named else (await self.question(ref))[1]
+
     async def _find(self, ref: Ref) -> tuple[Tree, Node]:
         tree = await self.bot.engine.view(ref.run)
         if tree.run.owner != OWNER or ref.node not in tree.nodes:

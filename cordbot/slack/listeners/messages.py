@@ -27,7 +27,7 @@ async def message(bot: Bot, event: Json) -> None:
 
 
 async def use_as_answer(click: Click) -> None:
-    reply, (_, node, _) = await _own_reply(click), await click.question(click.ref)
+    reply, node = await _own_reply(click), await click.answered(click.ref)
     named = await promptly(click.bot, readable(click.bot, reply.text))
     text = (named[0] if named else as_written(reply.text)).strip()
     if node.is_approval:

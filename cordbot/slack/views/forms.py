@@ -125,7 +125,7 @@ def consequences(tree: Tree, node: Node) -> str:
 def private_form(tree: Tree, node: Node, user_id: str, name: str) -> Block:
     assert node.question
     draft = node.goal if len(node.goal) <= TYPED else one_line(node.goal, TYPED)
-    if node.prompt and len(draft) + len(node.prompt) + 2 <= TYPED:
+    if node.prompt and not node.decision and len(draft) + len(node.prompt) + 2 <= TYPED:
         draft += f"\n\n{node.prompt}"
     hint = (
         f"{one_line(name, 80)} gets this text and your name by DM, and nothing else from this conversation."
@@ -133,4 +133,6 @@ def private_form(tree: Tree, node: Node, user_id: str, name: str) -> Block:
     blocks = [entry("text", "Text to send", text_box(draft), hint=hint)]
     if node.question.options:
         blocks += [context("They also see the options:"), *options.numbered(node.question.options)]
+    if arguments := options.call_arguments(node):
+        blocks += [context("They also see the exact call:"), *arguments]
     return modal("Send privately", blocks, "private", Ref.to(tree, node, user_id))

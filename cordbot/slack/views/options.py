@@ -1,6 +1,17 @@
 """The ways to answer a question, laid out so that every option can be read whole."""
 
-from cordbot.slack.views.blocks import LABEL, Block, Ref, actions, as_typed, button, confirmed, option
+from cordbot.slack.views.blocks import (
+    LABEL,
+    Block,
+    Ref,
+    actions,
+    as_typed,
+    button,
+    confirmed,
+    context,
+    literal,
+    option,
+)
 from cordbot.tree import budget, gates, lifecycle
 from cordbot.tree.model import Node, Question
 from cordbot.tree.tree import Tree
@@ -32,6 +43,14 @@ def ways_to_answer(tree: Tree, node: Node) -> list[Block]:
     if node.decision:
         return [actions(*(_decision(tree, node, at) for at in range(len(question.options))))]
     return _choices(tree, node, question, [button("Other…", "form:other", ref), unsure])
+
+
+def call_arguments(node: Node) -> list[Block]:
+    """For a decision about an outside call. They are shown whole, or left for Review."""
+    if not (node.decision and node.decision.call_id):
+        return []
+    fit = len(node.prompt) <= LONGEST_ARGUMENTS
+    return literal(node.prompt) if fit else [context("The arguments are too long for a message.")]
 
 
 def numbered(options: tuple[str, ...]) -> list[Block]:

@@ -11,7 +11,6 @@ from cordbot.slack.views.blocks import (
     as_typed,
     button,
     context,
-    literal,
     plain,
     section,
     sections,
@@ -47,7 +46,8 @@ def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Me
         blocks += [*shown, *options.ways_to_answer(tree, node)]
         cut |= partly
     answers, abridged = _answers(node)
-    blocks += [*answers, context(*_terms(tree, node, question))]
+    terms = _terms(tree, node, question)
+    blocks += [*answers, context(*terms)] if any(terms) else answers
     cut |= abridged or (not node.is_open and bool(node.prompt or node.inputs))
     if controls := _housekeeping(tree, node, question, cut):
         blocks.append(actions(*controls, block_id=Ref.to(tree, node, revision)))
@@ -73,7 +73,7 @@ def private_question(tree: Tree, node: Node, epoch: int, to: str, text: str) -> 
         change = None if node.decision else button("Change answer", "form:change", Ref.to(tree, node))
         blocks.append(section(f"✅ *You:* {line(spoken(own[0]), 1_000)}", change))
     elif node.is_open and node.question.may_answer(to):
-        blocks += options.ways_to_answer(tree, node)
+        blocks += [*options.call_arguments(node), *options.ways_to_answer(tree, node)]
     else:
         blocks.append(context("This no longer needs your answer."))
     return Message(f"{lead} {line(text, 200)}", blocks)
@@ -129,9 +129,8 @@ def _addressed(tree: Tree, node: Node, question: Question) -> str:
 
 def _background(tree: Tree, node: Node, links: Links) -> tuple[list[Block], bool]:
     """What they need in order to answer, and whether any of it is left for "Read all"."""
-    if node.decision and node.decision.call_id:
-        whole = len(node.prompt) <= options.LONGEST_ARGUMENTS
-        return literal(node.prompt) if whole else [context("They are too long for a message.")], False
+    if arguments := options.call_arguments(node):
+        return arguments, len(node.prompt) > options.LONGEST_ARGUMENTS
     blocks, cut = [], False
     if node.prompt.strip():
         text, cut = excerpt(node.prompt, 2_400, links)
@@ -162,7 +161,7 @@ def _answers(node: Node) -> tuple[list[Block], bool]:
 
 
 def _terms(tree: Tree, node: Node, question: Question) -> list[str]:
-    terms = ["Asked by Cord itself" if node.decision else node.ref]
+    terms = [] if node.decision else [node.ref]
     if not node.is_open:
         return [*terms, _ending(node, question)]
     useful = sum(answer.verdict in ("answer", "approve") for answer in question.answers)

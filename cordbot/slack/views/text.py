@@ -18,18 +18,20 @@ PIECE = 2_400
 LONGEST_LINK = 550
 WIDEST_TABLE = 64
 _MARKDOWN = MarkdownIt("js-default").disable("reference")
-_URL = re.compile(r"(?i)(?:https?://|mailto:)+(\S*)")
+_URL = re.compile(r"(?i)https?://\S*")
 _UNFINISHED = re.compile(r"(&[a-z]{0,3}|<[^>]*)\Z")
 _EMPHASIS = {"strong": "*", "em": "_", "s": "~"}
 
 
 def escape(text: str, links: Links = "inert") -> str:
     """Plain text as mrkdwn."""
-    if links == "hidden":
-        text = _URL.sub("[link]", text)
-    elif links == "inert":
-        text = re.sub(r"(?i)(https?|mailto):(?=//|\S+@)", r"\1[:]", text)
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return _unlinked(text, links).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _unlinked(text: str, links: Links) -> str:
+    if links == "inert":
+        return _URL.sub(lambda url: url[0].replace("://", "[:]//"), text)
+    return _URL.sub("[link]", text) if links == "hidden" else text
 
 
 def unescape(text: str) -> str:
@@ -66,8 +68,11 @@ def excerpt(markdown: str, most: int, links: Links = "live") -> tuple[str, bool]
         for part in _parts(block, links):
             room = most - len(shown)
             if len(part) > room:
-                opening = "" if shown and room < most / 2 else _opening(part, room)
-                return f"{shown}\n\n{opening}".strip() + " …", True
+                # The top of a table or a listing says nothing by itself.
+                enough = shown and (room < most / 2 or part.startswith("```"))
+                opening = "" if enough else _opening(part, room)
+                cut = f"{shown}\n\n{opening}".strip()
+                return cut + ("\n…" if cut.endswith("```") else " …"), True
             shown = f"{shown}\n\n{part}".strip()
     return shown or line(markdown, most, links) or "(empty)", len(source) < len(markdown)
 
@@ -105,7 +110,7 @@ def _opening(part: str, most: int) -> str:
 
 
 def _parts(block: SyntaxTreeNode, links: Links) -> list[str]:
-    text = _block(block, links)
+    text = _unlinked(_block(block, links), links)  # Markup that vanishes can join the halves of a URL.
     if text.startswith("```\n") and text.endswith("\n```") and text.count("```") == 2:
         return [f"```\n{part.strip(chr(10))}\n```" for part in split(text[4:-4])]
     return split(text)

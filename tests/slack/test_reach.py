@@ -1,0 +1,72 @@
+"""People who cannot see the conversation, or cannot be asked at all."""
+
+from cordbot.sandbox.script import Latch, ask, call, spawn, wait_for
+
+
+async def test_send_privately_sends_only_the_edited_text(office, slack):
+    dm, legal = slack.dm(office.requester), office.legal
+    question = ask("May we buy SecretCo?", "Yes", "No", assignees=[legal.id], blocked_by=["#1"])
+    card = await office.run(spawn("Value SecretCo"), question, wait_for(), goal="Buy SecretCo", channel=dm)
+    prompt = await office.reply(card, "legal cannot see this conversation", "Send privately")
+    assert not office.private(legal)
+
+    await office.fill(office.requester, prompt, "Send privately", {"Text to send": "May we buy a company?"})
+    sent = await office.told(legal, "May we buy a company?")
+    await office.shows(prompt, "Sent to legal privately")
+    await slack.click(legal, sent, "Other…")
+    assert "SecretCo" not in (await office.window(legal)).plain
+    await slack.say(legal, slack.dm(legal), "yes", thread_ts=sent.ts)
+    await slack.click(legal, await office.told(legal, "Use as my answer"), "Use as my answer")
+
+    assert "legal: Yes" in (await office.final(card)).plain
+    await office.shows(sent, "*You:* Yes")
+    assert not [m for m in office.private(legal) if "SecretCo" in f"{m.text}{m.blocks}"]
+
+
+async def test_a_button_cannot_be_pointed_at_a_run_in_another_conversation(office, slack):
+    secret = await office.run(goal="Buy SecretCo", channel=slack.dm(office.requester))
+    public = await office.run(goal="Order lunch")
+    await slack.click(office.legal, public, "Details", value=secret.controls[0].element["value"])
+    await office.told(office.legal, "a conversation you cannot see")
+    assert slack.modal(office.legal) is None
+
+
+async def test_someone_invited_to_a_private_channel_is_then_called(office, slack):
+    channel = slack.add_channel("deal", [office.requester], private=True)
+    card = await office.run(ask("Risk?", assignees=[office.legal.id]), wait_for(), channel=channel)
+    prompt = await office.reply(card, button="I've invited them")
+    await slack.click(office.requester, prompt, "I've invited them")
+    await office.told(office.requester, "not in this conversation yet")
+    channel.members.add(office.legal.id)
+    await slack.click(office.requester, prompt, "I've invited them")
+    assert (await office.reply(card, "requester invited them")).pings == {office.legal.id}
+
+
+async def test_someone_outside_a_public_channel_gets_a_link_and_no_content(office, slack):
+    outsider = slack.add_user("designer")
+    await office.run(ask("Which font?", assignees=[outsider.id]), wait_for())
+    assert "font" not in (await office.told(outsider, "a question for you")).plain
+
+
+async def test_an_agent_finds_people_and_is_refused_those_who_cannot_answer(office, slack):
+    gone, group = (
+        slack.add_user("gone", deleted=True),
+        slack.add_group("counsel-team", [office.legal, office.sre]),
+    )
+    bad = [ask("Hi?", assignees=[each]) for each in (gone.id, slack.bot.id, "U0NOBODY", "legal")]
+    plan = [(*bad, call("find_people", query="counsel")), (ask("Well?", assignees=[group.id]), wait_for())]
+    card = await office.run(then={"Plan": plan})
+    assert (await office.reply(card, "Well?", "Answer")).pings == {office.legal.id, office.sre.id}
+    told = str(office.model.requests[-1].body["messages"][-1])
+    for reason in ("deactivated", "is a bot", "Nobody has the id", "not the id", group.id, office.legal.id):
+        assert reason in told
+
+
+async def test_an_account_deactivated_before_delivery_fails_its_question(office):
+    first = Latch()
+    plan = spawn("First"), ask("Later?", assignees=[office.sre.id], blocked_by=["#1"]), wait_for()
+    card = await office.run(*plan, then={"First": first})
+    await first.entered.wait()
+    office.sre.deleted = True
+    first.release()
+    assert "sre-lead's account is deactivated" in (await office.final(card)).plain
