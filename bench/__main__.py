@@ -1,8 +1,11 @@
 """`python -m bench [NAME ...]` runs the named benchmarks, or all of them."""
 
 import asyncio
+import logging
 import pkgutil
 import sys
+
+from cordbot import logs
 
 BENCHMARKS = {
     "streamed": "bench.throughput:streamed",
@@ -13,5 +16,6 @@ BENCHMARKS = {
 names = sys.argv[1:] or list(BENCHMARKS)
 if unknown := set(names) - BENCHMARKS.keys():
     sys.exit(f"No benchmark is named {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
+logs.configure(logging.WARNING)
 for name in names:
     asyncio.run(pkgutil.resolve_name(BENCHMARKS[name])())

@@ -10,13 +10,13 @@ from cordbot.tree.model import Tier
 
 
 @asynccontextmanager
-async def open_tiers(settings: Settings, config: Config | None = None) -> AsyncIterator[Tiers]:
-    config = config or Config()
+async def open_tiers(settings: Settings, config: Config, only: Tier | None = None) -> AsyncIterator[Tiers]:
     names: dict[Tier, str] = {
         "fast": settings.cord_model_fast,
         "standard": settings.cord_model_standard,
         "deep": settings.cord_model_deep,
     }
+    names = {only: names[only]} if only else names
     providers: dict[str, Provider] = {}
     async with AsyncExitStack() as stack:
         for tier, name in names.items():

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
+import structlog
 from cachetools import LRUCache
 from sqlalchemy import Connection
 
@@ -19,6 +21,7 @@ from cordbot.tree.tree import Tree
 T = TypeVar("T")
 P = ParamSpec("P")
 TREES_IN_MEMORY = 256
+log = structlog.get_logger()
 
 
 class Runner(Protocol):
@@ -73,7 +76,7 @@ class Engine:
         tree, run_id = copy.tree, copy.tree.run.id
         self._writable[run_id] = copy
         transaction.on_rollback.append(lambda: self._writable.pop(run_id, None))
-        tree.now, before = self.clock.now(), dict(vars(tree.run))
+        tree.now, before, was_finished = self.clock.now(), dict(vars(tree.run)), tree.finished
         result = work(Command(tree, transaction))
         settle(tree)
         changes = tree.take_changes()
@@ -89,6 +92,11 @@ class Engine:
         if any(node.timer is not None for node in tree.each(changes.nodes)):
             transaction.signal("timers")
         transaction.signal("runs", run_id)
+        if copy.version == 1:
+            transaction.on_commit.append(partial(log.info, "run started", run=run_id))
+        if tree.finished and not was_finished:
+            ending = {"status": tree.root.status, "dollars": round(tree.run.spent, 4)}
+            transaction.on_commit.append(partial(log.info, "run ended", run=run_id, **ending))
         return result
 
     def daily_room(self, command: Command) -> DailyRoom:

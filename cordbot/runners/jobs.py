@@ -13,6 +13,7 @@ log = structlog.get_logger()
 
 
 async def until_done(work: Work, job: Job) -> None:
+    structlog.contextvars.bind_contextvars(run=job.run, node=job.node)
     delays = iter(RETRY_SECONDS)
     while True:
         try:

@@ -1,5 +1,6 @@
 """What the rest of the program needs from a database, whichever it is."""
 
+import contextvars
 import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -101,7 +102,8 @@ class Database(ABC):
 def _isolated(effect: Callable[[], object]) -> None:
     """What follows a commit can no longer fail its command."""
     try:
-        effect()
+        # In an empty context, so that what it wakes does not log under this command's run and node.
+        contextvars.Context().run(effect)
     except Exception:
         logging.getLogger(__name__).exception("a listener failed")
 

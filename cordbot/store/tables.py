@@ -49,6 +49,7 @@ runs = Table(
     Column("state", Text, nullable=False),
     Index("runs_by_age", "created_at"),
     Index("runs_by_requester", "requester", "created_at"),
+    Index("runs_by_status", "status"),
     Index("runs_by_thread", "channel", "thread"),
     partial_index("runs_reserving", "requester", where="reserved > 0"),
 )

@@ -57,6 +57,7 @@ def upgrade() -> None:
     )
     op.create_index("runs_by_age", "runs", ["created_at"], unique=False)
     op.create_index("runs_by_requester", "runs", ["requester", "created_at"], unique=False)
+    op.create_index("runs_by_status", "runs", ["status"], unique=False)
     op.create_index("runs_by_thread", "runs", ["channel", "thread"], unique=False)
     op.create_index(
         "runs_reserving",
