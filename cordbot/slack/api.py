@@ -6,6 +6,7 @@ from typing import Any
 import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
+from yarl import URL
 
 from cordbot.clock import Clock
 from cordbot.slack.pacing import Pacer, limits_of
@@ -13,6 +14,7 @@ from cordbot.slack.pacing import Pacer, limits_of
 Json = dict[str, Any]
 CALL_SECONDS = 10
 PAGE = 999
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 # An admin can put these right, so whatever meets them waits.
 BAD_TOKEN = {"not_authed", "invalid_auth", "token_revoked", "token_expired", "account_inactive"}
 _PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited"}
@@ -42,6 +44,8 @@ class Api:
         self.url = url.removesuffix("/") + "/"
         # The SDK's own retry would post twice after a dropped connection.
         self.client = AsyncWebClient(token, self.url, session=session, retry_handlers=[])
+        if URL(url).host in _LOOPBACK:
+            self.client.proxy = None  # The SDK ignores NO_PROXY.
 
     async def call(self, method: str, **arguments: Any) -> Json:
         limits = limits_of(method, arguments.get("channel", ""))

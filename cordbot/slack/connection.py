@@ -59,6 +59,7 @@ async def keep_socket(bot: Bot, app: AsyncApp, app_token: str) -> None:
         handler = AsyncSocketModeHandler(
             app, app_token, web_client=bot.api.client, ping_interval=PING_SECONDS
         )
+        handler.client.proxy = bot.api.client.proxy
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 handler.client.wss_uri = (await bot.api.call("apps.connections.open", app_token=app_token))[

@@ -126,9 +126,12 @@ class People:
         """Those who are not in it. That is never taken from memory: they may just have been invited."""
         if user_ids <= self._inside.get(channel_id, frozenset()):
             return set()
+        return user_ids - await self.inside(channel_id)
+
+    async def inside(self, channel_id: str) -> frozenset[str]:
         listed = self._api.pages("conversations.members", "members", channel=channel_id)
-        inside = self._inside[channel_id] = frozenset([each async for each in listed])
-        return user_ids - inside
+        ids = self._inside[channel_id] = frozenset([each async for each in listed])
+        return ids
 
     async def may_browse(self, member: Member, channel_id: str) -> bool:
         """Whether they can read it without being in it."""

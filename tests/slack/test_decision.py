@@ -9,7 +9,7 @@ async def decide(office):
     card = await office.until(lambda: slack.messages(office.eng), first=True)
     question = await office.reply(card, decision.QUESTION, "10K-100K")
     assert "47 endpoints" in question.plain
-    assert question.buttons[-7:] == [*decision.OPTIONS, "Other…", "Don't know", "Close now"]
+    assert question.buttons[-6:] == [*decision.OPTIONS, "Other…", "Don't know"]
     await office.shows(card, "waiting on sre-lead")
     assert card.buttons == ["Details", "Pause", "Stop"]
 
@@ -24,7 +24,7 @@ async def decide(office):
     assert office.pings(card) == ["sre-lead", "requester"]
     assert card.buttons == ["Details"]
     for step in ("#1 Audit", "#2 Research", "#4 Compare", "#5 Recommend"):
-        assert office.replies(card, step)
+        assert len([reply for reply in office.replies(card, step) if reply is not final]) == 1
     return card
 
 

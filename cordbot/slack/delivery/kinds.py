@@ -1,7 +1,9 @@
 """Every kind of row in the outbox, and how each becomes a message from the run as it stands now."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from cordbot.engine.announcements import question_key
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery import audience
 from cordbot.slack.delivery.parcels import Kind, Parcel, Upload, Whisper, as_rows
@@ -9,9 +11,10 @@ from cordbot.slack.notices import Whereabouts
 from cordbot.slack.views import card, questions, replies, results
 from cordbot.slack.views.blocks import Message
 from cordbot.slack.views.text import line
-from cordbot.store import files, trees
+from cordbot.store import files, outbox, trees
 from cordbot.store.files import File
 from cordbot.store.outbox import Row
+from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
 
@@ -48,7 +51,18 @@ async def _results(bot: Bot, rows: Sequence[Row]) -> Parcel:
         if (node := tree[row.node_id or 0]).epoch == row.epoch and not (node.is_open or node.superseded)
         if node.status == "failed" or not _is_quiet(bot, rows[0])
     }
-    return results.results(tree, list(ended.values())) if ended else []
+    unseen = [node for node in ended.values() if not await _shown_by_a_question(bot, tree, node)]
+    return results.results(tree, unseen) if unseen else []
+
+
+async def _shown_by_a_question(bot: Bot, tree: Tree, node: Node) -> bool:
+    keys = [
+        question_key(tree.run.id, asked.id, asked.epoch)
+        for asked in tree.dependents(node)
+        if asked.question and any(each.id == node.id for each in questions.shown_with(tree, asked))
+    ]
+    rows = [await bot.database.read(partial(outbox.with_key, key=key)) for key in keys]
+    return any(row and row.message_ts for row in rows)
 
 
 async def _said(bot: Bot, rows: Sequence[Row]) -> Parcel:

@@ -61,9 +61,10 @@ def _standing(tree: Tree, work: list[Node]) -> list[str]:
     state = {"paused": "⏸️ Paused", "failed": "❌ Failed"}.get(root.state, "" if work else "⏳ Working")
     asking = [node.question for node in tree.each(tree.alive) if node.question and node.awaits_people]
     awaited = {person.id: words.name(person) for question in asking for person in question.missing}
-    who = [*awaited.values(), *(["anyone here"] if any(question.anyone for question in asking) else [])]
-    spent = f"${run.spent:,.2f} of {words.money(run.budget).removesuffix('.00')}"
-    return [state, progress, took, spent, f"waiting on {words.series(who, 4)}" if who else ""]
+    open_to_all = "a question is open to anyone" if any(question.anyone for question in asking) else ""
+    who = f"waiting on {words.series(list(awaited.values()), 4)}" if awaited else open_to_all
+    spent = f"{words.money(run.spent)} of {words.money(run.budget).removesuffix('.00')}"
+    return [state, progress, took, spent, who]
 
 
 def _controls(tree: Tree) -> list[Block]:

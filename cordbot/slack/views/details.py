@@ -48,8 +48,6 @@ def details(tree: Tree, node: Node) -> Block:
     }
     blocks += sections(f"*{heading}*\n{text}" for heading, text in parts.items() if text)
     controls = [button("Read all", "read", ref)]
-    if outcome(node):
-        controls.append(button("Full result", "result", ref))
     if not (node.is_open or node.superseded):
         controls.append(button("Redo", "redo", ref))
     return modal("Details", [*blocks, actions(*controls)])
@@ -63,7 +61,7 @@ def full_result(tree: Tree, node: Node, page: int) -> Block:
 
 
 def everything(tree: Tree, node: Node, page: int) -> Block:
-    """What a node was asked and given, with nothing left out."""
+    """What a node was asked, was given and gave, with nothing left out."""
     ref, blocks = Ref.to(tree, node), sections(pieces(node.goal))
     is_call = bool(node.decision and node.decision.call_id)
     blocks += literal(node.prompt) if is_call else sections(pieces(node.prompt))
@@ -73,6 +71,8 @@ def everything(tree: Tree, node: Node, page: int) -> Block:
         blocks += [divider(), section(f"*{words.titled(source)}*"), *sections(pieces(outcome(source)))]
     if answers := _answers(node):
         blocks += [divider(), *sections(answers)]
+    elif result := outcome(node):
+        blocks += [divider(), section("*Result*"), *sections(pieces(result))]
     if is_call and node.is_open and node.question and node.question.kind == "approval":
         blocks.append(actions(button("Approve", "approve", ref, "primary")))
     return _paged("Read all", blocks, "read", ref, page)

@@ -76,7 +76,7 @@ def answer_form(
     judges = question.kind == "approval" and mode in ("decide", "change")
     if picks:
         *listing, control = options.menu(question, earlier.choices if earlier else ())
-        blocks += [*listing, entry("choices", "Your choice", control, optional=True)]
+        blocks += [*listing, entry("choices", "Your choice", control, optional=mode == "change")]
     if judges:
         verdicts = {
             "type": "radio_buttons",

@@ -60,10 +60,11 @@ def numbered(options: tuple[str, ...]) -> list[Block]:
 
 def menu(question: Question, chosen: tuple[str, ...] = ()) -> list[Block]:
     """For a form: the options in full where a menu would cut them, and last the control to pick with."""
-    small = len(question.options) <= MOST_CHECKBOXES and _fit_labels(question)
+    few = len(question.options) <= MOST_CHECKBOXES
+    small = few and _fit_labels(question)
     entries = [option(text if small else f"{at + 1}. {text}", at) for at, text in enumerate(question.options)]
     initial = [entry for entry, text in zip(entries, question.options, strict=True) if text in chosen]
-    kinds = ("radio_buttons", "checkboxes") if small else ("static_select", "multi_static_select")
+    kinds = ("radio_buttons", "checkboxes") if few else ("static_select", "multi_static_select")
     control: Block = {"type": kinds[question.multiple], "options": entries}
     if initial:
         control |= {"initial_options": initial} if question.multiple else {"initial_option": initial[0]}
@@ -76,10 +77,12 @@ def _fit_labels(question: Question) -> bool:
 
 def _choices(tree: Tree, node: Node, question: Question, others: list[Block]) -> list[Block]:
     options, ref = question.options, Ref.to(tree, node)
-    if question.multiple and len(options) <= MOST_CHECKBOXES and _fit_labels(question):
+    fit = sum(map(len, options)) <= ROOM_FOR_OPTIONS
+    if question.multiple and len(options) <= MOST_CHECKBOXES and fit:
+        *listing, control = menu(question)
         # The block's id stays the same, so that someone else's answer does not clear one's ticks.
-        boxes = actions(menu(question)[-1] | {"action_id": "ticks"}, block_id=Ref.to(tree, node, "ticks"))
-        return [boxes, actions(button("Submit", "submit", ref, "primary"), *others)]
+        boxes = actions(control | {"action_id": "ticks"}, block_id=Ref.to(tree, node, "ticks"))
+        return [*listing, boxes, actions(button("Submit", "submit", ref, "primary"), *others)]
     if not question.multiple and len(options) <= MOST_BUTTONS:
         if _fit_labels(question):
             buttons = [
@@ -87,13 +90,13 @@ def _choices(tree: Tree, node: Node, question: Question, others: list[Block]) ->
             ]
             listing = numbered(options) if max(map(len, options)) > READABLE_LABEL else []
             return [*listing, actions(*buttons, *others)]
-        if sum(map(len, options)) <= ROOM_FOR_OPTIONS:
+        if fit:
             rows = [
                 as_typed(text)[0] | {"accessory": button("Choose", "choose", Ref.to(tree, node, at))}
                 for at, text in enumerate(options)
             ]
             return [*rows, actions(*others)]
-    listing = numbered(options) if sum(map(len, options)) <= ROOM_FOR_OPTIONS else []
+    listing = numbered(options) if fit else []
     return [*listing, actions(button(f"Choose from {len(options)}…", "form:choose", ref, "primary"), *others)]
 
 

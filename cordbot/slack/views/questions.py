@@ -1,5 +1,6 @@
 """A question's message, from when it is asked until it has closed."""
 
+import re
 from collections.abc import Sequence
 
 from cordbot.slack.views import options, words
@@ -45,13 +46,21 @@ def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Me
         shown, partly = _background(tree, node, links)
         blocks += [*shown, *options.ways_to_answer(tree, node)]
         cut |= partly
+    else:
+        blocks += [result_block(tree, each, 200, links) for each in shown_with(tree, node)]
+        cut |= bool(node.prompt) or len(given_to(tree, node)) > MOST_INPUTS
     answers, abridged = _answers(node)
-    terms = _terms(tree, node, question)
-    blocks += [*answers, context(*terms)] if any(terms) else answers
-    cut |= abridged or (not node.is_open and bool(node.prompt or node.inputs))
-    if controls := _housekeeping(tree, node, question, cut):
+    blocks += answers
+    if controls := _housekeeping(tree, node, question, cut or abridged):
         blocks.append(actions(*controls, block_id=Ref.to(tree, node, revision)))
+    if any(terms := _terms(tree, node, question)):
+        blocks.append(context(*terms))
     return Message(f"{lead} {headline(node.goal, 300)}", blocks)
+
+
+def shown_with(tree: Tree, node: Node) -> list[Node]:
+    """The results that a question's message carries, open or closed."""
+    return given_to(tree, node)[:MOST_INPUTS]
 
 
 def withdrawn(node: Node, answers: Sequence[Event]) -> Message:
@@ -138,7 +147,7 @@ def _background(tree: Tree, node: Node, links: Links) -> tuple[list[Block], bool
     inputs = given_to(tree, node)
     # An approver reads the work itself; others need only its gist.
     room = (ROOM_FOR_INPUTS if node.is_approval else 900) // max(1, min(len(inputs), MOST_INPUTS))
-    blocks += [result_block(tree, each, room, links) | {"expand": True} for each in inputs[:MOST_INPUTS]]
+    blocks += [result_block(tree, each, room, links) | {"expand": True} for each in shown_with(tree, node)]
     if len(inputs) > MOST_INPUTS:
         blocks.append(context(f"and {len(inputs) - MOST_INPUTS} more results"))
     return blocks, cut or len(inputs) > MOST_INPUTS
@@ -161,7 +170,7 @@ def _answers(node: Node) -> tuple[list[Block], bool]:
 
 
 def _terms(tree: Tree, node: Node, question: Question) -> list[str]:
-    terms = [] if node.decision else [node.ref]
+    terms = [] if node.decision else [_called(node).capitalize()]
     if not node.is_open:
         return [*terms, _ending(node, question)]
     useful = sum(answer.verdict in ("answer", "approve") for answer in question.answers)
@@ -195,7 +204,8 @@ def _ending(node: Node, question: Question) -> str:
     if node.refusal and node.refusal.verdict == "expired":
         return "Not approved before the deadline"
     if node.status not in ("complete", "rejected"):
-        return f"{node.status.capitalize()}. {line(node.reason, 300)}"
+        unexplained = not node.reason or re.fullmatch(r"#\d+ stopped it\.", node.reason)
+        return "No longer needed" if unexplained else line(node.reason, 300)
     if node.decision:
         return "" if question.answers else line(str(node.result), 300)
     awaited = question.missing if question.quorum != 1 or not question.answers else ()
@@ -210,6 +220,7 @@ def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) ->
         controls.append(button("Change answer", "form:change", ref))
     if not node.is_open:
         return controls
-    if question.kind in ("choice", "text") and not node.decision:
+    several = question.anyone or len(question.assignees) > 1
+    if question.kind in ("choice", "text") and several and not node.decision:
         controls.append(button("Close now", "close", ref))
     return [*controls, reassign_menu()]

@@ -37,8 +37,9 @@ def outcome(node: Node) -> str:
 
 
 def result_block(tree: Tree, node: Node, most: int, links: Links = "live") -> Block:
-    opening = excerpt(outcome(node), most, links)[0]
-    full = button("Full result", "result", Ref.to(tree, node))
+    opening, cut = excerpt(outcome(node), most, links)
+    lost_links = links != "live" and "://" in outcome(node)
+    full = button("Full result", "result", Ref.to(tree, node)) if cut or lost_links else None
     return section(f"{words.icon(node)} *{words.titled(node)}*\n{opening}", full)
 
 
@@ -69,9 +70,11 @@ def final(tree: Tree) -> Message:
     root, answer, called = tree.root, _answer(tree), words.mention(tree.run.requester)
     lead = f"{'🏁' if root.status == 'complete' else words.icon(root)} {called}"
     texts = _answer_texts(tree) or [excerpt(answer, 1_500)[0]]
-    on_its_own_line = texts[0].startswith(("```", ">", "•", "1.")) or root.status == "rejected"
-    caveat = f" *{escape(root.reason)}*" if root.status == "rejected" else ""
-    blocks = sections([lead + caveat + ("\n" if on_its_own_line else " ") + texts[0], *texts[1:]])
+    on_its_own_line = texts[0].startswith(("```", ">", "•", "1."))
+    if root.status == "rejected":
+        blocks = sections([f"{lead} {escape(root.reason)}", *texts])
+    else:
+        blocks = sections([lead + ("\n" if on_its_own_line else " ") + texts[0], *texts[1:]])
     if needs_report(tree):
         blocks.append(context("This is the short version. The full report is in this thread."))
         blocks.append(actions(button("Full result", "result", Ref.to(tree, root))))

@@ -16,7 +16,8 @@ Links = Literal["live", "inert", "hidden"]
 # A section holds 3,000 characters. This leaves room for a fence, and for a link that is kept whole.
 PIECE = 2_400
 LONGEST_LINK = 550
-WIDEST_TABLE = 64
+# What a thread's pane holds without wrapping.
+WIDEST_TABLE = 42
 _MARKDOWN = MarkdownIt("js-default").disable("reference")
 _URL = re.compile(r"(?i)https?://\S*")
 _UNFINISHED = re.compile(r"(&[a-z]{0,3}|<[^>]*)\Z")

@@ -7,7 +7,7 @@ from cordbot.slack.views.text import Links, line
 from cordbot.tree.model import Node, Person
 
 ICONS = {
-    "blocked": "▫️",
+    "blocked": "🕒",
     "running": "⏳",
     "waiting": "⏳",
     "paused": "⏸️",
