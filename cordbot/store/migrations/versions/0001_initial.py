@@ -30,6 +30,19 @@ def upgrade() -> None:
         postgresql_where=sa.text("NOT done"),
     )
     op.create_table(
+        "playbooks",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=True),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("goal", sa.Text(), nullable=False),
+        sa.Column("plan", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("playbooks_by_channel", "playbooks", ["channel"], unique=False)
+    op.create_index("playbooks_by_owner", "playbooks", ["owner"], unique=False)
+    op.create_table(
         "prefixes",
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
@@ -66,6 +79,34 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("reserved > 0"),
         postgresql_where=sa.text("reserved > 0"),
+    )
+    op.create_table(
+        "schedules",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("goal", sa.Text(), nullable=False),
+        sa.Column("plan", sa.Text(), nullable=False),
+        sa.Column("mentioned", sa.JSON(), nullable=False),
+        sa.Column("cadence", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("next_at", sa.Double(), nullable=False),
+        sa.Column("wake_at", sa.Double(), nullable=True),
+        sa.Column("paused", sa.Text(), nullable=False),
+        sa.Column("wrapping_since", sa.Double(), nullable=True),
+        sa.Column("last_run", sa.Text(), nullable=True),
+        sa.Column("result_run", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("schedules_by_channel", "schedules", ["channel"], unique=False)
+    op.create_index("schedules_by_owner", "schedules", ["owner"], unique=False)
+    op.create_index(
+        "schedules_due",
+        "schedules",
+        ["wake_at"],
+        unique=False,
+        sqlite_where=sa.text("wake_at IS NOT NULL"),
+        postgresql_where=sa.text("wake_at IS NOT NULL"),
     )
     op.create_table(
         "spend",
@@ -167,6 +208,27 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("revision > sent_revision"),
         postgresql_where=sa.text("revision > sent_revision"),
+    )
+    op.create_table(
+        "reminders",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("node_id", sa.Integer(), nullable=False),
+        sa.Column("epoch", sa.Integer(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=True),
+        sa.Column("sent", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("run_id", "node_id", "epoch", "person"),
+    )
+    op.create_index("reminders_by_person", "reminders", ["person"], unique=False)
+    op.create_index(
+        "reminders_due",
+        "reminders",
+        ["due_at"],
+        unique=False,
+        sqlite_where=sa.text("due_at IS NOT NULL"),
+        postgresql_where=sa.text("due_at IS NOT NULL"),
     )
     op.create_table(
         "waits",

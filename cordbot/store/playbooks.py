@@ -1,0 +1,47 @@
+"""Saved goals and plans."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from cordbot.store.team_tables import playbooks
+
+
+@dataclass(frozen=True)
+class Playbook:
+    id: str
+    owner: str
+    # The conversation that it belongs to. Without one, it is its owner's alone.
+    channel: str | None
+    name: str
+    goal: str
+    plan: str = ""
+    # Zero until it is saved.
+    version: int = 0
+
+
+def save(connection: Connection, playbook: Playbook) -> bool:
+    """False if it was changed or deleted after this version was read."""
+    row = vars(playbook) | {"version": playbook.version + 1}
+    if not playbook.version:
+        connection.execute(insert(playbooks), row)
+        return True
+    unchanged = playbooks.c.id == playbook.id, playbooks.c.version == playbook.version
+    return connection.execute(update(playbooks).where(*unchanged).values(row)).rowcount == 1
+
+
+def remove(connection: Connection, playbook_id: str) -> None:
+    connection.execute(delete(playbooks).where(playbooks.c.id == playbook_id))
+
+
+def with_id(connection: Connection, playbook_id: str) -> Playbook | None:
+    row = connection.execute(select(playbooks).where(playbooks.c.id == playbook_id)).mappings().first()
+    return Playbook(**row) if row else None
+
+
+def listed(connection: Connection, owner: str, channel: str | None = None) -> list[Playbook]:
+    """That person's, and that channel's, by name."""
+    which = playbooks.c.owner == owner
+    query = select(playbooks).where(which | (playbooks.c.channel == channel) if channel else which)
+    found = (Playbook(**row) for row in connection.execute(query).mappings())
+    return sorted(found, key=lambda playbook: playbook.name.casefold())

@@ -1,0 +1,102 @@
+"""Who owes which answers, and when each of them is next reminded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, and_, bindparam, delete, exists, func, select, update
+
+from cordbot.store.outbox_tables import outbox
+from cordbot.store.statements import Upsert
+from cordbot.store.tables import runs, waits
+from cordbot.store.team_tables import reminders
+
+# A run, a node and its epoch.
+Asked = tuple[str, int, int]
+_KEY = ("run_id", "node_id", "epoch", "person")
+_add = Upsert(reminders, _KEY)
+_OWED = exists().where(*(waits.c[name] == reminders.c[name] for name in _KEY))
+_THIS = and_(*(reminders.c[name] == bindparam(f"its_{name}") for name in _KEY))
+
+
+@dataclass(frozen=True)
+class Owed:
+    run_id: str
+    node_id: int
+    epoch: int
+    since: float
+    requester: str
+    channel: str
+    thread: str | None
+    paused: bool
+
+    @property
+    def asked(self) -> Asked:
+        return self.run_id, self.node_id, self.epoch
+
+
+@dataclass(frozen=True)
+class Reminder:
+    due_at: float | None
+    sent: int
+    digest: str | None = None
+
+
+def owed_by(connection: Connection, person: str) -> list[Owed]:
+    """In chat, oldest first."""
+    wait, run = waits.c, runs.c
+    columns = wait.run_id, wait.node_id, wait.epoch, wait.since, run.requester, run.channel, run.thread
+    query = select(*columns, run.status == "paused").join_from(waits, runs)
+    query = query.where(wait.person == person, run.channel.is_not(None))
+    return [Owed(*row) for row in connection.execute(query.order_by(wait.since, wait.run_id, wait.node_id))]
+
+
+def sent_privately(connection: Connection, person: str) -> dict[Asked, str]:
+    """The texts that this person was sent in place of questions which they owe."""
+    row = outbox.c
+    query = select(row.run_id, row.node_id, row.epoch, row.payload).where(
+        row.run_id.in_(select(waits.c.run_id).where(waits.c.person == person)),
+        row.kind == "private",
+        row.channel == person,
+    )
+    return {(run, node, epoch): payload["text"] for run, node, epoch, payload in connection.execute(query)}
+
+
+def add(connection: Connection, asked: Asked, people: Sequence[str], due_at: float) -> None:
+    """Whoever has just had a digest hears of this in their next one."""
+    rows = []
+    for person in people:
+        reminded = select(reminders.c.due_at).where(reminders.c.person == person, reminders.c.sent > 0)
+        due = max(due_at, connection.scalar(reminded.limit(1)) or 0)
+        rows.append(dict(zip(_KEY, (*asked, person), strict=True)) | {"due_at": due, "sent": 0})
+    _add(connection, *rows)
+
+
+def next_due(connection: Connection) -> float | None:
+    return connection.scalar(select(func.min(reminders.c.due_at)).where(reminders.c.due_at.is_not(None)))
+
+
+def claim(connection: Connection, now: float, most: int) -> list[str]:
+    """The people who are due a digest. Reminders of what has been answered are dropped on the way."""
+    due = reminders.c.due_at <= now
+    first = select(reminders.c.person).where(due).order_by(reminders.c.due_at).limit(most)
+    theirs = reminders.c.person.in_(set(connection.scalars(first)))
+    connection.execute(delete(reminders).where(theirs, due, ~_OWED))
+    claimed = update(reminders).where(theirs, due).values(due_at=None).returning(reminders.c.person)
+    return sorted(set(connection.scalars(claimed)))
+
+
+def of(connection: Connection, person: str) -> dict[Asked, Reminder]:
+    rows = connection.execute(select(reminders).where(reminders.c.person == person))
+    return {(row.run_id, row.node_id, row.epoch): Reminder(row.due_at, row.sent, row.digest) for row in rows}
+
+
+def save(connection: Connection, person: str, changes: dict[Asked, Reminder | None]) -> None:
+    """None ends a reminder."""
+
+    def key(asked: Asked) -> dict[str, object]:
+        return {f"its_{name}": part for name, part in zip(_KEY, (*asked, person), strict=True)}
+
+    if ended := [key(asked) for asked, reminder in changes.items() if reminder is None]:
+        connection.execute(delete(reminders).where(_THIS), ended)
+    if kept := [key(asked) | vars(reminder) for asked, reminder in changes.items() if reminder]:
+        connection.execute(update(reminders).where(_THIS), kept)

@@ -1,0 +1,74 @@
+"""Goals that are run again and again."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+
+from cordbot.store.database import Transaction
+from cordbot.store.team_tables import schedules
+
+
+@dataclass(frozen=True)
+class Schedule:
+    id: str
+    owner: str
+    channel: str
+    goal: str
+    plan: str
+    mentioned: list[dict[str, Any]]
+    cadence: dict[str, Any]
+    created_at: float
+    # The due time that has not been run yet. It may have passed.
+    next_at: float
+    # When it must next be looked at. None while it is paused.
+    wake_at: float | None
+    # Why, in a sentence.
+    paused: str = ""
+    wrapping_since: float | None = None
+    last_run: str | None = None
+    # The latest run before that one to have a result.
+    result_run: str | None = None
+
+
+def add(transaction: Transaction, schedule: Schedule) -> None:
+    transaction.connection.execute(insert(schedules), vars(schedule))
+    transaction.signal("timers")
+
+
+def change(transaction: Transaction, schedule_id: str, **values: Any) -> None:
+    transaction.connection.execute(update(schedules).where(schedules.c.id == schedule_id).values(**values))
+    transaction.signal("timers")
+
+
+def remove(transaction: Transaction, schedule_id: str) -> None:
+    transaction.connection.execute(delete(schedules).where(schedules.c.id == schedule_id))
+
+
+def with_id(connection: Connection, schedule_id: str, lock: bool = False) -> Schedule | None:
+    return next(iter(_where(connection, schedules.c.id == schedule_id, lock)), None)
+
+
+def last_run_as(connection: Connection, channel: str, run_id: str) -> list[Schedule]:
+    return _where(connection, (schedules.c.channel == channel) & (schedules.c.last_run == run_id))
+
+
+def listed(connection: Connection, owner: str, channel: str | None = None) -> list[Schedule]:
+    """That person's, and that channel's."""
+    return _where(connection, (schedules.c.owner == owner) | (schedules.c.channel == channel))
+
+
+def next_due(connection: Connection) -> float | None:
+    return connection.scalar(select(func.min(schedules.c.wake_at)).where(schedules.c.wake_at.is_not(None)))
+
+
+def due(connection: Connection, now: float, most: int) -> list[str]:
+    query = select(schedules.c.id).where(schedules.c.wake_at <= now).order_by(schedules.c.wake_at)
+    return list(connection.scalars(query.limit(most)))
+
+
+def _where(connection: Connection, which: ColumnElement[bool], lock: bool = False) -> list[Schedule]:
+    query = select(schedules).where(which).order_by(schedules.c.created_at)
+    return [
+        Schedule(**row) for row in connection.execute(query.with_for_update() if lock else query).mappings()
+    ]
