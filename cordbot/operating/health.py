@@ -1,0 +1,86 @@
+"""`/healthz`, `/readyz` and `/metrics`. The port may be public, so no answer quotes an error or a setting."""
+
+import asyncio
+import ipaddress
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import structlog
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from sqlalchemy import Connection, select
+
+from cordbot.operating.gauges import Gauges, Reading
+from cordbot.operating.meters import Meters
+from cordbot.slack.bot import Bot
+from cordbot.store.database import Database
+from cordbot.store.tables import runs
+
+T = TypeVar("T")
+ANSWER_SECONDS = 2
+REUSE_SECONDS = 0.1
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
+log = structlog.get_logger()
+
+
+def routes(bot: Bot, meters: Meters, public: bool) -> list[web.RouteDef]:
+    """On a `public` port, only the private network is shown the metrics."""
+    gauges = Gauges()
+    alive = _Probe(bot.database, lambda connection: connection.execute(select(runs.c.id).limit(1)).all())
+    state = _Probe(bot.database, lambda connection: gauges.read(connection, bot.clock.now()))
+
+    async def healthz(_: web.Request) -> web.Response:
+        return web.json_response({"alive": True})
+
+    async def readyz(_: web.Request) -> web.Response:
+        faults = {
+            "The database does not answer.": await alive.result() is None,
+            "The socket to Slack is down.": not bot.connected,
+        }
+        reasons = [reason for reason, holds in faults.items() if holds]
+        return web.json_response({"ready": not reasons, "reasons": reasons}, status=503 if reasons else 200)
+
+    async def metrics(request: web.Request) -> web.Response:
+        if public and _is_from_outside(request):
+            raise web.HTTPForbidden(text="Metrics are served to the private network only, without a proxy.")
+        reading = await state.result()
+        links = [
+            GaugeMetricFamily("cord_database_up", "Whether it answered", reading is not None),
+            GaugeMetricFamily("cord_slack_connected", "0 while the socket is down", bot.connected),
+        ]
+        shown = Reading([*links, *(reading.metrics if reading else ()), *meters.registry.collect()])
+        return web.Response(body=generate_latest(shown), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)]
+
+
+class _Probe(Generic[T]):
+    """Callers share one read, so that a flood of them, or a database that hangs, costs one connection."""
+
+    def __init__(self, database: Database, read: Callable[[Connection], T]) -> None:
+        self._database, self._read = database, read
+        self._task: asyncio.Task[T | None] | None = None
+        self._fresh_until = 0.0
+
+    async def result(self) -> T | None:
+        """None if the database fails, or takes too long."""
+        if self._task is None or (self._task.done() and self._task.get_loop().time() > self._fresh_until):
+            self._task = asyncio.create_task(self._attempt())
+        task = self._task
+        await asyncio.wait([task], timeout=ANSWER_SECONDS)
+        return task.result() if task.done() else None
+
+    async def _attempt(self) -> T | None:
+        try:
+            return await self._database.read(self._read)
+        except Exception as error:
+            log.warning("the database failed a health check", error=str(error))
+            return None
+        finally:
+            self._fresh_until = asyncio.get_running_loop().time() + REUSE_SECONDS
+
+
+def _is_from_outside(request: web.Request) -> bool:
+    proxied = any(name in request.headers for name in _PROXY_HEADERS)
+    return proxied or not request.remote or ipaddress.ip_address(request.remote).is_global

@@ -1,0 +1,3 @@
+from tests.slack.conftest import office, slack
+
+__all__ = ["office", "slack"]
