@@ -4,6 +4,7 @@
     TEST_LLAMA_URL=http://127.0.0.1:8080 pytest tests/real/test_llama_cpp.py
 
 For SmolLM2-1.7B-Instruct, whose template has no tools, add `--chat-template-file tests/real/tools.jinja`.
+A model that small does not always reach the end of the goal.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ import os
 import re
 
 import pytest
+from tenacity import retry, retry_if_exception_message, stop_after_attempt
 
 from cordbot.models import Price, Request, Text, ToolResult
 from cordbot.models.claude import Claude
@@ -64,12 +66,18 @@ async def test_a_tool_call_and_its_result_make_the_round_trip(dialect):
     tools = [{"name": "temperature", "description": "A city's temperature now.", "input_schema": fields}]
     messages = client.user_messages([], [Text("Use your tool: what is the temperature in Oslo now?")])
     request = Request("small", "You call tools when asked to.", tools, messages, 200)
+
+    # The server closes a connection that it said it would keep. As in the agent loop, that is retried.
+    @retry(retry=retry_if_exception_message(match=".* did not answer"), stop=stop_after_attempt(2))
+    async def call():
+        return await client.call(request, lambda: None)
+
     try:
-        first = await client.call(request, lambda: None)
-        assert [(call.name, call.input) for call in first.calls] == [("temperature", {"city": "Oslo"})]
+        first = await call()
+        assert [(each.name, each.input) for each in first.calls] == [("temperature", {"city": "Oslo"})]
         result = ToolResult(first.calls[0].id, [Text("It is 17 degrees in Oslo.")])
         messages += [first.message, *client.user_messages([result], [])]
-        second = await client.call(request, lambda: None)
+        second = await call()
     finally:
         await client.close()
 
