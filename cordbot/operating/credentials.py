@@ -122,4 +122,4 @@ async def check_model(settings: Settings, config: Config, tier: Tier) -> str:
             raise UserError(f"{model.id}: {error}") from None
         except TimeoutError:
             raise UserError(f"{model.id} gave no answer in {MODEL_SECONDS} s. Check the network.") from None
-    return f"{model.id} answered, for ${reply.cost:.5f}."
+    return f"{model.id} answered, for ${reply.cost:.6f}."
