@@ -10,7 +10,9 @@ NO_MONEY = re.compile(r"credit balance|spend.limit|usage limits|insufficient.quo
 ACCOUNT_BARRED = re.compile(
     r"organization.(on.hold|has been disabled)|data retention|^cmek_key_(dis|net)", re.I
 )
-TOO_LONG = re.compile(r"prompt is too long|context.(length|size|window)", re.I)
+TOO_LONG = re.compile(
+    r"prompt is too long|context.(length|size|window)|(too many|at most \d+) (images|PDF)", re.I
+)
 SERVER_TOOL = re.compile(r"(web.search|web.fetch|code.execution).*(not enabled|disabled|turned off)", re.I)
 
 

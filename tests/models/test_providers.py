@@ -80,6 +80,7 @@ async def test_a_reply_without_usable_calls_gives_none_and_can_be_sent_back(mode
         (Fault(400), "invalid", False),
         (Fault(404), "invalid", False),
         (Fault(413), "context_full", False),
+        (Fault(400, message="A request may hold at most 600 images or PDF pages."), "context_full", False),
         (Fault.no_events(), "passing", False),
         (Fault.error_event(LONG_CALL), "passing", True),
         (Fault.cut(LONG_CALL), "passing", True),
