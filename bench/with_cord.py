@@ -77,9 +77,24 @@ async def cord(model_url, calls_model=True):
 
 async def _run(engine, shape):
     new, plan = NewRun("Benchmark", OWNER, Person("bench", "bench")), planned(calls_for(shape))
-    ids = await asyncio.gather(*(start(engine, new, plan) for _ in range(shape.runs)))
-    these = runs_table.c.id.in_(ids)
-    while await engine.database.read(lambda db: runs.newest(db, these, ~runs_table.c.finished, limit=1)):  # noqa: ASYNC110
-        await asyncio.sleep(0.01)
-    ended = await engine.database.read(lambda db: runs.newest(db, these))
+    unfinished, done = {}, asyncio.Event()
+
+    def begin(command):
+        plan(command)
+        unfinished[command.tree.run.id] = command.tree
+
+    def committed(run_id):
+        # Polling the database instead would cost more than a node does.
+        if run_id in unfinished and unfinished[run_id].finished:
+            del unfinished[run_id]
+            if not unfinished:
+                done.set()
+
+    with engine.database.listening("runs", committed):
+        ids = await asyncio.gather(*(start(engine, new, begin) for _ in range(shape.runs)))
+        while unfinished:
+            await done.wait()
+            done.clear()
+    await engine.database.write(lambda _: None)  # Whatever was still being committed is now on disk.
+    ended = await engine.database.read(lambda db: runs.newest(db, runs_table.c.id.in_(ids)))
     assert {run.status for run in ended} == {"complete"}
