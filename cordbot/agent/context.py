@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from cordbot.agent.prompts import render
 from cordbot.agent.reading import PAGE
+from cordbot.agent.warmup import CACHE_SECONDS
 from cordbot.models import Text
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import ROOT, Node
@@ -22,8 +23,9 @@ WORTH_CACHING = 2_000
 def opening(tree: Tree, node: Node) -> list[Text]:
     """What siblings have in common comes first, so that they share it in the prompt cache."""
     setting = render("setting", tree.run, tree.ancestors(node)[::-1])
-    results = _outcomes(given_to(tree, node))
-    share_results = sum(map(len, results)) > WORTH_CACHING and _has_twin(tree, node)
+    given = given_to(tree, node)
+    results = outcomes(given)
+    shared = _shared_results(tree, node, given) if sum(map(len, results)) > WORTH_CACHING else 0
     gaps = _gaps(tree, node) if node.kind == "fork" else []
     previous = as_text(node.previous.result) if node.previous else ""
     if len(previous) > ROOM_FOR_RESULTS:
@@ -31,7 +33,7 @@ def opening(tree: Tree, node: Node) -> list[Text]:
     schema = json.dumps(node.schema) if node.schema is not None else ""
     return [
         Text(setting, cache=node.id != ROOT and len(setting) > WORTH_CACHING),
-        *(Text(text, cache=share_results and at == len(results)) for at, text in enumerate(results, start=1)),
+        *(Text(text, cache=at == shared) for at, text in enumerate(results, start=1)),
         Text(render("task", tree.run, node, _local_time(tree), gaps, previous, schema)),
     ]
 
@@ -44,7 +46,7 @@ def take_update(tree: Tree, node: Node) -> str:
     unheard = [child for child in children if not (child.is_open or child.reported)]
     still_open = [child for child in children if child.is_open]
     parts = [
-        *_outcomes(unheard),
+        *outcomes(unheard),
         render("news", node.news),
         render("standing", still_open, _local_time(tree), tree.run.limits.turns - node.turns),
     ]
@@ -75,7 +77,8 @@ def _words(block: Any) -> Iterator[str]:
             yield from _words(block.get(key))
 
 
-def _outcomes(nodes: Sequence[Node]) -> list[str]:
+def outcomes(nodes: Sequence[Node]) -> list[str]:
+    """Each node's result as an agent is shown it."""
     texts = [as_text(node.result) for node in nodes]
     fits = sum(min(len(text), PAGE) for text in texts) <= ROOM_FOR_RESULTS
     share = PAGE if fits else max(SHORTEST_OPENING, ROOM_FOR_RESULTS // len(nodes))
@@ -100,15 +103,45 @@ def _gaps(tree: Tree, node: Node) -> list[Node]:
     ]
 
 
+def _shared_results(tree: Tree, node: Node, given: list[Node]) -> int:
+    """How many of its results also begin the first message of an agent that runs at about the same time."""
+    if _has_twin(tree, node):
+        return len(given)
+    if node.kind != "fork":
+        return 0
+    # In a chain of forks, each is given all that the one before was, and then that one's result.
+    if node.id > given[-1].id and any(_starts_after(tree, each, node) for each in tree.dependents(node)):
+        return len(given)
+    before = given[-1]
+    is_recent = tree.now - (before.started_at or 0) < CACHE_SECONDS
+    if is_recent and _starts_after(tree, node, before) and given_to(tree, before) == given[:-1]:
+        return len(given) - 1
+    return 0
+
+
 def _has_twin(tree: Tree, node: Node) -> bool:
-    """Whether another agent's first message will begin with the same results."""
     if node.kind == "fork":
         siblings = tree.each(tree.open_children(tree.ancestors(node)[0]))
-        return any(
-            each.kind == "fork" and each.inputs == node.inputs and each is not node for each in siblings
-        )
+        return any(_are_alike(each, node) and each.inputs == node.inputs for each in siblings)
     sharing = tree.dependents(tree[node.blocked_by[0]])
-    return any(each.is_agent and each.blocked_by == node.blocked_by and each is not node for each in sharing)
+    return any(_are_alike(each, node) and each.blocked_by == node.blocked_by for each in sharing)
+
+
+def _starts_after(tree: Tree, later: Node, node: Node) -> bool:
+    others = (tree[each] for each in later.blocked_by if each != node.id)
+    return (
+        _are_alike(later, node) and node.id in later.blocked_by and not any(each.is_open for each in others)
+    )
+
+
+def _are_alike(one: Node, other: Node) -> bool:
+    """Each model has a cache of its own, and people have none."""
+    return (
+        one is not other
+        and one.is_agent
+        and other.is_agent
+        and (one.kind, one.tier) == (other.kind, other.tier)
+    )
 
 
 def _local_time(tree: Tree) -> str:

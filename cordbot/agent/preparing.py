@@ -9,11 +9,13 @@ from cordbot.agent.prefixes import Prefix, Prefixes
 from cordbot.agent.prompts import quoted, render
 from cordbot.agent.tiers import COMMAND, Model, Tiers, split_name
 from cordbot.agent.tools import HostedTools, Toolbox
+from cordbot.agent.warmup import CACHE_SECONDS
 from cordbot.engine.engine import Command, Engine
 from cordbot.models import Media, Part, Request, Text, ToolResult, Upload
 from cordbot.store import conversations, files
 from cordbot.tree import budget, steps
 from cordbot.tree.model import Call, Conversation, Job, Node, Run
+from cordbot.tree.tree import Tree
 
 FIRST_MAX_TOKENS = 8_192
 # Fewer bytes than any language has to a token, so that a reservation covers the call.
@@ -30,8 +32,8 @@ class ModelCall:
     run: Run
     model: Model
     request: Request
-    # Equal for calls that begin with the same cached text.
-    shared_prefix: Hashable = None
+    # A key for each cached beginning that it may have in common with other calls, shortest first.
+    shared_prefix: tuple[Hashable, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ class Preparer:
         tree = command.tree
         messages = conversations.load(command.connection, tree.run.id, node)
         results: list[ToolResult] = []
+        is_lone_turn = _wakes_for_one_turn(tree, node)
         if node.conversation is None:
             prefix = self.current_prefix(command, self.tiers.model(self.tiers.names[node.tier]))
             begun = Conversation(self.tiers.names[node.tier], prefix.digest, max_tokens=FIRST_MAX_TOKENS)
@@ -108,11 +111,11 @@ class Preparer:
             messages,
             talk.max_tokens,
             container=talk.container,
-            cache_conversation=len(messages) > 1,
+            cache_conversation=len(messages) > 1 and not is_lone_turn,
         )
-        shared = [part.text for at, part in enumerate(parts) if any(later.cache for later in parts[at:])]
-        key = hash((talk.model, prefix.digest, *shared))
-        return ModelCall("turn", replace(tree.run), model, request, key), talk.tokens
+        ends = [0, *(at for at, part in enumerate(parts, start=1) if part.cache)]
+        keys = tuple(hash((talk.model, prefix.digest, *(part.text for part in parts[:end]))) for end in ends)
+        return ModelCall("turn", replace(tree.run), model, request, keys), talk.tokens
 
     def _briefing(self, command: Command, node: Node) -> tuple[ModelCall, int]:
         tree, model = command.tree, self.tiers.model(self.tiers.names["fast"])
@@ -153,6 +156,23 @@ def reply(command: Command, node: Node, must_speak: bool) -> tuple[list[ToolResu
         content += map(Upload, call.uploads)
         results.append(ToolResult(call.id, content, call.is_error))
     return results, []
+
+
+def _wakes_for_one_turn(tree: Tree, node: Node) -> bool:
+    """Whether a parent that waited for people will now finish, or send work back and wait for them again.
+
+    Writing its conversation to the cache would cost a quarter more, for an entry that expires unread.
+    """
+    if node.wait is None:
+        return False
+    unheard = (child for child in tree.children(node) if not (child.is_open or child.reported))
+    slow = [
+        child
+        for child in unheard
+        if child.question and tree.now - (child.started_at or tree.now) > CACHE_SECONDS
+    ]
+    sent_back = any(child.refusal and child.refusal.verdict == "changes" for child in slow)
+    return sent_back or bool(slow and not tree.open_children(node))
 
 
 def _aside(purpose: Purpose, run: Run, model: Model, text: str) -> tuple[ModelCall, int]:

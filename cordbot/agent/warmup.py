@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
 
 from cachetools import TTLCache
 
@@ -17,14 +17,17 @@ class Warmup:
         self._begun: TTLCache[Hashable, asyncio.Event] = TTLCache(1024, CACHE_SECONDS, timer=clock.now)
 
     @contextlib.asynccontextmanager
-    async def turn(self, prefix: Hashable) -> AsyncIterator[Callable[[], None]]:
-        """Yields what to call when the response begins, which is when the cache entry becomes readable."""
-        is_first = prefix not in self._begun
-        begun = self._begun[prefix] = self._begun.get(prefix) or asyncio.Event()
-        if not (is_first or begun.is_set()):
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(begun.wait(), LONGEST_WAIT)
+    async def turn(self, prefixes: Sequence[Hashable]) -> AsyncIterator[Callable[[], None]]:
+        """Yields what to call when the response begins, which is when its cache entries become readable."""
+        begun = asyncio.Event()
+        writers = [self._begun.get(prefix, begun) for prefix in prefixes]
+        self._begun.update(zip(prefixes, writers, strict=True))
         try:
+            if awaited := [writer for writer in writers if writer is not begun and not writer.is_set()]:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(LONGEST_WAIT):
+                        for writer in awaited:
+                            await writer.wait()
             yield begun.set
         finally:
             begun.set()
