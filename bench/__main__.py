@@ -11,6 +11,12 @@ BENCHMARKS = {
     "streamed": "bench.throughput:streamed",
     "engines": "bench.throughput:engines",
     "critical-path": "bench.throughput:critical_path",
+    "bill": "bench.bill:bill",
+    "acks": "bench.responsiveness:acknowledging",
+    "open-questions": "bench.growth:open_questions",
+    "tenfold": "bench.growth:tenfold",
+    "slack-calls": "bench.slack_calls:wide_run",
+    "commands": "bench.commands:start_up",
 }
 
 names = sys.argv[1:] or list(BENCHMARKS)

@@ -39,7 +39,8 @@ async def best_langgraph(url, shape, **options):
 
 async def streamed():
     rows = []
-    async with model_process() as url:
+    async with model_process() as model:
+        url = model.url
         for shape in shapes.STANDARD:
             ours, theirs = await rate(cord(url), shape), await best_langgraph(url, shape)
             bare, unstreamed = await rate(sdk(url), shape), await best_langgraph(url, shape, streaming=False)
@@ -66,7 +67,8 @@ async def engines():
 
 
 async def critical_path():
-    async with model_process() as url:
+    async with model_process() as model:
+        url = model.url
         contenders = {"cordbot": cord(url)} | {f"LangGraph, {api}": langgraph(url, api) for api in APIS}
         rows = [
             (name, f"{await seconds(contender, shapes.UNEVEN) / shapes.CRITICAL_PATH:.3f}")

@@ -19,20 +19,22 @@ from cordbot.tree import lifecycle, steps, turn
 from cordbot.tree.model import Person
 
 OWNER = "bench"
+# No limit gets in the way; everything else is as shipped.
+UNLIMITED = {
+    "cord_max_agents": CONCURRENCY,
+    **dict.fromkeys(("cord_max_nodes", "cord_max_turns", "cord_max_runs_per_minute"), 100_000),
+    **dict.fromkeys(("cord_run_budget_usd", "cord_daily_budget_usd", "cord_person_daily_budget_usd"), 1e9),
+}
 AROUND = turn.Surroundings(reading.read)
 
 
-def settings_for(folder, model_url, **more):
-    """No limit gets in the way; everything else is as shipped."""
+def settings_for(folder, model_url):
     return Settings(
         _env_file=None,
         anthropic_api_key=FakeModel.api_key,
         anthropic_base_url=model_url,
         cord_database_url=f"sqlite:///{folder}/cord.db",
-        cord_max_agents=CONCURRENCY,
-        **dict.fromkeys(("cord_max_nodes", "cord_max_runs_per_minute", "cord_run_budget_usd"), 100_000),
-        **dict.fromkeys(("cord_daily_budget_usd", "cord_person_daily_budget_usd"), 1e9),
-        **more,
+        **UNLIMITED,
     )
 
 
@@ -56,10 +58,10 @@ def calls_for(shape):
 
 
 @asynccontextmanager
-async def cord(model_url, calls_model=True):
+async def cord(model_url, calls_model=True, folder=None):
     """Yields a function that runs a shape to its end."""
-    with tempfile.TemporaryDirectory() as folder:
-        async with open_core(settings_for(folder, model_url), Config(), Clock()) as core:
+    with tempfile.TemporaryDirectory() as temporary:
+        async with open_core(settings_for(folder or temporary, model_url), Config(), Clock()) as core:
             engine = core.engine
 
             async def without_model(job):
@@ -98,3 +100,4 @@ async def _run(engine, shape):
     await engine.database.write(lambda _: None)  # Whatever was still being committed is now on disk.
     ended = await engine.database.read(lambda db: runs.newest(db, runs_table.c.id.in_(ids)))
     assert {run.status for run in ended} == {"complete"}
+    return ids
