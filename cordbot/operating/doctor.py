@@ -88,7 +88,7 @@ def _family(host: str) -> socket.AddressFamily:
 def _as_far_as_valid(faults: list[str]) -> Settings:
     try:
         return Settings()
-    except UnicodeDecodeError:
+    except (OSError, UnicodeDecodeError):
         raise SettingsError("\n".join(faults)) from None
     except ValidationError as error:
         wrong = {str(fault["loc"][0]): fault["msg"] for fault in error.errors()}

@@ -20,6 +20,7 @@ READ, HISTORY = ({f"{kind}:{access}" for kind in CONVERSATIONS} for access in ("
 SCOPES_BY_CONVERSATION = {
     "conversations.info": READ,
     "conversations.members": READ,
+    "users.conversations": READ,
     "conversations.history": HISTORY,
     "conversations.replies": HISTORY,
     "conversations.open": {"im:write"},
