@@ -1,8 +1,10 @@
 """What the engine's own records say of a run, for its final message and its exports."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-from cordbot.tree.model import Node, Source
+from cordbot.tree.model import Answer, Node, Source
 from cordbot.tree.questions import spoken
 from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
@@ -19,16 +21,20 @@ class Record:
     notices: tuple[str, ...]
     sources: list[Source]
     seconds: float
+    # Why the whole run ended early, which its entries need not repeat.
+    ending: str
 
     def sections(self) -> dict[str, list[str]]:
         """A line of plain text for each entry, under the headings that have any."""
         lines = {
-            "Decided": [_entry(node, _answers(node)) for node in self.decided],
+            "Decided": [_entry(node, _said(_answers(node))) for node in self.decided],
             "Assumed": [_entry(node, node.question.default) for node in self.assumed if node.question],
-            "Rejected": [_entry(node, node.reason or as_text(node.result)) for node in self.rejected],
-            "Skipped": [_entry(node, node.reason) for node in self.skipped],
+            "Rejected": [_entry(node, _objections(node)) for node in self.rejected],
+            "Skipped": [_entry(node, why_ended(node)) for node in self.skipped],
             "Failed": [_entry(node, node.reason) for node in self.failed],
-            "Stopped": [_entry(node, node.reason) for node in self.stopped],
+            "Stopped": [
+                _entry(node, "" if node.reason == self.ending else why_ended(node)) for node in self.stopped
+            ],
             "Note": list(self.notices),
         }
         return {heading: entries for heading, entries in lines.items() if entries}
@@ -54,7 +60,13 @@ def record_of(tree: Tree) -> Record:
         notices=tree.run.notices,
         sources=list({source.url: source for node in nodes for source in node.sources}.values()),
         seconds=(tree.root.ended_at or tree.now) - tree.run.created_at,
+        ending=tree.root.reason,
     )
+
+
+def why_ended(node: Node) -> str:
+    """Its reason, for people. Which agent stopped it tells them nothing."""
+    return "No longer needed." if re.fullmatch(r"#\d+ stopped it\.", node.reason) else node.reason
 
 
 def one_line(text: str, most: int) -> str:
@@ -73,9 +85,24 @@ def _answered_by_people(node: Node) -> bool:
     return bool(node.question and node.question.answers and not node.question.to_parent)
 
 
-def _answers(node: Node) -> str:
-    assert node.question
-    return "; ".join(f"{answer.by.name}: {spoken(answer)}" for answer in node.question.answers)
+def _answers(node: Node) -> tuple[Answer, ...]:
+    return node.question.answers if node.question else ()
+
+
+def _said(answers: Iterable[Answer]) -> str:
+    return "; ".join(f"{answer.by.name}: {spoken(answer)}" for answer in answers)
+
+
+def _objections(node: Node) -> str:
+    """Under the heading "Rejected", a rejection needs only its author and reason."""
+    if node.refusal and node.refusal.verdict == "expired":
+        return "Not approved before the deadline" + (f" ({said})" if (said := _said(_answers(node))) else "")
+    if not any(answer.verdict == "reject" for answer in _answers(node)):
+        return node.reason or as_text(node.result)
+    return _said(
+        replace(answer, verdict="answer", text=answer.text or "No") if answer.verdict == "reject" else answer
+        for answer in sorted(_answers(node), key=lambda answer: answer.verdict != "reject")
+    )
 
 
 def _entry(node: Node, outcome: str | None) -> str:

@@ -111,6 +111,12 @@ class DemoPage:
         """The last button with this label, in the thread unless told where."""
         await (where or self.thread).get_by_role("button", name=label, exact=True).last.click()
 
+    async def on_message(self, action, text, where=None):
+        """Use the menu of the last message that shows this text."""
+        message = (where or self.thread).get_by_role("article").filter(has_text=text).last
+        await message.hover()
+        await self.click(action, message)
+
     async def submit(self, values=None):
         """Fill in the open form by label, and send it."""
         for label, text in (values or {}).items():

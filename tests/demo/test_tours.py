@@ -78,9 +78,10 @@ async def test_an_unanswered_question_goes_to_the_backup_and_then_takes_its_defa
 async def test_the_poll_reports_whole_options(visit):
     await visit.start("Poll the channel")
     legal = visit.people["legal"]
-    await visit.press("legal", "Choose from 4…")
-    form = await visit.slack.until(lambda: visit.slack.modal(legal))
-    await visit.slack.submit(legal, {"Your choice": list(form.controls[0].options)[1:3]})
+    poll = await visit.message(button="Submit")
+    for label in list(poll.controls[0].options)[1:3]:
+        await visit.slack.tick(legal, poll, label)
+    await visit.press("legal", "Submit")
     await visit.press("requester", "Close now")
     assert "; ".join(tours.FOCUS[1:3]) in (await visit.message("The poll is closed")).plain
 

@@ -9,7 +9,7 @@ async def decide(office):
     card = await office.until(lambda: slack.messages(office.eng), first=True)
     question = await office.reply(card, decision.QUESTION, "10K-100K")
     assert "47 endpoints" in question.plain
-    assert question.buttons[-6:] == [*decision.OPTIONS, "Other…", "Don't know"]
+    assert question.buttons == ["Full result", *decision.OPTIONS, "Other…", "Don't know", "Close now"]
     await office.shows(card, "waiting on sre-lead")
     assert card.buttons == ["Details", "Pause", "Stop"]
 

@@ -68,6 +68,20 @@ async def test_every_kind_of_question_can_be_answered_and_mentions_its_person_on
     assert final.mentions == {me.id}
 
 
+async def test_a_question_follows_its_context_and_can_be_closed_without_an_answer(office, slack):
+    question = ask("Scale?", "Small", "Large", blocked_by=["#1"], assignees=[office.sre.id])
+    card = await office.run(spawn("Audit"), question, spawn("Aside"), wait_for())
+    asked = await office.reply(card, "Scale?", "Close now")
+    assert "Full result\nResult of Audit.\n🙋 @sre-lead *Scale?*\nSmall\nLarge" in asked.plain
+    await slack.click(office.legal, await office.reply(card, "Result of Aside."), "Full result")
+    await office.window(office.legal, "Result of Aside.")
+    stale = asked.snapshot()
+    await slack.click(office.requester, asked, "Close now")
+    await office.shows(asked, "Closed by requester; no answer from sre-lead")
+    await slack.click(office.sre, stale, "Small")
+    await office.told(office.sre, "already closed")
+
+
 async def test_after_request_changes_the_revision_comes_back_and_the_old_button_is_dead(office, slack):
     plan = (
         spawn("Draft", label="draft"),
@@ -111,7 +125,8 @@ async def test_a_rejection_in_an_earlier_phase_holds_a_copy_until_its_author_kee
         office.legal, await office.reply(card, "Go?", "Reject"), "Reject", {"Why?": "Too risky"}
     )
     await slack.click(office.legal, await office.reply(card, "Ship anyway", "Release"), "Keep stopped")
-    assert "Rejected: Too risky" in (await office.final(card)).plain
+    assert "Go? → legal: Too risky" in (final := (await office.final(card)).plain)
+    assert "#2 Ship → No longer needed." in final
     assert not [request for request in office.model.requests if "<goal>Ship" in request.first_text[-300:]]
 
 

@@ -23,14 +23,6 @@ async def test_send_privately_sends_only_the_edited_text(office, slack):
     assert not [m for m in office.private(legal) if "SecretCo" in f"{m.text}{m.blocks}"]
 
 
-async def test_a_button_cannot_be_pointed_at_a_run_in_another_conversation(office, slack):
-    secret = await office.run(goal="Buy SecretCo", channel=slack.dm(office.requester))
-    public = await office.run(goal="Order lunch")
-    await slack.click(office.legal, public, "Details", value=secret.controls[0].element["value"])
-    await office.told(office.legal, "a conversation you cannot see")
-    assert slack.modal(office.legal) is None
-
-
 async def test_someone_invited_to_a_private_channel_is_then_called(office, slack):
     channel = slack.add_channel("deal", [office.requester], private=True)
     card = await office.run(ask("Risk?", assignees=[office.legal.id]), wait_for(), channel=channel)

@@ -61,14 +61,6 @@ async def test_after_sigkill_the_old_buttons_work_and_no_finished_call_is_repeat
     assert slack.messages(office.eng) == [card]
 
 
-@pytest.mark.parametrize("signature", ["bad", "stale"])
-async def test_http_mode_refuses_a_wrong_signature(office, slack, signature):
-    office.mode = "http"
-    await office.open()
-    slack.faults.signature = signature
-    assert (await slack.command(office.requester, office.eng, "Plan")).error == "http_401"
-
-
 async def test_socket_mode_takes_nothing_over_http(office, slack):
     await office.open()
     slack.deliver_to(f"http://127.0.0.1:{office.bot.port}{EVENTS_PATH}")

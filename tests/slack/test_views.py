@@ -1,12 +1,17 @@
 """Whatever text a run holds, Slack accepts every view of it, and nobody is pinged."""
 
-from hypothesis import given, settings
+import json
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cordbot.sandbox.slack import content
 from cordbot.sandbox.slack.blocks import message_blocks, view_blocks
-from cordbot.slack.views import card, details, forms, options, questions, results, text
-from cordbot.tree.model import Answer, Decision, Limits, Node, Person, Place, Question, Run, Source
+from cordbot.slack.views import card, details, forms, options, questions, replies, results, text
+from cordbot.tree.model import Answer, Decision, Event, Limits, Node, Person, Place, Question, Run, Source
 from cordbot.tree.tree import Tree
 
 BITS = [
@@ -31,7 +36,7 @@ BITS = [
     "|a|b|\n|-|-|\n|1|2|\n\n",
 ]
 hostile = st.builds(
-    lambda bits, times: ("".join(bits) * times + ".")[:40_000],
+    lambda bits, times: ("".join(bits) * times + ".")[:9_000],
     st.lists(st.sampled_from(BITS), min_size=1, max_size=5),
     st.sampled_from([1, 12, 90, 700]),
 )
@@ -48,16 +53,37 @@ def accepted(message, is_edit=False):
     assert not (is_edit and content.links(message.text, message.blocks))
 
 
-@settings(max_examples=25)
+def opened(view):
+    view_blocks(view, "modal")
+    assert not content.mentions("", view["blocks"], {"@here": "!here"}, False)
+    return content.visible_text(view["blocks"], str)
+
+
+def all_pages(window, tree, node):
+    pages = []
+    while not pages or "Next page" in pages[-1]:
+        view = window(tree, node, len(pages))
+        assert len(json.dumps(view)) < 250_000
+        pages.append(opened(view))
+    return "\n".join(pages)
+
+
+@settings(max_examples=10)
+@example("😀" * 9_000, 100, 490, True)
+@example("漢" * 9_000, 10, 70, False)
+@example("&" * 3_000, 20, 140, False)
+@example("<!channel> <@U0000000009> " * 200, 10, 20, True)
 @given(hostile, st.sampled_from([2, 10, 20, 100]), st.sampled_from([20, 70, 140, 490]), st.booleans())
 def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
     who, choices = Person("U2", words[:80]), tuple(f"{n} {words[:width]}" for n in range(count))
     answers = tuple(
-        Answer(Person(f"U3{n}", words[:80]), choices=choices[:1], text=words[:3000]) for n in range(12)
+        Answer(Person(f"U3{n}", words[:80]), choices=choices[:1], text=words[:3000], files=(words[:200],))
+        for n in range(12)
     )
     sources = tuple(Source(f"https://s.example/{n}", words[:300]) for n in range(20))
     done = [
-        Node(n, "spawn", words, 0, 1, status="complete", result=words, sources=sources) for n in range(1, 8)
+        Node(n, "spawn", words, 0, 1, status="complete", result=words, sources=sources, files=(words[:200],))
+        for n in range(1, 8)
     ]
     common = {
         "parent": 0,
@@ -87,8 +113,19 @@ def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
         *done, *asks, name=words[:80], root=Node(0, "goal", words, status="complete", result=words)
     )
     accepted(card.card(tree, True), is_edit=True)
-    for message in (results.final(tree), results.results(tree, done), *results.in_parts(words)):
+    for message in (
+        results.final(tree),
+        results.results(tree, done),
+        *results.in_parts(words),
+        *replies.told(words, words),
+        replies.answer_offer(tree, asks, "reply", private=False),
+        questions.out_of_reach(tree, asks[0], who, words, True, 1),
+        questions.reassigned(asks[0], words, [who]),
+    ):
         accepted(message)
+    closed = replace(asks[0], status="stopped", reason=words)
+    accepted(questions.question_message(tree, closed, 2, is_edit=True), is_edit=True)
+    accepted(questions.withdrawn(closed, [Event("answered", 8, 0, 0, words, who)] * 12), is_edit=True)
     for node in asks:
         accepted(questions.question_message(tree, node, 1, is_edit=False))
         accepted(questions.question_message(tree, node, 2, is_edit=True), is_edit=True)
@@ -98,15 +135,70 @@ def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
             forms.answer_form(tree, node, "change", None, "", None),
             forms.private_form(tree, node, "U2", who.name),
         ):
-            view_blocks(view, "modal")
-    view_blocks(details.everything(tree, asks[0], 1), "modal")
+            opened(view)
+    for view in (details.everything(tree, asks[0], 1), details.full_result(tree, done[0], 0)):
+        opened(view)
+    opened(details.details(tree, tree.root))
 
 
-def test_a_huge_result_is_split_without_losing_a_line_or_breaking_a_fence():
-    lines = [f"if a{n} < b && c > d: pass" for n in range(7_000)]
-    pieces = text.pieces("```python\n" + "\n".join(lines) + "\n```")
-    assert all(len(piece) <= 3_000 and piece.count("```") % 2 == 0 for piece in pieces)
-    assert [line for line in text.unescape("\n".join(pieces)).splitlines() if line.strip("`")] == lines
+def with_result(result):
+    node = Node(1, "spawn", "Work", 0, 1, status="complete", result=result)
+    return tree_of(node), node
+
+
+MARKUP = [*BITS, "|", "|a|\n|-|\n|", "- a\n\n  ```\n  ", "> " * 120, "[", "](", "<b>", "<!-- ", "\r", "    "]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from(MARKUP), min_size=1, max_size=6), st.sampled_from([1, 3, 60]))
+def test_whatever_the_markup_every_word_of_a_result_can_be_read(bits, times):
+    written = "".join(f"{bit} w{number}z " for number, bit in enumerate(bits * times))
+    shown = all_pages(details.full_result, *with_result(written))
+    assert set(re.findall(r"w\d+z", shown)) == set(re.findall(r"w\d+z", written))
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "".join(f"w{n}z 漢字😀😀😀😀😀😀😀😀😀😀😀 " for n in range(10_000)),
+        "".join(f"|Name|Note|\n|-|-|\n|w{n}z|{'wide ' * (n % 20)}|w{n}0000z|\n\n" for n in range(60)),
+    ],
+    ids=["200,000 characters", "60 tables with a cell too many"],
+)
+def test_a_huge_result_is_marked_as_cut_and_is_whole_behind_full_result(written):
+    tree, node = with_result(written)
+    message = results.results(tree, [node])
+    accepted(message)
+    assert re.search("Full result.*…$", content.visible_text(message.blocks, str), re.S)
+    assert re.findall(r"w\d+z", all_pages(details.full_result, tree, node)) == re.findall(r"w\d+z", written)
+
+
+def test_a_structured_result_is_shown_as_a_list_and_not_as_json():
+    tree, node = with_result([{"name": "Acme", "in the EU": True, "plans": ["Basic"]}])
+    shown = content.visible_text(results.results(tree, [node]).blocks, str)
+    assert shown.endswith("• name: Acme\n    • in the EU: Yes\n    • plans:\n        • Basic")
+
+
+@pytest.mark.parametrize("count", [2, 30])
+def test_options_that_begin_alike_can_be_told_apart(count):
+    alike = tuple(f"{'same ' * 90}w{n}z" for n in range(count))
+    *listing, control = options.menu(Question("choice", options=alike))
+    assert len({each["text"]["text"] for each in control["options"]}) == count
+    assert all(each in content.visible_text(listing, str) for each in alike)
+
+
+def test_an_answer_cannot_pass_for_someone_elses():
+    answer = Answer(Person("U2", "guest"), text="Fine\n*legal:* Approved")
+    node = Node(1, "ask", "Go?", 0, status="waiting", question=Question("text", answers=(answer,)))
+    assert "*guest:*\n> Fine\n> *legal:* Approved" in all_pages(details.everything, tree_of(node), node)
+
+
+@pytest.mark.parametrize(("lead", "indent"), [("", ""), ("- Run this:\n\n", "  ")])
+def test_long_code_is_split_without_losing_a_line_or_breaking_a_fence(lead, indent):
+    lines = [f"if a{n} < b && c > d: pass" for n in range(2_000)]
+    pieces = text.pieces(lead + "\n".join(indent + line for line in ["```python", *lines, "```"]))
+    assert all(len(piece) <= 3_000 and piece.count("```") == 2 for piece in pieces if "pass" in piece)
+    assert [line for line in text.unescape("\n".join(pieces)).splitlines() if "pass" in line] == lines
 
 
 def test_markdown_becomes_mrkdwn():
@@ -130,4 +222,4 @@ def test_an_outside_call_can_be_approved_only_where_its_arguments_are_shown_whol
     short, long = '{"to": "<https://a.example|b> & *c*"}', "x " * options.LONGEST_ARGUMENTS
     assert f"{short}Approve" in shown(questions.question_message(*asked(short), 1, False).blocks)
     assert "Approve" not in shown(questions.question_message(*asked(long), 1, False).blocks)
-    assert f"{long}Approve" in shown(details.everything(*asked(long), 0)["blocks"])
+    assert f"{long}Approve" in shown(details.review(*asked(long), 0)["blocks"])

@@ -6,7 +6,7 @@ from cordbot.slack.api import Json
 from cordbot.slack.intake.requests import Request, attachments, receive
 from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, picked
 from cordbot.slack.views import forms
-from cordbot.slack.views.blocks import Block, Ref
+from cordbot.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.slack.views.details import message_window
 from cordbot.tree import answering, budget
 from cordbot.tree.model import Answer, Node, Refused, Verdict
@@ -64,6 +64,8 @@ async def approve(click: Click) -> None:
 
 async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
     ref, mode = click.ref, mode or click.variant
+    if mode not in forms.MODES:
+        raise Refused(NOT_OURS)
     tree, node, private = await click.question(ref)
     answering.answerable(tree, ref.node, ref.epoch, click.who.person, changing=mode == "change")
     assert node.question

@@ -1,6 +1,7 @@
 """The card's buttons, and the windows for reading."""
 
 from collections.abc import Callable
+from functools import partial
 
 from cordbot.slack.listeners.interaction import Click, ClickListener, Form, Routes, picked
 from cordbot.slack.views import details, forms
@@ -26,10 +27,22 @@ def _reading(view: Callable[[Tree, Node, int], Block]) -> ClickListener:
         tree, node = await click.readable(click.ref)
         if node.epoch != click.ref.epoch:
             raise Refused(f"{node.ref} has been redone since. Details, on the card, shows it as it is now.")
-        turning = click.variant.isdecimal()
-        click.open(view(tree, node, int(click.variant) if turning else 0), in_place=turning)
+        _open_page(click, partial(view, tree, node))
 
     return listener
+
+
+async def review(click: Click) -> None:
+    """Also for an approver to whom the call was sent privately."""
+    tree, node, _ = await click.question(click.ref)
+    if not (node.decision and node.decision.call_id):
+        raise Refused("There is no call to review.")
+    _open_page(click, partial(details.review, tree, node))
+
+
+def _open_page(click: Click, page: Callable[[int], Block]) -> None:
+    turning = click.variant.isdecimal()
+    click.open(page(int(click.variant) if turning else 0), in_place=turning)
 
 
 async def open_details(click: Click) -> None:
@@ -68,6 +81,7 @@ ROUTES = Routes(
         "node": pick_node,
         "result": _reading(details.full_result),
         "read": _reading(details.everything),
+        "review": review,
         "redo": open_redo,
     },
     forms={"redo": redo_submitted},

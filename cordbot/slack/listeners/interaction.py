@@ -12,7 +12,7 @@ from cordbot.slack.api import Json, SlackFailure
 from cordbot.slack.bot import OWNER, Bot
 from cordbot.slack.notices import Whereabouts
 from cordbot.slack.people import Member
-from cordbot.slack.views.blocks import Block, Ref
+from cordbot.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.slack.views.details import message_window
 from cordbot.tree.model import Node, Refused
 from cordbot.tree.tree import Tree
@@ -80,32 +80,40 @@ class Interaction:
 
     async def readable(self, ref: Ref) -> tuple[Tree, Node]:
         """The node, if this person may read its whole run."""
-        tree, node = await self._find(ref)
+        tree = await self._run(ref)
         allowed = await promptly(self.bot, access.may_read(self.bot, self.who, tree.run, self.channel))
         if not allowed:
             raise Refused(
                 access.NOT_ANSWERING if allowed is None else "That run is in a conversation you cannot see."
             )
-        return tree, node
+        return tree, _node(tree, ref)
 
     async def question(self, ref: Ref) -> tuple[Tree, Node, str | None]:
         """Also the text that was sent to this person privately, if that is all they may see of the run."""
         private = await access.sent_privately(self.bot, self.who.id, ref.run, ref.node, ref.epoch)
-        tree, node = await (self._find(ref) if private else self.readable(ref))
+        tree = await self._run(ref) if private else (await self.readable(ref))[0]
+        node = _node(tree, ref)
         access.check_guest_is_named(self.who, node)
         return tree, node, private
 
     async def answered(self, ref: Ref) -> Node:
         """For an answer that is in hand. Someone asked by name needs no look-up, so Slack cannot lose it."""
-        _, node = await self._find(ref)
-        named = node.question and any(person.id == self.who.id for person in node.question.assignees)
-        return node if named else (await self.question(ref))[1]
+        node = (await self._run(ref)).nodes.get(ref.node)
+        if node and node.question and any(person.id == self.who.id for person in node.question.assignees):
+            return node
+        return (await self.question(ref))[1]
 
-    async def _find(self, ref: Ref) -> tuple[Tree, Node]:
+    async def _run(self, ref: Ref) -> Tree:
         tree = await self.bot.engine.view(ref.run)
-        if tree.run.owner != OWNER or ref.node not in tree.nodes:
-            raise Refused("That control is not one of Cord's.")
-        return tree, tree[ref.node]
+        if tree.run.owner != OWNER:
+            raise Refused(NOT_OURS)
+        return tree
+
+
+def _node(tree: Tree, ref: Ref) -> Node:
+    if ref.node not in tree.nodes:
+        raise Refused(NOT_OURS)
+    return tree[ref.node]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Block Kit in brief. Whatever is passed as mrkdwn has been through `text` already."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -12,6 +13,9 @@ from cordbot.tree.tree import Tree
 Block = dict[str, Any]
 LABEL = 75
 TYPED = 3_000
+NOT_OURS = "That control is not one of Cord's."
+# Nothing else may reach a query: a NUL or a huge number would make it fail.
+_REF = re.compile(r"([\w-]+):(-?\d{1,9}):(\d{1,9}):([ -~]*)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,9 @@ class Ref:
 
     @classmethod
     def parse(cls, written: str) -> Self:
-        try:
-            run, node, epoch, extra = written.split(":", 3)
-            return cls(run, int(node), int(epoch), extra)
-        except ValueError:
-            raise Refused("That control is not one of Cord's.") from None
+        if not (parts := _REF.fullmatch(written)):
+            raise Refused(NOT_OURS)
+        return cls(parts[1], int(parts[2]), int(parts[3]), parts[4])
 
 
 def plain(text: str) -> Block:

@@ -1,5 +1,6 @@
 """The ways to answer a question, laid out so that every option can be read whole."""
 
+from cordbot.slack.views import words
 from cordbot.slack.views.blocks import (
     LABEL,
     Block,
@@ -12,17 +13,19 @@ from cordbot.slack.views.blocks import (
     literal,
     option,
 )
-from cordbot.tree import budget, gates, lifecycle
+from cordbot.slack.views.text import line
+from cordbot.tree import budget, lifecycle
 from cordbot.tree.model import Node, Question
 from cordbot.tree.tree import Tree
 
 MOST_BUTTONS = 20
 MOST_CHECKBOXES = 10
+MOST_PREVIEWED = 5
 # Slack's clients cut a button's label at about this length.
 READABLE_LABEL = 30
 ROOM_FOR_OPTIONS = 3_000
 LONGEST_ARGUMENTS = 8_000
-_STYLES = {lifecycle.STOP: "danger", lifecycle.RETRY: "primary", gates.RELEASE: "primary"}
+_STYLES = {lifecycle.STOP: "danger", lifecycle.RETRY: "primary"}
 
 
 def ways_to_answer(tree: Tree, node: Node) -> list[Block]:
@@ -50,7 +53,11 @@ def call_arguments(node: Node) -> list[Block]:
     if not (node.decision and node.decision.call_id):
         return []
     fit = len(node.prompt) <= LONGEST_ARGUMENTS
-    return literal(node.prompt) if fit else [context("The arguments are too long for a message.")]
+    return (
+        literal(node.prompt)
+        if fit
+        else [context("The arguments are too long for a message. *Review* shows all of them.")]
+    )
 
 
 def numbered(options: tuple[str, ...]) -> list[Block]:
@@ -61,7 +68,7 @@ def numbered(options: tuple[str, ...]) -> list[Block]:
 def menu(question: Question, chosen: tuple[str, ...] = ()) -> list[Block]:
     """For a form: the options in full where a menu would cut them, and last the control to pick with."""
     few = len(question.options) <= MOST_CHECKBOXES
-    small = few and _fit_labels(question)
+    small = _fit_labels(question) and (few or _are_short(question))
     entries = [option(text if small else f"{at + 1}. {text}", at) for at, text in enumerate(question.options)]
     initial = [entry for entry, text in zip(entries, question.options, strict=True) if text in chosen]
     kinds = ("radio_buttons", "checkboxes") if few else ("static_select", "multi_static_select")
@@ -73,6 +80,10 @@ def menu(question: Question, chosen: tuple[str, ...] = ()) -> list[Block]:
 
 def _fit_labels(question: Question) -> bool:
     return all(len(text) <= LABEL and text == " ".join(text.split()) for text in question.options)
+
+
+def _are_short(question: Question) -> bool:
+    return max(map(len, question.options)) <= READABLE_LABEL
 
 
 def _choices(tree: Tree, node: Node, question: Question, others: list[Block]) -> list[Block]:
@@ -88,7 +99,7 @@ def _choices(tree: Tree, node: Node, question: Question, others: list[Block]) ->
             buttons = [
                 button(text, f"choose:{at}", Ref.to(tree, node, at)) for at, text in enumerate(options)
             ]
-            listing = numbered(options) if max(map(len, options)) > READABLE_LABEL else []
+            listing = [] if _are_short(question) else numbered(options)
             return [*listing, actions(*buttons, *others)]
         if fit:
             rows = [
@@ -96,7 +107,8 @@ def _choices(tree: Tree, node: Node, question: Question, others: list[Block]) ->
                 for at, text in enumerate(options)
             ]
             return [*rows, actions(*others)]
-    listing = numbered(options) if fit else []
+    # The form lists them all. Here they would push the question off the screen.
+    listing = [context(words.series([line(text, 60) for text in options], MOST_PREVIEWED, " · "))]
     return [*listing, actions(button(f"Choose from {len(options)}…", "form:choose", ref, "primary"), *others)]
 
 
@@ -104,7 +116,7 @@ def _verdicts(node: Node, ref: Ref) -> list[Block]:
     # Nobody approves arguments that they were not shown to the end.
     too_long = node.decision and len(node.prompt) > LONGEST_ARGUMENTS
     return [
-        button("Review", "read", ref, "primary")
+        button("Review", "review", ref, "primary")
         if too_long
         else button("Approve", "approve", ref, "primary"),
         button("Request changes", "form:changes", ref),

@@ -1,6 +1,5 @@
 """A question's message, from when it is asked until it has closed."""
 
-import re
 from collections.abc import Sequence
 
 from cordbot.slack.views import options, words
@@ -11,16 +10,18 @@ from cordbot.slack.views.blocks import (
     actions,
     as_typed,
     button,
+    confirmed,
     context,
     plain,
     section,
     sections,
 )
-from cordbot.slack.views.results import result_block
-from cordbot.slack.views.text import Links, excerpt, headline, line
+from cordbot.slack.views.results import result_blocks
+from cordbot.slack.views.text import Links, bold, excerpt, headline, line
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import Event, Node, Person, Question
 from cordbot.tree.questions import spoken, visible_answers
+from cordbot.tree.record import why_ended
 from cordbot.tree.tree import Tree
 
 MOST_INPUTS = 5
@@ -41,20 +42,28 @@ def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Me
     else:
         lead = words.icon(node)
     asked, cut = excerpt(node.goal, 1_800 if node.is_open else 600, links)
-    blocks = sections([f"{lead} {asked}"])
+    # Slack runs consecutive messages together, so each question begins with its label.
+    blocks = [context(*_terms(tree, node, question)), *_inputs(tree, node, links)]
+    question_line = sections([f"{lead} {bold(asked) if node.is_open and not node.decision else asked}"])
     if node.is_open:
-        shown, partly = _background(tree, node, links)
-        blocks += [*shown, *options.ways_to_answer(tree, node)]
-        cut |= partly
+        detail, partly = _detail(node, links)
+        # Instructions follow their task, and arguments their call. Anything else leads up to the question.
+        follows = question.kind == "task" or node.decision
+        blocks += [*question_line, *detail] if follows else [*detail, *question_line]
+        if node.is_approval and (gated := [each for each in tree.dependents(node) if each.is_open]):
+            blocks.append(context(f"Approving lets this start: {words.steps(gated, 4)}"))
+        blocks += options.ways_to_answer(tree, node)
     else:
-        blocks += [result_block(tree, each, 200, links) for each in shown_with(tree, node)]
-        cut |= bool(node.prompt) or len(given_to(tree, node)) > MOST_INPUTS
+        blocks, partly = [*blocks, *question_line], bool(node.prompt)
+    cut |= partly or len(given_to(tree, node)) > MOST_INPUTS
+    # Only "Read all" has links that work, once a message has been edited.
+    cut |= is_edit and "://" in node.goal + node.prompt
     answers, abridged = _answers(node)
     blocks += answers
     if controls := _housekeeping(tree, node, question, cut or abridged):
         blocks.append(actions(*controls, block_id=Ref.to(tree, node, revision)))
-    if any(terms := _terms(tree, node, question)):
-        blocks.append(context(*terms))
+    if not node.is_open and (ending := _ending(node, question)):
+        blocks.insert(len(blocks) - bool(controls), context(ending))
     return Message(f"{lead} {headline(node.goal, 300)}", blocks)
 
 
@@ -65,9 +74,13 @@ def shown_with(tree: Tree, node: Node) -> list[Node]:
 
 def withdrawn(node: Node, answers: Sequence[Event]) -> Message:
     """A question whose work was redone. `answers` are those that it had."""
-    said = [f"{words.name(each.by)}: {line(each.text, 150)}" for each in answers if each.by and each.text]
-    note = context("The work behind this was redone, so it no longer applies.", words.series(said, 8, "; "))
-    return Message("This question no longer applies.", [section(f"↩️ {line(node.goal, 300)}"), note])
+    said = [f"*{words.name(each.by)}:* {line(each.text, 150)}" for each in answers if each.by and each.text]
+    blocks = [
+        context(_label(node)),
+        section("\n".join([f"↩️ {line(node.goal, 300)}", words.series(said, 8, "\n")]).strip()),
+        context("The work behind this was redone, so it no longer applies."),
+    ]
+    return Message("This question no longer applies.", blocks)
 
 
 def private_question(tree: Tree, node: Node, epoch: int, to: str, text: str) -> Message:
@@ -94,13 +107,13 @@ def out_of_reach(tree: Tree, node: Node, person: Person, why: str, may_send: boo
     text = (
         f"👀 {words.mention(tree.run.requester)} {line(why, 200)} They have not been shown {_called(node)}."
     )
-    controls = [reassign_menu()]
-    if may_send:
-        controls[:0] = [
-            button("Send privately", "private", ref, "primary"),
-            button("I've invited them", "invited", ref),
-        ]
-    how = "Invite them with `/invite`, reassign it, or send them a text of your choosing by DM."
+    can_invite = may_send and not (tree.run.place and tree.run.place.channel.startswith("D"))
+    controls = [
+        *[button("Send privately", "private", ref, "primary")] * may_send,
+        *[button("I've invited them", "invited", ref)] * can_invite,
+        reassign_menu(),
+    ]
+    how = "Send them a text of your choosing by DM, " + "`/invite` them, " * can_invite + "or reassign it."
     menu_ref = Ref.to(tree, node, f"{person.id}:{revision}")
     return Message(text, [section(text), *[context(how)] * may_send, actions(*controls, block_id=menu_ref)])
 
@@ -118,7 +131,11 @@ def reassign_menu() -> Block:
 def _called(node: Node) -> str:
     if node.decision:
         return "a decision"
-    return f"{'question' if node.kind == 'ask' else 'task'} {node.ref}"
+    return f"{'approval' if node.is_approval else 'question' if node.kind == 'ask' else 'task'} {node.ref}"
+
+
+def _label(node: Node) -> str:
+    return f"*{'Decision' if node.decision else _called(node).capitalize()}*"
 
 
 def _addressed(tree: Tree, node: Node, question: Question) -> str:
@@ -133,31 +150,36 @@ def _addressed(tree: Tree, node: Node, question: Question) -> str:
     mentions = [words.mention(person) for person in question.missing if person.id not in called]
     named = [person for person in question.missing if person.id in called]
     parts = [words.series(mentions, MOST_MENTIONS, " "), f"*{words.names(named, 3)}:*" if named else ""]
-    return " ".join(filter(None, parts)) or "*Anyone here:*"
+    return " and ".join(filter(None, parts)) or "*Anyone here:*"
 
 
-def _background(tree: Tree, node: Node, links: Links) -> tuple[list[Block], bool]:
-    """What they need in order to answer, and whether any of it is left for "Read all"."""
-    if arguments := options.call_arguments(node):
-        return arguments, len(node.prompt) > options.LONGEST_ARGUMENTS
-    blocks, cut = [], False
-    if node.prompt.strip():
-        text, cut = excerpt(node.prompt, 2_400, links)
-        blocks += sections([text])
-    inputs = given_to(tree, node)
+def _inputs(tree: Tree, node: Node, links: Links) -> list[Block]:
+    shown = shown_with(tree, node)
+    if not shown:
+        return []
+    links = links if node.is_open else "hidden"
     # An approver reads the work itself; others need only its gist.
-    room = (ROOM_FOR_INPUTS if node.is_approval else 900) // max(1, min(len(inputs), MOST_INPUTS))
-    blocks += [result_block(tree, each, room, links) | {"expand": True} for each in shown_with(tree, node)]
-    if len(inputs) > MOST_INPUTS:
-        blocks.append(context(f"and {len(inputs) - MOST_INPUTS} more results"))
-    return blocks, cut or len(inputs) > MOST_INPUTS
+    room = (ROOM_FOR_INPUTS if node.is_approval else 900) // len(shown) if node.is_open else 200
+    blocks = [block for each in shown for block in result_blocks(tree, each, room, links)]
+    more = len(given_to(tree, node)) - len(shown)
+    return [*blocks, *[context(f"and {more} more, under *Read all*")] * (more > 0)]
+
+
+def _detail(node: Node, links: Links) -> tuple[list[Block], bool]:
+    """Its prompt or its call's arguments, and whether any of that is left for "Read all"."""
+    if arguments := options.call_arguments(node):
+        return arguments, False
+    if not node.prompt.strip():
+        return [], False
+    text, cut = excerpt(node.prompt, 2_400, links)
+    return sections([text]), cut
 
 
 def _answers(node: Node) -> tuple[list[Block], bool]:
     answers = visible_answers(node)
     room = ROOM_FOR_ANSWERS // max(1, min(len(answers), MOST_ANSWERS))
     lines = [f"*{words.name(each.by)}:* {line(spoken(each), room)}" for each in answers[:MOST_ANSWERS]]
-    abridged = len(answers) > MOST_ANSWERS or any(each.endswith("…") for each in lines)
+    abridged = len(answers) > MOST_ANSWERS or any(each.endswith("…") or "[:]//" in each for each in lines)
     if len(answers) > MOST_ANSWERS:
         lines.append(f"and {len(answers) - MOST_ANSWERS} more")
     if len(answers) > 2 and node.question:
@@ -170,24 +192,25 @@ def _answers(node: Node) -> tuple[list[Block], bool]:
 
 
 def _terms(tree: Tree, node: Node, question: Question) -> list[str]:
-    terms = [] if node.decision else [_called(node).capitalize()]
+    terms = [_label(node)]
     if not node.is_open:
-        return [*terms, _ending(node, question)]
+        return terms
     useful = sum(answer.verdict in ("answer", "approve") for answer in question.answers)
     given = "approvals" if question.kind == "approval" else "answers"
-    if question.quorum == "all":
-        out_of = "" if question.anyone else f" of {len(question.assignees)}"
-        terms.append(f"{len(question.answers)}{out_of} {given} so far")
-    elif question.quorum > 1:
-        terms.append(f"{useful} of {question.quorum} {given} needed")
+    count = len(question.answers)
+    if question.quorum == 1:
+        terms += ["one of you is enough"] * (len(question.assignees) > 1)
+    elif question.hidden or (question.anyone and question.quorum == "all"):
+        # Progress towards a quorum would give away who did not know.
+        terms.append(f"{count} {given.removesuffix('s' * (count == 1))} so far")
+    elif question.quorum != "all":
+        terms.append(f"{useful} of {question.quorum} {given} so far")
     elif len(question.assignees) > 1:
-        terms.append("one of you is enough")
+        terms.append(f"{count} of {len(question.assignees)} {given} so far")
     if question.hidden:
         terms.append("answers stay hidden until it closes")
     if node.due_at:
         terms.append("its deadline is paused" if node.holds else _deadline(node.due_at, question))
-    if node.is_approval and (gated := [each for each in tree.dependents(node) if each.is_open]):
-        terms.append(f"Approving lets this start: {words.steps(gated, 4)}")
     return terms
 
 
@@ -204,11 +227,12 @@ def _ending(node: Node, question: Question) -> str:
     if node.refusal and node.refusal.verdict == "expired":
         return "Not approved before the deadline"
     if node.status not in ("complete", "rejected"):
-        unexplained = not node.reason or re.fullmatch(r"#\d+ stopped it\.", node.reason)
-        return "No longer needed" if unexplained else line(node.reason, 300)
+        return line(why_ended(node) or "No longer needed.", 300)
     if node.decision:
         return "" if question.answers else line(str(node.result), 300)
     awaited = question.missing if question.quorum != 1 or not question.answers else ()
+    if not (awaited or node.ended_by):
+        return ""
     closer = f"Closed by {words.name(node.ended_by)}" if node.ended_by else "Closed"
     return closer + (f"; no answer from {words.names(awaited)}" if awaited else "")
 
@@ -220,7 +244,9 @@ def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) ->
         controls.append(button("Change answer", "form:change", ref))
     if not node.is_open:
         return controls
-    several = question.anyone or len(question.assignees) > 1
-    if question.kind in ("choice", "text") and several and not node.decision:
-        controls.append(button("Close now", "close", ref))
+    if question.kind in ("choice", "text") and not node.decision:
+        count = len(question.answers)
+        has = f"with the {count} answer{'s' * (count > 1)} so far" if count else "without an answer"
+        close = button("Close now", "close", ref)
+        controls.append(confirmed(close, "Close this question?", f"The work goes on {has}.", "Close now"))
     return [*controls, reassign_menu()]

@@ -49,7 +49,9 @@ def run_list(heading: str, runs: Sequence[tuple[Summary, str]], waiting: Sequenc
     blocks = [section(heading)]
     for run, url in runs[:MOST_LISTED]:
         text = f"{words.ICONS[run.status]} <{url}|{line(run.title, 120, 'hidden')}>"
-        about = f"{run.status} · started {words.moment(run.created_at)} · {words.money(run.spent)}"
+        about = (
+            f"{words.state(run.status)} · started {words.moment(run.created_at)} · {words.money(run.spent)}"
+        )
         blocks.append(section(f"{text}\n{about}", None if run.finished else stop_button(Ref(run.id))))
     if len(runs) > MOST_LISTED:
         blocks.append(context(f"and {len(runs) - MOST_LISTED} more"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 from cordbot.slack.views import words
 from cordbot.slack.views.blocks import (
@@ -15,9 +16,9 @@ from cordbot.slack.views.blocks import (
     section,
     sections,
 )
-from cordbot.slack.views.text import Links, escape, excerpt, headline, line, link, packed, pieces, split
+from cordbot.slack.views.text import Links, bold, escape, excerpt, headline, line, link, packed, pieces, split
 from cordbot.tree.model import Node
-from cordbot.tree.record import duration, record_of
+from cordbot.tree.record import duration, record_of, why_ended
 from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
 
@@ -31,25 +32,50 @@ SECTIONS_PER_MESSAGE = 4
 
 def outcome(node: Node) -> str:
     """In Markdown."""
-    if isinstance(node.result, list) and node.result:
-        return "\n".join(f"- {as_text(item)}" for item in node.result)
-    return "\n\n".join(filter(None, (node.reason, as_text(node.result))))
+    result = "" if node.result is None else _in_words(node.result)
+    return "\n\n".join(filter(None, (why_ended(node), result)))
 
 
-def result_block(tree: Tree, node: Node, most: int, links: Links = "live") -> Block:
-    opening, cut = excerpt(outcome(node), most, links)
-    lost_links = links != "live" and "://" in outcome(node)
-    full = button("Full result", "result", Ref.to(tree, node)) if cut or lost_links else None
-    return section(f"{words.icon(node)} *{words.titled(node)}*\n{opening}", full)
+def _in_words(value: Any, indent: str = "") -> str:
+    """Structured data as nested lists, since JSON is not for people."""
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    if value is None or value in ([], {}):
+        return "(none)"
+    if not isinstance(value, list | dict):
+        return as_text(value).replace("\n", f"\n{indent}")
+    named = value.items() if isinstance(value, dict) else (("", item) for item in value)
+    return "\n".join(f"{indent}- {_item(name, item, indent + '  ')}" for name, item in named)
+
+
+def _item(name: str, item: Any, indent: str) -> str:
+    if not (item and isinstance(item, list | dict)):
+        return f"{name}: " * bool(name) + _in_words(item, indent)
+    if isinstance(item, dict) and not name:
+        # A record in a list is headed by its first field.
+        first, *rest = item.items()
+        return "\n".join([_item(*first, indent), *(_in_words(dict([each]), indent) for each in rest)])
+    return f"{name or 'List'}:\n{_in_words(item, indent)}"
+
+
+def result_blocks(tree: Tree, node: Node, most: int, links: Links = "live") -> list[Block]:
+    return [_heading(tree, node), *sections([excerpt(outcome(node), most, links)[0]])]
+
+
+def _heading(tree: Tree, node: Node) -> Block:
+    """A button narrows all the text of its section, so it sits beside the title alone."""
+    full = button("Full result", "result", Ref.to(tree, node))
+    return section(f"{words.icon(node)} {bold(words.titled(node))}", full)
 
 
 def results(tree: Tree, nodes: Sequence[Node]) -> Message:
-    blocks = [
-        context(f"{words.icon(node)} {words.titled(node)}", "the answer follows")
-        if tree.finished and node.result and node.result == tree.root.result
-        else result_block(tree, node, 400 if len(nodes) <= 3 else 200)
-        for node in nodes
-    ]
+    blocks: list[Block] = []
+    for node in nodes:
+        blocks += [divider()] * bool(blocks)
+        if tree.finished and node.result and node.result == tree.root.result:
+            blocks.append(_heading(tree, node))  # The final says it all next.
+        else:
+            blocks += result_blocks(tree, node, 400 if len(nodes) <= 3 else 200)
     return Message(words.series([f"{words.icon(node)} {words.titled(node)}" for node in nodes], 3), blocks)
 
 
@@ -70,9 +96,11 @@ def final(tree: Tree) -> Message:
     root, answer, called = tree.root, _answer(tree), words.mention(tree.run.requester)
     lead = f"{'🏁' if root.status == 'complete' else words.icon(root)} {called}"
     texts = _answer_texts(tree) or [excerpt(answer, 1_500)[0]]
+    if root.status == "stopped" and root.ended_by and root.ended_by.id == tree.run.requester.id:
+        answer, texts = "You stopped this run.", ["You stopped this run."]
     on_its_own_line = texts[0].startswith(("```", ">", "•", "1."))
     if root.status == "rejected":
-        blocks = sections([f"{lead} {escape(root.reason)}", *texts])
+        blocks = sections([f"{lead} {line(root.reason, 2_000, 'live')}", *texts])
     else:
         blocks = sections([lead + ("\n" if on_its_own_line else " ") + texts[0], *texts[1:]])
     if needs_report(tree):
@@ -95,18 +123,22 @@ def needs_report(tree: Tree) -> bool:
 
 def report(tree: Tree) -> str:
     """All that the final has to say, in Markdown."""
-    record = record_of(tree)
+    record, root = record_of(tree), tree.root
     lists = {"Sources": [f"{source.title}: {source.url}" for source in record.sources]} | record.sections()
     parts = [
         f"## {heading}\n\n" + "\n".join(f"- {e}" for e in entries)
         for heading, entries in lists.items()
         if entries
     ]
-    return "\n\n".join([_answer(tree), *parts]) + "\n"
+    why = [root.reason] if root.reason and root.result else []
+    return "\n\n".join([*why, _answer(tree), *parts]) + "\n"
 
 
 def _answer(tree: Tree) -> str:
-    return as_text(tree.root.result) or tree.root.reason or "This run has ended."
+    root = tree.root
+    if root.status == "stopped" and root.ended_by and not root.result:
+        return f"{root.ended_by.name} stopped this run."
+    return as_text(root.result) or root.reason or "This run has ended."
 
 
 def _answer_texts(tree: Tree) -> list[str]:
@@ -127,11 +159,11 @@ def _footnotes(tree: Tree) -> tuple[list[str], bool]:
     lines = [f"*Sources:* {words.series(sources, shown, ' · ')}"] if sources else []
     shortened = shown < len(sources)
     headed = record.sections()
-    whole = {heading: [escape(entry) for entry in entries] for heading, entries in headed.items()}
+    whole = {heading: [escape(entry, "live") for entry in entries] for heading, entries in headed.items()}
     lengths = [len(entry) for entries in whole.values() for entry in entries]
     if sum(lengths) + 3 * len(lengths) > LONGEST_RECORD or max(lengths, default=0) > 1_000:
         whole = {
-            heading: [line(entry, 170) for entry in entries[:3]]
+            heading: [line(entry, 170, "live") for entry in entries[:3]]
             + [f"and {len(entries) - 3} more"] * (len(entries) > 3)
             for heading, entries in headed.items()
         }

@@ -1,7 +1,8 @@
 """Turns anyone's Markdown into mrkdwn that mentions nobody and fits Slack's limits."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Literal
 
 from markdown_it import MarkdownIt
@@ -16,11 +17,15 @@ Links = Literal["live", "inert", "hidden"]
 # A section holds 3,000 characters. This leaves room for a fence, and for a link that is kept whole.
 PIECE = 2_400
 LONGEST_LINK = 550
+LONGEST_BOLD = 320
 # What a thread's pane holds without wrapping.
 WIDEST_TABLE = 42
 _MARKDOWN = MarkdownIt("js-default").disable("reference")
 _URL = re.compile(r"(?i)https?://\S*")
-_UNFINISHED = re.compile(r"(&[a-z]{0,3}|<[^>]*)\Z")
+_UNFINISHED = re.compile(r"(&[a-z]{0,3}|<[^>]*|(?<!`)``?)\Z")
+_WORD = re.compile(r"[^\W_]+")
+# A fence's language, an entity's name and a link's target.
+_UNSHOWN = re.compile(r"(?:```|~~~)[\w+#-]+|&#?\w+;|\]\([^\s\]]*")
 _EMPHASIS = {"strong": "*", "em": "_", "s": "~"}
 
 
@@ -47,6 +52,11 @@ def line(text: str, most: int, links: Links = "inert") -> str:
     return escaped
 
 
+def bold(mrkdwn: str) -> str:
+    """Unless it is long or has markup of its own, which Slack would not nest."""
+    return mrkdwn if len(mrkdwn) > LONGEST_BOLD or re.search(r"[*\n`]|^>", mrkdwn) else f"*{mrkdwn}*"
+
+
 def headline(markdown: str, most: int) -> str:
     """The first line that says something, without markup or links."""
     blocks = SyntaxTreeNode(_MARKDOWN.parse(markdown[:4_000])).children
@@ -56,26 +66,31 @@ def headline(markdown: str, most: int) -> str:
 
 def pieces(markdown: str, links: Links = "live") -> list[str]:
     """All of it, as the texts of consecutive sections."""
-    blocks = SyntaxTreeNode(_MARKDOWN.parse(markdown)).children
-    parts = (part for block in blocks for part in _parts(block, links))
-    return packed(parts, "\n\n") or split(escape(markdown, links))
+    return packed(_parts(markdown, links), "\n\n") or split(escape(markdown, links))
 
 
 def excerpt(markdown: str, most: int, links: Links = "live") -> tuple[str, bool]:
     """Its opening in about `most` characters, and whether anything was left out."""
     # Much more than is shown is parsed, so that the cut does not fall inside markup.
-    source, shown = markdown[: 4 * most + 2_000], ""
-    for block in SyntaxTreeNode(_MARKDOWN.parse(source)).children:
-        for part in _parts(block, links):
-            room = most - len(shown)
-            if len(part) > room:
-                # The top of a table or a listing says nothing by itself.
-                enough = shown and (room < most / 2 or part.startswith("```"))
-                opening = "" if enough else _opening(part, room)
-                cut = f"{shown}\n\n{opening}".strip()
-                return cut + ("\n…" if cut.endswith("```") else " …"), True
-            shown = f"{shown}\n\n{part}".strip()
-    return shown or line(markdown, most, links) or "(empty)", len(source) < len(markdown)
+    source = markdown[: 4 * most + 2_000]
+    shown, cut = _excerpt(source, most, links)
+    return shown, cut or len(source) < len(markdown)
+
+
+# Every edit of a message, and every App Home, shows the same results again.
+@lru_cache(256)
+def _excerpt(source: str, most: int, links: Links) -> tuple[str, bool]:
+    shown = ""
+    for part in _parts(source, links):
+        room = most - len(shown)
+        if len(part) > room:
+            # The top of a table or a listing says nothing by itself.
+            enough = shown and (room < most / 2 or part.startswith("```"))
+            opening = "" if enough else _opening(part, room)
+            cut = f"{shown}\n\n{opening}".strip()
+            return cut + ("\n…" if cut.endswith("```") else " …"), True
+        shown = f"{shown}\n\n{part}".strip()
+    return shown or line(source, most, links) or "(empty)", False
 
 
 def packed(parts: Iterable[str], separator: str = "\n") -> list[str]:
@@ -95,12 +110,14 @@ def chunks(text: str, most: int = PIECE) -> list[str]:
 
 
 def split(mrkdwn: str, most: int = PIECE) -> list[str]:
-    """Like `chunks`, but never inside an entity or a link."""
+    """Like `chunks`, but never inside an entity, a link or a fence's mark."""
     texts, carried = [], ""
     for chunk in chunks(mrkdwn, most):
         text = carried + chunk
         carried = unfinished[0] if (unfinished := _UNFINISHED.search(text)) else ""
         texts.append(text.removesuffix(carried))
+    if carried:
+        texts[-1] += carried
     return [text for text in texts if text.strip()]
 
 
@@ -110,11 +127,32 @@ def _opening(part: str, most: int) -> str:
     return f"{opening}\n```" if opening.count("```") % 2 else opening
 
 
-def _parts(block: SyntaxTreeNode, links: Links) -> list[str]:
-    text = _unlinked(_block(block, links), links)  # Markup that vanishes can join the halves of a URL.
-    if text.startswith("```\n") and text.endswith("\n```") and text.count("```") == 2:
-        return [f"```\n{part.strip(chr(10))}\n```" for part in split(text[4:-4])]
-    return split(text)
+def _parts(markdown: str, links: Links) -> Iterator[str]:
+    lines = re.split(r"\r\n?|\n", markdown)
+    for block in SyntaxTreeNode(_MARKDOWN.parse(markdown)).children:
+        text, source = _block(block, links), "\n".join(lines[slice(*block.map or (0, 0))])
+        if links != "hidden" and _drops_words(source, text):
+            text = escape(source, links)
+        text = _unlinked(text, links)  # Markup that vanishes can join the halves of a URL.
+        if text.startswith("```\n") and text.endswith("\n```") and text.count("```") == 2:
+            yield from (f"```\n{part.strip(chr(10))}\n```" for part in split(text[4:-4]))
+        else:
+            yield from _refenced(split(text))
+
+
+def _drops_words(source: str, rendered: str) -> bool:
+    """Markdown discards a row's extra cells, and whatever is nested too deep."""
+    missing = set(_WORD.findall(_UNSHOWN.sub(" ", source))) - set(_WORD.findall(rendered))
+    return any(word not in rendered for word in missing)
+
+
+def _refenced(texts: list[str]) -> Iterator[str]:
+    """Code inside a list or a quotation is closed at a split, and opened again after it."""
+    is_open = False
+    for text in texts:
+        text = "```\n" * is_open + text
+        is_open = text.count("```") % 2 == 1
+        yield text + "\n```" * is_open
 
 
 def _block(node: SyntaxTreeNode, links: Links, depth: int = 0) -> str:

@@ -23,6 +23,10 @@ def icon(node: Node) -> str:
     return "🙋" if node.awaits_people else ICONS[node.state]
 
 
+def state(status: str) -> str:
+    return {"complete": "done", "rejected": "not approved", "blocked": "not started"}.get(status, status)
+
+
 def titled(node: Node, most: int = 100, links: Links = "inert") -> str:
     return f"{node.ref} {line(node.goal, most, links)}"
 
