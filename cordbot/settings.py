@@ -123,6 +123,8 @@ def load_settings() -> Settings:
     try:
         _refuse_misspelt([*os.environ, *dotenv_values(ENV_FILE, encoding=TEXT_ENCODING)])
         return Settings()
+    except OSError as error:
+        raise SettingsError(f"Cannot read {ENV_FILE}: {error.strerror}. Run Cord as its owner.") from None
     except UnicodeDecodeError:
         raise SettingsError(f"{ENV_FILE} is not UTF-8 text. Save it as UTF-8.") from None
     except ValidationError as error:

@@ -1,6 +1,7 @@
 """The agent loop: one job is one step, which makes one model call or runs one response's outside calls."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Concatenate, ParamSpec, TypeVar, cast
@@ -21,7 +22,7 @@ from cordbot.models import ModelError, Response
 from cordbot.store.database import StoreError
 from cordbot.store.trees import NoSuchRun
 from cordbot.tree import create, steps, turn
-from cordbot.tree.model import Call, Job, Node, Run
+from cordbot.tree.model import ROOT, Call, Job, Node, Run
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -84,7 +85,6 @@ class Agent:
 
     async def _step(self, job: Job) -> None:
         attempts, seconds_left = Attempts((job.run, job.node)), self.step_seconds
-        loop = asyncio.get_running_loop()
         while True:
             # The slot comes first, so that money is reserved only for calls that are being made.
             async with self._slots.take(job.run):
@@ -93,15 +93,16 @@ class Agent:
                     return await self._hand_off(job, call)
                 if not isinstance(call, ModelCall):
                     break
-                began = loop.time()
+                began = time.monotonic()
                 outcome = await self._call(call, seconds_left)
-                seconds_left -= loop.time() - began
+                seconds_left -= time.monotonic() - began
             health = self._health[call.model.id]
             if isinstance(outcome, Response):
-                health.answered()
+                health.answered(began)
                 received = await self._receive(call, outcome)
                 return await self.as_owner(job, saving.save_response, self._preparer, call, received)
-            verdict = attempts.judge(outcome, health) if seconds_left > 0 else "fail"
+            has_work_to_lose = job.node != ROOT and len(call.request.messages) > 1
+            verdict = attempts.judge(outcome, health, has_work_to_lose) if seconds_left > 0 else "fail"
             log.warning("model call failed", run=job.run, node=job.node, error=str(outcome), next=verdict)
             await self.as_owner(job, saving.save_fault, self._preparer, call, outcome, verdict)
             if verdict != "retry":

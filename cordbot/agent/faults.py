@@ -1,6 +1,7 @@
 """What to do when a model call fails: try again, put the run on hold, or fail the node."""
 
 import random
+import time
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -19,9 +20,17 @@ class Health:
     """The nodes whose calls to one model have failed since it last answered anyone."""
 
     failing: set[Hashable] = field(default_factory=set)
+    failing_since: float = 0
     answers: int = 0
 
-    def answered(self) -> None:
+    def failed(self, node: Hashable) -> None:
+        if not self.failing:
+            self.failing_since = time.monotonic()
+        self.failing.add(node)
+
+    def answered(self, began: float) -> None:
+        if self.failing and began < self.failing_since:
+            return  # A call that began before the trouble says nothing about it.
         self.failing.clear()
         self.answers += 1
 
@@ -36,10 +45,10 @@ class Attempts:
     delay: float = 0
     answers_before: int | None = None
 
-    def judge(self, error: ModelError, health: Health) -> Verdict:
+    def judge(self, error: ModelError, health: Health, has_work_to_lose: bool) -> Verdict:
         if error.kind != "passing":
             return "outage" if error.kind == "account" else "fail"
-        health.failing.add(self.node)
+        health.failed(self.node)
         if self.answers_before is None:
             self.answers_before = health.answers
         # Being told when to come back is not a failure: a wide tree meets rate limits as a matter of course.
@@ -50,6 +59,7 @@ class Attempts:
         self.waited += self.delay
         if self.failures < ATTEMPTS and self.waited < STEP_SECONDS:
             return "retry"
-        # One node failing alone may be its own fault; several, with no answer in between, is the model's.
-        is_down = len(health.failing) > 1 and health.answers == self.answers_before
+        # One node failing alone may be its own fault, but failing it would throw away all that it has done.
+        looks_down = len(health.failing) > 1 or (has_work_to_lose and not error.maybe_billed)
+        is_down = looks_down and health.answers == self.answers_before
         return "outage" if is_down or error.retry_after else "fail"

@@ -37,7 +37,7 @@ def save_response(
 ) -> None:
     tree, response = command.tree, received.response
     lifecycle.charge(tree, node, response.cost)
-    steps.model_answered(tree)
+    steps.model_answered(tree, node)
     tree.change(node, ticket=None)
     if response.stop == "refusal":
         steps.give_up(tree, node, f"The model declined to do this. {response.detail}".strip())
@@ -52,13 +52,13 @@ def save_response(
     elif response.stop == "context_full":
         _overflow(tree, node, call)
     else:
-        _append_response(command, node, response)
+        text = _append_response(command, node, response)
         _, unsaved = _keep_files(command, node, received.produced)
         _notice(tree, *received.notices, *unsaved)
         if response.stop == "pause":
             tree.change(node, turns=node.turns + 1)
         else:
-            turn.apply(tree, node, response.text, received.requested, received.around)
+            turn.apply(tree, node, text, received.requested, received.around)
 
 
 def save_fault(
@@ -110,9 +110,11 @@ def _notice(tree: Tree, *notices: str) -> None:
         tree.change_run(notices=tuple(dict.fromkeys((*tree.run.notices, *notices))))
 
 
-def _append_response(command: Command, node: Node, response: Response) -> None:
+def _append_response(command: Command, node: Node, response: Response) -> str:
+    """Returns the text of the whole turn, which the API may have paused along the way."""
     talk = node.conversation
     assert talk
+    text = "\n\n".join(filter(None, (talk.text_so_far, response.text)))
     conversations.append(command.connection, command.tree.run.id, node, talk.length, [response.message])
     cited = (Source(source.url, source.title) for source in response.sources)
     command.tree.change(
@@ -124,8 +126,10 @@ def _append_response(command: Command, node: Node, response: Response) -> None:
             tokens=response.input_tokens + response.output_tokens,
             container=response.container or talk.container,
             unfinished=response.stop == "pause",
+            text_so_far=text if response.stop == "pause" else "",
         ),
     )
+    return text
 
 
 def _allow_more_tokens(tree: Tree, node: Node) -> None:

@@ -37,9 +37,11 @@ def read_reply(events: list[Json], model: str, prices: PriceList, container: str
         for block in content
         if block["type"] == "tool_use"
     ]
+    if not content or content[-1]["type"] in ("thinking", "redacted_thinking"):
+        content.append({"type": "text", "text": NO_REPLY})
     usage, details = _usage(counts), ending.get("stop_details") or {}
     return Response(
-        message={"role": "assistant", "content": content or [{"type": "text", "text": NO_REPLY}]},
+        message={"role": "assistant", "content": content},
         text=_text(blocks),
         calls=calls,
         stop="done" if stop == "tools" and not calls else stop,

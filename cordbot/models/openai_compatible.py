@@ -167,12 +167,15 @@ def _tool_calls(deltas: list[Json]) -> list[Json]:
     grouped: dict[object, list[Json]] = {}
     for piece in (piece for delta in deltas for piece in delta.get("tool_calls") or ()):
         grouped.setdefault(piece.get("index", piece.get("id")), []).append(piece)
-    calls = []
+    calls: list[Json] = []
     for pieces in grouped.values():
         functions = [piece.get("function") or {} for piece in pieces]
         name = next((function["name"] for function in functions if function.get("name")), "")
         arguments = "".join(function.get("arguments") or "" for function in functions) or "{}"
-        call_id = pieces[0].get("id") or f"call_{secrets.token_hex(12)}"
+        call_id = pieces[0].get("id")
+        # Approvals and results are matched by id, and some servers give every call the same one.
+        if not call_id or any(call["id"] == call_id for call in calls):
+            call_id = f"call_{secrets.token_hex(12)}"
         calls.append({"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}})
     return calls
 

@@ -17,6 +17,7 @@ from cordbot.models.errors import ModelError, from_api, unfinished
 from cordbot.models.interface import Json, Text
 
 STALL_SECONDS = 300.0
+NESTING_MARGIN = 100
 NO_REPLY = "(no reply)"  # An empty message cannot be sent back.
 NO_OUTPUT = "(no output)"
 
@@ -99,6 +100,8 @@ def _events(stream: bytearray) -> list[Json]:
 def parse_input(text: str) -> Json:
     """A finished tool call's input."""
     with contextlib.suppress(ValueError):
+        # The parser's limit on nesting also applies when this is read back from inside a message or a node.
+        from_json("[" * NESTING_MARGIN + (text or "{}") + "]" * NESTING_MARGIN)
         if isinstance(value := from_json(text or "{}", allow_inf_nan=False), dict):
             return value
     raise unfinished("held a tool call that was not valid JSON")

@@ -51,7 +51,8 @@ class Seat:
     async def take(self) -> None:
         def take(tree: Tree) -> None:
             take_root(tree)
-            steps.model_answered(tree)  # `cordbot run` puts a run on hold when it reaches the client's root.
+            # `cordbot run` puts a run on hold when it reaches the client's root.
+            steps.model_answered(tree, tree.root)
 
         await self._engine.change(self.run_id, take)
 

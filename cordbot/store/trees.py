@@ -23,7 +23,7 @@ _NEWER = select(nodes.c.state).where(nodes.c.run_id == bindparam("run"), nodes.c
 _UPDATE_RUN = update(runs).where(_THIS_RUN)
 _LOG = insert(events)
 _CLEAR_WAITS = delete(waits).where(waits.c.run_id == bindparam("run"), waits.c.node_id == bindparam("node"))
-_insert_run = Upsert(runs, ["origin"])
+_INSERT_RUN = insert(runs)
 _upsert_nodes = Upsert(
     nodes,
     ["run_id", "id"],
@@ -75,8 +75,7 @@ def newer(connection: Connection, run_id: str, since: int) -> Newer:
     return Newer(row.version, _RUN.validate_json(row.state), loaded)
 
 
-def create(connection: Connection, tree: Tree, origin: str | None) -> bool:
-    """False if a run with this origin exists."""
+def create(connection: Connection, tree: Tree, origin: str | None) -> None:
     run = tree.run
     fixed = {
         "id": run.id,
@@ -86,7 +85,7 @@ def create(connection: Connection, tree: Tree, origin: str | None) -> bool:
         "title": " ".join(tree.root.goal.replace("\0", " ").split())[:TITLE_LENGTH],
         "created_at": run.created_at,
     }
-    return _insert_run(connection, fixed | _place(run) | _progress(tree, 0)).rowcount == 1
+    connection.execute(_INSERT_RUN, fixed | _place(run) | _progress(tree, 0))
 
 
 def save(connection: Connection, copy: Copy, changes: Changes, moved: bool) -> None:

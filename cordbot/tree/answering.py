@@ -186,7 +186,7 @@ def _decide(tree: Tree, node: Node, decision: Decision, given: Answer) -> None:
             tree.record("redone", subject, "Retried.", by)
             tree.change(subject, status="running", reason="", ended_at=None)
         case lifecycle.RETRY:
-            redo.redo(tree, subject, subject.reason, by)
+            redo.restart_failed_root(tree, by)
         case budget.ADD_BUDGET:
             if decision.purpose == "daily_budget" and not by.admin:
                 raise Refused("Only an admin can spend past a daily budget.")

@@ -11,6 +11,7 @@ ADD_BUDGET, WRAP_UP = "Add budget", "Wrap up"
 KEPT_FOR_FINAL = 0.1
 DAY = 86_400
 WRAP_UP_TURNS = 3
+MOST_ORPHANS, ORPHAN_OPENING = 40, 1_000
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,9 @@ def reserve(tree: Tree, agent: Node, amount: float, daily: DailyRoom) -> bool:
         tree.change(agent, reserved=amount, needs=0)
         return True
     if amount <= room(tree) and amount <= daily.at_best:
-        # Other runs' calls hold the money, and nothing tells this run when they settle.
-        tree.change(agent, ticket=None, wake_at=tree.now + 1)
+        # Other runs' calls hold the money, and nothing tells this run when they settle. The more
+        # agents wait, the more seldom each looks.
+        tree.change(agent, ticket=None, wake_at=tree.now + 1 + len(tree.alive) / 10)
     elif run.wrapping_up:
         finish_without_model(tree)
     else:
@@ -98,20 +100,36 @@ def wrap_up(tree: Tree, reason: str, by: Person | None = None) -> None:
     if not root.is_open or any(call.status != "done" for call in root.calls):
         finish_without_model(tree)
         return
-    order = News(f"{reason} Give your final answer now from what you have, and say plainly what is missing.")
+    orphans = "".join(
+        f"\n{node.ref} {node.goal[:200]}: {as_text(node.result)[:ORPHAN_OPENING]}"
+        for node in _salvaged(tree, root)[:MOST_ORPHANS]
+        if node.parent != root.id
+    )
+    order = News(
+        f"{reason} Give your final answer now from what you have, and say plainly what is missing."
+        + f"\nFinished work inside the stopped nodes, in brief (read_node has the rest):{orphans}"
+        * bool(orphans)
+    )
     tree.change(root, lacks=None, news=(*root.news, order), turns=tree.run.limits.turns - WRAP_UP_TURNS)
 
 
 def finish_without_model(tree: Tree) -> None:
     """The final answer when not even the root's last call can be paid for."""
     work = tree.children(tree.root)
-    done = [
-        f"**{node.ref} {node.goal}**\n{as_text(node.result)}" for node in work if node.status == "complete"
-    ]
+    done = [f"**{node.ref} {node.goal}**\n{as_text(node.result)}" for node in _salvaged(tree, tree.root)]
     missing = [f"- {node.ref} {node.goal}" for node in work if node.status != "complete"]
     parts = ["This run was wrapped up before a final answer could be written.", *done]
     parts.append("\n".join(["Missing:", *missing, "- The final answer"]))
     lifecycle.complete(tree, tree.root, "\n\n".join(parts))
+
+
+def _salvaged(tree: Tree, node: Node) -> list[Node]:
+    """The highest results below the node."""
+    return [
+        found
+        for child in tree.children(node)
+        for found in ([child] if child.status == "complete" else _salvaged(tree, child))
+    ]
 
 
 def _kept(tree: Tree) -> float:

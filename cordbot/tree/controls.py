@@ -80,7 +80,7 @@ def note(tree: Tree, by: Person, text: str) -> None:
         raise Refused(f"A note can have {MAX_GOAL:,} characters; this one has {len(text):,}.")
     is_requester = by.id == tree.run.requester.id
     news = News(text, author=by, role="requester" if is_requester else "admin" if by.admin else "colleague")
-    tree.change(tree.root, news=(*tree.root.news, news))
+    tree.change(tree.root, news=(*tree.root.news, news), notes=(*tree.root.notes, news))
     tree.record("noted", tree.root, text, by)
 
 

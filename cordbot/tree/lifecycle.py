@@ -91,6 +91,11 @@ def halt(tree: Tree, node: Node) -> None:
         tree.change(node, calls=tuple(calls))
 
 
+def with_failure(node: Node, reason: str) -> str:
+    """Skipping or stopping a failed node must not hide that it failed."""
+    return f"It failed: {node.reason} {reason}".strip() if node.status == "failed" else reason
+
+
 def end(
     tree: Tree, node: Node, status: Status, result: Any = None, reason: str = "", by: Person | None = None
 ) -> None:
@@ -154,7 +159,7 @@ def stop_one(tree: Tree, node: Node, reason: str, by: Person | None) -> None:
     if node.is_approval and node.question and node.refusal is None and node.parent is not None:
         people = node.question.assignees or (tree.run.requester,)
         tree.change(node, refusal=Refusal("stopped", people, node.question.quorum, (node.parent,)))
-    end(tree, node, "stopped", reason=reason, by=by)
+    end(tree, node, "stopped", reason=with_failure(node, reason), by=by)
 
 
 def add_decision(tree: Tree, about: Node, decision: Decision, text: str, question: Question) -> Node:

@@ -49,7 +49,7 @@ def skip(tree: Tree, agent: Node, call: Control) -> str:
     redo.check_possible(tree, node)
     if not tree.ancestors(node)[0].is_open:
         raise Refused(f"The parent of {node.ref} has ended, so nothing waits for it.")
-    reason = call.reason or node.reason or f"{agent.ref} skipped it."
+    reason = lifecycle.with_failure(node, call.reason) or node.reason or f"{agent.ref} skipped it."
     lifecycle.stop_descendants(tree, node, f"{node.ref} was skipped.")
     lifecycle.end(tree, node, "skipped", reason=reason)
     _acknowledge(tree, agent, [node], "skipped")

@@ -180,6 +180,7 @@ class Conversation:
     max_tokens: int = 0
     container: str | None = None
     unfinished: bool = False
+    text_so_far: str = ""
     overflowed: bool = False
 
 
@@ -232,6 +233,8 @@ class Node:
     calls: tuple[Call, ...] = ()
     wait: Wait | None = None
     news: tuple[News, ...] = ()
+    # Every note that people have sent it, for a conversation that starts afresh.
+    notes: tuple[News, ...] = ()
     strikes: int = 0
     resumable: bool = False
     lacks: Shortage | None = None

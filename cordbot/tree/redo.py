@@ -117,10 +117,25 @@ def _reopen(tree: Tree, node: Node, reason: str, by: Person | Node, changing: se
         redone_inputs=tuple(sorted({*still_awaited, *redone}.difference(node.blocked_by))),
         deadline=_next_deadline(tree, node),
         # People's notes outlive an attempt. Other news is about children and a task that it no longer has.
-        news=tuple(news for news in node.news if news.author),
+        news=node.notes,
         question=node.question and replace(node.question, answers=(), assumed=False),
         **_FRESH,
     )
+
+
+def restart_failed_root(tree: Tree, by: Person) -> None:
+    """A fresh conversation that keeps its children, whose work is paid for."""
+    root = tree.root
+    lifecycle.halt(tree, root)
+    tree.record("redone", root, root.reason, by)
+    previous = Previous(None, root.reason)
+    tree.change(root, status="blocked", epoch=root.epoch + 1, previous=previous, news=root.notes, **_FRESH)
+    if children := tree.children(root):
+        lifecycle.tell(
+            tree, root, "The children of your earlier attempt stand. Build on them; do not create them again."
+        )
+    for child in children:
+        tree.change(child, reported=False)
 
 
 def _next_deadline(tree: Tree, node: Node) -> Deadline | None:

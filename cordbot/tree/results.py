@@ -11,6 +11,7 @@ from cordbot.tree.model import Node, Refused
 from cordbot.tree.tree import Tree
 
 MAX_SCHEMA = 20_000
+MAX_NESTING = 40
 
 
 def as_text(result: Any) -> str:
@@ -54,7 +55,14 @@ def check_schema(schema: dict[str, Any]) -> None:
         raise Refused(f"The schema is not valid JSON Schema: {error.message}") from None
 
 
+def _nesting(value: Any) -> int:
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return 0 if inside is None else 1 + max(map(_nesting, inside), default=0)
+
+
 def _fitting(node: Node, result: Any) -> Any:
+    if _nesting(result) > MAX_NESTING:
+        raise Refused(f"A result can be nested {MAX_NESTING} levels deep. Flatten it.")
     if node.returns == "boolean" and not isinstance(result, bool):
         raise Refused("The result must be true or false, and nothing else. Call complete with that.")
     if node.returns == "list" and not isinstance(result, list):

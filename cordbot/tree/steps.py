@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from cordbot.tree import budget, lifecycle
-from cordbot.tree.model import Call, Decision, Job, Node, Question
+from cordbot.tree.model import Call, Decision, Job, Node, Question, Wait
 from cordbot.tree.tree import Tree
 
 RUN_AGAIN, LEAVE_IT = "Run it again", "Leave it"
@@ -26,7 +26,13 @@ def claim(tree: Tree, job: Job) -> Node | None:
     if node.holds:
         tree.change(node, ticket=None)
         return None
+    if node.wait is None and unread_results(tree, node):
+        tree.change(node, wait=Wait())  # As if it had waited for them, so that this step delivers them.
     return node
+
+
+def unread_results(tree: Tree, agent: Node) -> list[Node]:
+    return [child for child in tree.children(agent) if child.status == "complete" and not child.reported]
 
 
 def out_of_turns(tree: Tree, agent: Node) -> bool:
@@ -49,7 +55,9 @@ def report_outage(tree: Tree, agent: Node, reason: str) -> None:
     tree.change(agent, ticket=None, lacks="outage")
     if not lifecycle.open_decision(tree, "outage"):
         text = f"This run is on hold, and nothing is lost. {reason} Cord will keep trying."
-        asked = lifecycle.ask_requester(tree, Decision("outage"), text, lifecycle.RETRY, lifecycle.STOP)
+        asked = lifecycle.ask_requester(
+            tree, Decision("outage", agent.id), text, lifecycle.RETRY, lifecycle.STOP
+        )
         retry_later(tree, asked)
 
 
@@ -58,8 +66,10 @@ def retry_later(tree: Tree, outage: Node) -> None:
     tree.change(outage, wake_at=tree.now + min(max(lasted, 30), 900))
 
 
-def model_answered(tree: Tree) -> None:
-    if outage := lifecycle.open_decision(tree, "outage"):
+def model_answered(tree: Tree, agent: Node) -> None:
+    outage = lifecycle.open_decision(tree, "outage")
+    # Another tier's model may be well while this one is down.
+    if outage and outage.decision and tree[outage.decision.subject].tier == agent.tier:
         lifecycle.end(tree, outage, "complete", "The model is answering again.")
         budget.supply(tree, "outage")
 

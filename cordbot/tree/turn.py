@@ -6,12 +6,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from cordbot.tree import create, manage, steps, waiting
+from cordbot.tree import create, lifecycle, manage, steps, waiting
 from cordbot.tree.calls import FIELDS, Ask, Complete, Fields, ReadTree, Say, Serial, WaitFor, Work
 from cordbot.tree.model import ROOT, Call, Node, Person, Refused
 from cordbot.tree.tree import Tree
 
 _ENDS_TURN = ("wait_for", "complete")
+_NOT_DELIVERED = "Your reply was not delivered: you had not seen all this. Give your whole result again."
 _MANAGE: dict[str, Callable[[Tree, Node, Any], str]] = {
     "stop": manage.stop,
     "pause": manage.pause,
@@ -61,10 +62,9 @@ def apply(tree: Tree, agent: Node, text: str, requested: Sequence[Requested], ar
         return
     turn = _Turn(tree, agent, around)
     # Waiting or completing takes effect last, wherever the model wrote it.
-    outcomes = {
-        call.id: turn.run(call) for call in sorted(requested, key=lambda call: call.name in _ENDS_TURN)
-    }
-    tree.change(agent, calls=tuple(outcomes[call.id] for call in requested))
+    order = sorted(range(len(requested)), key=lambda at: requested[at].name in _ENDS_TURN)
+    outcomes = {at: turn.run(requested[at]) for at in order}
+    tree.change(agent, calls=tuple(outcomes[at] for at in sorted(outcomes)))
     steps.end_step(tree, agent)
 
 
@@ -72,7 +72,9 @@ def _plain_reply(tree: Tree, agent: Node, text: str) -> None:
     try:
         if tree.open_children(agent):
             waiting.wait_for(tree, agent, WaitFor(), None)
-        elif not agent.news:
+        elif agent.news or steps.unread_results(tree, agent):
+            lifecycle.tell(tree, agent, _NOT_DELIVERED)
+        else:
             waiting.complete(tree, agent, text)
     except Refused as refusal:
         waiting.strike(tree, agent, str(refusal))
@@ -145,6 +147,8 @@ class _Turn:
             waiting.wait_for(self.tree, self.agent, fields, call.id, at_once=self.has_unseen_output)
         elif self.has_unseen_output:
             raise Refused("Read the results of your other calls first, then complete.")
+        elif not self.tree.open_children(self.agent) and steps.unread_results(self.tree, self.agent):
+            raise Refused("Your children have results that you had not seen. Read them, then complete.")
         else:
             waiting.complete(self.tree, self.agent, fields.result)
         self.is_over = True

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from cordbot.sandbox.model import Reply
-from cordbot.sandbox.script import Latch, Script, complete, goal_of, spawn, wait_for
+from cordbot.sandbox.script import Latch, Script, ask, complete, goal_of, spawn, wait_for
+from cordbot.tree import controls
 from cordbot.tree.model import Refused
 from tests.protocol.team import ADMIN, LEGAL, states
 
@@ -98,3 +99,12 @@ async def test_a_wide_run_does_not_starve_a_small_one(team, model):
     wide.release()
     await small.finished()
     assert [goal_of(request) for request in model.requests].index("Small") < 16
+
+
+async def test_wrap_up_shows_the_root_the_finished_work_inside_a_stopped_child(team):
+    middle = (spawn("Leaf"), ask("More?"), wait_for())
+    run = await team.run({"Root": (spawn("Middle"), wait_for()), "Middle": middle})
+    await run.until(lambda tree: states(tree).get("Leaf") == "complete")
+    await run.do(controls.wrap_up, "Time is up.")
+    await run.finished()
+    assert "#2 Leaf: Result of Leaf." in team.requests("Root")[1].last_text

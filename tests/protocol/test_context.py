@@ -1,5 +1,7 @@
 """What each kind of node is given, judged from the requests that the model receives."""
 
+import pytest
+
 from cordbot.sandbox.model import Reply
 from cordbot.sandbox.script import (
     Latch,
@@ -185,3 +187,27 @@ async def test_hidden_answers_stay_hidden_from_agents_until_the_question_closes(
     await run.answer("Colour?", "plum")
     await run.finished()
     assert "a: my-own-shade\nb: plum" in team.requests("Root")[1].last_text
+
+
+@pytest.mark.parametrize(
+    "early", ["I will report back.", complete("I will report back.")], ids=["reply", "call"]
+)
+async def test_an_agent_cannot_finish_without_seeing_a_result_that_came_in_mid_call(team, early):
+    second, child = Latch(early), Latch()
+    run = await team.run({"Root": [spawn("Child"), second, "With the result."], "Child": child})
+    await second.entered.wait()
+    child.release()
+    await run.until(lambda tree: tree[1].status == "complete")
+    second.release()
+    assert (await run.finished()).root.result == "With the result."
+    assert "Result of Child." in team.requests("Root")[2].last_text
+
+
+async def test_an_agent_is_told_when_a_note_kept_its_reply_from_being_delivered(team):
+    first = Latch("The full report.")
+    run = await team.run({"Root": first})
+    await first.entered.wait()
+    await run.do(controls.note, Person("other", "other"), "Thanks!")
+    first.release()
+    await run.finished()
+    assert "Give your whole result again" in team.requests("Root")[1].last_text

@@ -1,9 +1,11 @@
 """What happens when the model misbehaves."""
 
+import json
+
 import pytest
 
 from cordbot.sandbox.model import Fault, Reply
-from cordbot.sandbox.script import Latch, Script, call, in_turn, serial, spawn, wait_for
+from cordbot.sandbox.script import Latch, Script, ask, call, complete, in_turn, serial, spawn, wait_for
 from cordbot.tree import controls
 from cordbot.tree.model import Job
 from tests.protocol.team import REQUESTER, states
@@ -139,3 +141,51 @@ async def test_a_restart_repeats_only_the_call_in_flight(team, model):
     second.release()
     await run.finished()
     assert [len(team.requests(goal)) for goal in ("Root", "First", "Second")] == [2, 1, 2]
+
+
+async def test_a_root_that_cannot_be_resumed_starts_afresh_with_its_children_and_its_notes(team):
+    def root(request):
+        return "Priced in euros." if "<earlier_attempt>" in request.text else (ask("Size?"), *PLAN)
+
+    run = await team.run({"Root": [root, wait_for(), Fault(400)]})
+    await run.question("Size?")
+    await run.do(controls.note, REQUESTER, "Euros only.")
+    await run.until(lambda tree: tree.root.turns == 2)
+    await run.answer("Size?", text="Large")
+    await run.answer("cannot go on", "Retry")
+    tree = await run.finished()
+    assert (tree.root.result, len(team.requests("Child"))) == ("Priced in euros.", 1)
+    fresh = team.requests("Root")[-1].first_text
+    assert all(kept in fresh for kept in ("Euros only.", "requester: Large", "Result of Child."))
+
+
+async def test_an_overload_holds_an_agent_with_finished_children_instead_of_failing_it(team):
+    script = {"Root": PLAN, "Child": [(spawn("Leaf"), wait_for()), in_turn(*[Fault(529)] * 7, "Recovered.")]}
+    tree = await (await team.run(script)).finished(hurry=2)
+    assert (tree[1].result, tree[1].epoch) == ("Recovered.", 0)
+
+
+async def test_one_barred_model_is_reported_once_while_the_others_answer(team):
+    plan = (spawn("Hard", tier="deep"), serial(*(spawn(f"Step {n}") for n in range(6))), wait_for())
+    run = await team.run({"Root": plan, "Hard": Fault(403)})
+    tree = await run.until(
+        lambda tree: states(tree).get("Step 5") == "complete" and not tree.working and tree
+    )
+    assert sum(node.decision is not None for node in tree.nodes.values()) == 1
+
+
+async def test_skipping_a_failed_node_keeps_why_it_failed(team):
+    turns = [PLAN, call("skip", node="#1", reason="Not needed.")]
+    tree = await (await team.run({"Root": turns, "Child": Reply(stop_reason="refusal")})).finished()
+    assert tree[1].reason.startswith("It failed: The model declined") and tree[1].reason.endswith(
+        "Not needed."
+    )
+
+
+async def test_a_result_nested_too_deeply_to_store_is_never_saved(team):
+    def nested(depth):
+        return json.loads("[" * depth + "]" * depth)
+
+    turns = [in_turn(complete(nested(197)), "[" * 197 + "]" * 197), complete(nested(3))]
+    run = await team.run({"Root": (spawn("List", returns="list"), wait_for()), "List": turns})
+    assert (await run.finished(hurry=1))[1].result == nested(3)

@@ -40,7 +40,8 @@ def test_a_new_attempt_keeps_peoples_notes_but_not_news_of_the_old_one():
     table.do(controls.note, REQUESTER, "Be brief.")
     table.do(steps.give_up, table[ROOT], "Invalid.")
     table.decide("failure", "Retry")
-    assert [news.text for news in table[ROOT].news] == ["Be brief."]
+    note, children_stand = table[ROOT].news
+    assert note.text == "Be brief." and "earlier attempt stand" in children_stand.text
 
 
 def test_retrying_an_ancestor_does_not_undo_a_persons_pause():

@@ -99,7 +99,7 @@ class World:
         if not agent.reserved:  # This job ran outside calls, so it has no response to save.
             return steps.end_step(tree, agent)
         lifecycle.charge(tree, agent, share * agent.reserved)
-        steps.model_answered(tree)
+        steps.model_answered(tree, agent)
         before = copied(tree)
         outcomes = respond(tree, agent, *calls)[: len(calls)]
         self.log += [f"  -> {call.output}" for call in outcomes]
