@@ -15,11 +15,11 @@ class Finished:
 
 
 @asynccontextmanager
-async def started(*arguments, env, stderr=asyncio.subprocess.PIPE):
+async def started(*arguments, env, stdin=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.PIPE):
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-m", "cordbot", *map(str, arguments),
-        env=os.environ | {"COLUMNS": "200"} | env, stdin=pipe, stdout=pipe, stderr=stderr,
+        env=os.environ | {"COLUMNS": "200"} | env, stdin=stdin, stdout=pipe, stderr=stderr,
     )  # fmt: skip
     try:
         yield process

@@ -57,8 +57,14 @@ def export(
         Format,
         typer.Option("--format", case_sensitive=False, help="The state, a decision log, or a diagram."),
     ] = Format.JSON,
+    file: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Print this file of the run instead.")
+    ] = None,
 ) -> None:
     """Print a run as JSON, Markdown or Mermaid."""
+    if file is not None:
+        typer.echo(execute(_read(lambda connection: _file(connection, run, file))), nl=False)
+        return
     from cordbot.store.trees import history
     from cordbot.terminal import exports
 
@@ -74,6 +80,16 @@ def _tree(connection: "Connection", run_id: str) -> "Tree":
     tree = trees.newer(connection, run_id, 0).onto(None).tree
     tree.now = time.time()
     return tree
+
+
+def _file(connection: "Connection", run_id: str, name: str) -> bytes:
+    from cordbot.store import files
+    from cordbot.tree.model import Refused
+
+    names = _tree(connection, run_id).run.files
+    if stored := files.load(connection, run_id, name):
+        return stored.data
+    raise Refused(f"Run {run_id} has no file {name!r}. Its files: {', '.join(map(repr, names)) or 'none'}.")
 
 
 async def _read(work: "Callable[[Connection], T]") -> T:

@@ -1,7 +1,21 @@
 """Lines from stdin, without blocking the agents."""
 
 import asyncio
+import os
+import sys
 import threading
+
+
+def is_live() -> bool:
+    """Whether a person is typing, as opposed to a pipe or a file."""
+    return os.isatty(0)
+
+
+def discard_typed_ahead() -> None:
+    if is_live() and sys.platform != "win32":
+        import termios
+
+        termios.tcflush(0, termios.TCIFLUSH)
 
 
 def read_line() -> "asyncio.Future[str | None]":

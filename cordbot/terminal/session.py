@@ -1,6 +1,7 @@
 """Follows a run: shows its progress, puts its questions one at a time, and prints its result."""
 
 import asyncio
+import shlex
 import sys
 from dataclasses import dataclass
 
@@ -35,12 +36,15 @@ async def follow(engine: Engine, run_id: str) -> int:
         try:
             tree = await session.until_it_can_go_no_further()
         except asyncio.CancelledError:
+            session.live.stop()
             session.say(f"Interrupted. Nothing is lost: go on with `cordbot run --resume {run_id}`.")
             raise
         finally:
             session.live.stop()
     session.console.print(views.tree_view(tree) if session.console.is_terminal else views.summary(tree))
     session.console.print(*views.record_lines(tree), sep="\n", end="\n")
+    for name in (name for node in tree.subtree(tree.root) for name in node.files):
+        session.say(f"A file was made. To save it: cordbot export {run_id} --file {shlex.quote(name)} > FILE")
     if not tree.finished:
         session.say(
             f"Input ended before a question was answered. Go on with `cordbot run --resume {run_id}`."
@@ -68,7 +72,9 @@ class _Session:
         self.console.print(f"Run {self.run_id}", style="dim")
         while not (tree := await self.engine.view(self.run_id)).finished:
             self._put_next_question(tree)
-            self._show_progress(tree)
+            # A line of progress would break into what is being typed.
+            if not (self.asking and keyboard.is_live()):
+                self._show_progress(tree)
             if self.line and self.line.done():
                 await self._take_line(self.line.result())
                 continue
@@ -91,6 +97,10 @@ class _Session:
         if self.asking:
             self.live.stop()  # A redraw would wipe what is being typed.
             self._show_progress(tree)
+            # What was typed before a question appeared is no answer to it.
+            keyboard.discard_typed_ahead()
+            if keyboard.is_live() and self.line and self.line.done():
+                self.line = None
             self.console.print(views.question_view(tree, self.asking.node, self.asking.person))
             self._listen()
 
@@ -115,6 +125,11 @@ class _Session:
         if line is None or self.asking is None:
             return
         node, person = self.asking.node, self.asking.person
+        if node.decision and line.strip() == "1" and not keyboard.is_live():
+            # Its first option spends money or releases work, and this line may be meant for another question.
+            self.say("A piped number cannot decide this. Give the option's words.")
+            self.input_ended = True
+            return
         try:
             if line.strip():
                 await self.engine.change(

@@ -7,9 +7,8 @@ from rich.panel import Panel
 from rich.text import Text
 
 from cordbot.terminal import replies
-from cordbot.tree import refs
 from cordbot.tree.inputs import given_to
-from cordbot.tree.model import Node, Person
+from cordbot.tree.model import Node, Person, Refused
 from cordbot.tree.record import duration, one_line, record_of
 from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
@@ -62,7 +61,8 @@ def tree_view(tree: Tree, height: int | None = None) -> RenderableType:
     nodes = tree.subtree(tree.root)
     if height and len(nodes) > height:
         nodes = [node for node in nodes if node.is_open][:height]
-    return Group(*(node_line(node, node.depth) for node in nodes), summary(tree))
+    lines = [*(node_line(node, node.depth) for node in nodes), summary(tree)]
+    return Text("\n", no_wrap=height is not None, overflow="ellipsis").join(lines)
 
 
 def record_lines(tree: Tree) -> list[Text]:
@@ -83,7 +83,11 @@ def question_view(tree: Tree, node: Node, person: Person) -> RenderableType:
 
 def shown(tree: Tree, ref: str | None) -> RenderableType:
     if ref is not None:
-        node = refs.find(tree, tree.root, ref)
+        node = next(
+            (each for each in tree.nodes.values() if ref in (each.ref, str(each.id), each.label)), None
+        )
+        if node is None:
+            raise Refused(f"Run {tree.run.id} has no node {ref!r}. Its nodes are #0 to #{tree.next_id - 1}.")
         inputs = ", ".join(f"#{source}" for source, _ in node.inputs)
         facts = {"Goal": node.goal, "Prompt": node.prompt, "Inputs": inputs, "Cost": f"${node.cost:.4f}"}
         lines = (Text(printable(f"{name}: {text}")) for name, text in facts.items() if text)

@@ -176,7 +176,8 @@ class Oracle:
 
     def _peoples_controls(self, old, tree, started, ended, by_person):
         new = tree.nodes
-        if tree.run.wrapping_up > self.wrapping_up:
+        wrapped_up_at_once = new[ROOT] in ended and "wrapped up before" in str(new[ROOT].result)
+        if tree.run.wrapping_up > self.wrapping_up or wrapped_up_at_once:
             self.paused.clear()
         if is_finished(new):
             self.paused.discard(ROOT)

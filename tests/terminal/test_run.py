@@ -1,12 +1,15 @@
 """`cordbot run`, as a subprocess."""
 
 import json
+import os
+import pty
 import re
 import signal
 
 import pytest
 
 from cordbot.sandbox import decision
+from cordbot.sandbox.model import Code, Reply
 from cordbot.sandbox.script import Latch, Script, approval, ask, call, complete, serial, spawn, wait_for
 from tests.processes import cordbot, started
 
@@ -113,3 +116,33 @@ async def test_bad_input_is_named(model, env, arguments, settings, explanation):
 async def test_a_misspelt_key_in_cord_toml_is_named(env, tmp_path):
     (tmp_path / "cord.toml").write_text("[channels.C1]\nquite = true\n")
     assert "channels.C1.quite: there is no such setting" in (await cordbot("run", "Root", env=env)).err
+
+
+async def test_a_piped_number_never_adds_budget(model, env):
+    left = await cordbot("run", "Root", "--budget", "0.01", env=env, typed="1\n" * 9)
+    assert (left.status, model.requests) == (1, []) and "of $0.01" in left.err
+
+
+async def test_a_keystroke_made_before_an_approval_appears_does_not_approve_it(model, env):
+    work = Latch()
+    steps = ask("Size?", "Small", "Large"), spawn("Work"), approval("Delete production?")
+    model.script = Script({"Root": (serial(*steps), wait_for()), "Work": work})
+    keyboard, terminal = pty.openpty()
+    async with started("run", "Root", env=env, stdin=terminal) as process:
+        await process.stderr.readuntil(b"Type a number")
+        os.write(keyboard, b"1\n1\n")
+        await work.entered.wait()
+        work.release()
+        await process.stderr.readuntil(b"a reason may follow")
+        os.write(keyboard, b"reject\n")
+        assert await process.wait() == 1
+    os.close(keyboard)
+    os.close(terminal)
+
+
+async def test_a_file_that_code_made_can_be_saved(model, env):
+    model.script = Script(
+        {"Root": Reply("See sums.csv", server=[Code("python x.py", files={"sums.csv": b"1,2"})])}
+    )
+    hint = re.search(r"cordbot (export \w+ --file \S+)", (await cordbot("run", "Root", env=env)).err)
+    assert (await cordbot(*hint[1].split(), env=env)).out == "1,2"
