@@ -19,7 +19,7 @@ from cordbot.operating import health
 from cordbot.operating.manifests import EVENTS_PATH
 from cordbot.operating.meters import Meters
 from cordbot.settings import Config, Settings, SettingsError
-from cordbot.slack import connection, sources
+from cordbot.slack import connection, sources, timers
 from cordbot.slack.api import CALL_SECONDS, Api
 from cordbot.slack.bot import OWNER, Bot
 from cordbot.slack.delivery.courier import deliveries
@@ -53,7 +53,7 @@ async def serving(settings: Settings, config: Config, clock: Clock) -> AsyncIter
         enter = stack.enter_async_context
         core, bot = await enter(_open_bot(settings, config, clock, meters, app_token))
         await enter(_delivering(bot))
-        await enter(_agents(core, bot))
+        await enter(_agents(core, bot, timers.sources(bot)))
         app = bolt_app(bot, None if app_token else connection.revealed(settings.slack_signing_secret))
         # A socket's payloads are not signed, so in that mode nothing may come in over HTTP.
         await enter(_listening(bot, meters, [settings.cord_port], events=None if app_token else app))

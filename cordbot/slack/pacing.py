@@ -24,6 +24,7 @@ PER_MINUTE = {
     "files.getUploadURLExternal": 100,
     "files.info": 100,
     "usergroups.list": 20,
+    "users.conversations": 50,
     "users.info": 100,
     "users.list": 20,
     "views.open": 100,

@@ -7,7 +7,9 @@ from cordbot.engine.announcements import question_key
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery import audience
 from cordbot.slack.delivery.parcels import Kind, Parcel, Upload, Whisper, as_rows
+from cordbot.slack.home import publishing, visits
 from cordbot.slack.notices import Whereabouts
+from cordbot.slack.reminders import digests
 from cordbot.slack.views import card, questions, replies, results
 from cordbot.slack.views.blocks import Message
 from cordbot.slack.views.text import line
@@ -22,6 +24,7 @@ async def _card(bot: Bot, rows: Sequence[Row]) -> Parcel:
     row = rows[0]
     tree, _ = await audience.subject(bot, row)
     assert tree.run.place
+    await visits.refresh(bot, [tree.run.requester.id])
     thread = tree.run.place.thread
     if tree.finished and thread and row.sent_revision and not row.message_ts:
         return []  # Someone has tidied it away.
@@ -31,6 +34,7 @@ async def _card(bot: Bot, rows: Sequence[Row]) -> Parcel:
 async def _question(bot: Bot, rows: Sequence[Row]) -> Parcel:
     row = rows[0]
     tree, node = await audience.subject(bot, row)
+    await visits.refresh(bot, [each.id for each in node.question.assignees] if node.question else [])
     current = node.epoch == row.epoch and not node.superseded
     if row.message_ts is None and not (current and node.awaits_people):
         return []
@@ -41,6 +45,20 @@ async def _question(bot: Bot, rows: Sequence[Row]) -> Parcel:
         each for each in history if (each.kind, each.node, each.epoch) == ("answered", node.id, row.epoch)
     )
     return questions.withdrawn(node, list({each.by and each.by.id: each for each in answers}.values()))
+
+
+async def _private(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    await visits.refresh(bot, [rows[0].channel])
+    return await audience.private(bot, rows)
+
+
+async def _audience(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    """There is such a row whenever a question gets new assignees."""
+    tree, node = await audience.subject(bot, rows[0])
+    if node.question and node.awaits_people and node.epoch == rows[0].epoch:
+        owing = [person.id for person in node.question.missing]
+        await digests.expect_answers(bot, (tree.run.id, node.id, node.epoch), owing)
+    return await audience.check(bot, rows)
 
 
 async def _results(bot: Bot, rows: Sequence[Row]) -> Parcel:
@@ -120,10 +138,12 @@ def _is_the_ending(tree: Tree, row: Row) -> bool:
 KINDS = {
     "notice": Kind(_notice, 0),
     "question": Kind(_question, 1, editable=True, vital=True),
-    "private": Kind(audience.private, 1, editable=True, vital=True),
+    "private": Kind(_private, 1, editable=True, vital=True),
     "reassigned": Kind(audience.reassigned, 2),
-    "audience": Kind(audience.check, 2),
+    "audience": Kind(_audience, 2),
     "out_of_reach": Kind(audience.out_of_reach, 2, editable=True),
+    "home": Kind(publishing.compose, 2, editable=True),
+    "reminder": Kind(digests.compose, 3),
     "said": Kind(_said, 3),
     "text": Kind(_text, 3),
     "card": Kind(_card, 4, editable=True),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
+from cordbot.agent.hosted import links_in
 from cordbot.documents.converting import problem_with
 from cordbot.documents.reading import background
 from cordbot.engine.engine import Command
@@ -15,6 +16,7 @@ from cordbot.slack.bot import OWNER, Bot
 from cordbot.slack.intake import reading
 from cordbot.slack.intake.downloads import download, download_all
 from cordbot.slack.intake.task import Task
+from cordbot.slack.playbooks import library
 from cordbot.slack.views import replies
 from cordbot.store import files, runs, tables
 from cordbot.store.files import File
@@ -50,7 +52,7 @@ async def runs_in(bot: Bot, channel: str, thread: str) -> list[Summary]:
 
 
 async def start(task: Task) -> None:
-    """A request's `fields` may hold a `budget`, and `background` of its own."""
+    """A request's `fields` may hold a `budget`, and a playbook's `background` and `saved_in`."""
     bot, request = task.bot, task.request
     assert request.channel
     goal = request.text
@@ -62,9 +64,11 @@ async def start(task: Task) -> None:
     if not goal.strip() and (request.files or request.thread):
         raise Refused("Mention Cord again, and say what you want done with this.")
     check_goal(goal)
+    await library.check_may_leave(bot, request.fields.get("saved_in"), request.channel)
     await access.check_may_start(bot, author, request.channel)
     attached = await download_all(bot.api, request.files)
     material = _Material([*attached], [request.fields.get("background", ""), await background(attached)])
+    material.links += links_in(request.fields.get("background", ""))
     material.gaps += filter(None, [await problem_with(file) for file in attached])
     if request.thread:
         earlier = await runs_in(bot, request.channel, request.thread)

@@ -1,4 +1,4 @@
-"""`/cord help`, `status` and `stop`. Text is a subcommand only if all of it fits one."""
+"""`/cord help`, `status`, `stop` and the rest. Text is a subcommand only if all of it fits one."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
+from cordbot.slack import access
 from cordbot.slack.bot import OWNER, Bot
 from cordbot.slack.intake.reading import without_own_mention
 from cordbot.slack.intake.task import Task
+from cordbot.slack.playbooks import library
+from cordbot.slack.schedules import managing, phrases
 from cordbot.slack.views import replies
 from cordbot.store import runs, tables
 from cordbot.store.runs import Summary
@@ -39,7 +42,9 @@ async def carry_out(task: Task) -> bool:
 
 
 async def _help(task: Task, _: re.Match[str]) -> None:
-    await task.finish(replies.help_message([subcommand.usage for subcommand in SUBCOMMANDS]))
+    await task.finish(
+        replies.help_message([subcommand.usage for subcommand in SUBCOMMANDS if subcommand.usage])
+    )
 
 
 async def _status(task: Task, _: re.Match[str]) -> None:
@@ -70,6 +75,11 @@ async def _stop(task: Task, match: re.Match[str]) -> None:
     live = await bot.database.read(
         lambda connection: runs.newest(connection, which, _RUNS.owner == OWNER, ~_RUNS.finished)
     )
+    live = [
+        run
+        for run in live
+        if await access.may_read(bot, author, (await bot.engine.view(run.id)).run, request.channel)
+    ]
     if not live:
         await task.finish(replies.brief("There is no such run to stop here. `/cord status` lists yours."))
     elif len(live) > 1:
@@ -90,5 +100,28 @@ def _linked(bot: Bot, listed: Sequence[Summary]) -> list[tuple[Summary, str]]:
 SUBCOMMANDS = [
     Subcommand(r"status", "`/cord status` lists your runs, and those that wait on you", _status),
     Subcommand(r"stop(?:\s+(?P<run>[0-9a-f]{12}))?", "`/cord stop` stops your run in this channel", _stop),
+    Subcommand(
+        phrases.PATTERN,
+        "`/cord schedule every Monday at 9: your goal` repeats it here; `/cord schedule` opens a form",
+        managing.create_as_typed,
+    ),
+    Subcommand(
+        r"(?:list\s+)?schedules?(?:\s+(?:list|help|pause|resume|delete))?",
+        "`/cord schedules` lists them, to pause, resume or delete",
+        managing.show_list,
+    ),
+    Subcommand(
+        r"schedules?\s+(?P<verb>pause|resume|delete)\s+`?(?P<id>[0-9a-f]{8})`?", "", managing.steer_as_typed
+    ),
+    Subcommand(
+        r"(?:save\s+playbook|playbook\s+save)\s+(?P<name>[^:\s][^:\n]{0,69}):(?P<goal>.*)",
+        "`/cord save playbook Name: a goal with {blanks}` saves it to use again",
+        library.save_as_typed,
+    ),
+    Subcommand(
+        r"(?:list\s+|save\s+)?playbooks?(?:\s+(?:list|help))?",
+        "`/cord playbooks` lists them, to run, schedule or edit",
+        library.show_list,
+    ),
     Subcommand(r"help|\?", "`/cord help` shows this", _help),
 ]

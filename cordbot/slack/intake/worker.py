@@ -13,6 +13,7 @@ from cordbot.slack.intake.reading import as_written
 from cordbot.slack.intake.requests import Request
 from cordbot.slack.intake.task import Task
 from cordbot.slack.lanes import Lanes, backoff
+from cordbot.slack.schedules import firing, managing
 from cordbot.slack.views import replies
 from cordbot.store import inbox
 from cordbot.store.database import StoreError
@@ -22,6 +23,9 @@ HANDLERS: dict[str, Callable[[Task], Awaitable[None]]] = {
     "overheard": talk.overheard,
     "start": starting.start,
     "answer": answers.answer_with_files,
+    "schedule": managing.create_from_form,
+    "schedule_button": managing.steer_by_button,
+    "schedule_due": firing.start_due,
     "catch_up": catching_up.reread_open_threads,
 }
 GIVE_UP_SECONDS = 6 * 3_600

@@ -13,13 +13,22 @@ from cordbot.errors import UserError
 from cordbot.slack import notices
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
-from cordbot.slack.listeners import answers, controls, handing_over, messages, starts
-from cordbot.slack.listeners.interaction import BadField, Click, Form, promptly
-from cordbot.slack.people import Member
+from cordbot.slack.listeners import answers, controls, handing_over, messages, playbooks, schedules, starts
+from cordbot.slack.listeners import home as app_home
+from cordbot.slack.listeners.interaction import BadField, Click, Form, who
 from cordbot.slack.views.details import message_window
 from cordbot.store.database import StoreError
 
-ROUTES = [starts.ROUTES, messages.ROUTES, answers.ROUTES, handing_over.ROUTES, controls.ROUTES]
+ROUTES = [
+    starts.ROUTES,
+    messages.ROUTES,
+    answers.ROUTES,
+    handing_over.ROUTES,
+    controls.ROUTES,
+    app_home.ROUTES,
+    schedules.ROUTES,
+    playbooks.ROUTES,
+]
 _ANY = re.compile(".*")
 _CANNOT_SAVE = "Cord cannot save anything just now, so nothing changed. Please try again."
 log = structlog.get_logger()
@@ -65,24 +74,26 @@ def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
     async def clicked(ack: AsyncAck, body: Json) -> None:
         # Ticking a box is a click too, and needs nothing.
         if listener := clicks.get(body["actions"][0]["action_id"].partition(":")[0]):
-            click = Click(bot, body, await _who(bot, body))
+            click = Click(bot, body, await who(bot, body["user"]))
             try:
                 await listener(click)
             except StoreError:
                 click.open(message_window(_CANNOT_SAVE))
             except UserError as refusal:
                 await click.tell(str(refusal))
+            app_home.redraw_after(click)
         await ack()
 
     @app.view(_ANY)
     async def submitted(ack: AsyncAck, body: Json) -> None:
-        form = Form(bot, body, await _who(bot, body))
+        form = Form(bot, body, await who(bot, body["user"]))
         try:
             view = await forms[body["view"]["callback_id"]](form)
         except UserError as refusal:
             await ack(response_action="errors", errors=await _explain(form, refusal))
         else:
             await (ack(response_action="update", view=view) if view else ack())
+            app_home.redraw_after(form)
 
     @app.command(_ANY)
     async def commanded(ack: AsyncAck, body: Json) -> None:
@@ -90,7 +101,7 @@ def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
 
     @app.shortcut(_ANY)
     async def shortcut(ack: AsyncAck, body: Json) -> None:
-        starts.shortcut(bot, body)
+        await starts.shortcut(bot, body)
         await ack()
 
     # Slack sends an event again and again until some listener takes it.
@@ -106,10 +117,6 @@ def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
 def _installed_team(body: Json) -> str | None:
     """In a shared channel, an event's own team is its author's."""
     return next((each.get("team_id") for each in body.get("authorizations", [])), None)
-
-
-async def _who(bot: Bot, body: Json) -> Member:
-    return await promptly(bot, bot.people.member(body["user"]["id"])) or bot.people.best_guess(body["user"])
 
 
 async def _explain(form: Form, refusal: UserError) -> dict[str, str]:

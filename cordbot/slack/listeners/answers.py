@@ -46,8 +46,10 @@ async def choose(click: Click) -> None:
 
 
 async def submit_ticks(click: Click) -> None:
-    entries = (block.get("ticks", {}) for block in click.body.get("state", {}).get("values", {}).values())
-    if not (ticked := [value for entry in entries for value in picked(entry)]):
+    # App Home holds the ticks of several questions.
+    blocks = click.body.get("view", click.body).get("state", {}).get("values", {})
+    own = (block.get("ticks", {}) for name, block in blocks.items() if name.startswith(str(click.ref)))
+    if not (ticked := [value for entry in own for value in picked(entry)]):
         raise Refused("Tick at least one option first.")
     await _answer(click, "answer", ticked)
 

@@ -44,6 +44,10 @@ async def promptly(bot: Bot, lookup: Coroutine[Any, Any, T]) -> T | None:
     return done.pop().result() if done else None
 
 
+async def who(bot: Bot, user: Json) -> Member:
+    return await promptly(bot, bot.people.member(user["id"])) or bot.people.best_guess(user)
+
+
 def show(bot: Bot, to: Whereabouts, method: str, **arguments: Any) -> None:
     """Open or redraw a window, without holding up the ack."""
 

@@ -2,21 +2,42 @@
 
 import json
 
-from cordbot.slack import access
+from cordbot.slack import access, notices
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
 from cordbot.slack.intake.reading import as_written
 from cordbot.slack.intake.requests import Request, attachments, receive
-from cordbot.slack.listeners.interaction import BadField, Form, Routes, show
+from cordbot.slack.listeners import playbooks, schedules
+from cordbot.slack.listeners.interaction import BadField, Click, Form, Routes, picked, show, who
 from cordbot.slack.notices import Whereabouts
-from cordbot.slack.views import forms, replies
+from cordbot.slack.views import forms
 from cordbot.slack.views.blocks import Block
+from cordbot.slack.views.playbooks import to_fill
 from cordbot.store.database import StoreError
 from cordbot.tree.answering import MAX_ADDED_BUDGET
 
 
-def start_form(bot: Bot, channel: str | None, thread: str | None = None, goal: str = "") -> Block:
-    return forms.start_form({"channel": channel, "thread": thread}, bot.engine.policy.run_budget, goal)
+async def start_form(
+    bot: Bot, user: str, channel: str | None, thread: str | None = None, goal: str = ""
+) -> Block:
+    what = [forms.goal_box(goal), *await playbooks.picker(bot, user, channel, "start")]
+    return forms.start_form({"channel": channel, "thread": thread}, bot.engine.policy.run_budget, what)
+
+
+async def open_form(click: Click) -> None:
+    click.open(await start_form(click.bot, click.who.id, click.channel))
+
+
+async def open_with_playbook(click: Click) -> None:
+    playbook = await playbooks.usable(click, click.action.get("value") or picked(click.action)[0])
+    about = (
+        json.loads(click.body["view"]["private_metadata"])
+        if click.in_window
+        else {"channel": None, "thread": None}
+    )
+    about |= playbooks.reference(playbook)
+    budget, suggested = click.bot.engine.policy.run_budget, click.channel or playbook.channel
+    click.open(forms.start_form(about, budget, to_fill(playbook), suggested), in_place=True)
 
 
 async def command(bot: Bot, body: Json) -> Json:
@@ -27,24 +48,29 @@ async def command(bot: Bot, body: Json) -> Json:
         body.get("text", ""),
         body["response_url"],
     )
-    if not text.strip():
+    if (word := text.strip().lower()) in ("", "schedule"):
+        if word:
+            view = await schedules.blank_form(bot, await who(bot, {"id": user}), channel)
+        else:
+            view = await start_form(bot, user, channel)
         to = Whereabouts(user, channel, None, response_url, bot.clock.now())
-        show(bot, to, "views.open", trigger_id=body["trigger_id"], view=start_form(bot, channel))
+        show(bot, to, "views.open", trigger_id=body["trigger_id"], view=view)
         return {}
     try:
         request = Request(user, channel, text, response_url=response_url)
         await receive(bot, "addressed", f"command:{body['trigger_id']}", request)
     except StoreError:
-        return vars(
-            replies.told("Cord cannot save anything just now. Please try again.", as_written(text))[0]
-        )
+        # A locked database outlasts the ack, so the ack cannot say it.
+        to = Whereabouts(user, channel, None, response_url, bot.clock.now())
+        sorry = "Cord cannot save anything just now. Please try again."
+        bot.later(notices.tell_directly(bot, to, sorry, as_written(text)))
     return {}
 
 
-def shortcut(bot: Bot, body: Json) -> None:
+async def shortcut(bot: Bot, body: Json) -> None:
     message, channel, response_url = body["message"], body["channel"]["id"], body["response_url"]
     thread = message.get("thread_ts") or message["ts"]
-    view = start_form(bot, channel, thread, as_written(message.get("text", "")))
+    view = await start_form(bot, body["user"]["id"], channel, thread, as_written(message.get("text", "")))
     to = Whereabouts(body["user"]["id"], channel, None, response_url, bot.clock.now())
     show(bot, to, "views.open", trigger_id=body["trigger_id"], view=view)
 
@@ -52,17 +78,16 @@ def shortcut(bot: Bot, body: Json) -> None:
 async def submitted(form: Form) -> None:
     if form.who.verified:
         access.check_full_member(form.who)
-    if not form.text("goal"):
-        raise BadField("goal", "Say what you want done.")
+    goal, fields = await playbooks.wanted(form)
     about = json.loads(form.about)
     request = Request(
         form.who.id,
         about["channel"] or form.entry("channel").get("selected_conversation"),
-        form.text("goal"),
+        goal,
         encoded=False,
         thread=about["thread"],
         files=attachments(form.entry("files").get("files")),
-        fields={"budget": _budget(form.text("budget"))},
+        fields=fields | {"budget": _budget(form.text("budget"))},
     )
     await receive(form.bot, "start", form.key, request)
 
@@ -73,4 +98,7 @@ def _budget(typed: str) -> float | None:
     return float(typed) if typed else None
 
 
-ROUTES = Routes(forms={"start": submitted})
+ROUTES = Routes(
+    clicks={"new_run": open_form, "playbook_run": open_with_playbook, "start_pick": open_with_playbook},
+    forms={"start": submitted},
+)

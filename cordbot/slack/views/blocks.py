@@ -128,6 +128,10 @@ def text_box(initial: str = "") -> Block:
     return {"type": "plain_text_input", "multiline": True} | ({"initial_value": initial} if fits else {})
 
 
+def channel_picker(initial: str | None = None) -> Block:
+    return {"type": "conversations_select"} | ({"initial_conversation": initial} if initial else {})
+
+
 def dollars(initial: float | None, most: float) -> Block:
     box = {"type": "number_input", "is_decimal_allowed": True, "min_value": "0.01", "max_value": f"{most:g}"}
     return box | ({"initial_value": f"{initial:.2f}"} if initial else {})

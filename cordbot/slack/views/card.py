@@ -33,10 +33,9 @@ def card(tree: Tree, is_root: bool) -> Message:
     blocks = [section(f"*{asker} asked:* {line(root.goal, 500, 'hidden')}")]
     work = tree.subtree(root)[1:]
     if answer := as_text(root.result):
-        whole = is_root and not work
-        blocks.append(
-            section("🏁 " + (excerpt(answer, 1_200, "hidden")[0] if whole else headline(answer, 300)))
-        )
+        opening, cut = excerpt(answer, 1_200, "hidden")
+        shown = opening if is_root and not (work or cut) else headline(answer, 300)
+        blocks.append(section(f"{'🏁' if root.status == 'complete' else words.icon(root)} {shown}"))
     if work:
         blocks += sections(packed(_outline(tree, root, _worth_showing(tree, work))))
     blocks += [context(*_standing(tree, work)), actions(*_controls(tree))]
@@ -74,6 +73,8 @@ def _controls(tree: Tree) -> list[Block]:
         controls.append(button("Resume", "resume", ref, "primary"))
     elif tree.root.is_open:
         controls.append(button("Pause", "pause", ref))
+    if tree.root.status == "complete":
+        controls.append(button("Save as playbook", "save_playbook", ref))
     return controls if tree.finished else [*controls, stop_button(ref)]
 
 

@@ -9,6 +9,7 @@ from cordbot.slack.views.blocks import (
     Block,
     Ref,
     as_typed,
+    channel_picker,
     context,
     dollars,
     entry,
@@ -41,14 +42,18 @@ _VERDICTS = {"approve": "Approve", "changes": "Request changes", "reject": "Reje
 _FILES = {"type": "file_input"}
 
 
+def goal_box(goal: str = "") -> Block:
+    hint = "Say what you want and who should be asked. Put anything long in a file."
+    return entry("goal", "Goal", text_box(goal), hint=hint)
+
+
 def start_form(
-    about: dict[str, str | None], budget: float, goal: str = "", extra: Sequence[Block] = ()
+    about: dict[str, str | None], budget: float, what: Sequence[Block], suggested: str | None = None
 ) -> Block:
     """`about` says where the run is to be. Without a `channel`, the form asks for one."""
-    hint = "Say what you want and who should be asked. Put anything long in a file."
-    blocks = [entry("goal", "Goal", text_box(goal), hint=hint), *extra]
+    blocks = [*what]
     if not about.get("channel"):
-        blocks.append(entry("channel", "Channel", {"type": "conversations_select"}))
+        blocks.append(entry("channel", "Channel", channel_picker(suggested)))
     blocks += [
         entry("files", "Files", _FILES, optional=True),
         entry(

@@ -53,6 +53,10 @@ def steps(nodes: Sequence[Node], most: int = 5) -> str:
     return series([titled(node, 80) for node in nodes], most, "; ")
 
 
+def place(channel: str) -> str:
+    return "in a DM" if channel.startswith("D") else f"in <#{channel}>"
+
+
 def money(amount: float) -> str:
     return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 

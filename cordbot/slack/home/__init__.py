@@ -1,0 +1,1 @@
+"""App Home: what waits on a person, and their runs, schedules and playbooks."""

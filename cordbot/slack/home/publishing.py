@@ -1,0 +1,90 @@
+"""Gathers one person's App Home and sends it to Slack."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from cordbot.slack.bot import OWNER, Bot
+from cordbot.slack.delivery.parcels import Parcel
+from cordbot.slack.people import Member
+from cordbot.slack.views import home, waiting
+from cordbot.slack.views import playbooks as playbook_views
+from cordbot.slack.views import schedules as schedule_views
+from cordbot.slack.views.blocks import Block
+from cordbot.slack.waiting import debts_of
+from cordbot.store import playbooks, runs, schedules, tables
+from cordbot.store.outbox import Row
+from cordbot.store.reminders import Owed
+from cordbot.store.runs import Summary
+
+# In the overview, of each list but the questions. They get the room that is left.
+FIRST_FEW = 5
+PAGE = 20
+
+
+async def compose(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    row = rows[0]
+    if (member := await bot.people.member(row.channel)) and not member.deleted:
+        blocks = await _Home(bot, member, row.revision).page(row.data["part"], row.data["start"])
+        await bot.api.call("views.publish", user_id=member.id, view={"type": "home", "blocks": blocks})
+    return []
+
+
+@dataclass(frozen=True)
+class _Home:
+    bot: Bot
+    member: Member
+    revision: int
+
+    async def page(self, part: str, start: int) -> list[Block]:
+        parts: dict[str, Callable[[int, int], Awaitable[home.Listing]]] = {"waiting": self._waiting}
+        if self.member.is_full:
+            parts |= {"runs": self._runs, "schedules": self._schedules, "playbooks": self._playbooks}
+        if part not in parts:
+            listings = {name: await load(0, FIRST_FEW) for name, load in parts.items()}
+            return home.overview(listings, self.member.is_full)
+        listing = await parts[part](start, PAGE)
+        if start and not listing.items:
+            return await self.page(part, 0)
+        return home.part_in_full(part, listing, start)
+
+    async def _waiting(self, start: int, most: int) -> home.Listing:
+        debts = await debts_of(self.bot, self.member)
+        owed: list[Owed] = sorted(filter(debts.may_see, debts.owed), key=lambda each: each.paused)
+        items = [
+            waiting.answerable(shown, self.member.id, self.revision)
+            for each in owed[start : start + most]
+            if (shown := await debts.show(each))
+        ]
+        return home.Listing(items, len(owed))
+
+    async def _runs(self, start: int, most: int) -> home.Listing:
+        columns = tables.runs.c
+        own = columns.requester == self.member.id, columns.owner == OWNER
+
+        def load(connection: Connection) -> tuple[list[Summary], int]:
+            live = runs.newest(connection, *own, ~columns.finished, limit=start + most)
+            ended = runs.newest(connection, *own, columns.finished, limit=start + most - len(live))
+            return [*live, *ended][start:], connection.scalar(select(func.count()).where(*own)) or 0
+
+        listed, total = await self.bot.database.read(load)
+        link = self.bot.installation.link
+        return home.Listing([home.run_row(run, link(run.channel or "", run.thread)) for run in listed], total)
+
+    async def _schedules(self, start: int, most: int) -> home.Listing:
+        return await self._own(schedules.listed, schedule_views.row, start, most)
+
+    async def _playbooks(self, start: int, most: int) -> home.Listing:
+        return await self._own(playbooks.listed, playbook_views.row, start, most)
+
+    async def _own(
+        self,
+        listed: Callable[[Connection, str], Sequence[Any]],
+        row: Callable[[Any, Member], list[Block]],
+        start: int,
+        most: int,
+    ) -> home.Listing:
+        own = await self.bot.database.read(lambda connection: listed(connection, self.member.id))
+        return home.Listing([row(each, self.member) for each in own[start : start + most]], len(own))

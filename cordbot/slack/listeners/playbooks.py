@@ -1,0 +1,125 @@
+"""Saving, editing and deleting playbooks, and filling one in within another form."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from cordbot.slack import access, notices
+from cordbot.slack.bot import Bot
+from cordbot.slack.home import visits
+from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, promptly
+from cordbot.slack.playbooks import blanks, library
+from cordbot.slack.views import playbooks as views
+from cordbot.slack.views import replies
+from cordbot.slack.views.blocks import Block, modal
+from cordbot.store import playbooks
+from cordbot.store.database import StoreError, Transaction
+from cordbot.store.playbooks import Playbook
+from cordbot.tree.model import Refused
+
+
+async def usable(by: Interaction, playbook_id: str) -> Playbook:
+    access.check_full_member(by.who)
+    playbook = await by.bot.database.read(lambda connection: playbooks.with_id(connection, playbook_id))
+    allowed = (
+        await promptly(by.bot, library.may_use(by.bot, by.who, playbook, by.channel)) if playbook else False
+    )
+    if not (playbook and allowed):
+        raise Refused(access.NOT_ANSWERING if allowed is None else library.GONE)
+    return playbook
+
+
+async def picker(bot: Bot, person: str, channel: str | None, form: str) -> list[Block]:
+    """`channel` is where Slack says they are."""
+    try:
+        found = await bot.database.read(lambda connection: playbooks.listed(connection, person, channel))
+    except StoreError:
+        found = []
+    return views.picker(found, form)
+
+
+def reference(playbook: Playbook) -> dict[str, str | None]:
+    """For the `about` of a form that shows it."""
+    return {"playbook": playbook.id, "version": str(playbook.version)}
+
+
+async def wanted(form: Form) -> tuple[str, dict[str, Any]]:
+    """The goal in a form, typed or from a playbook, and the fields that its request needs."""
+    about, typed = json.loads(form.about), form.text("goal")
+    if not about.get("playbook"):
+        if not typed:
+            raise BadField("goal", "Say what you want done.")
+        return typed, {}
+    playbook = await usable(form, about["playbook"])
+    if str(playbook.version) != about["version"]:
+        raise Refused(library.CHANGED)
+    values = {name: form.text(f"blank{at}") for at, name in enumerate(blanks.blanks_in(playbook))}
+    plan = playbook.plan and f"The plan to follow:\n{blanks.filled(playbook.plan, values)}"
+    goal = f"{blanks.filled(playbook.goal, values)}\n\n{typed}".strip()
+    return goal, {"background": plan, "saved_in": playbook.channel}
+
+
+async def open_blank(click: Click) -> None:
+    access.check_full_member(click.who)
+    click.open(views.editor(library.new(click.who.id, click.channel)))
+
+
+async def open_from_run(click: Click) -> None:
+    access.check_full_member(click.who)
+    tree, _ = await click.readable(click.ref)
+    assert tree.run.place
+    click.open(views.editor(library.new(click.who.id, tree.run.place.channel, *blanks.draft(tree))))
+
+
+async def open_editor(click: Click) -> None:
+    playbook = await usable(click, click.action["value"])
+    library.check_may_change(click.who, playbook)
+    click.open(views.editor(playbook))
+
+
+async def submitted(form: Form) -> Block:
+    about = json.loads(form.about)
+    goal, plan = (
+        "\n".join(form.text(box) for box in form.inputs if box.startswith(name)).strip()
+        for name in ("goal", "plan")
+    )
+    access.check_full_member(form.who)
+    playbook = Playbook(about["id"], form.who.id, about["channel"], form.text("name"), goal, plan)
+    try:
+        if about["version"]:
+            stored = await usable(form, about["id"])
+            library.check_may_change(form.who, stored)
+            playbook = replace(playbook, owner=stored.owner, channel=stored.channel, version=about["version"])
+        await form.bot.database.write(lambda transaction: library.save(form.bot, transaction, playbook))
+    except Refused as refusal:
+        if str(refusal) in (library.GONE, library.CHANGED):  # This form will never be accepted.
+            await notices.tell(form.bot, form.whereabouts, str(refusal), f"{goal}\n\n{plan}")
+        raise BadField("name", str(refusal)) from None
+    lead, described, terms, _, where = views.saved(playbook, form.who).blocks
+    return modal("Playbook", [lead, described, terms, where])
+
+
+async def delete(click: Click) -> None:
+    playbook = await usable(click, click.action["value"])
+    library.check_may_change(click.who, playbook)
+    said = replies.told(
+        f"The playbook “{playbook.name}” is deleted.", f"{playbook.goal}\n\n{playbook.plan}".strip()
+    )
+
+    def record(transaction: Transaction) -> None:
+        playbooks.remove(transaction.connection, playbook.id)
+        notices.tell_within(transaction, click.whereabouts, *said)
+        visits.refresh_within(click.bot, transaction, playbook.owner)
+
+    await click.bot.database.write(record)
+
+
+ROUTES = Routes(
+    clicks={
+        "new_playbook": open_blank,
+        "save_playbook": open_from_run,
+        "playbook_edit": open_editor,
+        "playbook_delete": delete,
+    },
+    forms={"playbook": submitted},
+)

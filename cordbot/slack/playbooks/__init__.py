@@ -1,0 +1,1 @@
+"""Saved goals and plans, with blanks to fill."""

@@ -1,0 +1,1 @@
+"""Reminding people of the answers they owe."""

@@ -1,0 +1,1 @@
+"""Goals that run again and again."""

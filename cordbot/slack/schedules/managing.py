@@ -1,0 +1,121 @@
+"""Creating, listing, pausing, resuming and deleting schedules."""
+
+import re
+import secrets
+from dataclasses import asdict, replace
+
+from cordbot.engine.starting import check_goal
+from cordbot.slack import access
+from cordbot.slack.home import visits
+from cordbot.slack.intake import reading
+from cordbot.slack.intake.task import Task
+from cordbot.slack.people import Member
+from cordbot.slack.playbooks import library
+from cordbot.slack.schedules import phrases
+from cordbot.slack.schedules.cadence import Cadence
+from cordbot.slack.views import replies
+from cordbot.slack.views import schedules as views
+from cordbot.store import schedules
+from cordbot.store.database import Transaction
+from cordbot.store.schedules import Schedule
+from cordbot.tree.model import Person, Refused
+
+MOST_EACH = 100
+_GONE = "There is no such schedule. It may have been deleted."
+
+
+async def create_as_typed(task: Task, match: re.Match[str]) -> None:
+    if task.request.files:
+        raise Refused("A schedule cannot keep files. Put what it needs into its goal.")
+    cadence = phrases.cadence_in(match, (await task.author()).timezone)
+    await _create(task, cadence, *await reading.readable(task.bot, match["goal"]))
+
+
+async def create_from_form(task: Task) -> None:
+    await _create(task, Cadence(**task.request.fields["cadence"]), task.request.text, ())
+
+
+async def show_list(task: Task, _: re.Match[str]) -> None:
+    author, channel = await task.author(), task.request.channel
+    found = await task.bot.database.read(lambda connection: schedules.listed(connection, author.id, channel))
+    await task.finish(views.listing(found, author, channel))
+
+
+async def steer_as_typed(task: Task, match: re.Match[str]) -> None:
+    await _steer(task, match["verb"].lower(), match["id"].lower())
+
+
+async def steer_by_button(task: Task) -> None:
+    await _steer(task, task.request.fields["verb"], task.request.fields["id"])
+
+
+async def _create(task: Task, cadence: Cadence, goal: str, mentioned: tuple[Person, ...]) -> None:
+    bot, author, channel, fields = task.bot, await task.author(), task.request.channel, task.request.fields
+    assert channel
+    check_goal(goal)
+    await library.check_may_leave(bot, fields.get("saved_in"), channel)
+    await access.check_may_start(bot, author, channel)
+    now = bot.clock.now()
+    schedule = Schedule(
+        id=secrets.token_hex(4),
+        owner=author.id,
+        channel=channel,
+        goal=goal.strip(),
+        plan=fields.get("background", ""),
+        mentioned=[asdict(person) for person in mentioned],
+        cadence=asdict(cadence),
+        created_at=now,
+        next_at=cadence.next_after(now),
+        wake_at=cadence.next_after(now),
+    )
+
+    def add(transaction: Transaction) -> None:
+        if len(schedules.listed(transaction.connection, author.id)) >= MOST_EACH:
+            raise Refused(f"You have {MOST_EACH} schedules, which is the limit. Delete one first.")
+        schedules.add(transaction, schedule)
+        visits.refresh_within(bot, transaction, author.id)
+
+    await task.finish(views.changed("Scheduled.", schedule, author), change=add)
+
+
+async def _steer(task: Task, verb: str, schedule_id: str) -> None:
+    bot, author = task.bot, await task.author()
+    schedule = await bot.database.read(lambda connection: schedules.with_id(connection, schedule_id))
+    if schedule is None or not (
+        schedule.owner == author.id or await bot.people.can_see(author, schedule.channel)
+    ):
+        raise Refused(_GONE)
+    if not (schedule.owner == author.id or author.admin):
+        raise Refused(f"Only its owner or an admin can {verb} a schedule.")
+    values: dict[str, object] = {}
+    if verb == "delete":
+        said = replies.told("That schedule is deleted.", f"{schedule.goal}\n\n{schedule.plan}".strip())
+    elif verb == "pause":
+        why = schedule.paused or f"{author.name} paused it."
+        values = {"paused": why, "wake_at": None}
+        said = [views.changed("Paused.", replace(schedule, paused=why), author)]
+    else:
+        due = await _resumed_at(task, schedule)
+        values = {"paused": "", "next_at": due, "wake_at": due, "wrapping_since": None}
+        said = [views.changed("Resumed.", replace(schedule, paused="", next_at=due), author)]
+
+    def record(transaction: Transaction) -> None:
+        if values:
+            schedules.change(transaction, schedule_id, **values)
+        else:
+            schedules.remove(transaction, schedule_id)
+        visits.refresh_within(bot, transaction, schedule.owner)
+
+    # App Home shows the outcome by itself.
+    await task.finish(*(said if task.request.channel or verb == "delete" else ()), change=record)
+
+
+async def _resumed_at(task: Task, schedule: Schedule) -> float:
+    """What was missed during a pause is not made up."""
+    if not schedule.paused:
+        raise Refused("That schedule is not paused.")
+    owner: Member | None = await task.bot.people.member(schedule.owner, fresh=True)
+    if owner is None or owner.deleted:
+        raise Refused("Its owner's account is deactivated. Delete it, and schedule its goal as your own.")
+    await access.check_may_start(task.bot, owner, schedule.channel)
+    return Cadence(**schedule.cadence).next_after(task.bot.clock.now())

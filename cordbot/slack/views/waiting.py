@@ -1,0 +1,67 @@
+"""Questions away from their threads: in App Home, in a reminder, and when reminders have not helped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cordbot.slack.views import questions, words
+from cordbot.slack.views.blocks import Block, Message, context, section
+from cordbot.slack.views.text import headline, line
+from cordbot.store.reminders import Owed
+from cordbot.tree.model import Node, Person
+from cordbot.tree.tree import Tree
+
+MOST_IN_A_DIGEST = 8
+
+
+@dataclass(frozen=True)
+class Waiting:
+    tree: Tree
+    node: Node
+    owed: Owed
+    url: str
+    # If set, this text is all that its reader may see of the run.
+    private: str | None = None
+
+
+def answerable(waiting: Waiting, reader: str, revision: int) -> list[Block]:
+    tree, node = waiting.tree, waiting.node
+    if waiting.private:
+        asked = questions.private_question(tree, node, node.epoch, reader, waiting.private)
+        return [*asked.blocks, context(f"<{waiting.url}|Sent to you privately>", _since(waiting))]
+    run = f"<{waiting.url}|{line(tree.root.goal, 80, 'hidden')}>"
+    origin = context(run, _from(waiting), _since(waiting), "⏸️ paused" * waiting.owed.paused)
+    return [origin, *questions.question_message(tree, node, revision, is_edit=True).blocks]
+
+
+def digest(shown: Sequence[Waiting], total: int) -> Message:
+    lead = "A question is waiting for you" if total == 1 else f"{total:,} questions are waiting for you"
+    blocks = [section(f"⏰ *{lead}*")]
+    for each in shown:
+        asked = line(each.private, 150, "hidden") if each.private else headline(each.node.goal, 150)
+        due = f"*due {words.moment(each.node.due_at)}*" if each.node.due_at else ""
+        blocks += [section(f"<{each.url}|{asked}>"), context(_from(each), _since(each), due)]
+    more = f"And {total - len(shown):,} more. " * (total > len(shown))
+    where = "it in its thread" if total == 1 else "each in its thread, or all of them"
+    return Message(
+        lead, [*blocks, context(f"{more}Answer {where}{' or' * (total == 1)} in Cord's *Home* tab.")]
+    )
+
+
+def unanswered(tree: Tree, nodes: Sequence[Node], person: Person, why: str, url: str) -> Message:
+    """For the requester."""
+    who = "you" if person.id == tree.run.requester.id else words.name(person)
+    lead = f"🔕 Your run still waits on {who}: <{url}|{line(tree.root.goal, 100, 'hidden')}>"
+    asked = words.series([f"• {headline(node.goal, 150)}" for node in nodes], 5, "\n")
+    advice = "No more reminders will be sent. The question stays open, and can be reassigned in the thread."
+    return Message(lead, [section(f"{lead}\n{asked}"), context(f"{why} {advice}")])
+
+
+def _from(waiting: Waiting) -> str:
+    hidden = waiting.private or waiting.owed.channel.startswith("D")
+    return f"for {words.name(waiting.tree.run.requester)}" + (
+        "" if hidden else f" in <#{waiting.owed.channel}>"
+    )
+
+
+def _since(waiting: Waiting) -> str:
+    return f"asked {words.moment(waiting.owed.since)}"

@@ -1,0 +1,61 @@
+"""The questions that wait on one person, as far as that person may see them."""
+
+from dataclasses import dataclass
+
+from cordbot.engine.announcements import question_key
+from cordbot.slack import access
+from cordbot.slack.bot import Bot
+from cordbot.slack.people import Member
+from cordbot.slack.views.waiting import Waiting
+from cordbot.store import outbox, reminders
+from cordbot.store.reminders import Asked, Owed
+from cordbot.store.trees import NoSuchRun
+
+
+@dataclass(frozen=True)
+class Debts:
+    """No run is loaded until one of its questions is shown."""
+
+    bot: Bot
+    member: Member
+    owed: list[Owed]
+    readable: set[str]
+    private: dict[Asked, str]
+
+    def may_see(self, owed: Owed) -> bool:
+        return self._may_read_run(owed) or owed.asked in self.private
+
+    async def show(self, owed: Owed) -> Waiting | None:
+        """None if it has closed meanwhile."""
+        bot, person = self.bot, self.member.id
+        try:
+            tree = await bot.engine.view(owed.run_id)
+        except NoSuchRun:
+            return None
+        node = tree[owed.node_id]
+        if not (node.awaits_people and node.epoch == owed.epoch):
+            return None
+        private = None if self._may_read_run(owed) else self.private[owed.asked]
+        key = access.private_key(*owed.asked, person) if private else question_key(*owed.asked)
+        row = await bot.database.read(lambda connection: outbox.with_key(connection, key))
+        ts = row.message_ts if row else None
+        if private:
+            return Waiting(tree, node, owed, bot.installation.link(await bot.people.dm(person), ts), private)
+        url = bot.installation.link(owed.channel, ts or owed.thread)
+        in_thread = f"?thread_ts={owed.thread}&amp;cid={owed.channel}" if ts and owed.thread else ""
+        return Waiting(tree, node, owed, url + in_thread)
+
+    def _may_read_run(self, owed: Owed) -> bool:
+        return owed.requester == self.member.id or owed.channel in self.readable
+
+
+async def debts_of(bot: Bot, member: Member) -> Debts:
+    owed, private = await bot.database.read(
+        lambda connection: (
+            reminders.owed_by(connection, member.id),
+            reminders.sent_privately(connection, member.id),
+        )
+    )
+    channels = {each.channel for each in owed if each.requester != member.id}
+    readable = {channel for channel in channels if await bot.people.can_see(member, channel)}
+    return Debts(bot, member, owed, readable, private)

@@ -1,0 +1,116 @@
+"""Reminders: when they come, what they show, and when they stop."""
+
+import pytest
+
+from cordbot.clock import Clock
+from cordbot.sandbox.script import ask, wait_for
+from tests.slack.office import Office
+from tests.slack.times import at, go_to, settle
+
+
+@pytest.fixture
+def clock():
+    return Clock(at("2027-03-05 15:00"))  # A Friday.
+
+
+def digests(office, user):
+    return [message for message in office.private(user) if "waiting for you" in message.plain]
+
+
+async def asking(office, *people, text="Colour?", **where):
+    plan = ask(text, "Red", "Blue", assignees=[each.id for each in people], quorum="all"), wait_for()
+    card = await office.run(plan, goal=f"Decide on {text}", **where)
+    await office.reply(card, text, "Red")
+    await settle(office)
+    return card
+
+
+async def test_one_digest_a_working_day_in_their_zone_and_then_the_requester_is_told_once(office, slack):
+    office.sre.tz, office.legal.tz = "Asia/Tokyo", "Asia/Tokyo"
+    card = await asking(office, office.sre, office.legal)
+    await asking(office, office.sre, text="Shade?")
+    for moment in ("2027-03-06 10:00", "2027-03-07 10:00", "2027-03-08 08:55"):
+        await go_to(office, moment, "Asia/Tokyo")
+    assert digests(office, office.sre) == []
+
+    await go_to(office, "2027-03-08 09:01", "Asia/Tokyo")
+    (digest,) = digests(office, office.sre)
+    assert all(text in digest.plain for text in ("2 questions", "Colour?", "Shade?"))
+
+    await slack.click(office.sre, await office.reply(slack.messages(office.eng)[-1], "Shade?"), "Red")
+    await go_to(office, "2027-03-08 16:00", "Asia/Tokyo")
+    await office.close()
+    await office.open()
+    for day in ("09", "10", "11", "12", "15"):
+        await go_to(office, f"2027-03-{day} 09:05", "Asia/Tokyo")
+    assert ["Shade?" in each.plain for each in digests(office, office.sre)] == [True, False, False]
+    assert len(digests(office, office.legal)) == 3
+    (told,) = office.private(office.requester)
+    assert "3 reminders went unanswered" in told.plain
+    assert office.replies(card, "Colour?", "Red")
+
+
+async def test_none_comes_during_do_not_disturb_or_for_a_paused_run(office, slack):
+    office.sre.dnd = (at("2027-03-08 08:00", "UTC"), at("2027-03-08 11:00", "UTC"))
+    await asking(office, office.sre)
+    paused = await asking(office, office.legal, text="Shade?")
+    await slack.click(office.requester, paused, "Pause")
+    await go_to(office, "2027-03-08 10:55", "UTC")
+    assert digests(office, office.sre) == []
+    await go_to(office, "2027-03-08 11:01", "UTC")
+    assert len(digests(office, office.sre)) == 1
+    assert digests(office, office.legal) == []
+
+    await slack.click(office.requester, paused, "Resume")
+    await go_to(office, "2027-03-09 09:01", "UTC")
+    assert len(digests(office, office.legal)) == 1
+
+
+async def test_one_that_an_outage_delays_into_the_night_waits_for_the_morning(office, slack):
+    await asking(office, office.sre)
+    outage = slack.faults.fail("chat.postMessage", 503, times=1_000)
+    office.clock.advance(at("2027-03-08 16:50", "UTC") - office.clock.now())
+    await office.until(lambda: outage.times < 999, hurry=0.1)
+    await office.close()
+    slack.faults.pending.clear()
+    await go_to(office, "2027-03-08 23:00", "UTC")
+    await office.open()
+    await settle(office)
+    assert digests(office, office.sre) == []
+    for day in ("09", "10", "11", "12"):
+        await go_to(office, f"2027-03-{day} 09:05", "UTC")
+    assert len(digests(office, office.sre)) == 3
+
+
+async def test_an_outsider_is_reminded_only_of_the_text_that_was_sent_to_them(office, slack):
+    secret = slack.add_channel("board", [office.requester], private=True)
+    card = await asking(office, office.sre, text="Merge with Acme?", channel=secret)
+    await go_to(office, "2027-03-08 09:01", "UTC")
+    assert office.private(office.sre) == []
+
+    prompt = await office.reply(card, button="Send privately")
+    await office.fill(office.requester, prompt, "Send privately", {"Text to send": "Red or blue?"})
+    await go_to(office, "2027-03-09 09:01", "UTC")
+    (digest,) = digests(office, office.sre)
+    assert "Red or blue?" in digest.plain
+    assert not any(word in str(digest.blocks) for word in ("Acme", secret.id))
+
+
+async def test_the_requester_hears_at_once_when_an_assignee_has_left(office):
+    await asking(office, office.sre)
+    office.sre.deleted = True
+    await go_to(office, "2027-03-06 10:00")
+    await office.told(office.requester, "Their account is deactivated")
+
+
+@pytest.mark.stores("postgres")
+async def test_two_processes_send_one_digest(office, slack, model, database_url):
+    await asking(office, office.sre)
+    other = Office(slack, model, database_url)
+    await other.open()
+    try:
+        for day in ("08", "09"):
+            await go_to(office, f"2027-03-{day} 09:01", "UTC")
+    finally:
+        await other._stack.aclose()
+    assert len(digests(office, office.sre)) == 2
