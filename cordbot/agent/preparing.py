@@ -1,27 +1,28 @@
 """The first half of a step, in one transaction: decide on the next call, and reserve its cost."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from cordbot.agent import context
+from cordbot.agent import caching, context
 from cordbot.agent.prefixes import Prefix, Prefixes
 from cordbot.agent.prompts import quoted, render
 from cordbot.agent.tiers import COMMAND, Model, Tiers, split_name
 from cordbot.agent.tools import HostedTools, Toolbox
-from cordbot.agent.warmup import CACHE_SECONDS
 from cordbot.engine.engine import Command, Engine
 from cordbot.models import Media, Part, Request, Text, ToolResult, Upload
 from cordbot.store import conversations, files
 from cordbot.tree import budget, steps
 from cordbot.tree.model import Call, Conversation, Job, Node, Run
-from cordbot.tree.tree import Tree
 
 FIRST_MAX_TOKENS = 8_192
 # Fewer bytes than any language has to a token, so that a reservation covers the call.
 BYTES_PER_TOKEN = 2
 TOKENS_AROUND_RESULT = 50
 COMPACT_AT = 0.75
+LONG_CACHE_SURCHARGE = 0.6  # An hour's write costs that much more than five minutes'.
+# Bytes of material and tokens of reply, for a final answer on what money is left.
+LAST_CALL_SIZES = (64_000, 8_192), (32_000, 4_096), (16_000, 4_096), (8_000, 2_048), (2_000, 2_048)
 
 Purpose = Literal["turn", "briefing", "summary"]
 
@@ -56,6 +57,7 @@ class Preparer:
     toolbox: Toolbox
     hosted: HostedTools
     prefixes: Prefixes
+    pace: caching.Pace = field(default_factory=caching.Pace)
 
     def prepare(self, command: Command, job: Job) -> ModelCall | OutsideCalls | HandOff | None:
         tree = command.tree
@@ -73,8 +75,23 @@ class Preparer:
         if provider == COMMAND and not needs_briefing:
             return HandOff(name)
         call, tokens = self._briefing(command, node) if needs_briefing else self._turn(command, node)
-        worst = call.model.provider.worst_cost(call.model.id, tokens, call.request.max_tokens)
-        return call if budget.reserve(tree, node, worst, self.engine.daily_room(command)) else None
+        daily = self.engine.daily_room(command)
+        if tree.run.wrapping_up:
+            money = min(budget.room(tree), max(daily.at_best, tree.run.beyond_daily_until - tree.run.spent))
+            must_trim = call.purpose == "summary" or _worst_cost(call, tokens) > money
+            if must_trim and self._trim_to(money, command, node, call.model):
+                call, tokens = self._turn(command, node)
+        return call if budget.reserve(tree, node, _worst_cost(call, tokens), daily) else None
+
+    def restart(self, command: Command, node: Node, model: Model, parts: Sequence[Part]) -> None:
+        """Go on in a new conversation that begins with `parts`."""
+        talk, prefix = node.conversation, self.current_prefix(command, model)
+        assert talk
+        fresh = replace(talk, prefix=prefix.digest, first=talk.length, tokens=prefix.size // BYTES_PER_TOKEN)
+        command.tree.change(
+            node, conversation=replace(fresh, overflowed=False, unfinished=False, text_so_far="")
+        )
+        append_user(command, node, model, [], parts)
 
     def current_prefix(self, command: Command, model: Model) -> Prefix:
         run = command.tree.run
@@ -87,23 +104,28 @@ class Preparer:
         tree = command.tree
         messages = conversations.load(command.connection, tree.run.id, node)
         results: list[ToolResult] = []
-        is_lone_turn = _wakes_for_one_turn(tree, node)
+        is_lone_turn = caching.wakes_for_one_turn(tree, node)
+        model = self.tiers.model(
+            node.conversation.model if node.conversation else self.tiers.names[node.tier]
+        )
+        window = model.provider.context_window(model.id)
+        room = context.room_within(window)
         if node.conversation is None:
-            prefix = self.current_prefix(command, self.tiers.model(self.tiers.names[node.tier]))
+            prefix = self.current_prefix(command, model)
             begun = Conversation(self.tiers.names[node.tier], prefix.digest, max_tokens=FIRST_MAX_TOKENS)
             tree.change(node, conversation=replace(begun, tokens=prefix.size // BYTES_PER_TOKEN))
-            parts = [*context.opening(tree, node), Text(context.take_update(tree, node))]
+            parts = [*context.opening(tree, node, room), Text(context.take_update(tree, node, room))]
         else:
             prefix = self.prefixes.stored(command.transaction, node.conversation.prefix)
-            results, parts = reply(command, node, must_speak=messages[-1]["role"] == "assistant")
-        assert node.conversation
-        model = self.tiers.model(node.conversation.model)
+            results, parts = reply(command, node, messages[-1]["role"] == "assistant", room)
         messages += append_user(command, node, model, results, parts)
         talk = node.conversation
-        window = model.provider.context_window(model.id)
+        assert talk
         if len(messages) > 2 and (talk.overflowed or talk.tokens > COMPACT_AT * window):
-            text = render("summary_request", context.transcript(messages, most=window))
-            return _aside("summary", tree.run, model, text)
+            # What the model has answered did fit its window, so none of it need be left out.
+            text = render("summary_request", context.transcript(context.split_at_last_reply(messages)[0]))
+            call, tokens = _aside("summary", tree.run, model, text, talk.max_tokens)
+            return call, min(tokens, talk.tokens)
         request = Request(
             model.id,
             prefix.system,
@@ -111,16 +133,34 @@ class Preparer:
             messages,
             talk.max_tokens,
             container=talk.container,
+            long_prefix=model.is_claude and self.pace.keeps_long((talk.model, prefix.digest), tree.now),
             cache_conversation=len(messages) > 1 and not is_lone_turn,
         )
         ends = [0, *(at for at, part in enumerate(parts, start=1) if part.cache)]
         keys = tuple(hash((talk.model, prefix.digest, *(part.text for part in parts[:end]))) for end in ends)
-        return ModelCall("turn", replace(tree.run), model, request, keys), talk.tokens
+        surcharge = int(request.long_prefix * LONG_CACHE_SURCHARGE * prefix.size / BYTES_PER_TOKEN)
+        return ModelCall("turn", replace(tree.run), model, request, keys), talk.tokens + surcharge
+
+    def _trim_to(self, money: float, command: Command, root: Node, model: Model) -> bool:
+        """Give the root the largest fresh conversation that the money pays for, if there is one."""
+        tree, window = command.tree, model.provider.context_window(model.id)
+        messages = conversations.load(command.connection, tree.run.id, root)
+        prefix = int((1 + LONG_CACHE_SURCHARGE) * self.current_prefix(command, model).size / BYTES_PER_TOKEN)
+        for room, max_tokens in LAST_CALL_SIZES:
+            parts = context.last_orders(tree, messages, min(room, window // 4))
+            if model.provider.worst_cost(model.id, prefix + 1 + _most_tokens(parts), max_tokens) <= money:
+                assert root.conversation
+                tree.change(root, conversation=replace(root.conversation, max_tokens=max_tokens))
+                self.restart(command, root, model, parts)
+                return True
+        return False
 
     def _briefing(self, command: Command, node: Node) -> tuple[ModelCall, int]:
         tree, model = command.tree, self.tiers.model(self.tiers.names["fast"])
         parents = conversations.load(command.connection, tree.run.id, tree.ancestors(node)[0])
-        transcript = context.transcript(parents, most=model.provider.context_window(model.id))
+        transcript = context.transcript(
+            parents, most=int(COMPACT_AT * model.provider.context_window(model.id) * BYTES_PER_TOKEN)
+        )
         return _aside("briefing", tree.run, model, render("briefing_request", transcript, node))
 
 
@@ -139,15 +179,17 @@ def append_user(
     return added
 
 
-def reply(command: Command, node: Node, must_speak: bool) -> tuple[list[ToolResult], list[Text]]:
+def reply(
+    command: Command, node: Node, must_speak: bool, room: int = context.ROOM_FOR_RESULTS
+) -> tuple[list[ToolResult], list[Text]]:
     """The outputs of the agent's last calls, with its news inside one of them, or else just its news."""
     assert node.conversation
     if not node.calls:
         if node.conversation.unfinished:
             return [], []
-        return [], [Text(context.take_update(command.tree, node) or "Go on." * must_speak)]
+        return [], [Text(context.take_update(command.tree, node, room) or "Go on." * must_speak)]
     carrier = (node.wait and node.wait.call_id) or node.calls[-1].id
-    update = context.take_update(command.tree, node)
+    update = context.take_update(command.tree, node, room)
     results = []
     for call in node.calls:
         stored = (files.load(command.connection, command.tree.run.id, name) for name in call.files)
@@ -158,29 +200,18 @@ def reply(command: Command, node: Node, must_speak: bool) -> tuple[list[ToolResu
     return results, []
 
 
-def _wakes_for_one_turn(tree: Tree, node: Node) -> bool:
-    """Whether a parent that waited for people will now finish, or send work back and wait for them again.
-
-    Writing its conversation to the cache would cost a quarter more, for an entry that expires unread.
-    """
-    if node.wait is None:
-        return False
-    unheard = (child for child in tree.children(node) if not (child.is_open or child.reported))
-    slow = [
-        child
-        for child in unheard
-        if child.question and tree.now - (child.started_at or tree.now) > CACHE_SECONDS
-    ]
-    sent_back = any(child.refusal and child.refusal.verdict == "changes" for child in slow)
-    return sent_back or bool(slow and not tree.open_children(node))
-
-
-def _aside(purpose: Purpose, run: Run, model: Model, text: str) -> tuple[ModelCall, int]:
+def _aside(
+    purpose: Purpose, run: Run, model: Model, text: str, max_tokens: int = FIRST_MAX_TOKENS
+) -> tuple[ModelCall, int]:
     """A call on the node's behalf that is no part of its conversation."""
     messages = model.provider.user_messages([], [Text(text)])
     system = "You condense transcripts faithfully."
-    request = Request(model.id, system, [], messages, FIRST_MAX_TOKENS, cache_conversation=False)
+    request = Request(model.id, system, [], messages, max_tokens, cache_conversation=False)
     return ModelCall(purpose, replace(run), model, request), _most_tokens([Text(system + text)])
+
+
+def _worst_cost(call: ModelCall, tokens: int) -> float:
+    return call.model.provider.worst_cost(call.model.id, tokens, call.request.max_tokens)
 
 
 def _most_tokens(parts: Sequence[Part]) -> int:

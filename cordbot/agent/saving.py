@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 from cordbot.agent import context
 from cordbot.agent.faults import Verdict
-from cordbot.agent.preparing import BYTES_PER_TOKEN, ModelCall, Preparer, append_user
-from cordbot.agent.prompts import render
-from cordbot.agent.reading import PAGE
+from cordbot.agent.preparing import ModelCall, Preparer
+from cordbot.agent.tiers import Model
 from cordbot.agent.tools import Output
 from cordbot.engine.engine import Command
 from cordbot.engine.starting import add_file
-from cordbot.models import ModelError, Response, Text
+from cordbot.models import ModelError, Response
 from cordbot.store import conversations, files
 from cordbot.store.files import File
 from cordbot.tree import lifecycle, steps, turn
@@ -46,7 +45,7 @@ def save_response(
             node, briefing=response.text + "\n[This extract was cut short.]" * (response.stop != "done")
         )
     elif call.purpose == "summary":
-        _restart_from_summary(command, node, preparer, call, response.text)
+        _restart_from_summary(command, node, preparer, call.model, response)
     elif response.stop == "max_tokens":
         _allow_more_tokens(tree, node)
     elif response.stop == "context_full":
@@ -162,13 +161,19 @@ def _go_on_without(command: Command, node: Node, preparer: Preparer, call: Model
 
 
 def _restart_from_summary(
-    command: Command, node: Node, preparer: Preparer, call: ModelCall, summary: str
+    command: Command, node: Node, preparer: Preparer, model: Model, response: Response
 ) -> None:
     tree, talk = command.tree, node.conversation
     assert talk
-    latest = context.transcript(conversations.load(command.connection, tree.run.id, node)[-1:], most=PAGE)
-    prefix = preparer.current_prefix(command, call.model)
-    fresh = replace(talk, prefix=prefix.digest, first=talk.length, tokens=prefix.size // BYTES_PER_TOKEN)
-    tree.change(node, conversation=replace(fresh, overflowed=False, unfinished=False))
-    parts = [*context.opening(tree, node), Text(render("resumption", summary, latest))]
-    append_user(command, node, call.model, [], parts)
+    if response.stop == "done" and response.text.strip():
+        _, unanswered = context.split_at_last_reply(conversations.load(command.connection, tree.run.id, node))
+        window = model.provider.context_window(model.id)
+        preparer.restart(
+            command, node, model, context.resumption(tree, node, response.text, unanswered, window)
+        )
+    elif talk.max_tokens < MOST_MAX_TOKENS:
+        _allow_more_tokens(tree, node)
+    else:
+        steps.give_up(
+            tree, node, "Its conversation grew too long and could not be summarised.", resumable=True
+        )

@@ -24,7 +24,7 @@ class Meter:
         on_cost: Callable[[float], None],
     ) -> Response:
         """Make the call once its worst case fits. One whose cost is unknown is charged that."""
-        async with self._warmup.turn(request.model) as begun:
+        async with self._warmup.turn([request.model]) as begun:
 
             def started() -> None:
                 begun()

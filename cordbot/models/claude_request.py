@@ -6,13 +6,17 @@ MARKER = {"type": "ephemeral"}
 LONG_MARKER = {"type": "ephemeral", "ttl": "1h"}
 MAX_MARKERS = 4
 LOOK_BACK = 20  # How many blocks back from a breakpoint the API searches for a cached prefix.
+# An upload may be neither inside a tool result nor, while a server tool is running, beside one.
+NOT_UPLOADED = {
+    "type": "text",
+    "text": "That file did not reach your container, as another tool was still running. Send it again.",
+}
 
 Place = tuple[int, int]  # A message and a block within it.
 
 
 def request_body(request: Request) -> Json:
-    # An hour's marker may not follow a shorter one, and making them all long costs no more.
-    marker = LONG_MARKER if request.long_cache and request.cache_conversation else MARKER
+    marker = LONG_MARKER if request.long_prefix else MARKER
     body: Json = {"model": request.model, "max_tokens": request.max_tokens, "stream": True}
     if request.tools:
         body["tools"] = request.tools
@@ -23,7 +27,7 @@ def request_body(request: Request) -> Json:
     if request.container:
         body["container"] = request.container
     body["messages"] = messages = _results_only_while_server_waits(request.messages)
-    _place_markers(messages, marker, request.cache_conversation)
+    _place_markers(messages, request.cache_conversation)
     return body
 
 
@@ -53,11 +57,15 @@ def _fold_into_results(blocks: list[Json]) -> list[Json]:
     results = [block for block in blocks if block["type"] == "tool_result"]
     if not results:
         return blocks
-    others = [_unmarked(block) for block in blocks if block["type"] != "tool_result"]
+    others = [
+        NOT_UPLOADED if block["type"] == "container_upload" else _unmarked(block)
+        for block in blocks
+        if block["type"] != "tool_result"
+    ]
     return [*results[:-1], results[-1] | {"content": results[-1]["content"] + others}]
 
 
-def _place_markers(messages: list[Json], marker: Json, cache_conversation: bool) -> None:
+def _place_markers(messages: list[Json], cache_conversation: bool) -> None:
     blocks = [
         ((m, b), block) for m, message in enumerate(messages) for b, block in enumerate(message["content"])
     ]
@@ -75,7 +83,7 @@ def _place_markers(messages: list[Json], marker: Json, cache_conversation: bool)
     kept = list(dict.fromkeys([*wanted, *reversed(asked)]))[: MAX_MARKERS - 1]  # One is on the shared prefix.
     for m, b in {*asked, *kept}:
         block = _unmarked(messages[m]["content"][b])
-        messages[m]["content"][b] = block | {"cache_control": marker} if (m, b) in kept else block
+        messages[m]["content"][b] = block | {"cache_control": MARKER} if (m, b) in kept else block
 
 
 def _unmarked(block: Json) -> Json:

@@ -70,7 +70,7 @@ class Request:
     messages: list[Json]  # In the provider's own form.
     max_tokens: int
     container: str | None = None
-    long_cache: bool = False  # Keep the conversation cached for an hour, not five minutes.
+    long_prefix: bool = False  # Keep the tools and system prompt cached for an hour, not five minutes.
     cache_conversation: bool = True  # A conversation of one call would never read what it wrote.
 
 
@@ -98,7 +98,7 @@ class Provider(Protocol):
         """One streamed attempt, which raises ModelError. `on_start` is called at its first event."""
 
     def worst_cost(self, model: str, input_tokens: int, max_tokens: int) -> float:
-        """The most a call can cost, server tools aside. LookupError if the model has no price."""
+        """The most a call can cost, but for server tools and `long_prefix`. LookupError without a price."""
 
     def context_window(self, model: str) -> int: ...
 

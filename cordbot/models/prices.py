@@ -61,7 +61,7 @@ class PriceList:
         return millionths / 1e6
 
     def worst_cost(self, model: str, input_tokens: int, max_tokens: int) -> float:
-        return self.cost(model, Usage(input_tokens, max_tokens, cache_write_1h=input_tokens))
+        return self.cost(model, Usage(input_tokens, max_tokens, cache_write_5m=input_tokens))
 
     def context_window(self, model: str) -> int:
         return self._tariff(model).context_window

@@ -68,3 +68,18 @@ async def test_a_parent_caches_its_conversation_unless_it_will_wait_for_slow_peo
     await run.answer("Publish?", verdict=verdict, text="No")
     await run.at_rest()
     assert (usage_of(team, "Root", 1).input_tokens == 0) == is_cached
+
+
+@pytest.mark.parametrize(
+    ("minutes_apart", "writes"),
+    [(2, ["5m", "", "", ""]), (20, ["5m", "1h", "", ""]), (90, ["5m"] * 4)],
+)
+async def test_the_prefix_is_kept_for_an_hour_only_where_that_pays(team, model, minutes_apart, writes):
+    for _ in writes:
+        await (await team.run()).finished()
+        team.clock.advance(60 * minutes_apart)
+    used = (request.usage for request in model.requests)
+    assert [
+        "5m" * bool(each.ephemeral_5m_input_tokens) + "1h" * bool(each.ephemeral_1h_input_tokens)
+        for each in used
+    ] == writes

@@ -29,12 +29,13 @@ async def test_each_turn_reads_the_whole_of_the_last_from_the_cache(model, chat,
         last = response
 
 
-@pytest.mark.parametrize("long_cache", [False, True])
-async def test_only_a_long_cache_outlasts_half_an_hour(model, chat, clock, long_cache):
-    first = await chat.say(Text("Shared", cache=True), "Hello", long_cache=long_cache)
+@pytest.mark.parametrize("long_prefix", [False, True])
+async def test_only_a_long_prefix_outlasts_half_an_hour(model, chat, clock, long_prefix):
+    first = await chat.say(Text("Shared", cache=True), "Hello", long_prefix=long_prefix)
     clock.advance(1800)
     second = await chat.say("Again")
-    assert second.cached_tokens == (first.input_tokens if long_cache else 0)
+    assert second.cached_tokens == model.requests[0].usage.ephemeral_1h_input_tokens < first.input_tokens
+    assert bool(second.cached_tokens) == long_prefix
     assert first.cost + second.cost == pytest.approx(model.dollars)
 
 
@@ -48,7 +49,7 @@ async def test_siblings_share_marked_parts_without_paying_to_cache_their_own(mod
 async def test_any_number_of_marked_parts_is_legal_and_stored_messages_are_left_alone(chat):
     await chat.say(*[Text(f"Part {n}", cache=True) for n in range(9)])
     stored = copy.deepcopy(chat.request.messages)
-    assert (await chat.say("Again", long_cache=True)).stop == "done"
+    assert (await chat.say("Again", long_prefix=True)).stop == "done"
     assert chat.request.messages[:2] == stored
 
 
@@ -63,7 +64,7 @@ async def test_a_paused_search_resumes_and_gives_its_sources_and_cost(model, cha
     model.script = lambda request: (
         Reply("Found.", server=[Fetch(TEA.url, title="Tea")]) if request.turn else paused
     )
-    first, second = await chat.say("Hello", long_cache=True), await chat.say(long_cache=True)
+    first, second = await chat.say("Hello", long_prefix=True), await chat.say(long_prefix=True)
     assert (first.stop, second.stop, second.sources) == ("pause", "done", [Source(TEA.url, "Tea")])
     assert first.cost + second.cost == pytest.approx(model.dollars)
     assert (await chat.say("Thanks")).stop == "done"

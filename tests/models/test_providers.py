@@ -146,7 +146,7 @@ async def test_cancelling_a_call_closes_its_connection(model, chat, begun):
 
 async def test_the_worst_cost_covers_the_dearest_call(model, chat):
     model.script = lambda _: "word" * 5000
-    response = await chat.say("Hello", long_cache=True)
+    response = await chat.say("Hello")
     worst = chat.provider.worst_cost(chat.request.model, response.input_tokens, chat.request.max_tokens)
     assert worst == pytest.approx(model.dollars)
     assert chat.provider.context_window(chat.request.model) == 1_000_000
