@@ -107,7 +107,7 @@ async def play(office):
     final = await office.final(thread)
     assert "Choose this: Cedar costs $15880 a year. Uptime is 99.99%." in final.plain
     assert "legal: Approved; admin: Approved" in final.plain
-    assert re.search(r"Assess Birch → .*could not be read", final.plain)
+    assert re.search(r"Assess Birch → It failed: .*Could not process the PDF", final.plain)
     assert sorted(office.pings(thread)) == ["admin", "legal", "requester", "sre-lead"]
     made = {file.name: file.content for message in office.replies(thread) for file in message.files}
     assert made == {"Alder.csv": b"17860\n", "Cedar.csv": b"15880\n"}
