@@ -13,6 +13,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest_plugins = ["tests.databases"]
+SOAK_RULES_RUNS = 1_000
+SOAK_SECONDS = 3_600
+
+
+def pytest_addoption(parser):
+    parser.addoption("--soak", action="store_true", help="The long runs of tests/faults and tests/rules.")
+
+
+def pytest_configure(config):
+    if config.getoption("--soak"):
+        os.environ.setdefault("RULES_RUNS", str(SOAK_RULES_RUNS))
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--soak"):
+        for item in items:
+            item.add_marker(pytest.mark.timeout(SOAK_SECONDS))
 
 
 @pytest.fixture(autouse=True)
@@ -34,3 +51,11 @@ def clock():
 async def model(clock):
     async with FakeModel(Script(), clock=clock) as model:
         yield model
+
+
+def pytest_terminal_summary(terminalreporter):
+    """What the long runs did, for those that record their `numbers`."""
+    if terminalreporter.config.getoption("--soak"):
+        for report in terminalreporter.stats.get("passed", ()):
+            if numbers := dict(report.user_properties).get("numbers"):
+                terminalreporter.write_line(f"{report.nodeid}: {numbers}")

@@ -28,6 +28,10 @@ class Bot:
     port: int = 0
     # In HTTP mode there is no socket to lose.
     connected: bool = True
+    # When this process last recorded that it was hearing from Slack.
+    heard_at: float = 0
+    # The messages, by channel and ts, that came while nothing could be saved.
+    unsaved: set[tuple[str, str]] = field(default_factory=set)
     errands: set[asyncio.Task[Any]] = field(default_factory=set)
 
     @property

@@ -11,7 +11,7 @@ from slack_bolt.async_app import AsyncApp
 from cordbot.settings import Settings, SettingsError
 from cordbot.slack.api import BAD_TOKEN, Api, Json, Rejected, SlackFailure
 from cordbot.slack.bot import Bot
-from cordbot.slack.intake.catching_up import request_catch_up
+from cordbot.slack.intake.catching_up import RETRY_SECONDS, once_saving_works
 from cordbot.slack.lanes import backoff
 from cordbot.slack.people import Installation
 
@@ -54,7 +54,7 @@ async def introduce(api: Api, app_token: str | None) -> Installation:
 
 async def keep_socket(bot: Bot, app: AsyncApp, app_token: str) -> None:
     """The SDK reconnects by itself but can hang, so a socket that stays down is built anew."""
-    failures, lost = 0, False
+    failures, alive_at = 0, bot.clock.now()
     while True:
         handler = AsyncSocketModeHandler(
             app, app_token, web_client=bot.api.client, ping_interval=PING_SECONDS
@@ -66,27 +66,36 @@ async def keep_socket(bot: Bot, app: AsyncApp, app_token: str) -> None:
                     "url"
                 ]
                 await handler.connect_async()  # type: ignore[no-untyped-call]
-            failures, bot.connected = 0, True
-            if lost:
-                await request_catch_up(bot)
-            await _until_dead(bot, handler)
+            bot.connected = True
+            if failures:
+                bot.later(once_saving_works(bot, alive_at))
+            failures = 0
+            alive_at = await _until_dead(bot, handler)
         except Exception as error:
             log.warning("cannot open a socket to Slack", error=str(error) or type(error).__name__)
         finally:
             bot.connected = False
             await _close(handler)
-        failures, lost = failures + 1, True
+        failures += 1
         await bot.clock.sleep(backoff(failures))
 
 
-async def _until_dead(bot: Bot, handler: AsyncSocketModeHandler) -> None:
+async def _until_dead(bot: Bot, handler: AsyncSocketModeHandler) -> float:
+    """Returns when the socket was last known to be alive."""
+    client, alive_at = handler.client, bot.clock.now()
+    session = client.current_session
     while True:
         await bot.clock.sleep(CHECK_SECONDS)
-        was_connected, bot.connected = bot.connected, await handler.client.is_connected()
+        was_connected, bot.connected = bot.connected, await client.is_connected()
+        if bot.connected:
+            # When a laptop wakes, the SDK may have a new socket before this loop has missed the old one.
+            if client.current_session is not session and bot.clock.now() > alive_at + RETRY_SECONDS / 2:
+                bot.later(once_saving_works(bot, alive_at))
+            session, alive_at = client.current_session, bot.clock.now()
         # One miss may be Slack's own refresh.
         if not (was_connected or bot.connected):
             log.warning("the socket to Slack is dead, and is being rebuilt")
-            return
+            return alive_at
 
 
 async def _close(handler: AsyncSocketModeHandler) -> None:

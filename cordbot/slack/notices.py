@@ -1,14 +1,22 @@
 """Telling one person something that nobody else needs to see."""
 
+import contextlib
 import secrets
 from dataclasses import asdict, dataclass
 
+import structlog
+
+from cordbot.slack.api import Rejected, SlackFailure
 from cordbot.slack.bot import Bot
 from cordbot.slack.views import replies
 from cordbot.slack.views.blocks import Message
 from cordbot.store import outbox
-from cordbot.store.database import Transaction
+from cordbot.store.database import StoreError, Transaction
 from cordbot.store.outbox import Outgoing
+
+RESPONSE_URL_SECONDS = 25 * 60
+QUIETLY = {"unfurl_links": False, "unfurl_media": False}
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -35,4 +43,34 @@ def tell_within(transaction: Transaction, to: Whereabouts, *messages: Message) -
 
 async def tell(bot: Bot, to: Whereabouts, words: str, typed: str = "") -> None:
     """`typed` is text of theirs that would otherwise be lost."""
-    await bot.database.write(lambda transaction: tell_within(transaction, to, *replies.told(words, typed)))
+    messages = replies.told(words, typed)
+    try:
+        await bot.database.write(lambda transaction: tell_within(transaction, to, *messages))
+    except StoreError:
+        await tell_directly(bot, to, words, typed)
+
+
+async def tell_directly(bot: Bot, to: Whereabouts, words: str, typed: str = "") -> None:
+    """For when the outbox cannot be written to. Each message is tried once."""
+    try:
+        for message in replies.told(words, typed):
+            if not await whisper(bot, to, message):
+                dm = await bot.people.dm(to.user)
+                await bot.api.call("chat.postMessage", channel=dm, **vars(message), **QUIETLY)
+    except SlackFailure as failure:
+        log.warning("a person could not be told", error=str(failure))
+
+
+async def whisper(bot: Bot, to: Whereabouts, message: Message) -> str | None:
+    """Show it where they acted, and return its id. None if that cannot be done."""
+    body = vars(message) | QUIETLY
+    if to.channel:
+        with contextlib.suppress(Rejected):
+            where = {"channel": to.channel, "user": to.user, "thread_ts": to.thread}
+            return str((await bot.api.call("chat.postEphemeral", **where, **body))["message_ts"])
+    if to.response_url and bot.clock.now() < to.at + RESPONSE_URL_SECONDS:
+        with contextlib.suppress(Rejected):
+            privately = {"response_type": "ephemeral", "replace_original": False}
+            await bot.api.post_to(to.response_url, json=body | privately)
+            return "ephemeral"
+    return None

@@ -13,6 +13,8 @@ from cordbot.store.statements import Upsert
 SIGNAL = "inbox:"
 REMEMBERED_SECONDS = 14 * 86_400
 _add = Upsert(inbox, ["key"])
+_mark = Upsert(inbox, ["key"], lambda new: {"received_at": new.received_at})
+_HEARD = "last-heard"
 _PENDING = text("NOT done")  # As the index spells it, or SQLite would not use the index.
 
 
@@ -51,6 +53,15 @@ def finish(transaction: Transaction, item: Item, keep: bool = False) -> bool:
     forgotten = inbox.c.received_at < item.received_at - REMEMBERED_SECONDS
     transaction.connection.execute(delete(inbox).where(inbox.c.done, forgotten))
     return changed.rowcount == 1
+
+
+def mark_heard(transaction: Transaction, at: float) -> None:
+    """Keeps the time of chat's latest event, as a row that is already done."""
+    _mark(transaction.connection, vars(Item(_HEARD, "", "", {}, at)) | {"done": True})
+
+
+def last_heard(connection: Connection) -> float | None:
+    return connection.scalars(select(inbox.c.received_at).where(inbox.c.key == _HEARD)).first()
 
 
 def kept(connection: Connection, key: str) -> dict[str, Any] | None:

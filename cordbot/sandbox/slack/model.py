@@ -49,6 +49,7 @@ class File:
     channels: set[str] = field(default_factory=set)
     given_to_bot: bool = False  # Through a form.
     stub: bool = False  # Messages carry only its id, as with Slack Connect.
+    external_url: str | None = None  # Kept by another service, which `url_private` then points at.
     upload: Literal["awaited", "received", "complete"] = "complete"
 
 

@@ -79,6 +79,11 @@ class FakeSlack(Clicking):
         """Cut every socket, with no closing handshake."""
         self.delivery.drop()
 
+    def end_hangs(self) -> None:
+        """Cut the calls that are hanging, as the app's own timeout would in the end."""
+        self._gateway.closing.set()
+        self._gateway.closing.clear()
+
     def silence_socket(self) -> None:
         """Leave every socket open but dead: no pongs, and what Slack sends on it is lost."""
         for connection in self.delivery.connections:

@@ -62,7 +62,7 @@ def channel_label(channel: Channel) -> str:
 def file_json(ws: Workspace, file: File, whole: bool = False) -> Json:
     if file.stub and not whole:
         return {"id": file.id, "mode": "file_access", "file_access": "check_file_info"}
-    url = f"{ws.url}/files-pri/{file.id}/{quote(file.name, safe='')}"
+    url = file.external_url or f"{ws.url}/files-pri/{file.id}/{quote(file.name, safe='')}"
     return {
         "id": file.id,
         "name": file.name,
@@ -96,6 +96,7 @@ def message_json(ws: Workspace, message: Message, with_metadata: bool = True) ->
     return {"type": "message", "ts": message.ts, **shape} | present(
         thread_ts=message.ts if replies else message.thread_ts,
         reply_count=len(replies),
+        latest_reply=replies and replies[-1].ts,
         parent_user_id=root and root.user,
     )
 

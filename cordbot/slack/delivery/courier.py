@@ -1,5 +1,6 @@
 """Decides what each channel gets next: the most urgent row that Slack's limits have room for."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,12 +13,16 @@ from cordbot.slack.delivery.kinds import KINDS
 from cordbot.slack.delivery.sending import limits_for, send
 from cordbot.slack.lanes import Lanes, backoff
 from cordbot.store import inbox, outbox
+from cordbot.store.database import StoreError
 from cordbot.store.outbox import Row
 
 # How long a result waits for others to share its message.
 GATHER_SECONDS = 0.25
 # A row that keeps failing holds up another only until it has this many strikes more than that one.
-PATIENCE = 3
+PATIENCE = 5
+# Sends go one at a time, unless one takes this long.
+SLOW_SECONDS = 1
+MOST_AT_ONCE = 4
 log = structlog.get_logger()
 
 
@@ -27,6 +32,11 @@ class _Tries:
     failures: int = 0
     # The failures that were the row's own, because Slack was answering other calls.
     strikes: int = 0
+    failed_at: float = 0
+
+    def lets_pass(self, other: "_Tries") -> bool:
+        """Only by failing once more after the other is due, so the order holds when Slack recovers."""
+        return self.strikes >= other.strikes + PATIENCE and self.failed_at >= other.not_before
 
 
 @dataclass
@@ -51,17 +61,33 @@ class _Courier:
         self._tries: LRUCache[str, _Tries] = LRUCache(100_000)
 
     async def step(self, channel: str) -> float | None:
+        """Sends the next message and, for as long as that takes, whichever may pass it."""
+        sending: dict[asyncio.Task[None], Row] = {}
+        async with asyncio.TaskGroup() as group:
+            while True:
+                rows, wait = await self._next(channel, [*sending.values()])
+                if rows:
+                    sending[group.create_task(self._try(rows))] = rows[0]
+                elif not sending:
+                    return wait
+                await asyncio.wait(sending, timeout=SLOW_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                if not (sending := {task: row for task, row in sending.items() if not task.done()}):
+                    return 0
+
+    async def _next(self, channel: str, slow: Sequence[Row]) -> tuple[list[Row], float | None]:
+        """The rows to send now, or else the seconds until there are some."""
+        if len(slow) >= MOST_AT_ONCE:
+            return [], None
         rows = await self._bot.database.read(lambda connection: outbox.pending(connection, channel))
-        runs = _by_run(rows)
-        in_order = sorted(rows, key=_urgency)
+        # A run's messages of one kind keep their order, and no row is in two sends.
+        runs, taken = _by_run(rows), {(row.run_id, row.kind) for row in slow}
         waits = {
-            row.id: self._wait(row, runs[row.run_id]) for row in rows if self._may_go(row, runs[row.run_id])
+            row.id: self._wait(row, runs[row.run_id])
+            for row in rows
+            if (row.run_id, row.kind) not in taken and self._may_go(row, runs[row.run_id])
         }
-        row = next((row for row in in_order if waits.get(row.id) == 0), None)
-        if row is None:
-            return min(waits.values(), default=None)
-        await self._try(_sharing_a_message(row, rows))
-        return 0
+        first = min((row for row in rows if waits.get(row.id) == 0), key=_urgency, default=None)
+        return _sharing_a_message(first, rows) if first else [], min(waits.values(), default=None)
 
     def _tries_of(self, row: Row) -> _Tries:
         if row.key not in self._tries:
@@ -76,7 +102,7 @@ class _Courier:
         ahead = (
             [each for each in run.unposted if each.kind != "final"] if row.kind == "final" else run.new_card
         )
-        return all(self._tries_of(each).strikes >= self._tries_of(row).strikes + PATIENCE for each in ahead)
+        return all(self._tries_of(each).lets_pass(self._tries_of(row)) for each in ahead)
 
     def _wait(self, row: Row, run: _Run) -> float:
         tries = self._tries_of(row)
@@ -96,12 +122,14 @@ class _Courier:
         except Throttled:
             log.warning("Slack asked for a pause", channel=first.channel)
         except Exception as error:
-            report = log.warning if isinstance(error, Unavailable) else log.exception
+            report = log.warning if isinstance(error, Unavailable | StoreError) else log.exception
             report("delivery will be retried", run=first.run_id, kind=first.kind, error=str(error))
-            own_fault = self._tries_of(first).failures > 0 and await self._slack_is_up()
+            suspect = self._tries_of(first).failures > 0 and not isinstance(error, StoreError)
+            own_fault = suspect and await self._slack_is_up()
             for tries in map(self._tries_of, rows):
                 tries.failures, tries.strikes = tries.failures + 1, tries.strikes + own_fault
-                tries.not_before = self._bot.clock.now() + backoff(tries.failures)
+                tries.failed_at = self._bot.clock.now()
+                tries.not_before = tries.failed_at + backoff(tries.failures)
         else:
             for row in rows:
                 self._tries.pop(row.key, None)

@@ -8,8 +8,9 @@ from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.kinds import KINDS
 from cordbot.slack.notices import Whereabouts
 from cordbot.slack.people import is_user_id
+from cordbot.slack.schedules import firing
 from cordbot.slack.views import replies
-from cordbot.store import outbox
+from cordbot.store import outbox, schedules
 from cordbot.store.outbox import Outgoing, Row
 from cordbot.tree.model import Place
 
@@ -17,8 +18,8 @@ THREAD_GONE = "thread_not_found"
 _REASONS = CANNOT_POST | {THREAD_GONE: "The message that began its thread was deleted."}
 
 
-async def move_run(bot: Bot, row: Row, code: str) -> bool:
-    """False if that would not help."""
+async def move_run(bot: Bot, row: Row, code: str, lost: Place | None) -> bool:
+    """`lost` is where the row was refused. False if moving would not help."""
     if code not in _REASONS or row.run_id is None or is_user_id(row.channel):
         return False
     tree = await bot.engine.view(row.run_id)
@@ -32,6 +33,8 @@ async def move_run(bot: Bot, row: Row, code: str) -> bool:
 
     def move(command: Command) -> None:
         tree, transaction = command.tree, command.transaction
+        if tree.run.place != lost:
+            return  # Another of its messages has moved it meanwhile.
         tree.change_run(place=Place(dm))
         editable = [name for name, kind in KINDS.items() if kind.editable]
         outbox.move(transaction, tree.run.id, row.channel, dm, editable)
@@ -40,6 +43,9 @@ async def move_run(bot: Bot, row: Row, code: str) -> bool:
         notices.tell_within(
             transaction, Whereabouts(requester), *replies.moved(row.channel, _REASONS[code], unseen)
         )
+        if code != THREAD_GONE:
+            for schedule in schedules.last_run_as(command.connection, row.channel, tree.run.id):
+                firing.pause(bot, schedule, _REASONS[code], transaction)
         for node in tree.each(tree.alive):
             if node.awaits_people:
                 key = f"{tree.run.id}:audience:{dm}:{node.id}:{node.epoch}"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import structlog
 
 from cordbot.engine.engine import Command
+from cordbot.slack import notices
 from cordbot.slack.access import CANNOT_POST
 from cordbot.slack.api import Json, Rejected, Throttled
 from cordbot.slack.bot import Bot
@@ -24,11 +25,9 @@ from cordbot.tree.model import Place
 
 EVENT_TYPE = "cord_message"
 CLOCK_SKEW = 300
-RESPONSE_URL_SECONDS = 25 * 60
 UPLOAD_SECONDS = 300
 # Slack's ways of saying that an edit will never work, though a new message might.
 _UNEDITABLE = {"message_not_found", "edit_window_closed", "cant_update_message"}
-_QUIETLY = {"unfurl_links": False, "unfurl_media": False}
 log = structlog.get_logger()
 
 
@@ -54,7 +53,7 @@ async def send(bot: Bot, rows: Sequence[Row]) -> None:
     except Rejected as refusal:
         if refusal.code in _UNEDITABLE and rows[0].message_ts:
             await bot.database.write(lambda transaction: outbox.post_afresh(transaction, rows[0]))
-        elif not await rerouting.move_run(bot, rows[0], refusal.code):
+        elif not await rerouting.move_run(bot, rows[0], refusal.code, sending.place):
             log.error(
                 "message cannot be delivered", run=rows[0].run_id, kind=rows[0].kind, error=str(refusal)
             )
@@ -65,6 +64,8 @@ async def send(bot: Bot, rows: Sequence[Row]) -> None:
 class _Sending:
     bot: Bot
     rows: Sequence[Row]
+    # Where its run was when the send began.
+    place: Place | None = None
 
     @property
     def row(self) -> Row:
@@ -74,6 +75,8 @@ class _Sending:
         row, kind = self.row, KINDS[self.row.kind]
         if row.message_ts and not kind.editable:
             return await self.settle()
+        if row.run_id:
+            self.place = (await self.bot.engine.view(row.run_id)).run.place
         if row.attempt and (found := await self._look_for(row.attempt)):
             # It may show an older revision, so an editable one stays pending.
             return await self._landed(found, settled=not kind.editable)
@@ -100,8 +103,7 @@ class _Sending:
         row = self.row
         if is_user_id(row.channel):
             return Place(await self.bot.people.dm(row.channel))
-        place = (await self.bot.engine.view(row.run_id)).run.place if row.run_id else None
-        return place or Place(row.channel)
+        return self.place or Place(row.channel)
 
     async def _even_if_plainly(self, message: Message) -> None:
         deliver = self._edit if self.row.message_ts else self._post
@@ -144,7 +146,7 @@ class _Sending:
                 text=message.text,
                 blocks=message.blocks,
                 metadata={"event_type": EVENT_TYPE, "event_payload": {"key": attempt}},
-                **_QUIETLY,
+                **notices.QUIETLY,
             )
         except (Throttled, Rejected):
             await self._attempting(None)
@@ -178,23 +180,10 @@ class _Sending:
 
     async def _whisper(self, whisper: Whisper) -> None:
         """Where they acted if that can be done, or else by DM."""
-        api, to, body = self.bot.api, whisper.to, vars(whisper.message)
-        if to.channel:
-            with contextlib.suppress(Rejected):
-                shown = await api.call(
-                    "chat.postEphemeral",
-                    channel=to.channel,
-                    user=to.user,
-                    thread_ts=to.thread,
-                    **body,
-                    **_QUIETLY,
-                )
-                return await self._landed(shown["message_ts"])
-        if to.response_url and self.bot.clock.now() < to.at + RESPONSE_URL_SECONDS:
-            with contextlib.suppress(Rejected):
-                privately = {"response_type": "ephemeral", "replace_original": False}
-                await api.post_to(to.response_url, json=body | privately | _QUIETLY)
-                return await self._landed("ephemeral")
+        # It cannot be looked for, so without this write a full disk would repeat it without end.
+        await self._attempting(None)
+        if shown := await notices.whisper(self.bot, whisper.to, whisper.message):
+            return await self._landed(shown)
         return await self._post(whisper.message)
 
     async def _look_for(self, attempt: str) -> str | None:
@@ -216,7 +205,7 @@ class _Sending:
         return next((each["ts"] for each in ours if attempt in _marks(each)), None)
 
     async def _attempting(self, attempt: str | None) -> None:
-        now = self.bot.clock.now() if attempt else None
+        now = self.bot.clock.now()
         await self.bot.database.write(
             lambda transaction: outbox.attempting(transaction, self.rows, attempt, now)
         )

@@ -1,8 +1,10 @@
-"""Slack gives up on an event after minutes, so after downtime Cord rereads the threads of open runs."""
+"""Slack gives up on an event after minutes, so after downtime Cord reads what it may have missed."""
 
 import contextlib
+from collections.abc import AsyncIterator
 
 from sqlalchemy import Connection
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
 from cordbot.slack.api import Rejected
 from cordbot.slack.bot import OWNER, Bot
@@ -11,37 +13,112 @@ from cordbot.slack.intake.reading import thread_messages
 from cordbot.slack.intake.requests import Request
 from cordbot.slack.intake.task import Task
 from cordbot.store import inbox, runs, tables
+from cordbot.store.database import StoreError, Transaction
 from cordbot.store.inbox import Item
 from cordbot.store.runs import Summary
 
 LANE = "catch_up"
 # Well inside what the inbox remembers, so that nothing is heard twice.
 REREAD_SECONDS = inbox.REMEMBERED_SECONDS / 2
+# How long Slack retries an event, and so how far out of order one can come.
+RETRY_SECONDS = 360
+MARK_SECONDS = 60
+# Slack lists threads by when they began. Those this much older than the gap are looked into as well.
+THREAD_AGE_SECONDS = 86_400
 AT_ONCE = 8
 # After the first few, most of the rate limit is left to requests that people are waiting on.
 PAUSE_SECONDS = 4
 
 
-async def request_catch_up(bot: Bot) -> None:
+def note_heard(bot: Bot) -> None:
+    """Records how far the next start must read back."""
     now = bot.clock.now()
-    item = Item(f"{LANE}:{now}", LANE, "catch_up", vars(Request("", None, "")), now)
-    await bot.database.write(lambda transaction: inbox.add(transaction, item))
+
+    async def record() -> None:
+        with contextlib.suppress(StoreError):
+            await bot.database.write(lambda transaction: inbox.mark_heard(transaction, now))
+
+    if now >= bot.heard_at + MARK_SECONDS and not bot.unsaved:
+        bot.heard_at = now
+        bot.later(record())
+
+
+async def request_catch_up(bot: Bot, since: float | None = None) -> None:
+    """By default since the last event, of which a new installation has had none."""
+    now = bot.clock.now()
+
+    def request(transaction: Transaction) -> None:
+        starts = [since or inbox.last_heard(transaction.connection)]
+        while unfinished := inbox.first_in(transaction.connection, LANE):
+            starts.append(Request.of(unfinished).fields["since"])
+            inbox.finish(transaction, unfinished)
+        inbox.mark_heard(transaction, now)
+        if earliest := min(filter(None, starts), default=None):
+            payload = vars(Request("", None, "", fields={"since": earliest}))
+            inbox.add(transaction, Item(f"{LANE}:{now}", LANE, "catch_up", payload, now))
+
+    await bot.database.write(request)
+
+
+async def once_saving_works(bot: Bot, since: float) -> None:
+    retrying = AsyncRetrying(retry=retry_if_exception_type(StoreError), wait=wait_exponential(0.25, max=10))
+    await retrying(request_catch_up, bot, since)
+    bot.unsaved.clear()
 
 
 async def reread_open_threads(task: Task) -> None:
-    bot, columns = task.bot, tables.runs.c
-
-    def open_runs(connection: Connection) -> list[Summary]:
-        before = columns.created_at < task.item.received_at
-        return runs.newest(connection, columns.owner == OWNER, ~columns.finished, before)
-
-    for done, run in enumerate(await bot.database.read(open_runs)):
-        if done >= AT_ONCE:
-            await bot.clock.sleep(PAUSE_SECONDS)
+    """Those first, and then every conversation that Cord is in."""
+    bot, now = task.bot, task.bot.clock.now()
+    oldest = max(task.request.fields["since"] - RETRY_SECONDS, now - REREAD_SECONDS)
+    reading = _Rereading(bot, oldest)
+    for run in await bot.database.read(_open_runs):
         if run.channel and run.thread:
-            oldest = max(run.created_at, bot.clock.now() - REREAD_SECONDS)
-            with contextlib.suppress(Rejected):
-                for message in await thread_messages(bot, run.channel, run.thread, oldest):
-                    if float(message["ts"]) > oldest:
-                        await hear(bot, run.channel, message)
+            await reading.thread(run.channel, run.thread)
+    async for channel in _conversations(bot):
+        await reading.conversation(channel)
     await task.finish()
+
+
+def _open_runs(connection: Connection) -> list[Summary]:
+    return runs.newest(connection, tables.runs.c.owner == OWNER, ~tables.runs.c.finished)
+
+
+async def _conversations(bot: Bot) -> AsyncIterator[str]:
+    kinds = "public_channel,private_channel,mpim,im"
+    with contextlib.suppress(Rejected):
+        async for each in bot.api.pages(
+            "users.conversations", "channels", types=kinds, exclude_archived=True
+        ):
+            yield each["id"]
+
+
+class _Rereading:
+    def __init__(self, bot: Bot, oldest: float) -> None:
+        self._bot, self._oldest, self._reads = bot, oldest, 0
+        self._threads: set[tuple[str, str]] = set()
+
+    async def conversation(self, channel: str) -> None:
+        await self._pace()
+        since = f"{self._oldest - THREAD_AGE_SECONDS:.6f}"
+        listed = self._bot.api.pages("conversations.history", "messages", channel=channel, oldest=since)
+        with contextlib.suppress(Rejected):
+            for message in reversed([each async for each in listed]):
+                if float(message["ts"]) > self._oldest:
+                    await hear(self._bot, channel, message)
+                if float(message.get("latest_reply", 0)) > self._oldest:
+                    await self.thread(channel, message["ts"])
+
+    async def thread(self, channel: str, thread: str) -> None:
+        if (channel, thread) in self._threads:
+            return
+        self._threads.add((channel, thread))
+        await self._pace()
+        with contextlib.suppress(Rejected):
+            for message in await thread_messages(self._bot, channel, thread, self._oldest):
+                if float(message["ts"]) > self._oldest:
+                    await hear(self._bot, channel, message)
+
+    async def _pace(self) -> None:
+        self._reads += 1
+        if self._reads > AT_ONCE:
+            await self._bot.clock.sleep(PAUSE_SECONDS)

@@ -10,13 +10,22 @@ from cordbot.slack.intake.starting import runs_in
 _WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast")
 
 
+def _is_a_persons(message: Json) -> bool:
+    return message.get("subtype") in _WRITTEN_BY_PEOPLE and not message.get("bot_id") and "user" in message
+
+
+def is_addressed(bot: Bot, channel: str, message: Json) -> bool:
+    mention = re.search(f"<@{bot.installation.user}[|>]", message.get("text", ""))
+    return _is_a_persons(message) and bool(mention or channel.startswith("D"))
+
+
 async def hear(bot: Bot, channel: str, message: Json) -> None:
-    if message.get("subtype") not in _WRITTEN_BY_PEOPLE or message.get("bot_id") or "user" not in message:
+    if not _is_a_persons(message):
         return
     ts, text = message["ts"], message.get("text", "")
     thread = None if message.get("thread_ts") == ts else message.get("thread_ts")
     direct = channel.startswith("D")
-    if direct or re.search(f"<@{bot.installation.user}[|>]", text):
+    if is_addressed(bot, channel, message):
         kind = "addressed"
     elif thread and any(not run.finished for run in await runs_in(bot, channel, thread)):
         kind = "overheard"

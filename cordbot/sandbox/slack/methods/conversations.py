@@ -1,4 +1,4 @@
-"""conversations.*"""
+"""conversations.*, and users.conversations"""
 
 import math
 
@@ -8,6 +8,8 @@ from ..installation import Installation
 from ..model import Channel, Message, User
 from ..shapes import channel_json, message_json
 from .base import Args, find_channel, find_user, method, open_dm, page, require_member
+
+TYPES = {"public_channel": "channels", "private_channel": "groups", "mpim": "mpim", "im": "im"}
 
 
 @method("conversations.info", 50, takes_json=False)
@@ -19,6 +21,24 @@ def info(slack: Installation, args: Args) -> Json:
 def members(slack: Installation, args: Args) -> Json:
     ids, paging = page(sorted(_channel(slack, args, "read").members), args)
     return {"members": ids, **paging}
+
+
+@method("users.conversations", 50, takes_json=False)
+def joined(slack: Installation, args: Args) -> Json:
+    types = args.text("types", "public_channel").split(",")
+    if not TYPES.keys() >= set(types):
+        raise Invalid("invalid_types")
+    families = [TYPES[each] for each in types]
+    for family in families:
+        slack.require_scope(f"{family}:read")
+    listed = [
+        channel
+        for channel in slack.channels.values()
+        if slack.bot.id in channel.members and channel.family in families
+        if not (channel.archived and args.flag("exclude_archived"))
+    ]
+    channels, paging = page(listed, args, most=999)
+    return {"channels": [channel_json(slack, channel) for channel in channels], **paging}
 
 
 @method("conversations.history", 50, takes_json=False)

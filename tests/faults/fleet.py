@@ -1,0 +1,98 @@
+"""Real `cordbot` processes, forked with their imports done, so that each starts in a moment."""
+
+import asyncio
+import multiprocessing
+import os
+import resource
+import socket
+
+from cordbot.cli import app
+from cordbot.operating.manifests import EVENTS_PATH
+
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(
+    [
+        *("pytest", "aiosqlite", "anthropic.resources", "genai_prices.data", "sqlalchemy.dialects.sqlite"),
+        *("cordbot.cli", "cordbot.serve", "cordbot.operating.service", "cordbot.models.claude"),
+        *("cordbot.store.sqlite", "cordbot.store.backups", "cordbot.store.postgres"),
+        "cordbot.runners.postgres",
+    ]
+)
+START_SECONDS = 60
+
+
+def _main(arguments, env, folder, log, limits):
+    os.environ.clear()
+    os.environ.update(env)
+    os.chdir(folder)
+    output = os.open(log, os.O_WRONLY | os.O_APPEND)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    for name, most in limits.items():
+        resource.setrlimit(name, (most, most))
+    app(arguments, prog_name="cordbot")
+
+
+class Fleet:
+    """Whatever it starts is pointed at the office's fakes, and is killed by `close`."""
+
+    def __init__(self, office, folder):
+        self.office, self.folder, self.logs = office, folder, {}
+
+    def use_http(self):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self.office.mode, self.office.settings["CORD_PORT"] = "http", str(port)
+        self.office.slack.deliver_to(f"http://127.0.0.1:{port}{EVENTS_PATH}")
+
+    async def start(self, *arguments, env=None, limits=None):
+        (log := self.folder / f"process-{len(self.logs)}.log").touch()
+        env = os.environ | self.office.env | (env or {})
+        process = FORKS.Process(
+            target=_main, args=([*map(str, arguments)], env, self.folder, log, limits or {})
+        )
+        self.logs[process] = log
+        await asyncio.to_thread(process.start)
+        return process
+
+    async def serve(self, **options):
+        known = set(self.office.slack.delivery.connections)
+        process = await self._ready(await self.start("serve", **options), "serving")
+        if self.office.mode == "socket":
+            await self.until(lambda: set(self.office.slack.delivery.connections) - known)
+        return process
+
+    async def worker(self, **options):
+        return await self._ready(await self.start("worker", **options), "working")
+
+    async def _ready(self, process, event):
+        await self.until(lambda: f'"{event}"' in self.said(process) or not process.is_alive())
+        assert process.is_alive(), self.said(process)
+        return process
+
+    async def ended(self, process, seconds=START_SECONDS):
+        await self.until(lambda: not process.is_alive(), seconds)
+        return process.exitcode
+
+    async def kill(self, process):
+        process.kill()
+        await self.ended(process)
+
+    async def until(self, predicate, seconds=START_SECONDS):
+        return await self.office.model.until(predicate, seconds)
+
+    def said(self, process):
+        return self.logs[process].read_text()
+
+    def crashes(self):
+        """Faults are expected in the logs, but no step or request may end in an internal error."""
+        lines = (line for process in self.logs for line in self.said(process).splitlines())
+        return [line for line in lines if any(f'"{each}"' in line for each in _CRASHES)]
+
+    async def close(self):
+        for process in self.logs:
+            if process.pid:
+                await self.kill(process)
+
+
+_CRASHES = ("step failed", "request failed", "uncaught error")
