@@ -75,7 +75,7 @@ async def compose(bot: Bot, rows: Sequence[Row]) -> Parcel:
     visible = [each for each in going if debts.may_see(each)]
     shown = [found for each in visible[: views.MOST_IN_A_DIGEST] if (found := await debts.show(each))]
     await _save(bot, person, changes, await _giving_up(debts, spent))
-    return views.digest(shown, len(visible)) if shown else []
+    return views.digest(shown, len(visible), person) if shown else []
 
 
 async def _giving_up(debts: Debts, spent: Sequence[Owed]) -> list[Outgoing]:

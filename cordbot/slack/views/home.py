@@ -69,8 +69,8 @@ def part_in_full(part: str, listing: Listing, start: int) -> list[Block]:
 def run_row(run: Summary, url: str) -> list[Block]:
     title = f"{words.ICONS[run.status]} <{url}|{line(run.title, 120, 'hidden')}>"
     state, started = words.state(run.status), f"started {words.moment(run.created_at)}"
-    about = context(state, words.place(run.channel or ""), started, words.money(run.spent))
-    return [section(title, button("Details", "details", Ref(run.id))), about]
+    about = " · ".join((state, words.place(run.channel or ""), started, words.money(run.spent)))
+    return [section(f"{title}\n{about}", button("Details", "details", Ref(run.id)))]
 
 
 def _opening(part: str, listing: Listing, beside: Sequence[Block]) -> list[Block]:

@@ -91,9 +91,7 @@ def editor(playbook: Playbook) -> Block:
         context(who + " Schedules made from it keep the text they have." * bool(playbook.version)),
     ]
     about = json.dumps({"id": playbook.id, "version": playbook.version, "channel": playbook.channel})
-    return modal(
-        "Edit playbook" if playbook.version else "Save as playbook", blocks, "playbook", about, "Save"
-    )
+    return modal("Edit playbook" if playbook.version else "New playbook", blocks, "playbook", about, "Save")
 
 
 def picker(found: Sequence[Playbook], form: str) -> list[Block]:

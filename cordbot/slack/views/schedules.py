@@ -45,7 +45,10 @@ def row(schedule: Schedule, reader: Member) -> list[Block]:
 
 
 def changed(outcome: str, schedule: Schedule, reader: Member) -> Message:
-    return Message(f"{outcome} {_title(schedule)}", [section(outcome), *row(schedule, reader)])
+    typed = context(
+        f"Later: `/cord schedules`, or `/cord schedule pause {schedule.id}` (or resume, or delete)."
+    )
+    return Message(f"{outcome} {_title(schedule)}", [section(outcome), *row(schedule, reader), typed])
 
 
 def listing(found: Sequence[Schedule], reader: Member, channel: str | None) -> Message:
@@ -59,7 +62,7 @@ def listing(found: Sequence[Schedule], reader: Member, channel: str | None) -> M
     blocks += [block for schedule in here_first[:MOST_LISTED] for block in row(schedule, reader)]
     if rest := here_first[MOST_LISTED:]:
         others = [f"`{each.id}` {line(each.goal, 30, 'hidden')}" for each in rest if each.owner != reader.id]
-        named = f" Other people's: {words.series(others, 50)}." if others else ""
+        named = f" Other people's, by id: {words.series(others, 50)}." if others else ""
         blocks.append(context(f"And {len(rest)} more. Cord's *Home* tab has all of yours.{named}"))
     if not found:
         blocks.append(context("Try `/cord schedule every Monday at 9: Sum up last week`."))
@@ -107,7 +110,7 @@ def _described(schedule: Schedule, icon: str, state: str = "") -> list[Block]:
     when = escape(str(Cadence(**schedule.cadence)))
     return [
         section(f"{icon} *{_title(schedule)}*"),
-        context(when, words.place(schedule.channel), state, f"`{schedule.id}`"),
+        context(when, words.place(schedule.channel), state),
     ]
 
 

@@ -29,17 +29,17 @@ def answerable(waiting: Waiting, reader: str, revision: int) -> list[Block]:
         asked = questions.private_question(tree, node, node.epoch, reader, waiting.private)
         return [*asked.blocks, context(f"<{waiting.url}|Sent to you privately>", _since(waiting))]
     run = f"<{waiting.url}|{line(tree.root.goal, 80, 'hidden')}>"
-    origin = context(run, _from(waiting), _since(waiting), "⏸️ paused" * waiting.owed.paused)
+    origin = context(run, _from(waiting, reader), _since(waiting), "⏸️ paused" * waiting.owed.paused)
     return [origin, *questions.question_message(tree, node, revision, is_edit=True).blocks]
 
 
-def digest(shown: Sequence[Waiting], total: int) -> Message:
+def digest(shown: Sequence[Waiting], total: int, reader: str) -> Message:
     lead = "A question is waiting for you" if total == 1 else f"{total:,} questions are waiting for you"
     blocks = [section(f"⏰ *{lead}*")]
     for each in shown:
         asked = line(each.private, 150, "hidden") if each.private else headline(each.node.goal, 150)
         due = f"*due {words.moment(each.node.due_at)}*" if each.node.due_at else ""
-        blocks += [section(f"<{each.url}|{asked}>"), context(_from(each), _since(each), due)]
+        blocks += [section(f"<{each.url}|{asked}>"), context(_from(each, reader), _since(each), due)]
     more = f"And {total - len(shown):,} more. " * (total > len(shown))
     where = "it in its thread" if total == 1 else "each in its thread, or all of them"
     return Message(
@@ -52,15 +52,14 @@ def unanswered(tree: Tree, nodes: Sequence[Node], person: Person, why: str, url:
     who = "you" if person.id == tree.run.requester.id else words.name(person)
     lead = f"🔕 Your run still waits on {who}: <{url}|{line(tree.root.goal, 100, 'hidden')}>"
     asked = words.series([f"• {headline(node.goal, 150)}" for node in nodes], 5, "\n")
-    advice = "No more reminders will be sent. The question stays open, and can be reassigned in the thread."
+    advice = "Reminders have stopped, but the run keeps waiting."
     return Message(lead, [section(f"{lead}\n{asked}"), context(f"{why} {advice}")])
 
 
-def _from(waiting: Waiting) -> str:
-    hidden = waiting.private or waiting.owed.channel.startswith("D")
-    return f"for {words.name(waiting.tree.run.requester)}" + (
-        "" if hidden else f" in <#{waiting.owed.channel}>"
-    )
+def _from(waiting: Waiting, reader: str) -> str:
+    requester, channel = waiting.tree.run.requester, waiting.owed.channel
+    who = "your run" if requester.id == reader else f"{words.name(requester)}'s run"
+    return who if waiting.private else f"{who} {words.place(channel)}"
 
 
 def _since(waiting: Waiting) -> str:
