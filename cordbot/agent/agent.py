@@ -22,7 +22,7 @@ from cordbot.models import ModelError, Response
 from cordbot.store.database import StoreError
 from cordbot.store.trees import NoSuchRun
 from cordbot.tree import create, steps, turn
-from cordbot.tree.model import ROOT, Call, Job, Node, Run
+from cordbot.tree.model import ROOT, Call, Job, Node, Person, Run
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -66,10 +66,15 @@ class Agent:
     async def surroundings(self, run: Run, requested: Sequence[turn.Requested]) -> turn.Surroundings:
         """Looks up the people that the calls name, which must happen before their transaction."""
         ids = dict.fromkeys(each for call in requested for each in create.ids_to_look_up(call.fields))
+        called = {call.name for call in requested}
         return turn.Surroundings(
             reading.read,
             people={each: await self._directory.resolve(run, each) for each in ids},
-            outside={tool.name: tool.approvers for tool in self.toolbox(run)},
+            outside={
+                tool.name: await self._approvers(run, tool)
+                for tool in self.toolbox(run)
+                if tool.name in called
+            },
         )
 
     async def as_owner(
@@ -82,6 +87,14 @@ class Agent:
             return save(command, node, *args, **kwargs) if node else None
 
         return await self._command(job, guarded)
+
+    async def _approvers(self, run: Run, tool: tools.Tool) -> tuple[Person, ...]:
+        """Under their names. One who cannot be found stays, for a tool with no approvers would run freely."""
+        found: list[Person] = []
+        for configured in tool.approvers:
+            people = await self._directory.resolve(run, configured.id)
+            found += [configured] if isinstance(people, str) else people
+        return tuple(dict.fromkeys(found))
 
     async def _step(self, job: Job) -> None:
         attempts, seconds_left = Attempts((job.run, job.node)), self.step_seconds

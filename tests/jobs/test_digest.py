@@ -51,7 +51,7 @@ async def play(office, tracker):
     question = (await office.reply(summer, '"title": "Fix slow exports"', "Approve")).snapshot()
     await an_hour_passes(office)
     await slack.click(office.requester, question, "Approve")
-    await office.told(office.requester, "Only they can answer")
+    await office.told(office.requester, "is for sre-lead")
     assert tracker.tickets == []
     await asyncio.gather(*(slack.click(office.sre, question, "Approve") for _ in range(2)))
 
