@@ -33,7 +33,8 @@ class Record:
             "Skipped": [_entry(node, why_ended(node)) for node in self.skipped],
             "Failed": [_entry(node, node.reason) for node in self.failed],
             "Stopped": [
-                _entry(node, "" if node.reason == self.ending else why_ended(node)) for node in self.stopped
+                _entry(node, "" if self.ending.endswith(node.reason) else why_ended(node))
+                for node in self.stopped
             ],
             "Note": list(self.notices),
         }

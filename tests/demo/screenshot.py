@@ -9,7 +9,7 @@ PICTURE = Path(__file__).parents[2] / "docs" / "images" / "demo.png"
 
 
 async def main():
-    async with demo() as url, browsing(url, (1440, 690), scale=1.4) as page:
+    async with demo() as url, browsing(url, (1440, 680), scale=1.4) as page:
         await page.sees("Scripted model", page.channel)
         await page.choose("Make a decision")
         await page.sees("saves round trips")

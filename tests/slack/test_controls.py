@@ -16,7 +16,8 @@ async def test_only_the_requester_or_an_admin_pauses_resumes_and_stops(office, s
     await slack.click(office.requester, card, "Resume")
     await office.until(lambda: "Pause" in card.buttons)
     await slack.click(office.sre, card, "Stop")
-    assert "sre-lead stopped this run" in (await office.final(card)).plain
+    final = (await office.final(card)).plain
+    assert "sre-lead stopped this run" in final and "*Stopped:* #1 Ready?\n" in final
 
 
 async def test_details_opens_any_node_and_a_redo_under_an_approval_is_confirmed_first(office, slack):

@@ -22,7 +22,7 @@ async def decide(office):
     assert f"#3 {decision.QUESTION} → sre-lead: 10K-100K" in final.plain
     assert slack.thread(card)[-1] is final
     assert office.pings(card) == ["sre-lead", "requester"]
-    assert card.buttons == ["Details"]
+    assert card.buttons == ["Details", "Save as playbook"]
     for step in ("#1 Audit", "#2 Research", "#4 Compare", "#5 Recommend"):
         assert len([reply for reply in office.replies(card, step) if reply is not final]) == 1
     return card

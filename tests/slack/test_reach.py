@@ -1,6 +1,6 @@
 """People who cannot see the conversation, or cannot be asked at all."""
 
-from cordbot.sandbox.script import Latch, ask, call, spawn, wait_for
+from cordbot.sandbox.script import Latch, approval, ask, call, spawn, wait_for
 
 
 async def test_send_privately_sends_only_the_edited_text(office, slack):
@@ -21,6 +21,17 @@ async def test_send_privately_sends_only_the_edited_text(office, slack):
     assert "legal: Yes" in (await office.final(card)).plain
     await office.shows(sent, "*You:* Yes")
     assert not [m for m in office.private(legal) if "SecretCo" in f"{m.text}{m.blocks}"]
+
+
+async def test_an_approver_asked_privately_can_hand_over_and_nothing_follows_unasked(office, slack):
+    dm = slack.dm(office.requester)
+    card = await office.run(approval("Buy SecretCo?", assignees=[office.legal.id]), wait_for(), channel=dm)
+    prompt = await office.reply(card, button="Send privately")
+    assert "I've invited them" not in prompt.buttons
+    await office.fill(office.requester, prompt, "Send privately", {"Text to send": "Buy it?"})
+    await slack.pick(office.legal, await office.told(office.legal, "Buy it?"), office.sre)
+    await office.reply(card, "sre-lead cannot see this conversation", "Send privately")
+    assert not office.private(office.sre)
 
 
 async def test_someone_invited_to_a_private_channel_is_then_called(office, slack):

@@ -18,7 +18,8 @@ from cordbot.tree.tree import Tree
 
 async def reassign(click: Click) -> None:
     bot, ref = click.bot, click.ref
-    await click.readable(ref)
+    if not await access.sent_privately(bot, click.who.id, ref.run, ref.node, ref.epoch):
+        await click.readable(ref)
     # Slack's picker offers everyone, bots too.
     chosen = await promptly(bot, bot.people.member(click.action["selected_user"], fresh=True))
     if chosen is None:

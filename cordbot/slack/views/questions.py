@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cordbot.slack.views import options, words
+from cordbot.slack.views import options, terms, words
 from cordbot.slack.views.blocks import (
     Block,
     Message,
@@ -21,7 +21,6 @@ from cordbot.slack.views.text import Links, bold, excerpt, headline, line
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import Event, Node, Person, Question
 from cordbot.tree.questions import spoken, visible_answers
-from cordbot.tree.record import why_ended
 from cordbot.tree.tree import Tree
 
 MOST_INPUTS = 5
@@ -40,10 +39,11 @@ def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Me
         icon = _DECISION_ICONS.get(node.decision.purpose if node.decision else "", "🙋")
         lead = f"{'📝' if question.kind == 'task' else icon} {_addressed(tree, node, question)}"
     else:
-        lead = words.icon(node)
+        # A tick would call a failure, or a refused call, a success.
+        lead = "▪️" if node.decision else words.icon(node)
     asked, cut = excerpt(node.goal, 1_800 if node.is_open else 600, links)
     # Slack runs consecutive messages together, so each question begins with its label.
-    blocks = [context(*_terms(tree, node, question)), *_inputs(tree, node, links)]
+    blocks = [context(*terms.standing(node, question)), *_inputs(tree, node, links)]
     question_line = sections([f"{lead} {bold(asked) if node.is_open and not node.decision else asked}"])
     if node.is_open:
         detail, partly = _detail(node, links)
@@ -62,7 +62,7 @@ def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Me
     blocks += answers
     if controls := _housekeeping(tree, node, question, cut or abridged):
         blocks.append(actions(*controls, block_id=Ref.to(tree, node, revision)))
-    if not node.is_open and (ending := _ending(node, question)):
+    if not node.is_open and (ending := terms.ending(node, question)):
         blocks.insert(len(blocks) - bool(controls), context(ending))
     return Message(f"{lead} {headline(node.goal, 300)}", blocks)
 
@@ -76,7 +76,7 @@ def withdrawn(node: Node, answers: Sequence[Event]) -> Message:
     """A question whose work was redone. `answers` are those that it had."""
     said = [f"*{words.name(each.by)}:* {line(each.text, 150)}" for each in answers if each.by and each.text]
     blocks = [
-        context(_label(node)),
+        context(terms.label(node)),
         section("\n".join([f"↩️ {line(node.goal, 300)}", words.series(said, 8, "\n")]).strip()),
         context("The work behind this was redone, so it no longer applies."),
     ]
@@ -96,6 +96,7 @@ def private_question(tree: Tree, node: Node, epoch: int, to: str, text: str) -> 
         blocks.append(section(f"✅ *You:* {line(spoken(own[0]), 1_000)}", change))
     elif node.is_open and node.question.may_answer(to):
         blocks += [*options.call_arguments(node), *options.ways_to_answer(tree, node)]
+        blocks.append(actions(reassign_menu(), block_id=Ref.to(tree, node, "private")))
     else:
         blocks.append(context("This no longer needs your answer."))
     return Message(f"{lead} {line(text, 200)}", blocks)
@@ -104,38 +105,28 @@ def private_question(tree: Tree, node: Node, epoch: int, to: str, text: str) -> 
 def out_of_reach(tree: Tree, node: Node, person: Person, why: str, may_send: bool, revision: int) -> Message:
     """Asks the requester what to do about an assignee who has not been shown their question."""
     ref = Ref.to(tree, node, person.id)
-    text = (
-        f"👀 {words.mention(tree.run.requester)} {line(why, 200)} They have not been shown {_called(node)}."
-    )
+    unseen = f"They have not been shown {terms.called(node)}."
+    text = f"👀 {words.mention(tree.run.requester)} {line(why, 200)} {unseen}"
     can_invite = may_send and not (tree.run.place and tree.run.place.channel.startswith("D"))
     controls = [
         *[button("Send privately", "private", ref, "primary")] * may_send,
         *[button("I've invited them", "invited", ref)] * can_invite,
         reassign_menu(),
     ]
-    how = "Send them a text of your choosing by DM, " + "`/invite` them, " * can_invite + "or reassign it."
+    how = "Send them a text of your choosing by DM" + ", or `/invite` them" * can_invite + "."
+    how += " Only they or an admin can reassign it." * bool(node.is_approval or node.decision)
     menu_ref = Ref.to(tree, node, f"{person.id}:{revision}")
     return Message(text, [section(text), *[context(how)] * may_send, actions(*controls, block_id=menu_ref)])
 
 
 def reassigned(node: Node, what_happened: str, newcomers: Sequence[Person]) -> Message:
     called = " ".join(map(words.mention, newcomers[:MOST_MENTIONS]))
-    text = f"🔁 {called} {_called(node).capitalize()}: {line(node.goal, 200)}"
+    text = f"🔁 {called} {terms.called(node).capitalize()}: {line(node.goal, 200)}"
     return Message(text, [section(text), context(line(what_happened, 500), "Answer it above.")])
 
 
 def reassign_menu() -> Block:
     return {"type": "users_select", "action_id": "reassign", "placeholder": plain("Reassign")}
-
-
-def _called(node: Node) -> str:
-    if node.decision:
-        return "a decision"
-    return f"{'approval' if node.is_approval else 'question' if node.kind == 'ask' else 'task'} {node.ref}"
-
-
-def _label(node: Node) -> str:
-    return f"*{'Decision' if node.decision else _called(node).capitalize()}*"
 
 
 def _addressed(tree: Tree, node: Node, question: Question) -> str:
@@ -189,52 +180,6 @@ def _answers(node: Node) -> tuple[list[Block], bool]:
             None, [words.series([f"{line(text, 50)}: *{counts[text]}*" for text in ranked], 6, " · ")]
         )
     return sections(["\n".join(lines)] if lines else []), abridged
-
-
-def _terms(tree: Tree, node: Node, question: Question) -> list[str]:
-    terms = [_label(node)]
-    if not node.is_open:
-        return terms
-    useful = sum(answer.verdict in ("answer", "approve") for answer in question.answers)
-    given = "approvals" if question.kind == "approval" else "answers"
-    count = len(question.answers)
-    if question.quorum == 1:
-        terms += ["one of you is enough"] * (len(question.assignees) > 1)
-    elif question.hidden or (question.anyone and question.quorum == "all"):
-        # Progress towards a quorum would give away who did not know.
-        terms.append(f"{count} {given.removesuffix('s' * (count == 1))} so far")
-    elif question.quorum != "all":
-        terms.append(f"{useful} of {question.quorum} {given} so far")
-    elif len(question.assignees) > 1:
-        terms.append(f"{count} of {len(question.assignees)} {given} so far")
-    if question.hidden:
-        terms.append("answers stay hidden until it closes")
-    if node.due_at:
-        terms.append("its deadline is paused" if node.holds else _deadline(node.due_at, question))
-    return terms
-
-
-def _deadline(due_at: float, question: Question) -> str:
-    due = f"due {words.moment(due_at)}"
-    if question.backup:
-        return f"{due}, then it goes to {words.names(question.backup, 3)}"
-    return f"{due}, then Cord assumes “{line(question.default, 150)}”" if question.default else due
-
-
-def _ending(node: Node, question: Question) -> str:
-    if question.assumed:
-        return f"Nobody answered in time, so Cord assumed “{line(question.default or '', 500)}”"
-    if node.refusal and node.refusal.verdict == "expired":
-        return "Not approved before the deadline"
-    if node.status not in ("complete", "rejected"):
-        return line(why_ended(node) or "No longer needed.", 300)
-    if node.decision:
-        return "" if question.answers else line(str(node.result), 300)
-    awaited = question.missing if question.quorum != 1 or not question.answers else ()
-    if not (awaited or node.ended_by):
-        return ""
-    closer = f"Closed by {words.name(node.ended_by)}" if node.ended_by else "Closed"
-    return closer + (f"; no answer from {words.names(awaited)}" if awaited else "")
 
 
 def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) -> list[Block]:

@@ -41,7 +41,11 @@ def help_message(usages: Sequence[str]) -> Message:
         "`@Cord your note` in a run's thread steers it, or follows up once it has ended",
     ]
     example = context("Try: `/cord Should we move our API to GraphQL? Ask @someone about our scale.`")
-    return Message("How to use Cord", [*sections([lead, "\n".join([*starting, *usages])]), example])
+    lists = (
+        "\n• ".join([f"*{heading}*", *filter(None, entries)])
+        for heading, entries in (("Starting and steering", starting), ("Commands", usages))
+    )
+    return Message("How to use Cord", [*sections([lead, *lists]), example])
 
 
 def run_list(heading: str, runs: Sequence[tuple[Summary, str]], waiting: Sequence[str] = ()) -> Message:

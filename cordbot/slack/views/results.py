@@ -96,8 +96,6 @@ def final(tree: Tree) -> Message:
     root, answer, called = tree.root, _answer(tree), words.mention(tree.run.requester)
     lead = f"{'🏁' if root.status == 'complete' else words.icon(root)} {called}"
     texts = _answer_texts(tree) or [excerpt(answer, 1_500)[0]]
-    if root.status == "stopped" and root.ended_by and root.ended_by.id == tree.run.requester.id:
-        answer, texts = "You stopped this run.", ["You stopped this run."]
     on_its_own_line = texts[0].startswith(("```", ">", "•", "1."))
     if root.status == "rejected":
         blocks = sections([f"{lead} {line(root.reason, 2_000, 'live')}", *texts])
@@ -135,10 +133,10 @@ def report(tree: Tree) -> str:
 
 
 def _answer(tree: Tree) -> str:
-    root = tree.root
-    if root.status == "stopped" and root.ended_by and not root.result:
-        return f"{root.ended_by.name} stopped this run."
-    return as_text(root.result) or root.reason or "This run has ended."
+    root, by = tree.root, tree.root.ended_by
+    who = "You" if by and by.id == tree.run.requester.id else by and by.name
+    reason = root.reason.replace(f"{by.name} stopped it.", f"{who} stopped this run.") if by else root.reason
+    return as_text(root.result) or reason or "This run has ended."
 
 
 def _answer_texts(tree: Tree) -> list[str]:

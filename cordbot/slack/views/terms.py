@@ -1,0 +1,62 @@
+"""The small print of a question: what it is called, what it still needs, and how it ended."""
+
+from cordbot.slack.views import words
+from cordbot.slack.views.text import line
+from cordbot.tree.model import Node, Question
+from cordbot.tree.record import why_ended
+
+
+def called(node: Node) -> str:
+    if node.decision:
+        return "a decision"
+    return f"{'approval' if node.is_approval else 'question' if node.kind == 'ask' else 'task'} {node.ref}"
+
+
+def label(node: Node) -> str:
+    return f"*{'Decision' if node.decision else called(node).capitalize()}*"
+
+
+def standing(node: Node, question: Question) -> list[str]:
+    terms = [label(node)]
+    if not node.is_open:
+        return terms
+    useful = sum(answer.verdict in ("answer", "approve") for answer in question.answers)
+    given = "approvals" if question.kind == "approval" else "answers"
+    count = len(question.answers)
+    if question.quorum == 1:
+        terms += ["one of you is enough"] * (len(question.assignees) > 1)
+    elif question.hidden or (question.anyone and question.quorum == "all"):
+        # Progress towards a quorum would give away who did not know.
+        terms.append(f"{count} {given.removesuffix('s' * (count == 1))} so far")
+    elif question.quorum != "all":
+        terms.append(f"{useful} of {question.quorum} {given} so far")
+    elif len(question.assignees) > 1:
+        terms.append(f"{count} of {len(question.assignees)} {given} so far")
+    if question.hidden:
+        terms.append("answers stay hidden until it closes")
+    if node.due_at:
+        terms.append("its deadline is paused" if node.holds else _deadline(node.due_at, question))
+    return terms
+
+
+def _deadline(due_at: float, question: Question) -> str:
+    due = f"due {words.moment(due_at)}"
+    if question.backup:
+        return f"{due}, then it goes to {words.names(question.backup, 3)}"
+    return f"{due}, then Cord assumes “{line(question.default, 150)}”" if question.default else due
+
+
+def ending(node: Node, question: Question) -> str:
+    if question.assumed:
+        return f"Nobody answered in time, so Cord assumed “{line(question.default or '', 500)}”"
+    if node.refusal and node.refusal.verdict == "expired":
+        return "Not approved before the deadline"
+    if node.status not in ("complete", "rejected"):
+        return line(why_ended(node) or "No longer needed.", 300)
+    if node.decision:
+        return "" if question.answers else line(str(node.result), 300)
+    awaited = question.missing if question.quorum != 1 or not question.answers else ()
+    if not (awaited or node.ended_by):
+        return ""
+    closer = f"Closed by {words.name(node.ended_by)}" if node.ended_by else "Closed"
+    return closer + (f"; no answer from {words.names(awaited)}" if awaited else "")
