@@ -48,7 +48,9 @@ async def test_budget_is_added_through_a_form(office, slack):
     card = await office.run()
     asked = await office.reply(card, button="Add budget")
     assert {"Wrap up", "Stop"} <= set(asked.buttons)
-    await office.fill(office.requester, asked, "Add budget", {"Dollars to add": "3"})
+    await office.shows(card, "waiting on requester")
+    assert "Working" not in card.plain
+    await office.fill(office.requester, asked, "Add budget", {})
     assert "Result of Plan the launch." in (await office.final(card)).plain
 
 

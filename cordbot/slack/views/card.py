@@ -57,8 +57,9 @@ def _standing(tree: Tree, work: list[Node]) -> list[str]:
     cells = min(BAR, len(work))
     filled = ended * cells // len(work) if work else 0
     progress = f"{'▰' * filled}{'▱' * (cells - filled)}  {ended} of {len(work)}" if work else ""
-    state = {"paused": "⏸️ Paused", "failed": "❌ Failed"}.get(root.state, "" if work else "⏳ Working")
     asking = [node.question for node in tree.each(tree.alive) if node.question and node.awaits_people]
+    working = "" if work or asking else "⏳ Working"
+    state = {"paused": "⏸️ Paused", "failed": "❌ Failed"}.get(root.state, working)
     awaited = {person.id: words.name(person) for question in asking for person in question.missing}
     open_to_all = "a question is open to anyone" if any(question.anyone for question in asking) else ""
     who = f"waiting on {words.series(list(awaited.values()), 4)}" if awaited else open_to_all

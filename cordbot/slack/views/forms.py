@@ -90,7 +90,8 @@ def answer_form(
         blocks.append(entry("verdict", "Your decision", verdicts))
     takes_files = question.kind == "task" and mode != "decline"
     if mode == "budget":
-        blocks.append(entry("text", label, dollars(min(tree.run.budget, MAX_ADDED_BUDGET), MAX_ADDED_BUDGET)))
+        offered = min(max(tree.run.budget, 1), MAX_ADDED_BUDGET)
+        blocks.append(entry("text", label, dollars(offered, MAX_ADDED_BUDGET)))
     else:
         box = text_box(typed or (earlier.text if earlier else ""))
         optional = picks or judges or takes_files or mode == "decline"
