@@ -116,7 +116,8 @@ def _copy_the_first_run(folder, copies):
     _execute(
         folder,
         f"""
-        CREATE TEMP TABLE copies AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {copies})
+        CREATE TEMP TABLE copies AS
+            WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {copies})
             SELECT lower(hex(randomblob(6))) AS copy FROM n WHERE i <= {copies};
         CREATE TEMP TABLE more_runs AS SELECT copy, runs.* FROM runs, copies;
         CREATE TEMP TABLE more_nodes AS SELECT copy, nodes.* FROM nodes, copies WHERE id < 2;

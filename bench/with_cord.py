@@ -65,9 +65,9 @@ async def cord(model_url, calls_model=True, folder=None):
             engine = core.engine
 
             async def without_model(job):
-                await engine.change(
-                    job.run, lambda tree: turn.apply(tree, steps.owner_of(tree, job), TEXT, (), AROUND)
-                )
+                """The two transactions of a real step, with nothing between them."""
+                await engine.change(job.run, steps.claim, job)
+                await engine.change(job.run, lambda tree: turn.apply(tree, tree[job.node], TEXT, (), AROUND))
 
             async with (
                 core.working(OWNER, AnyoneNamed())

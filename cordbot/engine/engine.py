@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 class Runner(Protocol):
     def dispatch(self, transaction: Transaction, jobs: Sequence[Job], cancelled: Sequence[Job]) -> None:
-        """Once the transaction commits, run each job at least once and interrupt the cancelled ones."""
+        """If the transaction commits, run each job at least once and interrupt the cancelled ones."""
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,13 @@ class Engine:
         tree, run_id = copy.tree, copy.tree.run.id
         self._writable[run_id] = copy
         transaction.on_rollback.append(lambda: self._writable.pop(run_id, None))
-        tree.now, before, was_finished = self.clock.now(), dict(vars(tree.run)), tree.finished
+        tree.now, before, was = self.clock.now(), dict(vars(tree.run)), trees.indexed(tree)
         result = work(Command(tree, transaction))
         settle(tree)
         changes = tree.take_changes()
         if not (changes.nodes or changes.events or vars(tree.run) != before):
             return result
-        trees.save(transaction.connection, copy, changes, moved=tree.run.place != before["place"])
+        trees.save(transaction.connection, copy, changes, was)
         if tree.run.spent > before["spent"]:
             spending.add(transaction.connection, tree.run, tree.run.spent - before["spent"], tree.now)
         if outgoing := announcements(tree, changes, copy.version):
@@ -94,7 +94,7 @@ class Engine:
         transaction.signal("runs", run_id)
         if copy.version == 1:
             transaction.on_commit.append(partial(log.info, "run started", run=run_id))
-        if tree.finished and not was_finished:
+        if tree.finished and not was["finished"]:
             ending = {"status": tree.root.status, "dollars": round(tree.run.spent, 4)}
             transaction.on_commit.append(partial(log.info, "run ended", run=run_id, **ending))
         return result

@@ -1,4 +1,4 @@
-"""Jobs as asyncio tasks: started after the commit, and found again from the rows at boot."""
+"""Jobs as asyncio tasks: started with the command that issues them, and found again from the rows at boot."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -17,14 +17,11 @@ class EmbeddedRunner:
         self._tasks: dict[Job, asyncio.Task[None]] = {}
 
     def dispatch(self, transaction: Transaction, jobs: Sequence[Job], cancelled: Sequence[Job]) -> None:
-        def act() -> None:
-            for job in jobs:
-                self._start(job)
-            for job in cancelled:
-                if task := self._tasks.get(job):
-                    task.cancel()
-
-        transaction.on_commit.append(act)
+        # A job begins with a write of its own, which ends no sooner than this one, so it need not wait.
+        for job in jobs:
+            self._start(job)
+        transaction.on_rollback.append(lambda: self._cancel(jobs))
+        transaction.on_commit.append(lambda: self._cancel(cancelled))
 
     @asynccontextmanager
     async def working(self, owner: str, work: Work) -> AsyncIterator[None]:
@@ -41,6 +38,12 @@ class EmbeddedRunner:
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
     def _start(self, job: Job) -> None:
-        if self._work and job not in self._tasks:
+        # After a rollback the same ticket is issued again, perhaps before the cancelled task has ended.
+        if self._work and (job not in self._tasks or self._tasks[job].cancelling()):
             task = self._tasks[job] = asyncio.create_task(until_done(self._work, job))
-            task.add_done_callback(lambda _: self._tasks.pop(job))
+            task.add_done_callback(lambda _: self._tasks.get(job) is task and self._tasks.pop(job))
+
+    def _cancel(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            if task := self._tasks.get(job):
+                task.cancel()

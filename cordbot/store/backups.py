@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import URL, Connection, NullPool, create_engine, inspect
 from sqlalchemy.exc import DBAPIError
 
-from cordbot.store import copying, sqlite
+from cordbot.store import copying, sqlite, sqlite_faults
 from cordbot.store.database import SQLITE, Database, StoreError, Transaction, is_postgres, opened
 from cordbot.store.migrations import upgrade
 
@@ -77,7 +77,7 @@ def _restore_file(path: Path, file: Path, suffix: str) -> Path | None:
                 with _connected(path, alone=True):
                     pass
             except StoreError as error:
-                if sqlite.error_code(error.__cause__ or error) not in sqlite.DAMAGED:
+                if sqlite_faults.error_code(error.__cause__ or error) not in sqlite_faults.DAMAGED:
                     raise
         # A log left beside the new file would be replayed into it.
         for part in ("", "-wal", "-shm"):
@@ -178,8 +178,8 @@ def _connected(path: Path, alone: bool = False) -> Iterator[Connection]:
             connection.exec_driver_sql("BEGIN EXCLUSIVE")
             yield connection
     except DBAPIError as error:
-        if sqlite.error_code(error) == sqlite3.SQLITE_BUSY:
+        if sqlite_faults.error_code(error) == sqlite3.SQLITE_BUSY:
             raise StoreError(IN_USE) from None
-        if sqlite.is_fault(error):
-            raise sqlite.explained(path, error) from error
+        if sqlite_faults.is_fault(error):
+            raise sqlite_faults.explained(path, error) from error
         raise

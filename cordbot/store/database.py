@@ -53,7 +53,7 @@ class Database(ABC):
 
     @abstractmethod
     async def write(self, work: Callable[[Transaction], T]) -> T:
-        """Run `work` in one durable transaction, perhaps on another thread. Cancelling does not stop it.
+        """Run `work` in one durable transaction, on the event loop. Cancelling does not stop it.
 
         A process runs one `work` at a time. After a rollback it may be run again, but it commits only once.
         """

@@ -72,7 +72,7 @@ def add(connection: Connection, asked: Asked, people: Sequence[str], due_at: flo
 
 
 def next_due(connection: Connection) -> float | None:
-    return connection.scalar(select(func.min(reminders.c.due_at)).where(reminders.c.due_at.is_not(None)))
+    return connection.scalars(select(func.min(reminders.c.due_at)).where(reminders.c.due_at.is_not(None))).first()
 
 
 def claim(connection: Connection, now: float, most: int) -> list[str]:

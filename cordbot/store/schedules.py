@@ -59,7 +59,7 @@ def listed(connection: Connection, owner: str, channel: str | None = None) -> li
 
 
 def next_due(connection: Connection) -> float | None:
-    return connection.scalar(select(func.min(schedules.c.wake_at)).where(schedules.c.wake_at.is_not(None)))
+    return connection.scalars(select(func.min(schedules.c.wake_at)).where(schedules.c.wake_at.is_not(None))).first()
 
 
 def due(connection: Connection, now: float, most: int) -> list[str]:

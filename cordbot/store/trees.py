@@ -85,14 +85,25 @@ def create(connection: Connection, tree: Tree, origin: str | None) -> None:
         "title": " ".join(tree.root.goal.replace("\0", " ").split())[:TITLE_LENGTH],
         "created_at": run.created_at,
     }
-    connection.execute(_INSERT_RUN, fixed | _place(run) | _progress(tree, 0))
+    connection.execute(_INSERT_RUN, fixed | indexed(tree) | _progress(tree, 0))
 
 
-def save(connection: Connection, copy: Copy, changes: Changes, moved: bool) -> None:
+def indexed(tree: Tree) -> dict[str, Any]:
+    """The run's columns that are written only when they change, since each write of one rewrites an index."""
+    place = tree.run.place
+    return {
+        "channel": place and place.channel,
+        "thread": place and place.thread,
+        "status": tree.root.state,
+        "finished": tree.finished,
+    }
+
+
+def save(connection: Connection, copy: Copy, changes: Changes, was: dict[str, Any]) -> None:
     tree, run_id = copy.tree, copy.tree.run.id
     copy.version += 1
-    row = {"run": run_id} | _progress(tree, copy.version) | (_place(tree.run) if moved else {})
-    connection.execute(_UPDATE_RUN, row)
+    moved = {name: value for name, value in indexed(tree).items() if value != was[name]}
+    connection.execute(_UPDATE_RUN, {"run": run_id} | _progress(tree, copy.version) | moved)
     changed = tree.each(changes.nodes)
     if changed:
         _upsert_nodes(connection, *(_node_row(copy, node) for node in changed))
@@ -124,15 +135,9 @@ def _json(adapter: TypeAdapter[Any], record: object) -> str:
     return adapter.dump_json(record, exclude_defaults=True).decode()
 
 
-def _place(run: Run) -> dict[str, Any]:
-    return {"channel": run.place and run.place.channel, "thread": run.place and run.place.thread}
-
-
 def _progress(tree: Tree, version: int) -> dict[str, Any]:
     return {
         "version": version,
-        "status": tree.root.state,
-        "finished": tree.finished,
         "spent": tree.run.spent,
         "reserved": tree.run.reserved,
         "updated_at": tree.now,
