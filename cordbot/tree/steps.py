@@ -80,7 +80,7 @@ def update_call(tree: Tree, agent: Node, call_id: str, **fields: Any) -> None:
 
 
 def ask_approvers(tree: Tree, agent: Node, call: Call) -> None:
-    text = f"{agent.ref} wants to run {call.name} with exactly these arguments."
+    text = f"Cord wants to run {call.name} with exactly these arguments."
     _ask_about(
         tree, agent, call, Decision("action", agent.id, call.id), text, Question("approval", call.approvers)
     )

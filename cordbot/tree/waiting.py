@@ -84,7 +84,7 @@ def explain(stuck: dict[int, str]) -> str:
 def strike(tree: Tree, agent: Node, why: str) -> None:
     """Tell an agent that only it can move things on, and fail it the third time."""
     if agent.strikes + 1 >= STRIKES:
-        steps.give_up(tree, agent, f"It was stuck {STRIKES} times. {why}")
+        steps.give_up(tree, agent, f"It was stuck {STRIKES} times, and did not find a way on.")
     else:
         tree.change(agent, strikes=agent.strikes + 1)
         lifecycle.tell(tree, agent, why)

@@ -35,7 +35,7 @@ async def test_the_decision_log_says_who_decided_what_and_what_was_assumed_skipp
     assert "## Decided\n\n- #1 Region? → requester: EU" in log
     assert "## Assumed\n\n- #2 Name? → Cord" in log
     assert "## Skipped\n\n- #3 Survey → No time." in log
-    assert "## Rejected\n\n- #4 Ship? → legal: Rejected: Too risky" in log
+    assert "## Rejected\n\n- #4 Ship? → legal: Too risky" in log
     diagram = (await cordbot("export", run.id, "--format", "mermaid", env=env)).out
     assert "n1 --> n4" in diagram and 'n4{{"#35;4 Ship? (rejected)"}}' in diagram
 

@@ -68,7 +68,7 @@ async def test_a_rejected_run_prints_its_report_and_does_not_exit_0(model, env):
     model.script = Script({"Root": [*turns, (call("stop", node="gate"), complete("Not shipped."))]})
     done = await cordbot("run", "Root", env=env, typed="maybe\n2: shorter\nno: too risky\n")
     assert (done.status, done.out) == (1, "Not shipped.\n")
-    assert "none of the options" in done.err and "Rejected: too risky" in done.err
+    assert "none of the options" in done.err and "too risky" in done.err
     assert "Requested changes: shorter" in model.requests[3].first_text
 
 
