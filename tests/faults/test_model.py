@@ -18,7 +18,7 @@ async def test_an_outage_is_one_message_a_run_and_ends_by_itself(office, slack, 
     down.release()
     await model.until(lambda: model.open_streams == 2)
     # A reply that began before the outage and ends during it is no sign that the model is well.
-    await model.until(lambda: model.request_count > 12 or fault.status != 529, 5)
+    await model.until(lambda: model.request_count > 12 or all(office.replies(c, "on hold") for c in cards))
     straggler.release()
     for card in cards:
         await office.reply(card, "on hold", "Retry", hurry=0.2)
