@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 
 from cordbot.runners.jobs import Work, until_done
 from cordbot.store import runs
@@ -17,10 +18,13 @@ class EmbeddedRunner:
         self._tasks: dict[Job, asyncio.Task[None]] = {}
 
     def dispatch(self, transaction: Transaction, jobs: Sequence[Job], cancelled: Sequence[Job]) -> None:
-        # A job begins with a write of its own, which ends no sooner than this one, so it need not wait.
-        for job in jobs:
-            self._start(job)
-        transaction.on_rollback.append(lambda: self._cancel(jobs))
+        if self._work and not self._database.shared:
+            # A job begins with a write, which SQLite can put in this commit, and which ends no sooner.
+            self._start(jobs)
+            transaction.on_rollback.append(lambda: self._cancel(jobs))
+        else:
+            # `working` may begin before the commit, and Postgres may try this command a second time.
+            transaction.on_commit.append(lambda: self._start(jobs))
         transaction.on_commit.append(lambda: self._cancel(cancelled))
 
     @asynccontextmanager
@@ -28,8 +32,7 @@ class EmbeddedRunner:
         """Work the owner's jobs. Those cut off by leaving stay in the database for the next start."""
         self._work = work
         try:
-            for job in await self._database.read(lambda connection: runs.jobs(connection, owner)):
-                self._start(job)
+            self._start(await self._database.read(lambda connection: runs.jobs(connection, owner)))
             yield
         finally:
             self._work = None
@@ -37,11 +40,16 @@ class EmbeddedRunner:
                 task.cancel()
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
-    def _start(self, job: Job) -> None:
-        # After a rollback the same ticket is issued again, perhaps before the cancelled task has ended.
-        if self._work and (job not in self._tasks or self._tasks[job].cancelling()):
-            task = self._tasks[job] = asyncio.create_task(until_done(self._work, job))
-            task.add_done_callback(lambda _: self._tasks.get(job) is task and self._tasks.pop(job))
+    def _start(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            # After a rollback the same ticket is issued again, perhaps before the cancelled task has ended.
+            if self._work and (job not in self._tasks or self._tasks[job].cancelling()):
+                task = self._tasks[job] = asyncio.create_task(until_done(self._work, job))
+                task.add_done_callback(partial(self._forget, job))
+
+    def _forget(self, job: Job, task: "asyncio.Task[None]") -> None:
+        if self._tasks.get(job) is task:
+            del self._tasks[job]
 
     def _cancel(self, jobs: Sequence[Job]) -> None:
         for job in jobs:

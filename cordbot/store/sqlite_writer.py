@@ -97,7 +97,11 @@ class Writer:
             self._committed(command.transaction)
         if command.future.cancelled():
             return
-        if command.error:
+        if isinstance(command.error, StopIteration):  # A future refuses to hold one.
+            error = RuntimeError("a command raised StopIteration")
+            error.__cause__ = command.error
+            command.future.set_exception(error)
+        elif command.error:
             command.future.set_exception(command.error)
         else:
             command.future.set_result(command.result)

@@ -150,3 +150,9 @@ async def test_signals_reach_other_processes(database, other):
         await database.write(lambda transaction: transaction.signal("outbox", "a channel"))
         await eventually(lambda: heard)
     assert heard == ["a channel"]
+
+
+async def test_a_command_that_runs_an_iterator_dry_fails_alone(database):
+    writes = database.write(lambda _: next(iter(()))), database.write(increment)
+    dry, counted = await asyncio.wait_for(asyncio.gather(*writes, return_exceptions=True), 10)
+    assert (type(dry), counted) == (RuntimeError, 1)
