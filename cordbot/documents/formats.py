@@ -14,8 +14,13 @@ IMAGES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".avif"}
 NEVER_TEXT = {".pdf", ".docx", ".xlsx", ".pptx", *IMAGES}
 # Exports with the last two names are often really HTML.
 WEB_PAGES = {".html", ".htm", ".xhtml", ".xls", ".doc"}
-# With more to choose from, a short file's "£" or "€" is taken for a letter of some other alphabet.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "gb18030", "cp949")
+# Unicode, and what Windows saves as "ANSI" in each region.
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5"),
+    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
+)
+# The byte of "£" is also that of "Ł", and by chardet's scores alone a price list is as often Polish.
+ODDS: dict[str | None, int] = {"Windows-1252": 2}
 OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
 OFFICE_PARTS = {"word/document": office.word, "xl/workbook": tables.excel, "ppt/presentation": office.slides}
 
@@ -57,9 +62,16 @@ def _plain(data: bytes, suffix: str) -> str:
     if not data.strip():
         raise Unreadable("is empty.")
     uncoloured = data.replace(b"\x1b[", b"")  # A log's colour codes would pass for binary.
-    encoding = chardet.detect(
-        uncoloured, max_bytes=len(data), prefer_superset=True, include_encodings=ENCODINGS
-    )["encoding"]
+    guesses = chardet.detect_all(
+        uncoloured,
+        ignore_threshold=True,
+        max_bytes=len(data),
+        prefer_superset=True,
+        include_encodings=ENCODINGS,
+    )
+    encoding = max(guesses, key=lambda guess: guess["confidence"] * ODDS.get(guess["encoding"], 1))[
+        "encoding"
+    ]
     if encoding is None:
         damaged = "is damaged or" if suffix in NEVER_TEXT else "is"
         raise Unreadable(f"{damaged} a type of file that Cord cannot read. {SUPPORTED}")

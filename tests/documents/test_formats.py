@@ -55,8 +55,17 @@ def test_a_table_that_cannot_be_split_with_certainty_is_left_as_it_is(text):
         ("ok\n" * 100_000 + "Søren", "utf-8"),
         ("Привет, это план запуска продукта", "cp1251"),
         ("製品の発売計画です。担当者は田中さんです。", "cp932"),
+        ("item,price\nTea,£5\n", "cp1252"),
+        ("name\nJosé\nFrançois\nSøren\nMüller\n", "cp1252"),
+        ("miasto;cena\nŁódź;5 zł\nGdańsk;7 zł\n", "cp1250"),
+        ("jméno,město\nJiří Dvořák,Plzeň\n", "cp1250"),
+        ("Το σχέδιο κυκλοφορίας του προϊόντος", "cp1253"),
+        ("İstanbul ürün çıkış planı, sorumlu Ayşe Yılmaz", "cp1254"),
+        ("תוכנית השקת המוצר שלנו", "cp1255"),
+        ("這是產品發布計劃，負責人是王先生", "big5"),
+        ("A café in Łódź\n", "utf-16-be"),
     ],
-    ids=range(5),
+    ids=lambda value: value[:9],
 )
 def test_text_is_untouched(text, encoding):
     assert text_of(text.encode(encoding), ".log") == text
