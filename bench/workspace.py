@@ -74,7 +74,7 @@ class Workspace:
 
 
 def cordbot(env):
-    return started("serve", env=env, stderr=asyncio.subprocess.DEVNULL)
+    return started("serve", env=env, stderr=asyncio.subprocess.DEVNULL, fresh=True)
 
 
 @asynccontextmanager

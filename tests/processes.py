@@ -6,6 +6,8 @@ import sys
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from tests.forks import PIPE, Forked
+
 
 @dataclass
 class Finished:
@@ -15,12 +17,16 @@ class Finished:
 
 
 @asynccontextmanager
-async def started(*arguments, env, stdin=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.PIPE):
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "cordbot", *map(str, arguments),
-        env=os.environ | {"COLUMNS": "200"} | env, stdin=stdin, stdout=pipe, stderr=stderr,
-    )  # fmt: skip
+async def started(*arguments, env, stdin=PIPE, stderr=PIPE, fresh=False, module="cordbot"):
+    """A `fresh` process does its own imports, which takes seconds."""
+    env = os.environ | {"COLUMNS": "200"} | env
+    if fresh:
+        words = (sys.executable, "-m", module, *map(str, arguments))
+        process = await asyncio.create_subprocess_exec(
+            *words, env=env, stdin=stdin, stdout=PIPE, stderr=stderr
+        )
+    else:
+        process = await Forked.start(module, arguments, env, stdin, stderr)
     try:
         yield process
     finally:
@@ -29,8 +35,8 @@ async def started(*arguments, env, stdin=asyncio.subprocess.PIPE, stderr=asyncio
         await process.communicate()
 
 
-async def cordbot(*arguments, env, typed=""):
-    async with started(*arguments, env=env) as process:
+async def cordbot(*arguments, env, typed="", fresh=False):
+    async with started(*arguments, env=env, fresh=fresh) as process:
         process.stdin.write(typed.encode())
         process.stdin.close()
         out, err = await asyncio.wait_for(process.communicate(), 90)

@@ -1,24 +1,39 @@
 """The official MCP client against `cordbot mcp`."""
 
-import os
 import re
-import sys
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
-from mcp import Client, StdioServerParameters, types
+from anyio.lowlevel import checkpoint
+from mcp import Client, types
+from mcp.server.stdio import stdio_server
 
 from cordbot.agent.definitions import tree_tools
 from cordbot.sandbox.script import Script, approval, ask, call, complete, spawn, wait_for
 from tests.outside.conftest import report, texts
-from tests.processes import cordbot
+from tests.processes import cordbot, started
 from tests.protocol.team import states
 
 
+@asynccontextmanager
+async def over_pipes(*arguments, env):
+    """The SDK's stdio client would start a fresh process, as it does for the puppet's relay."""
+    async with started("mcp", *arguments, env=env, stderr=None) as process:
+
+        async def write(text):
+            process.stdin.write(text.encode())
+
+        lines = (line.decode() async for line in process.stdout)
+        # The server's end of stdio frames messages just as the client's does.
+        async with stdio_server(lines, SimpleNamespace(write=write, flush=checkpoint)) as (reading, writing):
+            async with writing:
+                yield reading, writing
+            process.stdin.close()
+        assert await process.wait() == 0
+
+
 def connect(model, *arguments, env=None, **options):
-    words = ["-m", "cordbot", "mcp", *arguments]
-    return Client(
-        StdioServerParameters(command=sys.executable, args=words, env=os.environ | model.env() | (env or {})),
-        **options,
-    )
+    return Client(over_pipes(*arguments, env=model.env() | (env or {})), **options)
 
 
 async def use(client, tool):

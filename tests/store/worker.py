@@ -1,16 +1,14 @@
 """A worker process: `python -m tests.store.worker`."""
 
 import asyncio
-import os
 import signal
-import sys
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from cordbot.app import open_core
 from cordbot.clock import Clock
 from cordbot.settings import Config, Settings
 from cordbot.terminal.requests import AnyoneNamed
+from tests.processes import started
 from tests.protocol.team import OWNER, Team
 
 
@@ -26,17 +24,9 @@ async def onlooker(model, clock, url):
 @asynccontextmanager
 async def worker(model, url, **settings):
     env = {f"CORD_{name.upper()}": str(value) for name, value in {"database_url": url, **settings}.items()}
-    env |= model.env() | {"PYTHONPATH": str(Path(__file__).parents[2])}
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "tests.store.worker", env=os.environ | env, stdout=asyncio.subprocess.PIPE
-    )
-    try:
+    async with started(env=env | model.env(), stderr=None, module=__name__) as process:
         assert await process.stdout.readline() == b"ready\n"
         yield process
-    finally:
-        if process.returncode is None:
-            process.kill()
-        await process.communicate()
 
 
 async def main():
