@@ -9,12 +9,12 @@ from typing import TextIO
 import structlog
 from structlog.typing import EventDict
 
-from cordbot.operating.redaction import Redactor, known_secrets
+from cordbot.operating.redaction import redactor
 
 
 def configure(level: int = logging.INFO) -> None:
     """Our own lines from `level` up, and libraries' warnings."""
-    redact = Redactor(known_secrets())
+    redact = redactor()
 
     def without_secrets(_logger: object, _method: str, line: EventDict) -> EventDict:
         return {

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,6 +30,7 @@ from cordbot.outside.config import CommandConfig
 Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 ENV_FILE = ".env"
 TEXT_ENCODING = "utf-8-sig"
+_OUR_OWN = re.compile(r"SLACK_(BOT_TOKEN|APP_TOKEN|SIGNING_SECRET)|ANTHROPIC_API_KEY|CORD_\w+", re.I)
 
 
 class SettingsError(UserError):
@@ -121,7 +123,7 @@ class Settings(BaseSettings):
 
 def load_settings() -> Settings:
     try:
-        _refuse_misspelt([*os.environ, *dotenv_values(ENV_FILE, encoding=TEXT_ENCODING)])
+        _refuse_misspelt([*os.environ, *saved_variables()])
         return Settings()
     except OSError as error:
         raise SettingsError(f"Cannot read {ENV_FILE}: {error.strerror}. Run Cord as its owner.") from None
@@ -144,9 +146,15 @@ def load_config(settings: Settings) -> Config:
         raise SettingsError(f"Cannot read {path}: {error}") from None
 
 
+def saved_variables() -> dict[str, str | None]:
+    return dotenv_values(ENV_FILE, encoding=TEXT_ENCODING)
+
+
 def secret(variable: str) -> str:
-    """A value that `cord.toml` names instead of holding."""
-    value = os.environ.get(variable) or dotenv_values(ENV_FILE, encoding=TEXT_ENCODING).get(variable)
+    """A value that `cord.toml` names instead of holding. It goes to others, so it is never one of ours."""
+    if _OUR_OWN.fullmatch(variable):
+        raise SettingsError(f"{variable} is Cord's own and is given to no server. Give it one of its own.")
+    value = (os.environ.get(variable) or saved_variables().get(variable) or "").strip()
     if not value:
         raise SettingsError(
             f"cord.toml needs {variable}, which is not set in the environment or in {ENV_FILE}."

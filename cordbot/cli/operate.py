@@ -31,10 +31,10 @@ def doctor() -> None:
     Exits with 1 if any check fails.
     """
     from cordbot.operating.doctor import examine
-    from cordbot.operating.redaction import Redactor, known_secrets
+    from cordbot.operating.redaction import redactor
 
     _quieten()
-    findings, redact = execute(examine()), Redactor(known_secrets())
+    findings, redact = execute(examine()), redactor()
     width = max(len(finding.subject) for finding in findings)
     for finding in findings:
         text = "".join(filter(str.isprintable, " ".join(redact(finding.text).split())))

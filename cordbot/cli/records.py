@@ -28,7 +28,7 @@ class Format(StrEnum):
 def runs(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON array.")] = False,
     limit: Annotated[
-        int | None, typer.Option(min=1, help="At most this many. [default: 50; all in JSON]")
+        int | None, typer.Option(min=1, max=10**9, help="At most this many. [default: 50; all in JSON]")
     ] = None,
 ) -> None:
     """List runs, newest first."""

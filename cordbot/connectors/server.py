@@ -33,7 +33,7 @@ class Server:
         self.tools = [self._stand_in()]
         self.fault = ""
         self.tried = asyncio.Event()
-        self._secrets = Secrets(config)
+        self._secrets = Secrets(config.env | config.headers)
         self._links: list[Link] = []
 
     async def watch(self) -> None:

@@ -1,16 +1,13 @@
 """The last defence against a secret in a log line: values that we know, and shapes that are always secret."""
 
 import contextlib
-import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from urllib.parse import quote, unquote
+from collections.abc import Callable, Iterator
+from urllib.parse import unquote
 
-from dotenv import dotenv_values
-
-from cordbot.connectors.secrets import REFERENCE, SECRET_NAME, SHORTEST_SECRET
-from cordbot.settings import ENV_FILE, TEXT_ENCODING, Config, SettingsError, load_config, load_settings
+from cordbot.connectors.secrets import REFERENCE, SECRET_NAME, Mask, written_out
+from cordbot.settings import Config, SettingsError, load_config, load_settings, saved_variables
 
 HIDDEN = "[redacted]"
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)([^\s/]+)(?=@)")
@@ -21,28 +18,18 @@ _SHAPES = re.compile(
 )
 
 
-class Redactor:
-    def __init__(self, secrets: Iterable[str]) -> None:
-        forms = {
-            form
-            for secret in map(str.strip, secrets)
-            if len(secret) >= SHORTEST_SECRET
-            for form in (secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], quote(secret, safe=""))
-        }
-        self._longest_first = sorted(forms, key=len, reverse=True)
-
-    def __call__(self, text: str) -> str:
-        for secret in self._longest_first:
-            text = text.replace(secret, HIDDEN)
-        return _URL_PASSWORD.sub(rf"\1{HIDDEN}", _SHAPES.sub(HIDDEN, text))
+def redactor() -> Callable[[str], str]:
+    mask = Mask()
+    for secret in _known_secrets():
+        mask.add(secret.strip(), HIDDEN)
+    return lambda text: _URL_PASSWORD.sub(rf"\1{HIDDEN}", _SHAPES.sub(HIDDEN, mask.hide(text)))
 
 
-def known_secrets() -> Iterator[str]:
+def _known_secrets() -> Iterator[str]:
     """From the environment, `.env` and `cord.toml`. Whoever needs those files reports what is wrong there."""
     variables, config = list(os.environ.items()), Config()
     with contextlib.suppress(OSError, ValueError, SettingsError):
-        saved = dotenv_values(ENV_FILE, encoding=TEXT_ENCODING)
-        variables += [(name, value) for name, value in saved.items() if value]
+        variables += [(name, value) for name, value in saved_variables().items() if value]
         config = load_config(load_settings())
     named = {
         *REFERENCE.findall(config.model_dump_json()),
@@ -50,7 +37,7 @@ def known_secrets() -> Iterator[str]:
     }
     written = [each.env | each.headers for each in config.mcp.values()]
     for fields in (*written, *(each.env for each in config.commands.values())):
-        variables += [(name, value.rpartition(" ")[2]) for name, value in fields.items() if "${" not in value]
+        variables += written_out(fields)
     for name, value in variables:
         if name in named or SECRET_NAME.search(name):
             yield value

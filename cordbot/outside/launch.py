@@ -11,7 +11,6 @@ from typing import Annotated
 from pydantic import BaseModel, Field, ValidationError
 
 from cordbot.agent.prompts import SYSTEM
-from cordbot.connectors.config import ServerConfig
 from cordbot.connectors.link import anchored
 from cordbot.connectors.secrets import Secrets
 from cordbot.errors import UserError
@@ -39,7 +38,7 @@ class _Report(BaseModel):
 class Launcher:
     def __init__(self, name: str, config: CommandConfig) -> None:
         self._name, self.config = name, config.expanded()
-        self._secrets = Secrets(ServerConfig.model_construct(env=config.env))
+        self._secrets = Secrets(config.env)
         try:
             self._env = {variable: self._secrets.fill(value) for variable, value in self.config.env.items()}
         except UserError as error:

@@ -20,7 +20,7 @@ async def newest_run(env):
 
 async def test_the_decision_runs_to_its_answer_and_only_that_is_on_stdout(model, env):
     model.script = decision.script()
-    done = await cordbot("run", decision.GOAL, env=env, typed="9\n\n1k-10k\r\n")
+    done = await cordbot("run", decision.GOAL, env=env, typed="9\n\n1k-10k\r\n", fresh=True)
     assert (done.status, done.out) == (0, decision.RECOMMENDATION.format(scale="1K-10K") + "\n")
     assert decision.QUESTION in done.err and "47 endpoints" in done.err and "numbered 1 to 4" in done.err
     assert len(model.requests) == 5
@@ -83,6 +83,12 @@ async def test_a_plan_file_reaches_the_root(model, env, tmp_path):
     assert "- Café menu" in model.requests[0].first_text
 
 
+async def test_the_terminals_standing_instructions_reach_the_root(model, env, tmp_path):
+    (tmp_path / "cord.toml").write_text('[channels.terminal]\ninstructions = "Use euros."')
+    assert (await cordbot("run", "Root", env=env)).status == 0
+    assert "Use euros." in model.requests[0].first_text
+
+
 async def test_a_wrong_key_is_named_and_the_run_is_kept(model, env):
     left = await cordbot("run", "Root", env=env | {"ANTHROPIC_API_KEY": "sk-ant-wrong"})
     assert left.status == 1 and "did not accept the API key" in left.err and "sk-ant-wrong" not in left.err
@@ -116,6 +122,15 @@ async def test_bad_input_is_named(model, env, arguments, settings, explanation):
 async def test_a_misspelt_key_in_cord_toml_is_named(env, tmp_path):
     (tmp_path / "cord.toml").write_text("[channels.C1]\nquite = true\n")
     assert "channels.C1.quite: there is no such setting" in (await cordbot("run", "Root", env=env)).err
+
+
+async def test_another_provider_is_never_given_one_of_cords_own_keys(model, env, tmp_path):
+    provider = f'[providers.local]\nbase_url = "{model.url}/v1"\napi_key_env = "ANTHROPIC_API_KEY"\n'
+    (tmp_path / "cord.toml").write_text(
+        f"{provider}[prices.m]\ninput = 1\noutput = 1\ncontext_window = 99999"
+    )
+    done = await cordbot("run", "Root", env=env | {"CORD_MODEL_STANDARD": "local:m"})
+    assert (done.status, model.request_count) == (2, 0) and "ANTHROPIC_API_KEY is Cord's own" in done.err
 
 
 async def test_a_piped_number_never_adds_budget(model, env):
