@@ -171,6 +171,17 @@ async def test_mentions_and_dms_that_slack_gave_up_on_start_their_runs_once(offi
     assert goals == ["By DM", "Heard", "In a thread", "In the channel"]
 
 
+async def test_a_missed_dm_does_not_wait_for_the_threads_of_a_busy_channel(office, slack):
+    await office.open()
+    await office.close()
+    for _ in range(50):
+        topic = slack.store(office.eng, office.sre.id, text="A topic")
+        slack.store(office.eng, office.legal.id, text="A reply", thread_ts=topic.ts)
+    missed = slack.store(slack.dm(office.requester), office.requester.id, text="By DM")
+    await office.open()
+    await office.final(missed)
+
+
 async def test_a_question_whose_layout_is_refused_comes_plainly_and_can_be_answered(office, slack):
     slack.faults.fail("chat.postMessage", "invalid_blocks", when=saying("Sure?"))
     card = await office.run(ask("Sure?", "Yes", "No"), wait_for())

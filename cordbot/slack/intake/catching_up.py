@@ -67,15 +67,18 @@ async def once_saving_works(bot: Bot, since: float) -> None:
 
 
 async def reread_open_threads(task: Task) -> None:
-    """Those first, and then every conversation that Cord is in."""
+    """Conversations come first: they hold most requests, and show which threads have anything new."""
     bot, now = task.bot, task.bot.clock.now()
-    oldest = max(task.request.fields["since"] - RETRY_SECONDS, now - REREAD_SECONDS)
-    reading = _Rereading(bot, oldest)
-    for run in await bot.database.read(_open_runs):
-        if run.channel and run.thread:
-            await reading.thread(run.channel, run.thread)
-    async for channel in _conversations(bot):
-        await reading.conversation(channel)
+    reading = _Rereading(bot, max(task.request.fields["since"] - RETRY_SECONDS, now - REREAD_SECONDS))
+    has_news: dict[tuple[str, str], bool] = {}
+    for channel in [each async for each in _conversations(bot)]:
+        has_news |= await reading.conversation(channel)
+    live = [
+        (run.channel, run.thread) for run in await bot.database.read(_open_runs) if run.channel and run.thread
+    ]
+    for thread in dict.fromkeys([*live, *has_news]):
+        if has_news.get(thread, True):
+            await reading.thread(*thread)
     await task.finish()
 
 
@@ -95,23 +98,22 @@ async def _conversations(bot: Bot) -> AsyncIterator[str]:
 class _Rereading:
     def __init__(self, bot: Bot, oldest: float) -> None:
         self._bot, self._oldest, self._reads = bot, oldest, 0
-        self._threads: set[tuple[str, str]] = set()
 
-    async def conversation(self, channel: str) -> None:
+    async def conversation(self, channel: str) -> dict[tuple[str, str], bool]:
+        """Returns its recent threads, and whether each was written in during the gap."""
         await self._pace()
         since = f"{self._oldest - THREAD_AGE_SECONDS:.6f}"
         listed = self._bot.api.pages("conversations.history", "messages", channel=channel, oldest=since)
-        with contextlib.suppress(Rejected):
-            for message in reversed([each async for each in listed]):
-                if float(message["ts"]) > self._oldest:
-                    await hear(self._bot, channel, message)
-                if float(message.get("latest_reply", 0)) > self._oldest:
-                    await self.thread(channel, message["ts"])
+        try:
+            messages = [each async for each in listed]
+        except Rejected:
+            return {}
+        for message in reversed(messages):
+            if float(message["ts"]) > self._oldest:
+                await hear(self._bot, channel, message)
+        return {(channel, each["ts"]): float(each.get("latest_reply", 0)) > self._oldest for each in messages}
 
     async def thread(self, channel: str, thread: str) -> None:
-        if (channel, thread) in self._threads:
-            return
-        self._threads.add((channel, thread))
         await self._pace()
         with contextlib.suppress(Rejected):
             for message in await thread_messages(self._bot, channel, thread, self._oldest):
