@@ -106,13 +106,13 @@ class Agent:
                     return await self._hand_off(job, call)
                 if not isinstance(call, ModelCall):
                     break
-                began = time.monotonic()
+                began, asked_at = time.monotonic(), self.engine.clock.now()
                 outcome = await self._call(call, seconds_left)
                 seconds_left -= time.monotonic() - began
             health = self._health[call.model.id]
             if isinstance(outcome, Response):
                 health.answered(began)
-                received = await self._receive(call, outcome)
+                received = await self._receive(call, outcome, asked_at)
                 return await self.as_owner(job, saving.save_response, self._preparer, call, received)
             has_work_to_lose = job.node != ROOT and len(call.request.messages) > 1
             verdict = attempts.judge(outcome, health, has_work_to_lose) if seconds_left > 0 else "fail"
@@ -134,10 +134,12 @@ class Agent:
                 "passing", f"One step took more than {self.step_seconds:g} s.", maybe_billed=True
             )
 
-    async def _receive(self, call: ModelCall, response: Response) -> saving.Received:
+    async def _receive(self, call: ModelCall, response: Response, asked_at: float) -> saving.Received:
         requested = [turn.Requested.parse(each.id, each.name, each.input) for each in response.calls]
         files = await hosted.fetch_produced(cast(hosted.FileHost, call.model.provider), response.file_ids)
-        return saving.Received(response, requested, await self.surroundings(call.run, requested), *files)
+        return saving.Received(
+            response, asked_at, requested, await self.surroundings(call.run, requested), *files
+        )
 
     async def _hand_off(self, job: Job, hand_off: HandOff) -> None:
         if self._delegate is None:

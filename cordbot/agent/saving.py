@@ -25,6 +25,7 @@ class Received:
     """A response, with everything that had to be looked up or fetched before it could be saved."""
 
     response: Response
+    asked_at: float
     requested: Sequence[turn.Requested]
     around: turn.Surroundings
     produced: Sequence[File] = ()
@@ -36,7 +37,7 @@ def save_response(
 ) -> None:
     tree, response = command.tree, received.response
     lifecycle.charge(tree, node, response.cost)
-    steps.model_answered(tree, node)
+    steps.model_answered(tree, node, received.asked_at)
     tree.change(node, ticket=None)
     if response.stop == "refusal":
         steps.give_up(tree, node, f"The model declined to do this. {response.detail}".strip())

@@ -1,6 +1,7 @@
 """A job's dealings with its node, apart from the tree tools: claiming it, outages and outside calls."""
 
 import json
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -66,10 +67,12 @@ def retry_later(tree: Tree, outage: Node) -> None:
     tree.change(outage, wake_at=tree.now + min(max(lasted, 30), 900))
 
 
-def model_answered(tree: Tree, agent: Node) -> None:
+def model_answered(tree: Tree, agent: Node, asked_at: float = math.inf) -> None:
     outage = lifecycle.open_decision(tree, "outage")
+    if outage is None or asked_at < (outage.started_at or 0):
+        return  # A call that was in flight before the trouble says nothing about it.
     # Another tier's model may be well while this one is down.
-    if outage and outage.decision and tree[outage.decision.subject].tier == agent.tier:
+    if outage.decision and tree[outage.decision.subject].tier == agent.tier:
         lifecycle.end(tree, outage, "complete", "The model is answering again.")
         budget.supply(tree, "outage")
 
