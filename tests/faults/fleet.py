@@ -1,36 +1,13 @@
-"""Real `cordbot` processes, forked with their imports done, so that each starts in a moment."""
+"""Real `cordbot` processes that serve the office, each with a log file."""
 
-import asyncio
-import multiprocessing
 import os
-import resource
 import socket
+from pathlib import Path
 
-from cordbot.cli import app
 from cordbot.operating.manifests import EVENTS_PATH
+from tests.forks import fork
 
-FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(
-    [
-        *("pytest", "aiosqlite", "anthropic.resources", "genai_prices.data", "sqlalchemy.dialects.sqlite"),
-        *("cordbot.cli", "cordbot.serve", "cordbot.operating.service", "cordbot.models.claude"),
-        *("cordbot.store.sqlite", "cordbot.store.backups", "cordbot.store.postgres"),
-        "cordbot.runners.postgres",
-    ]
-)
 START_SECONDS = 60
-
-
-def _main(arguments, env, folder, log, limits):
-    os.environ.clear()
-    os.environ.update(env)
-    os.chdir(folder)
-    output = os.open(log, os.O_WRONLY | os.O_APPEND)
-    os.dup2(output, 1)
-    os.dup2(output, 2)
-    for name, most in limits.items():
-        resource.setrlimit(name, (most, most))
-    app(arguments, prog_name="cordbot")
 
 
 class Fleet:
@@ -46,13 +23,12 @@ class Fleet:
         self.office.slack.deliver_to(f"http://127.0.0.1:{port}{EVENTS_PATH}")
 
     async def start(self, *arguments, env=None, limits=None):
-        (log := self.folder / f"process-{len(self.logs)}.log").touch()
+        log = self.folder / f"process-{len(self.logs)}.log"
         env = os.environ | self.office.env | (env or {})
-        process = FORKS.Process(
-            target=_main, args=([*map(str, arguments)], env, self.folder, log, limits or {})
-        )
+        with log.open("a") as output, Path(os.devnull).open() as nothing:  # noqa: ASYNC230
+            streams = [each.fileno() for each in (nothing, output, output)]
+            process = fork("cordbot", arguments, env, streams, self.folder, limits)
         self.logs[process] = log
-        await asyncio.to_thread(process.start)
         return process
 
     async def serve(self, **options):
