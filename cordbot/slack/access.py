@@ -59,12 +59,31 @@ async def may_read(bot: Bot, member: Member, run: Run, seen_in: str | None = Non
     """`seen_in` is the conversation that Slack says they acted in."""
     if run.place is None:
         return False
-    if member.id == run.requester.id or seen_in == run.place.channel:
+    if seen_in == run.place.channel:
         return True
     try:
-        return await bot.people.can_see(member, run.place.channel)
+        return await may_read_in(bot, member, run.place.channel, run.requester.id)
     except Unavailable:
         raise Refused(NOT_ANSWERING) from None
+
+
+async def may_read_in(bot: Bot, member: Member, channel: str, requester: str) -> bool:
+    """A requester keeps their run when Cord loses its conversation, but not when they are put out of it."""
+    if member.id != requester:
+        return await bot.people.can_see(member, channel)
+    try:
+        return (
+            channel.startswith("D")
+            or await bot.people.may_browse(member, channel)
+            or await bot.people.is_in(member.id, channel)
+        )
+    except Rejected:
+        return True
+
+
+async def requester_may_read(bot: Bot, run: Run) -> bool:
+    member = await bot.people.member(run.requester.id)
+    return bool(member and run.place and await may_read_in(bot, member, run.place.channel, member.id))
 
 
 def private_key(run_id: str, node_id: int, epoch: int, user_id: str) -> str:

@@ -7,6 +7,7 @@ import structlog
 from sqlalchemy import Connection
 
 from cordbot.slack.bot import Bot
+from cordbot.store.database import ANYTHING, Topic
 
 # Does one piece of a lane's work. Returns the seconds until there is more, or None if there is none.
 Step = Callable[[str], Awaitable[float | None]]
@@ -20,16 +21,13 @@ def backoff(failures: int) -> float:
 
 
 class Lanes:
-    """`lane_of` turns a signal into the lane that it is about, if it is one of these."""
+    """Each signal on `topic` names a lane."""
 
     def __init__(
-        self,
-        bot: Bot,
-        pending: Callable[[Connection], list[str]],
-        lane_of: Callable[[str], str | None],
-        step: Step,
+        self, bot: Bot, topic: Topic, pending: Callable[[Connection], list[str]], step: Step
     ) -> None:
-        self._bot, self._pending, self._lane_of, self._step = bot, pending, lane_of, step
+        self._topic: Topic = topic
+        self._bot, self._pending, self._step = bot, pending, step
         self._wakes: dict[str, asyncio.Event] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._sweep = asyncio.Event()
@@ -40,7 +38,7 @@ class Lanes:
 
     async def run(self) -> None:
         clock, database = self._bot.clock, self._bot.database
-        with database.listening("outbox", self._signalled):
+        with database.listening(self._topic, self._signalled):
             try:
                 while True:
                     try:
@@ -54,10 +52,10 @@ class Lanes:
                     task.cancel()
                 await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _signalled(self, detail: str) -> None:
-        if not detail:
-            self._sweep.set()  # Signals may have been missed.
-        elif lane := self._lane_of(detail):
+    def _signalled(self, lane: str) -> None:
+        if lane == ANYTHING:
+            self._sweep.set()
+        else:
             self._wake(lane)
 
     def _wake(self, lane: str) -> None:

@@ -19,6 +19,7 @@ class Debts:
     bot: Bot
     member: Member
     owed: list[Owed]
+    # The ids of runs.
     readable: set[str]
     private: dict[Asked, str]
 
@@ -27,26 +28,30 @@ class Debts:
 
     async def show(self, owed: Owed) -> Waiting | None:
         """None if it has closed meanwhile."""
-        bot, person = self.bot, self.member.id
         try:
-            tree = await bot.engine.view(owed.run_id)
+            tree = await self.bot.engine.view(owed.run_id)
         except NoSuchRun:
             return None
         node = tree[owed.node_id]
         if not (node.awaits_people and node.epoch == owed.epoch):
             return None
         private = None if self._may_read_run(owed) else self.private[owed.asked]
+        return Waiting(tree, node, owed, await self.link(owed), private)
+
+    async def link(self, owed: Owed) -> str:
+        """To the message in which they can answer."""
+        bot, person, private = self.bot, self.member.id, not self._may_read_run(owed)
         key = access.private_key(*owed.asked, person) if private else question_key(*owed.asked)
         row = await bot.database.read(lambda connection: outbox.with_key(connection, key))
         ts = row.message_ts if row else None
         if private:
-            return Waiting(tree, node, owed, bot.installation.link(await bot.people.dm(person), ts), private)
+            return bot.installation.link(await bot.people.dm(person), ts)
         url = bot.installation.link(owed.channel, ts or owed.thread)
         in_thread = f"?thread_ts={owed.thread}&amp;cid={owed.channel}" if ts and owed.thread else ""
-        return Waiting(tree, node, owed, url + in_thread)
+        return url + in_thread
 
     def _may_read_run(self, owed: Owed) -> bool:
-        return owed.requester == self.member.id or owed.channel in self.readable
+        return owed.run_id in self.readable
 
 
 async def debts_of(bot: Bot, member: Member) -> Debts:
@@ -56,6 +61,7 @@ async def debts_of(bot: Bot, member: Member) -> Debts:
             reminders.sent_privately(connection, member.id),
         )
     )
-    channels = {each.channel for each in owed if each.requester != member.id}
-    readable = {channel for channel in channels if await bot.people.can_see(member, channel)}
+    places = {(each.channel, each.requester) for each in owed}
+    seen = {place for place in places if await access.may_read_in(bot, member, *place)}
+    readable = {each.run_id for each in owed if (each.channel, each.requester) in seen}
     return Debts(bot, member, owed, readable, private)

@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 from cordbot.errors import UserError
 
 T = TypeVar("T")
-Topic = Literal["runs", "timers", "outbox", "jobs", "cancelled"]
+Topic = Literal["runs", "timers", "outbox", "inbox", "jobs", "cancelled"]
 # The detail that every listener is given after signals may have been missed.
 ANYTHING = ""
 SQLITE = "sqlite:///"

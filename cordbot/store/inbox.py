@@ -9,8 +9,6 @@ from cordbot.store.database import Transaction
 from cordbot.store.outbox_tables import inbox
 from cordbot.store.statements import Upsert
 
-# The inbox shares the outbox's topic. This prefix tells their signals apart.
-SIGNAL = "inbox:"
 REMEMBERED_SECONDS = 14 * 86_400
 _add = Upsert(inbox, ["key"])
 _mark = Upsert(inbox, ["key"], lambda new: {"received_at": new.received_at})
@@ -31,7 +29,7 @@ class Item:
 
 def add(transaction: Transaction, item: Item) -> None:
     _add(transaction.connection, vars(item) | {"done": False})
-    transaction.signal("outbox", SIGNAL + item.lane)
+    transaction.signal("inbox", item.lane)
 
 
 def pending_lanes(connection: Connection) -> list[str]:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, and_, bindparam, delete, exists, func, select
 
 from cordbot.store.outbox_tables import outbox
 from cordbot.store.statements import Upsert
-from cordbot.store.tables import runs, waits
+from cordbot.store.tables import nodes, runs, waits
 from cordbot.store.team_tables import reminders
 
 # A run, a node and its epoch.
@@ -28,6 +28,7 @@ class Owed:
     channel: str
     thread: str | None
     paused: bool
+    due_at: float | None
 
     @property
     def asked(self) -> Asked:
@@ -45,7 +46,8 @@ def owed_by(connection: Connection, person: str) -> list[Owed]:
     """In chat, oldest first."""
     wait, run = waits.c, runs.c
     columns = wait.run_id, wait.node_id, wait.epoch, wait.since, run.requester, run.channel, run.thread
-    query = select(*columns, run.status == "paused").join_from(waits, runs)
+    due_at = select(nodes.c.due_at).where(nodes.c.run_id == wait.run_id, nodes.c.id == wait.node_id)
+    query = select(*columns, run.status == "paused", due_at.scalar_subquery()).join_from(waits, runs)
     query = query.where(wait.person == person, run.channel.is_not(None))
     return [Owed(*row) for row in connection.execute(query.order_by(wait.since, wait.run_id, wait.node_id))]
 
@@ -72,7 +74,9 @@ def add(connection: Connection, asked: Asked, people: Sequence[str], due_at: flo
 
 
 def next_due(connection: Connection) -> float | None:
-    return connection.scalars(select(func.min(reminders.c.due_at)).where(reminders.c.due_at.is_not(None))).first()
+    return connection.scalars(
+        select(func.min(reminders.c.due_at)).where(reminders.c.due_at.is_not(None))
+    ).first()
 
 
 def claim(connection: Connection, now: float, most: int) -> list[str]:

@@ -6,7 +6,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from cordbot.store.database import Transaction
+from cordbot.store.tables import runs
 from cordbot.store.team_tables import schedules
+
+# How the origin of a scheduled run begins.
+ORIGIN = "schedule:"
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,20 @@ def last_run_as(connection: Connection, channel: str, run_id: str) -> list[Sched
     return _where(connection, (schedules.c.channel == channel) & (schedules.c.last_run == run_id))
 
 
+def started(connection: Connection, run_id: str) -> bool:
+    """Whether a schedule started that run."""
+    return (connection.scalar(select(runs.c.origin).where(runs.c.id == run_id)) or "").startswith(ORIGIN)
+
+
 def listed(connection: Connection, owner: str, channel: str | None = None) -> list[Schedule]:
     """That person's, and that channel's."""
     return _where(connection, (schedules.c.owner == owner) | (schedules.c.channel == channel))
 
 
 def next_due(connection: Connection) -> float | None:
-    return connection.scalars(select(func.min(schedules.c.wake_at)).where(schedules.c.wake_at.is_not(None))).first()
+    return connection.scalars(
+        select(func.min(schedules.c.wake_at)).where(schedules.c.wake_at.is_not(None))
+    ).first()
 
 
 def due(connection: Connection, now: float, most: int) -> list[str]:

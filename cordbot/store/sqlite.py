@@ -23,6 +23,7 @@ class SQLite(Database):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.path, self._closed = path, False
+        self._reads: set[asyncio.Task[Any]] = set()
         writing = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
         self._writer = Writer(writing, self._committed)
         self._readers = create_async_engine(
@@ -60,7 +61,10 @@ class SQLite(Database):
                     return await connection.run_sync(work)
 
         # A read cancelled halfway would cost the pool its connection.
-        return await asyncio.shield(to_the_end())
+        reading = asyncio.create_task(to_the_end())
+        self._reads.add(reading)
+        reading.add_done_callback(self._reads.discard)
+        return await asyncio.shield(reading)
 
     def lock(self, transaction: Transaction, name: str) -> None:
         """BEGIN IMMEDIATE has already locked everything."""
@@ -85,6 +89,7 @@ class SQLite(Database):
     async def close(self) -> None:
         self._closed = True
         await self._writer.close()
+        await asyncio.gather(*self._reads, return_exceptions=True)
         await self._readers.dispose()
 
     @contextlib.contextmanager

@@ -225,4 +225,17 @@ async def test_after_faults_no_secret_is_in_the_logs_the_database_a_prompt_or_sl
     secrets = slack.bot_token, slack.app_token, slack.signing_secret, model.api_key
     assert not [place for place, text in places.items() if any(secret in text for secret in secrets)]
     assert all("Bad header" in places[place] for place in ("database", "prompts", "Slack"))
-    assert "token_revoked" in logged
+    assert "token_revoked" in logged and "will be unused" not in logged
+
+
+async def test_commands_neither_stop_nor_name_a_run_that_one_cannot_see(office, slack):
+    deal = slack.add_channel("deal", [office.requester], private=True)
+    card = await office.run(ask("Go?", "Yes", "No", assignees=[office.admin.id]), wait_for(), channel=deal)
+    await office.reply(card, button="Send privately")
+    for person in (office.sre, office.admin):
+        await slack.command(person, office.eng, f"stop {run_of(card)}")
+        await office.told(person, "There is no such run")
+    await slack.command(office.admin, office.eng, "status")
+    assert deal.id not in str((await office.told(office.admin, "no runs yet")).blocks)
+    await slack.command(office.requester, office.eng, f"stop {run_of(card)}")
+    await office.shows(card, "Stopped by requester")

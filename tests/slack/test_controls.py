@@ -94,3 +94,26 @@ async def test_a_200_node_run_is_never_throttled_and_mentions_only_who_must_act(
     assert slack.thread(card)[-1] is final
     assert office.pings(card) == ["sre-lead", "requester"]
     assert not [each for each in slack.calls if each.outcome == "ratelimited"]
+
+
+async def test_a_redo_to_confirm_shows_the_new_answer_and_the_work_it_undoes(office, slack):
+    size = ask("Which size?", "Small", "Large", assignees=[office.sre.id])
+    card = await office.run(size, approval("Order it?", blocked_by=["#1"]), wait_for())
+    question = await office.reply(card, "Which size?", "Small")
+    await slack.click(office.sre, question, "Small")
+    await slack.click(office.requester, await office.reply(card, button="Approve"), "Approve")
+    await office.final(card)
+    await office.fill(office.sre, question, "Change answer", {"Your choice": "Large"})
+    asked = (await office.reply(card, button="Keep it")).plain
+    assert all(text in asked for text in ("#1 Which size?", "New answer: Large", "#2 Order it?"))
+
+
+async def test_only_an_admin_is_given_the_form_to_pass_a_daily_budget(office, slack):
+    office.settings["CORD_DAILY_BUDGET_USD"] = "0.001"
+    card = await office.run()
+    asked = await office.reply(card, "Today's budget is used up", "Add budget")
+    await slack.click(office.requester, asked, "Add budget")
+    await office.told(office.requester, "Only an admin")
+    assert slack.modal(office.requester) is None
+    await office.fill(office.admin, asked, "Add budget", {"Dollars to add": "5"})
+    await office.final(card)

@@ -99,3 +99,14 @@ async def test_a_long_one_survives_an_edit_and_a_name_is_not_taken_twice(office,
     assert (stored.name, stored.goal) == ("Longer", goal)
     await slack.command(me, slack.dm(me), "save playbook longer: Something else")
     assert "Something else" in (await office.told(me, "already a playbook of that name")).plain
+
+
+async def test_editing_a_long_one_leaves_its_text_as_it_was(office, slack):
+    goal = (
+        "\n\n".join(f"Part {n}\n  - " + "Check it well. " * 80 + "Done." for n in range(3)) + " And on." * 500
+    )
+    await office.fill(
+        office.requester, await saved(office, office.eng, f"Long: {goal}"), "Edit", {"Name": "New"}
+    )
+    (stored,) = await office.bot.database.read(lambda c: playbooks.listed(c, office.requester.id))
+    assert (stored.name, stored.goal) == ("New", goal)

@@ -254,3 +254,13 @@ async def test_a_person_gets_a_task_with_its_context_and_returns_a_file_or_decli
     )
     assert "Declined: No time" in (await office.final(card)).plain
     assert len([m for m in office.replies(card) if m.files]) == 1
+
+
+async def test_correcting_a_tasks_text_keeps_its_files(office):
+    me = office.requester
+    card = await office.run(spawn("Sign it", assignee=me.id), ask("More?"), wait_for())
+    task = await office.reply(card, "Sign it", "Decline")
+    await office.fill(me, task, "Answer", {"Your answer": "Singed", "Files": {"nda.txt": b"Signed"}})
+    await office.shows(task, "nda.txt")
+    await office.fill(me, task, "Change answer", {"Your answer": "Now signed"})
+    assert "nda.txt" in (await office.reply(card, "Now signed")).plain

@@ -73,3 +73,22 @@ async def test_an_account_deactivated_before_delivery_fails_its_question(office)
     office.sre.deleted = True
     first.release()
     assert "sre-lead's account is deactivated" in (await office.final(card)).plain
+
+
+async def test_a_dm_typed_below_a_private_question_is_an_answer_or_a_goal_as_its_author_says(office, slack):
+    legal, question = office.legal, ask("Buy?", "Yes", "No", assignees=[office.legal.id])
+    card = await office.run(question, wait_for(), channel=slack.dm(office.requester))
+    prompt = await office.reply(card, button="Send privately")
+    await office.fill(office.requester, prompt, "Send privately", {"Text to send": "Buy it?"})
+    await office.told(legal, "Buy it?")
+
+    goal = await slack.say(legal, slack.dm(legal), "Draft a memo")
+    first = await office.told(legal, "Use as my answer")
+    await slack.click(legal, first, "Start a run")
+    assert "Result of Draft a memo" in (await office.final(goal)).plain
+
+    reply = await slack.say(legal, slack.dm(legal), "no")
+    second = await office.until(lambda: [m for m in slack.ephemerals(legal) if m is not first], first=True)
+    await slack.click(legal, second, "Use as my answer")
+    assert "legal: No" in (await office.final(card)).plain
+    assert office.replies(reply) == []

@@ -114,3 +114,12 @@ async def test_two_processes_send_one_digest(office, slack, model, database_url)
     finally:
         await other._stack.aclose()
     assert len(digests(office, office.sre)) == 2
+
+
+async def test_an_overfull_digest_begins_with_what_has_a_deadline(office):
+    relaxed = [ask(f"Colour {n}?") for n in range(9)]
+    await office.run(*relaxed, ask("Sign today?", deadline="P4D"), wait_for())
+    await office.until(lambda: len(office.replies(office.slack.messages(office.eng)[0])) == 10, hurry=0.5)
+    await go_to(office, "2027-03-08 09:01")
+    (digest,) = digests(office, office.requester)
+    assert "Sign today?" in digest.plain.splitlines()[1] and "And 2 more" in digest.plain

@@ -255,3 +255,21 @@ async def test_two_processes_start_one_run(office, slack, model, database_url):
     finally:
         await other._stack.aclose()
     assert await started(office) == ["03-22 09:0x", "03-29 09:0x"]
+
+
+async def test_a_missed_run_is_not_made_up_just_before_the_next_one(office):
+    await scheduled(office, "daily at 9")
+    await office.close()
+    await go_to(office, "2027-03-21 08:50")
+    await office.open()
+    for time in ("09:00", "12:00"):
+        await go_to(office, f"2027-03-21 {time}")
+    assert await started(office) == ["03-21 09:0x"]
+
+
+async def test_its_card_says_that_nobody_asked_just_now(office, slack):
+    await scheduled(office)
+    await go_to(office, "2027-03-22 09:00")
+    await finished(office)
+    (card,) = slack.messages(office.eng)
+    assert "Scheduled by requester:* Write the digest" in card.plain and "asked" not in card.text

@@ -181,3 +181,15 @@ async def test_a_follow_up_belongs_to_its_author_and_keeps_earlier_files_and_res
     told = first_message(office, "And in euros?")
     assert "It costs 12." in told and "7 + 5" in told
     assert "read_file: prices.csv\n" in told
+
+
+async def test_a_refused_form_gives_its_text_back_by_dm(office, slack):
+    """Slack shows no ephemeral message under a message without replies, or to someone who is away."""
+    office.config = {"allowed_channels": ["C0ELSEWHERE"]}
+    await office.open()
+    message = await slack.say(office.sre, office.eng, "The build is slow")
+    await slack.shortcut(office.requester, message)
+    await office.window(office.requester)
+    await slack.submit(office.requester, {"Goal": "Find out why"})
+    told = await office.told(office.requester, "Find out why")
+    assert told in slack.messages(slack.dm(office.requester))

@@ -12,7 +12,7 @@ from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.kinds import KINDS
 from cordbot.slack.delivery.sending import limits_for, send
 from cordbot.slack.lanes import Lanes, backoff
-from cordbot.store import inbox, outbox
+from cordbot.store import outbox
 from cordbot.store.database import StoreError
 from cordbot.store.outbox import Row
 
@@ -49,10 +49,7 @@ class _Run:
 
 
 def deliveries(bot: Bot) -> Lanes:
-    def lane_of(signal: str) -> str | None:
-        return None if signal.startswith(inbox.SIGNAL) else signal
-
-    return Lanes(bot, outbox.pending_channels, lane_of, _Courier(bot).step)
+    return Lanes(bot, "outbox", outbox.pending_channels, _Courier(bot).step)
 
 
 class _Courier:

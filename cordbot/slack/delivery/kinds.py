@@ -13,7 +13,7 @@ from cordbot.slack.reminders import digests
 from cordbot.slack.views import card, questions, replies, results
 from cordbot.slack.views.blocks import Message
 from cordbot.slack.views.text import line
-from cordbot.store import files, outbox, trees
+from cordbot.store import files, outbox, schedules, trees
 from cordbot.store.files import File
 from cordbot.store.outbox import Row
 from cordbot.tree.model import Node
@@ -28,7 +28,8 @@ async def _card(bot: Bot, rows: Sequence[Row]) -> Parcel:
     thread = tree.run.place.thread
     if tree.finished and thread and row.sent_revision and not row.message_ts:
         return []  # Someone has tidied it away.
-    return card.card(tree, is_root=thread in (None, row.message_ts))
+    scheduled = await bot.database.read(partial(schedules.started, run_id=tree.run.id))
+    return card.card(tree, thread in (None, row.message_ts), scheduled)
 
 
 async def _question(bot: Bot, rows: Sequence[Row]) -> Parcel:

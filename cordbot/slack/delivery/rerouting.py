@@ -2,7 +2,7 @@
 
 from cordbot.engine.engine import Command
 from cordbot.slack import notices
-from cordbot.slack.access import CANNOT_POST
+from cordbot.slack.access import CANNOT_POST, requester_may_read
 from cordbot.slack.api import Rejected
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.kinds import KINDS
@@ -25,6 +25,8 @@ async def move_run(bot: Bot, row: Row, code: str, lost: Place | None) -> bool:
     tree = await bot.engine.view(row.run_id)
     requester = tree.run.requester.id
     try:
+        if not await requester_may_read(bot, tree.run):
+            return False
         dm = await bot.people.dm(requester)
     except Rejected:
         return False

@@ -32,6 +32,9 @@ class Request:
         return cls(**item.payload)
 
     def whereabouts(self, at: float) -> Whereabouts:
+        if not self.encoded:
+            # A form's channel may not be on their screen, and Slack hides a whisper in an empty thread.
+            return Whereabouts(self.user)
         return Whereabouts(self.user, self.channel, self.thread, self.response_url, at)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from cordbot.slack import access
 from cordbot.slack.bot import OWNER, Bot
@@ -13,6 +13,7 @@ from cordbot.slack.intake.task import Task
 from cordbot.slack.playbooks import library
 from cordbot.slack.schedules import managing, phrases
 from cordbot.slack.views import replies
+from cordbot.slack.waiting import debts_of
 from cordbot.store import runs, tables
 from cordbot.store.runs import Summary
 from cordbot.tree import controls
@@ -50,19 +51,19 @@ async def _help(task: Task, _: re.Match[str]) -> None:
 async def _status(task: Task, _: re.Match[str]) -> None:
     user = task.request.user
     own = _RUNS.requester == user, _RUNS.owner == OWNER
-    owing = _RUNS.id.in_(select(tables.waits.c.run_id).where(tables.waits.c.person == user))
+    debts = await debts_of(task.bot, await task.author())
 
     def load(connection: Connection) -> tuple[list[Summary], ...]:
         return (
             runs.newest(connection, *own, ~_RUNS.finished),
             runs.newest(connection, *own, _RUNS.finished, limit=RECENT),
-            runs.newest(connection, owing, _RUNS.owner == OWNER),
         )
 
-    live, ended, waiting = await task.bot.database.read(load)
+    live, ended = await task.bot.database.read(load)
     heading = "*Your runs*" if live or ended else "You have no runs yet. Start one with `/cord your goal`."
-    waiting_links = [url for _, url in _linked(task.bot, waiting)]
-    await task.finish(replies.run_list(heading, _linked(task.bot, [*live, *ended]), waiting_links))
+    first_in_each = {each.run_id: each for each in reversed(debts.owed) if debts.may_see(each)}
+    waiting = [await debts.link(each) for each in first_in_each.values()]
+    await task.finish(replies.run_list(heading, _linked(task.bot, [*live, *ended]), waiting))
 
 
 async def _stop(task: Task, match: re.Match[str]) -> None:

@@ -7,7 +7,8 @@ from cordbot.slack.intake import reading, starting, subcommands
 from cordbot.slack.intake.downloads import download_all
 from cordbot.slack.intake.task import Task
 from cordbot.slack.views import replies
-from cordbot.store import outbox
+from cordbot.slack.views.blocks import Ref
+from cordbot.store import outbox, reminders
 from cordbot.store.outbox import Outgoing
 from cordbot.tree import controls
 from cordbot.tree.model import Node
@@ -20,7 +21,9 @@ async def addressed(task: Task) -> None:
     if await _offered_for_a_private_question(task) or await subcommands.carry_out(task):
         return
     tree = await _live_run(task)
-    if tree is None:
+    if tree is None and (offers := await _answer_or_goal(task)):
+        await _finish_with(task, offers)
+    elif tree is None:
         await starting.start(task)
     else:
         # In a DM every reply is a note, so one that was meant as an answer gets its offer too.
@@ -100,6 +103,22 @@ async def _offered_for_a_private_question(task: Task) -> bool:
         )
     await _finish_with(task, [notices.notice(task.whereabouts, reply)])
     return True
+
+
+async def _answer_or_goal(task: Task) -> list[Outgoing]:
+    """In a DM, people answer below a question as often as in its thread."""
+    request = task.request
+    if request.thread or not request.fields.get("direct"):
+        return []
+    texts = await task.bot.database.read(
+        lambda connection: reminders.sent_privately(connection, request.user)
+    )
+    sent = []
+    for (run_id, node_id, epoch), text in texts.items():
+        node = (await task.bot.engine.view(run_id))[node_id]
+        if node.epoch == epoch and _waits_for(node, request.user):
+            sent.append((Ref(run_id, node_id, epoch), text))
+    return [notices.notice(task.whereabouts, replies.answer_or_goal(sent, task.item.key))] if sent else []
 
 
 def _waits_for(node: Node, user: str) -> bool:

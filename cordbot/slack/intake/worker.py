@@ -60,10 +60,7 @@ def intake(bot: Bot) -> Lanes:
         del failures[lane]
         return 0
 
-    def lane_of(signal: str) -> str | None:
-        return signal.removeprefix(inbox.SIGNAL) if signal.startswith(inbox.SIGNAL) else None
-
-    return Lanes(bot, inbox.pending_lanes, lane_of, step)
+    return Lanes(bot, "inbox", inbox.pending_lanes, step)
 
 
 async def _refuse(task: Task, why: str) -> None:

@@ -1,5 +1,6 @@
 """From Slack to the engine or the inbox. Each listener commits and returns, and only then is Slack acked."""
 
+import logging
 import re
 from collections.abc import Awaitable, Callable
 
@@ -7,6 +8,7 @@ import structlog
 from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext
 from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.logger.messages import warning_client_prioritized_and_token_skipped
 from slack_sdk.web.async_client import AsyncWebClient
 
 from cordbot.errors import UserError
@@ -32,6 +34,10 @@ ROUTES = [
 _ANY = re.compile(".*")
 _CANNOT_SAVE = "Cord cannot save anything just now, so nothing changed. Please try again."
 log = structlog.get_logger()
+# Bolt reads SLACK_BOT_TOKEN by itself, cannot be told not to, and then warns that it has no use for it.
+logging.getLogger("slack_bolt.AsyncApp").addFilter(
+    lambda record: record.msg != warning_client_prioritized_and_token_skipped()
+)
 
 
 def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:

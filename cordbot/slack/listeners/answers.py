@@ -70,8 +70,9 @@ async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
         raise Refused(NOT_OURS)
     tree, node, private = await click.question(ref)
     answering.answerable(tree, ref.node, ref.epoch, click.who.person, changing=mode == "change")
-    assert node.question
-    earlier = next((answer for answer in node.question.answers if answer.by.id == click.who.id), None)
+    if mode == "budget" and node.decision and node.decision.purpose == "daily_budget" and not click.who.admin:
+        raise Refused("Only an admin can spend past a daily budget. Ask one to press Add budget here.")
+    earlier = _answer_of(click, node)
     if mode == "change" and earlier is None:
         raise Refused("You have not answered this question yet.")
     click.open(forms.answer_form(tree, node, mode, earlier, typed, private))
@@ -85,11 +86,13 @@ async def submitted(form: Form) -> Block | None:
     choices = (budget.ADD_BUDGET,) if mode == "budget" else _options(node, picked(form.entry("choices")))
     if verdict in ("changes", "reject") and not text:
         raise BadField("text", "Say why, so that the work can be put right.")
-    if verdict == "answer" and not (choices or text or files):
+    # A form cannot show the files of an earlier answer, so they stay unless others replace them.
+    earlier = _answer_of(form, node) if mode == "change" else None
+    kept = earlier.files if earlier else ()
+    if verdict == "answer" and not (choices or text or files or kept):
         raise BadField("text", "Give an answer first.")
-    said = await give(
-        form, ref, Answer(form.who.person, verdict, choices, text), mode == "change", files, form.key
-    )
+    given = Answer(form.who.person, verdict, choices, text, kept)
+    said = await give(form, ref, given, mode == "change", files, form.key)
     return message_window(said) if said else None
 
 
@@ -104,6 +107,11 @@ async def _answer(click: Click, verdict: Verdict, positions: Sequence[str] = ())
     await click.tell(
         await give(click, click.ref, Answer(click.who.person, verdict, _options(node, positions)))
     )
+
+
+def _answer_of(by: Interaction, node: Node) -> Answer | None:
+    answers = node.question.answers if node.question else ()
+    return next((answer for answer in answers if answer.by.id == by.who.id), None)
 
 
 def _options(node: Node, positions: Sequence[str]) -> tuple[str, ...]:

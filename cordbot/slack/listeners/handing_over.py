@@ -18,11 +18,11 @@ from cordbot.tree.tree import Tree
 
 async def reassign(click: Click) -> None:
     bot, ref = click.bot, click.ref
+    # Slack's picker offers everyone, bots too. Three look-ups in a row would not fit into the ack.
+    lookup = bot.later(promptly(bot, bot.people.member(click.action["selected_user"], fresh=True)))
     if not await access.sent_privately(bot, click.who.id, ref.run, ref.node, ref.epoch):
         await click.readable(ref)
-    # Slack's picker offers everyone, bots too.
-    chosen = await promptly(bot, bot.people.member(click.action["selected_user"], fresh=True))
-    if chosen is None:
+    if (chosen := await lookup) is None:
         raise Refused("Slack does not say who that is just now, so nothing changed. Try again in a moment.")
     if chosen.cannot_answer:
         raise Refused(f"{chosen.cannot_answer} Pick someone else.")

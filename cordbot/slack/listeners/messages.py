@@ -70,6 +70,11 @@ async def send_to_cord(click: Click) -> None:
     await receive(click.bot, "addressed", f"addressed:{reply.channel}:{reply.ts}", replace(reply, fields={}))
 
 
+async def start_from_dm(click: Click) -> None:
+    reply = await _own_reply(click)
+    await receive(click.bot, "start", f"start:{reply.channel}:{reply.ts}", reply)
+
+
 async def _own_reply(click: Click) -> Request:
     kept = await click.bot.database.read(lambda connection: inbox.kept(connection, click.ref.extra))
     if not kept or kept["user"] != click.who.id:
@@ -78,5 +83,6 @@ async def _own_reply(click: Click) -> Request:
 
 
 ROUTES = Routes(
-    clicks={"use": use_as_answer, "send": send_to_cord}, events={"message": message, "app_mention": message}
+    clicks={"use": use_as_answer, "send": send_to_cord, "dm_goal": start_from_dm},
+    events={"message": message, "app_mention": message},
 )

@@ -79,10 +79,7 @@ async def open_editor(click: Click) -> None:
 
 async def submitted(form: Form) -> Block:
     about = json.loads(form.about)
-    goal, plan = (
-        "\n".join(form.text(box) for box in form.inputs if box.startswith(name)).strip()
-        for name in ("goal", "plan")
-    )
+    goal, plan = _joined(form, "goal"), _joined(form, "plan")
     access.check_full_member(form.who)
     playbook = Playbook(about["id"], form.who.id, about["channel"], form.text("name"), goal, plan)
     try:
@@ -97,6 +94,12 @@ async def submitted(form: Form) -> Block:
         raise BadField("name", str(refusal)) from None
     lead, described, terms, _, where = views.saved(playbook, form.who).blocks
     return modal("Playbook", [lead, described, terms, where])
+
+
+def _joined(form: Form, name: str) -> str:
+    """A text that was spread over several boxes. Where a break between two is gone, a new line stands in."""
+    parts = (form.entry(box).get("value") or "" for box in form.inputs if box.startswith(name))
+    return "".join(part + "\n" * bool(part[-1:].strip()) for part in parts).strip()
 
 
 async def delete(click: Click) -> None:

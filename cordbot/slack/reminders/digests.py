@@ -1,10 +1,12 @@
 """One digest a working day for each person. It is decided when it is sent, so it is never late or stale."""
 
+import math
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
+from cordbot.slack import access
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.parcels import Parcel
 from cordbot.slack.people import Member
@@ -72,7 +74,7 @@ async def compose(bot: Bot, rows: Sequence[Row]) -> Parcel:
     }
     changes |= {each.asked: Reminder(tomorrow, own[each.asked].sent + 1, digest) for each in going}
     changes |= {each.asked: None for each in spent}
-    visible = [each for each in going if debts.may_see(each)]
+    visible = sorted(filter(debts.may_see, going), key=lambda each: each.due_at or math.inf)
     shown = [found for each in visible[: views.MOST_IN_A_DIGEST] if (found := await debts.show(each))]
     await _save(bot, person, changes, await _giving_up(debts, spent))
     return views.digest(shown, len(visible), person) if shown else []
@@ -94,7 +96,8 @@ async def _giving_up(debts: Debts, spent: Sequence[Owed]) -> list[Outgoing]:
         else:
             why = "They cannot see that conversation."
         url = bot.installation.link(first.channel, first.thread)
-        message = views.unanswered(tree, nodes, member.person, why, url)
+        shown = nodes if await access.requester_may_read(bot, tree.run) else []
+        message = views.unanswered(tree, shown, member.person, why, url)
         # The same for all of a question's assignees, until it is handed to someone new.
         assert nodes[0].question
         key = f"{run_id}:unanswered:{first.node_id}:{first.epoch}:{nodes[0].question.assignees[-1].id}"

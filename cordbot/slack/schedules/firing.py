@@ -36,6 +36,8 @@ LOOK_AGAIN_SECONDS = 2
 RETRY_SECONDS = 60
 # After this long, a start that went missing is asked for again, and a run that has not wrapped up is stopped.
 PATIENCE_SECONDS = 15 * 60
+# A late run that would be wrapped up sooner than this is left to the next due time.
+SHORTEST_RUN_SECONDS = 4 * 3_600
 LONGEST_RESULT = 100_000
 _ITS_SCHEDULE = Person("schedule", "Its schedule", admin=True)
 log = structlog.get_logger()
@@ -56,7 +58,7 @@ async def start_due(task: Task) -> None:
         return await task.finish()
     owner = await bot.people.member(schedule.owner, fresh=True)
     if owner is None or owner.deleted:
-        return await _pause_orphan(task, schedule)
+        return await _pause_orphan(task, schedule, owner)
     try:
         await access.check_may_start(bot, owner, schedule.channel)
     except Refused as refusal:
@@ -79,6 +81,9 @@ def _wake(bot: Bot, schedule_id: str, now: float, transaction: Transaction) -> N
     schedule = schedules.with_id(transaction.connection, schedule_id, lock=True)
     if schedule is None or schedule.wake_at is None or schedule.wake_at > now:
         return  # Another process was first.
+    if (due := Cadence(**schedule.cadence).next_after(now)) < now + SHORTEST_RUN_SECONDS:
+        schedules.change(transaction, schedule_id, next_at=due, wake_at=due, wrapping_since=None)
+        return
     since = schedule.wrapping_since or now
 
     def wrap_up(command: Command) -> None:
@@ -97,9 +102,8 @@ def _wake(bot: Bot, schedule_id: str, now: float, transaction: Transaction) -> N
 
 
 def _wake_at(bot: Bot, schedule_id: str, at: float, transaction: Transaction) -> None:
-    if (schedule := schedules.with_id(transaction.connection, schedule_id, lock=True)) and _is_due(
-        bot, schedule
-    ):
+    schedule = schedules.with_id(transaction.connection, schedule_id, lock=True)
+    if schedule and _is_due(bot, schedule):
         schedules.change(transaction, schedule_id, wake_at=at)
 
 
@@ -117,7 +121,7 @@ def _start(bot: Bot, schedule_id: str, owner: Member, transaction: Transaction) 
         goal=schedule.goal,
         owner=OWNER,
         requester=owner.person,
-        origin=f"schedule:{schedule_id}:{schedule.next_at}",
+        origin=f"{schedules.ORIGIN}{schedule_id}:{schedule.next_at}",
         place=Place(schedule.channel),
         background="\n\n".join(filter(None, (schedule.plan, standing, result))),
         mentioned=tuple(Person(**each) for each in schedule.mentioned),
@@ -160,7 +164,7 @@ def _last_result(bot: Bot, transaction: Transaction, schedule: Schedule) -> tupl
     return None, ""
 
 
-async def _pause_orphan(task: Task, schedule: Schedule) -> None:
+async def _pause_orphan(task: Task, schedule: Schedule, owner: Member | None) -> None:
     """With no owner to tell, its channel is told."""
     bot, why = task.bot, "Its owner's account is deactivated."
     log.warning("schedule paused, since its owner is gone", schedule=schedule.id, channel=schedule.channel)
@@ -174,7 +178,7 @@ async def _pause_orphan(task: Task, schedule: Schedule) -> None:
     def record(transaction: Transaction) -> None:
         schedules.change(transaction, schedule.id, paused=why, wake_at=None)
         if may_post:
-            message = asdict(views.orphaned(schedule, why))
+            message = asdict(views.orphaned(schedule, owner and owner.person))
             outbox.queue(transaction, Outgoing(task.item.key, schedule.channel, "text", payload=message))
 
     await task.finish(change=record)

@@ -27,10 +27,11 @@ _ENDINGS = {"complete": "Done", "rejected": "Not approved", "stopped": "Stopped"
 _URGENCY = {"failed": 1, "rejected": 1, "running": 2, "waiting": 3, "paused": 3, "blocked": 4}
 
 
-def card(tree: Tree, is_root: bool) -> Message:
+def card(tree: Tree, is_root: bool, scheduled: bool = False) -> Message:
     """`is_root` says that the card starts the thread, so the channel sees nothing else of the run."""
     root, asker = tree.root, words.name(tree.run.requester)
-    blocks = [section(f"*{asker} asked:* {line(root.goal, 500, 'hidden')}")]
+    lead = f"🔁 Scheduled by {asker}:" if scheduled else f"{asker} asked:"
+    blocks = [section(f"*{lead}* {line(root.goal, 500, 'hidden')}")]
     work = tree.subtree(root)[1:]
     if answer := as_text(root.result):
         opening, cut = excerpt(answer, 1_200, "hidden")
@@ -39,7 +40,7 @@ def card(tree: Tree, is_root: bool) -> Message:
     if work:
         blocks += sections(packed(_outline(tree, root, _worth_showing(tree, work))))
     blocks += [context(*_standing(tree, work)), actions(*_controls(tree))]
-    return Message(f"{asker} asked: {line(root.goal, 200, 'hidden')}", blocks)
+    return Message(f"{lead} {line(root.goal, 200, 'hidden')}", blocks)
 
 
 def stop_button(tree_ref: Ref) -> Block:
@@ -108,7 +109,4 @@ def _outline(tree: Tree, parent: Node, shown: set[int]) -> list[str]:
 
 
 def _tally(nodes: list[Node]) -> str:
-    wording = {"complete": "done", "blocked": "not started"}
-    return ", ".join(
-        f"{n} {wording.get(state, state)}" for state, n in Counter(n.state for n in nodes).items()
-    )
+    return ", ".join(f"{n} {words.state(state)}" for state, n in Counter(n.state for n in nodes).items())

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from cordbot.slack.views import options, words
+from cordbot.slack.views import options, terms, words
 from cordbot.slack.views.blocks import (
     TYPED,
     Block,
@@ -39,6 +39,10 @@ MODES = {
     "budget": ("Add budget", "Add budget", "Dollars to add"),
 }
 _VERDICTS = {"approve": "Approve", "changes": "Request changes", "reject": "Reject"}
+_HINTS = {
+    "reject": "Nothing that waits on this approval will start. For another try, use Request changes.",
+    "changes": "The revised work comes back to you for approval.",
+}
 _FILES = {"type": "file_input"}
 
 
@@ -77,6 +81,9 @@ def answer_form(
     assert question
     title, submit, label = MODES[mode]
     blocks = as_typed(private) if private else sections([excerpt(node.goal, 2_000)[0]])
+    takes_files = question.kind == "task" and mode != "decline"
+    if takes_files and node.prompt.strip() and not private:
+        blocks += sections([excerpt(node.prompt, 2_000)[0]])
     picks = question.kind == "choice" and mode in ("choose", "change")
     judges = question.kind == "approval" and mode in ("decide", "change")
     if picks:
@@ -88,16 +95,20 @@ def answer_form(
             "options": [option(text, name) for name, text in _VERDICTS.items()],
         }
         blocks.append(entry("verdict", "Your decision", verdicts))
-    takes_files = question.kind == "task" and mode != "decline"
     if mode == "budget":
         offered = min(max(tree.run.budget, 1), MAX_ADDED_BUDGET)
         blocks.append(entry("text", label, dollars(offered, MAX_ADDED_BUDGET)))
     else:
         box = text_box(typed or (earlier.text if earlier else ""))
         optional = picks or judges or takes_files or mode == "decline"
-        blocks.append(entry("text", "Comment" if picks or judges else label, box, optional))
+        hint = _HINTS.get(mode, "") if node.is_approval else ""
+        blocks.append(entry("text", "Comment" if picks or judges else label, box, optional, hint))
     if takes_files:
-        blocks.append(entry("files", "Files", _FILES, optional=True))
+        has_files = earlier and earlier.files
+        hint = (
+            "Your earlier files stay, unless you attach others." if has_files else "Send text, files or both."
+        )
+        blocks.append(entry("files", "Files", _FILES, True, hint))
     if mode == "change" and not node.is_open:
         blocks.append(
             context("Work that used your answer will be redone." if private else consequences(tree, node))
@@ -115,17 +126,14 @@ def redo_form(tree: Tree, node: Node) -> Block:
 
 
 def consequences(tree: Tree, node: Node) -> str:
-    users = redo.resting_on(tree, node)
-    said = [
-        f"*This will be redone too:* {words.steps(users, 10)}." if users else "No other step has used it yet."
-    ]
+    said = [terms.redone_with(tree, node)]
     if tree.finished:
         said.append("The run opens again and gives a new final answer.")
     if redo.needs_confirming(tree, node):
         said.append(
             f"An approval or an action rests on it, so {words.name(tree.run.requester)} confirms first."
         )
-    return " ".join(said)
+    return "\n".join(said)
 
 
 def private_form(tree: Tree, node: Node, user_id: str, name: str) -> Block:

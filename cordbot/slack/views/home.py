@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from cordbot.slack.views import words
 from cordbot.slack.views.blocks import Block, Ref, actions, button, context, divider, plain, section
-from cordbot.slack.views.text import line
 from cordbot.store.runs import Summary
 
 MOST_BLOCKS = 100
@@ -67,10 +66,7 @@ def part_in_full(part: str, listing: Listing, start: int) -> list[Block]:
 
 
 def run_row(run: Summary, url: str) -> list[Block]:
-    title = f"{words.ICONS[run.status]} <{url}|{line(run.title, 120, 'hidden')}>"
-    state, started = words.state(run.status), f"started {words.moment(run.created_at)}"
-    about = " · ".join((state, words.place(run.channel or ""), started, words.money(run.spent)))
-    return [section(f"{title}\n{about}", button("Details", "details", Ref(run.id)))]
+    return [section(words.listed_run(run, url), button("Details", "details", Ref(run.id)))]
 
 
 def _opening(part: str, listing: Listing, beside: Sequence[Block]) -> list[Block]:

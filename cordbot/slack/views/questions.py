@@ -19,7 +19,7 @@ from cordbot.slack.views.blocks import (
 from cordbot.slack.views.results import result_blocks
 from cordbot.slack.views.text import Links, bold, excerpt, headline, line
 from cordbot.tree.inputs import given_to
-from cordbot.tree.model import Event, Node, Person, Question
+from cordbot.tree.model import Decision, Event, Node, Person, Question
 from cordbot.tree.questions import spoken, visible_answers
 from cordbot.tree.tree import Tree
 
@@ -28,7 +28,15 @@ MOST_MENTIONS = 60
 MOST_ANSWERS = 10
 ROOM_FOR_INPUTS = 2_400
 ROOM_FOR_ANSWERS = 1_200
-_DECISION_ICONS = {"failure": "❌", "outage": "⚠️", "budget": "💰", "daily_budget": "💰", "action": "🔐"}
+_DECISION_ICONS = {
+    "failure": "❌",
+    "outage": "⚠️",
+    "budget": "💰",
+    "daily_budget": "💰",
+    "action": "🔐",
+    "repeat": "⚠️",
+    "redo": "↩️",
+}
 
 
 def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Message:
@@ -52,7 +60,7 @@ def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Me
         blocks += [*question_line, *detail] if follows else [*detail, *question_line]
         if node.is_approval and (gated := [each for each in tree.dependents(node) if each.is_open]):
             blocks.append(context(f"Approving lets this start: {words.steps(gated, 4)}"))
-        blocks += options.ways_to_answer(tree, node)
+        blocks += [*_at_stake(tree, node), *options.ways_to_answer(tree, node)]
     else:
         blocks, partly = [*blocks, *question_line], bool(node.prompt)
     cut |= partly or len(given_to(tree, node)) > MOST_INPUTS
@@ -164,6 +172,20 @@ def _detail(node: Node, links: Links) -> tuple[list[Block], bool]:
         return [], False
     text, cut = excerpt(node.prompt, 2_400, links)
     return sections([text]), cut
+
+
+def _at_stake(tree: Tree, node: Node) -> list[Block]:
+    """What a person must know to make one of the engine's decisions, beyond its sentence."""
+    match node.decision:
+        case Decision(purpose="redo", subject=subject, answer=answer, reason=reason):
+            change = f"New answer: {spoken(answer)}" if answer else reason
+            lines = [bold(words.titled(tree[subject])), f"> {line(change, 1_000)}"]
+            return [*sections(["\n".join(lines)]), context(terms.redone_with(tree, tree[subject]))]
+        case Decision(purpose="repeat"):
+            return [context("Check whether it did first: running it again could do it twice.")]
+        case Decision(purpose="daily_budget") if node.wake_at:
+            return [context(f"If nobody does anything, it goes on {words.moment(node.wake_at)}.")]
+    return []
 
 
 def _answers(node: Node) -> tuple[list[Block], bool]:

@@ -1,9 +1,10 @@
 """What Cord says to one person: refusals, help, their runs, and offers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cordbot.slack.views import words
-from cordbot.slack.views.blocks import Message, Ref, button, context, literal, section, sections
+from cordbot.slack.views.blocks import Message, Ref, actions, button, context, literal, section, sections
 from cordbot.slack.views.card import stop_button
 from cordbot.slack.views.text import chunks, escape, line
 from cordbot.store.runs import Summary
@@ -52,11 +53,7 @@ def run_list(heading: str, runs: Sequence[tuple[Summary, str]], waiting: Sequenc
     """Runs with their links. `waiting` links to the runs in which a question waits on the reader."""
     blocks = [section(heading)]
     for run, url in runs[:MOST_LISTED]:
-        text = f"{words.ICONS[run.status]} <{url}|{line(run.title, 120, 'hidden')}>"
-        about = (
-            f"{words.state(run.status)} · started {words.moment(run.created_at)} · {words.money(run.spent)}"
-        )
-        blocks.append(section(f"{text}\n{about}", None if run.finished else stop_button(Ref(run.id))))
+        blocks.append(section(words.listed_run(run, url), None if run.finished else stop_button(Ref(run.id))))
     if len(runs) > MOST_LISTED:
         blocks.append(context(f"and {len(runs) - MOST_LISTED} more"))
     if waiting:
@@ -75,6 +72,17 @@ def answer_offer(tree: Tree, asked: Sequence[Node], reply_key: str, private: boo
         for node in asked[:5]
     ]
     return Message(text, [context(text), *rows])
+
+
+def answer_or_goal(sent: Sequence[tuple[Ref, str]], reply_key: str) -> Message:
+    """For a DM from someone whom these privately sent texts still wait on."""
+    text = "Was that your answer, or a new goal? Nothing happens until you say."
+    rows = [
+        section(line(asked, 200), button("Use as my answer", "use", replace(ref, extra=reply_key), "primary"))
+        for ref, asked in sent[:5]
+    ]
+    start = button("Start a run", "dm_goal", replace(sent[0][0], extra=reply_key))
+    return Message(text, [context(text), *rows, actions(start)])
 
 
 def note_offer(tree: Tree, reply_key: str) -> Message:

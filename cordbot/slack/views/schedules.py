@@ -15,14 +15,17 @@ from cordbot.slack.views.blocks import (
     confirmed,
     context,
     entry,
+    literal,
     modal,
     option,
     section,
 )
 from cordbot.slack.views.text import escape, line
 from cordbot.store.schedules import Schedule
+from cordbot.tree.model import Person
 
 MOST_LISTED = 15
+LONGEST_GOAL = 8_000
 # The form's choices, with their days of the week.
 REPEATS = {
     "Every day": EVERY_DAY,
@@ -38,7 +41,9 @@ def row(schedule: Schedule, reader: Member) -> list[Block]:
         if schedule.paused
         else f"next {words.moment(schedule.next_at)}"
     )
-    blocks = _described(schedule, "⏸️" if schedule.paused else "🔁", state)
+    # Only its reader is shown a row, so naming the owner notifies nobody.
+    whose = f"by <@{schedule.owner}>" * (schedule.owner != reader.id)
+    blocks = _described(schedule, "⏸️" if schedule.paused else "🔁", state, whose)
     if reader.id == schedule.owner or reader.admin:
         blocks.append(actions(_steer("Resume" if schedule.paused else "Pause", schedule), _delete(schedule)))
     return blocks
@@ -75,12 +80,16 @@ def halted(schedule: Schedule, why: str) -> Message:
     return Message(lead, [section(lead), *_described(schedule, "🔁"), controls])
 
 
-def orphaned(schedule: Schedule, why: str) -> Message:
-    lead = f"⏸️ Cord paused a schedule in this channel. {why}"
+def orphaned(schedule: Schedule, owner: Person | None) -> Message:
+    whose = words.name(owner) if owner else "its owner"
+    lead = f"⏸️ Cord paused a schedule in this channel, because {whose}'s account is deactivated."
     advice = context(
         "To carry it on, schedule it as your own with `/cord schedule`. An admin can delete this one."
     )
-    return Message(lead, [section(lead), *_described(schedule, "🔁"), advice, actions(_delete(schedule))])
+    # Whoever carries it on needs more of the goal than a title holds.
+    goal = schedule.goal[:LONGEST_GOAL] + "…" * (len(schedule.goal) > LONGEST_GOAL)
+    about = [*literal(goal), context(escape(str(Cadence(**schedule.cadence))))]
+    return Message(lead, [section(lead), *about, advice, actions(_delete(schedule))])
 
 
 def form(about: dict[str, str | None], what: Sequence[Block], zone: str, channel: str | None) -> Block:
@@ -106,11 +115,11 @@ def form(about: dict[str, str | None], what: Sequence[Block], zone: str, channel
     return modal("New schedule", blocks, "schedule", json.dumps(about), "Schedule")
 
 
-def _described(schedule: Schedule, icon: str, state: str = "") -> list[Block]:
+def _described(schedule: Schedule, icon: str, *more: str) -> list[Block]:
     when = escape(str(Cadence(**schedule.cadence)))
     return [
         section(f"{icon} *{_title(schedule)}*"),
-        context(when, words.place(schedule.channel), state),
+        context(when, words.place(schedule.channel), *more),
     ]
 
 

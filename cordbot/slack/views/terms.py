@@ -2,8 +2,10 @@
 
 from cordbot.slack.views import words
 from cordbot.slack.views.text import line
+from cordbot.tree import redo
 from cordbot.tree.model import Node, Question
 from cordbot.tree.record import why_ended
+from cordbot.tree.tree import Tree
 
 
 def called(node: Node) -> str:
@@ -44,6 +46,13 @@ def _deadline(due_at: float, question: Question) -> str:
     if question.backup:
         return f"{due}, then it goes to {words.names(question.backup, 3)}"
     return f"{due}, then Cord assumes “{line(question.default, 150)}”" if question.default else due
+
+
+def redone_with(tree: Tree, node: Node) -> str:
+    users = redo.resting_on(tree, node)
+    return (
+        f"*This will be redone too:* {words.steps(users, 10)}" if users else "No other step has used it yet."
+    )
 
 
 def ending(node: Node, question: Question) -> str:

@@ -53,7 +53,7 @@ def unanswered(tree: Tree, nodes: Sequence[Node], person: Person, why: str, url:
     lead = f"🔕 Your run still waits on {who}: <{url}|{line(tree.root.goal, 100, 'hidden')}>"
     asked = words.series([f"• {headline(node.goal, 150)}" for node in nodes], 5, "\n")
     advice = "Reminders have stopped, but the run keeps waiting."
-    return Message(lead, [section(f"{lead}\n{asked}"), context(f"{why} {advice}")])
+    return Message(lead, [section(f"{lead}\n{asked}".strip()), context(f"{why} {advice}")])
 
 
 def _from(waiting: Waiting, reader: str) -> str:
@@ -63,4 +63,4 @@ def _from(waiting: Waiting, reader: str) -> str:
 
 
 def _since(waiting: Waiting) -> str:
-    return f"asked {words.moment(waiting.owed.since)}"
+    return f"asked {words.moment(waiting.owed.since, with_time=False)}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from cordbot.slack.views.text import Links, line
+from cordbot.store.runs import Summary
 from cordbot.tree.model import Node, Person
 
 ICONS = {
@@ -50,7 +51,12 @@ def names(people: Sequence[Person], most: int = 8) -> str:
 
 
 def steps(nodes: Sequence[Node], most: int = 5) -> str:
-    return series([titled(node, 80) for node in nodes], most, "; ")
+    return series([titled(node, 80) for node in nodes], most, " · ")
+
+
+def listed_run(run: Summary, url: str) -> str:
+    about = state(run.status), place(run.channel or ""), f"started {moment(run.created_at)}", money(run.spent)
+    return f"{ICONS[run.status]} <{url}|{line(run.title, 120, 'hidden')}>\n{' · '.join(about)}"
 
 
 def place(channel: str) -> str:
@@ -61,7 +67,7 @@ def money(amount: float) -> str:
     return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
-def moment(at: float) -> str:
+def moment(at: float, with_time: bool = True) -> str:
     """Slack shows it in each reader's own time zone."""
     fallback = f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
-    return f"<!date^{int(at)}^{{date_short_pretty}} at {{time}}|{fallback}>"
+    return f"<!date^{int(at)}^{{date_short_pretty}}{' at {time}' * with_time}|{fallback}>"

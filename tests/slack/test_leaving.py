@@ -1,0 +1,53 @@
+"""A requester who is removed from a private channel learns nothing more of it through their run."""
+
+import pytest
+
+from cordbot.clock import Clock
+from cordbot.sandbox.script import Latch, ask, spawn, wait_for
+from tests.slack.times import at, go_to, home_of, settle
+
+
+@pytest.fixture
+def clock():
+    return Clock(at("2027-03-05 15:00"))
+
+
+@pytest.fixture
+async def deal(office, slack):
+    """The run asks its requester about SecretCo only after they have been removed."""
+    deal, study = slack.add_channel("deal", [office.requester, office.admin], private=True), Latch()
+    plan = spawn("Study"), ask("Buy SecretCo?", "Yes", "No", blocked_by=["#1"]), wait_for()
+    card = await office.run(*plan, then={"Study": study}, channel=deal)
+    deal.members.remove(office.requester.id)
+    office.clock.advance(61)
+    study.release()
+    await office.reply(card, "SecretCo", "Yes")
+    return deal
+
+
+def leaks(office):
+    return [m.plain for m in office.private(office.requester) if "SecretCo" in f"{m.text}{m.blocks}"]
+
+
+async def test_not_from_home_or_details(office, slack, deal):
+    home = await home_of(office, office.requester, "Plan the launch")
+    assert "SecretCo" not in home.plain
+    await slack.click(office.requester, home, "Details")
+    assert "a conversation you cannot see" in (await office.window(office.requester)).plain
+
+
+async def test_not_from_reminders(office, deal):
+    for day in ("08", "09", "10", "11"):
+        await go_to(office, f"2027-03-{day} 09:05")
+    await office.told(office.requester, "Your run still waits")
+    assert leaks(office) == []
+
+
+async def test_not_by_the_run_moving_to_their_dm(office, slack, deal):
+    card = slack.messages(deal)[0]
+    await settle(office)
+    deal.read_only = True
+    await slack.pick(office.admin, await office.reply(card, "SecretCo", "Yes"), office.sre)
+    await settle(office)
+    slack.refusals.clear()
+    assert leaks(office) == []
