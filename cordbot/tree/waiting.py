@@ -84,7 +84,8 @@ def explain(stuck: dict[int, str]) -> str:
 def strike(tree: Tree, agent: Node, why: str) -> None:
     """Tell an agent that only it can move things on, and fail it the third time."""
     if agent.strikes + 1 >= STRIKES:
-        steps.give_up(tree, agent, f"It was stuck {STRIKES} times, and did not find a way on.")
+        cause = why.partition(". ")[0].rstrip(".")  # The rest is advice for the agent, not for people.
+        steps.give_up(tree, agent, f"It was stuck {STRIKES} times: {cause}.")
     else:
         tree.change(agent, strikes=agent.strikes + 1)
         lifecycle.tell(tree, agent, why)
@@ -95,7 +96,7 @@ def break_dead_end(tree: Tree) -> None:
     sleepers = [node for node in tree.subtree(tree.root) if node.is_agent and node.is_open and not node.holds]
     for agent in sorted(sleepers, key=lambda node: -node.depth):
         if agent.status == "waiting" and (stuck := stuck_among(tree, tree.children(agent))):
-            strike(tree, agent, f"Nothing can go on until you act. {explain(stuck)}")
+            strike(tree, agent, f"None of the open nodes can go on. You must act: {explain(stuck)}")
             return
     raise AssertionError(f"run {tree.run.id} is at a dead end that no agent can see")
 
