@@ -95,7 +95,7 @@ async def test_a_secret_that_cannot_be_given_stops_the_start(puppet, config, wor
         ([say("\udcff\0")], {"output": "text"}, "something other than UTF-8 text", 1),
         ([("@flood", None)], {"output": "text"}, "printed more than 8 MB", 1),
         ([report("Overloaded", 0.1, is_error=True)], {}, "reported an error: Overloaded", 0.1),
-        ([], {"output": "text"}, "It was stuck 3 times", 3),
+        ([], {"output": "text"}, "The result is empty", 3),
     ],
 )
 async def test_a_broken_command_fails_its_node_with_the_reason(puppet, actions, config, words, spent):

@@ -178,7 +178,7 @@ async def _pause_orphan(task: Task, schedule: Schedule, owner: Member | None) ->
     def record(transaction: Transaction) -> None:
         schedules.change(transaction, schedule.id, paused=why, wake_at=None)
         if may_post:
-            message = asdict(views.orphaned(schedule, owner and owner.person))
+            message = asdict(views.orphaned(schedule, owner.person if owner else None))
             outbox.queue(transaction, Outgoing(task.item.key, schedule.channel, "text", payload=message))
 
     await task.finish(change=record)
