@@ -62,8 +62,10 @@ async def engines():
     for shape in shapes.STANDARD:
         ours = await rate(cord(None, calls_model=False), shape)
         theirs = await best_langgraph(None, shape, calls_model=False)
-        rows.append((shape.name, ours, theirs, ours / theirs))
-    show("Nodes a second, calling no model", ("shape", "cordbot", "LangGraph", "ratio (≥ 2)"), rows)
+        waiting = await best_langgraph(None, shape, calls_model=False, durability="sync")
+        rows.append((shape.name, ours, theirs, ours / theirs, waiting, ours / waiting))
+    columns = "shape", "cordbot", "LangGraph", "ratio (≥ 2)", 'LangGraph, `durability="sync"`', "ratio"
+    show("Nodes a second, calling no model", columns, rows)
 
 
 async def critical_path():

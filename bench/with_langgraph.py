@@ -1,4 +1,7 @@
-"""LangGraph as a contender, through both of its APIs, with its SQLite checkpointer and default durability."""
+"""LangGraph as a contender, through both of its APIs, with its SQLite checkpointer.
+
+Its default durability, "async", starts a step before the last is saved; "sync" waits, as cordbot does.
+"""
 
 import asyncio
 import operator
@@ -21,7 +24,7 @@ from cordbot.sandbox.model import FakeModel
 
 
 @asynccontextmanager
-async def langgraph(model_url, api, calls_model=True, streaming=True):
+async def langgraph(model_url, api, calls_model=True, streaming=True, durability="async"):
     """Yields a function that runs a shape to its end."""
     chat = ChatAnthropic(
         model=MODEL, base_url=model_url, api_key=FakeModel.api_key, max_tokens=MAX_TOKENS, streaming=streaming
@@ -46,7 +49,9 @@ async def langgraph(model_url, api, calls_model=True, streaming=True):
                 configs = [
                     {"thread_id": uuid.uuid4().hex, "recursion_limit": 100_000} for _ in range(shape.runs)
                 ]
-                await asyncio.gather(*(graph.ainvoke({"done": 0}, config) for config in configs))
+                await asyncio.gather(
+                    *(graph.ainvoke({"done": 0}, config, durability=durability) for config in configs)
+                )
 
             yield run
 

@@ -18,6 +18,7 @@ from cordbot.models.interface import Json, Text
 
 STALL_SECONDS = 300.0
 NESTING_MARGIN = 100
+_DATA = re.compile(rb"\ndata: *(?!\[DONE\])(\S.*)")
 NO_REPLY = "(no reply)"  # An empty message cannot be sent back.
 NO_OUTPUT = "(no output)"
 
@@ -87,11 +88,8 @@ class Endpoint:
 
 def _events(stream: bytearray) -> list[Json]:
     """Both APIs put each event's JSON on one `data:` line, so all of them parse as one array."""
-    data = [line[5:].strip() for line in bytes(stream).splitlines() if line.startswith(b"data:")]
     try:
-        events: list[Json] = from_json(
-            b"[%b]" % b",".join([each for each in data if each not in (b"", b"[DONE]")])
-        )
+        events: list[Json] = from_json(b"[%b]" % b",".join(_DATA.findall(b"\n" + stream)))
     except ValueError:
         raise unfinished("was cut off or garbled") from None
     return events

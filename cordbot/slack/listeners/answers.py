@@ -10,6 +10,7 @@ from cordbot.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.slack.views.details import message_window
 from cordbot.tree import answering, budget
 from cordbot.tree.model import Answer, Node, Refused, Verdict
+from cordbot.tree.tree import Tree
 
 _VERDICTS: dict[str, Verdict] = {
     "approve": "approve",
@@ -103,10 +104,20 @@ async def close_now(click: Click) -> None:
 
 
 async def _answer(click: Click, verdict: Verdict, positions: Sequence[str] = ()) -> None:
-    node = await click.answered(click.ref)
-    await click.tell(
-        await give(click, click.ref, Answer(click.who.person, verdict, _options(node, positions)))
-    )
+    ref = click.ref
+
+    def answer(tree: Tree, may_see: bool) -> str | None:
+        if not (may_see or click.is_asked_by_name(tree, ref)):
+            return None
+        given = Answer(click.who.person, verdict, _options(tree[ref.node], positions))
+        return answering.answer(tree, ref.node, ref.epoch, given)
+
+    # The usual click is one transaction, with no read before it.
+    said = await click.bot.engine.change(ref.run, answer, may_see=False)
+    if said is None:
+        await click.question(ref)
+        said = await click.bot.engine.change(ref.run, answer, may_see=True)
+    await click.tell(said or "")
 
 
 def _answer_of(by: Interaction, node: Node) -> Answer | None:

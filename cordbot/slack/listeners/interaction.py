@@ -102,10 +102,13 @@ class Interaction:
 
     async def answered(self, ref: Ref) -> Node:
         """For an answer that is in hand. Someone asked by name needs no look-up, so Slack cannot lose it."""
-        node = (await self._run(ref)).nodes.get(ref.node)
-        if node and node.question and any(person.id == self.who.id for person in node.question.assignees):
-            return node
-        return (await self.question(ref))[1]
+        tree = await self._run(ref)
+        return tree[ref.node] if self.is_asked_by_name(tree, ref) else (await self.question(ref))[1]
+
+    def is_asked_by_name(self, tree: Tree, ref: Ref) -> bool:
+        node = tree.nodes.get(ref.node)
+        assignees = node.question.assignees if node and node.question and tree.run.owner == OWNER else ()
+        return any(person.id == self.who.id for person in assignees)
 
     async def _run(self, ref: Ref) -> Tree:
         tree = await self.bot.engine.view(ref.run)
