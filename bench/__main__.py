@@ -22,6 +22,12 @@ BENCHMARKS = {
 names = sys.argv[1:] or list(BENCHMARKS)
 if unknown := set(names) - BENCHMARKS.keys():
     sys.exit(f"No benchmark is named {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
-logs.configure(logging.WARNING)
-for name in names:
-    asyncio.run(pkgutil.resolve_name(BENCHMARKS[name])())
+logs.configure(logging.ERROR)
+
+
+async def run():
+    for name in names:
+        await pkgutil.resolve_name(BENCHMARKS[name])()
+
+
+asyncio.run(run())

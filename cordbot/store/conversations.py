@@ -7,13 +7,13 @@ from typing import Any
 from pydantic_core import from_json
 from sqlalchemy import Connection, bindparam, insert, select
 
-from cordbot.store.statements import Upsert
+from cordbot.store.statements import Frequent, Upsert
 from cordbot.store.tables import messages, prefixes
 from cordbot.tree.model import Node
 
 Message = dict[str, Any]
 
-_APPEND = insert(messages)
+_append = Frequent(insert(messages))
 _LOAD = (
     select(messages.c.body)
     .where(
@@ -38,9 +38,7 @@ def append(connection: Connection, run_id: str, node: Node, position: int, added
     """Returns the number of characters stored."""
     bodies = [json.dumps(message, ensure_ascii=False) for message in added]
     where = {"run_id": run_id, "node_id": node.id, "epoch": node.epoch}
-    connection.execute(
-        _APPEND, [where | {"position": at, "body": body} for at, body in enumerate(bodies, position)]
-    )
+    _append(connection, *[where | {"position": at, "body": body} for at, body in enumerate(bodies, position)])
     return sum(map(len, bodies))
 
 

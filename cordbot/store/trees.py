@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from cordbot.store.statements import Upsert
+from cordbot.store.statements import Frequent, Upsert
 from cordbot.store.tables import events, nodes, runs, waits
 from cordbot.tree.model import Event, Node, Refused, Run
 from cordbot.tree.tree import Changes, Tree
@@ -16,18 +16,19 @@ TITLE_LENGTH = 200
 _RUN, _NODE, _EVENT = TypeAdapter(Run), TypeAdapter(Node), TypeAdapter(Event)
 
 _THIS_RUN = runs.c.id == bindparam("run")
-_VERSION = select(runs.c.version).where(_THIS_RUN)
-_LOCK = _VERSION.with_for_update(key_share=True)
 _STATE = select(runs.c.version, runs.c.state).where(_THIS_RUN)
 _NEWER = select(nodes.c.state).where(nodes.c.run_id == bindparam("run"), nodes.c.version > bindparam("since"))
-_UPDATE_RUN = update(runs).where(_THIS_RUN)
-_LOG = insert(events)
 _CLEAR_WAITS = delete(waits).where(waits.c.run_id == bindparam("run"), waits.c.node_id == bindparam("node"))
 _INSERT_RUN = insert(runs)
-_upsert_nodes = Upsert(
-    nodes,
-    ["run_id", "id"],
-    lambda new: {name: new[name] for name in ("version", "ticket", "due_at", "state")},
+_lock = Frequent(select(runs.c.version).where(_THIS_RUN).with_for_update(key_share=True))
+_update_run = Frequent(update(runs).where(_THIS_RUN))
+_log = Frequent(insert(events))
+_upsert_nodes = Frequent(
+    Upsert(
+        nodes,
+        ["run_id", "id"],
+        lambda new: {name: new[name] for name in ("version", "ticket", "due_at", "state")},
+    )
 )
 
 
@@ -63,7 +64,7 @@ class Newer:
 
 def lock(connection: Connection, run_id: str) -> int | None:
     """Lock the run for this transaction, and return its version."""
-    return connection.scalars(_LOCK, {"run": run_id}).first()
+    return next((int(version) for (version,) in _lock(connection, {"run": run_id})), None)
 
 
 def newer(connection: Connection, run_id: str, since: int) -> Newer:
@@ -103,16 +104,16 @@ def save(connection: Connection, copy: Copy, changes: Changes, was: dict[str, An
     tree, run_id = copy.tree, copy.tree.run.id
     copy.version += 1
     moved = {name: value for name, value in indexed(tree).items() if value != was[name]}
-    connection.execute(_UPDATE_RUN, {"run": run_id} | _progress(tree, copy.version) | moved)
+    _update_run(connection, {"run": run_id} | _progress(tree, copy.version) | moved)
     changed = tree.each(changes.nodes)
     if changed:
         _upsert_nodes(connection, *(_node_row(copy, node) for node in changed))
     if asked := [node for node in changed if node.question and (node.status != "blocked" or node.epoch)]:
         _save_waits(connection, run_id, asked)
     if changes.events:
-        connection.execute(
-            _LOG,
-            [
+        _log(
+            connection,
+            *[
                 {
                     "run_id": run_id,
                     "version": copy.version,
