@@ -81,7 +81,9 @@ async def test_spending_stays_under_the_cap(evaluate, model):
     report = result.json()
     assert 0 < model.dollars <= 0.3
     assert (result.exit_code, report["failed"]) == (2, 0)
-    assert report["passed"] and "Raise --budget" in report["trials"][-1]["why"]
+    # The trials race for the money, so any of them may be the ones that get it.
+    refused = [trial for trial in report["trials"] if "Raise --budget" in trial["why"]]
+    assert report["passed"] and len(refused) == 12 - report["passed"] > 0
 
 
 async def test_the_tier_picks_the_model(evaluate, model, monkeypatch):
