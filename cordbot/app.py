@@ -22,7 +22,7 @@ from cordbot.providers import open_tiers
 from cordbot.runners import WorkingRunner, runner_for
 from cordbot.runners.retention import retention
 from cordbot.settings import Config, Settings
-from cordbot.store.database import open_database
+from cordbot.store.database import opened
 from cordbot.tree.model import Limits, Run
 
 
@@ -80,8 +80,7 @@ async def open_core(
     """With `shared`, any process on the same database may take the jobs."""
     async with AsyncExitStack() as stack:
         tiers = await stack.enter_async_context(open_tiers(settings, config))
-        database = await open_database(settings.cord_database_url.get_secret_value())
-        stack.push_async_callback(database.close)
+        database = await stack.enter_async_context(opened(settings.cord_database_url.get_secret_value()))
         runner = runner_for(database, shared, settings.cord_max_agents)
         policy = Policy(
             Limits(settings.cord_max_nodes, settings.cord_max_depth, settings.cord_max_turns),

@@ -4,13 +4,13 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
 import structlog
-from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
 from cordbot.agent import hosted, reading, saving, tools
-from cordbot.agent.faults import STEP_SECONDS, Attempts, Health
+from cordbot.agent.faults import Attempts, Health
 from cordbot.agent.prefixes import Prefixes
 from cordbot.agent.preparing import HandOff, ModelCall, OutsideCalls, Preparer
 from cordbot.agent.slots import FairSlots
@@ -19,7 +19,7 @@ from cordbot.agent.warmup import Warmup
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.people import Directory
 from cordbot.models import ModelError, Response
-from cordbot.store.database import StoreError
+from cordbot.store.database import StoreError, until_saved
 from cordbot.store.trees import NoSuchRun
 from cordbot.tree import create, steps, turn
 from cordbot.tree.model import ROOT, Call, Job, Node, Person, Run
@@ -39,9 +39,9 @@ class Agent:
         directory: Directory,
         toolbox: tools.Toolbox,
         max_calls: int,
-        step_seconds: float = STEP_SECONDS,
-        hosted_tools: tools.HostedTools = lambda _: (),
-        delegate: Delegate | None = None,
+        step_seconds: float,
+        hosted_tools: tools.HostedTools,
+        delegate: Delegate,
     ) -> None:
         self.engine, self.toolbox, self.step_seconds = engine, toolbox, step_seconds
         self._directory, self._delegate = directory, delegate
@@ -103,7 +103,7 @@ class Agent:
             async with self._slots.take(job.run):
                 call = await self._command(job, lambda command: self._preparer.prepare(command, job))
                 if isinstance(call, HandOff):
-                    return await self._hand_off(job, call)
+                    return await self._delegate(self, job, call.command)
                 if not isinstance(call, ModelCall):
                     break
                 began, asked_at = time.monotonic(), self.engine.clock.now()
@@ -141,11 +141,6 @@ class Agent:
             response, asked_at, requested, await self.surroundings(call.run, requested), *files
         )
 
-    async def _hand_off(self, job: Job, hand_off: HandOff) -> None:
-        if self._delegate is None:
-            raise ModelError("account", f"The outside agent {hand_off.command!r} is no longer configured.")
-        await self._delegate(self, job, hand_off.command)
-
     async def _run_outside(self, job: Job, outside: OutsideCalls) -> None:
         async def run(call: Call) -> None:
             output = await tools.use(self.toolbox(outside.run), outside.run, call)
@@ -160,8 +155,4 @@ class Agent:
             return await self.engine.command(job.run, work)
         except StoreError as error:
             log.error("cannot save; will keep trying", run=job.run, node=job.node, error=str(error))
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(StoreError), wait=wait_exponential(0.25, max=10)
-        )
-        result: T = await retrying(self.engine.command, job.run, work)
-        return result
+        return await until_saved(partial(self.engine.command, job.run, work))

@@ -34,12 +34,10 @@ def load(connection: Connection, run_id: str, node: Node) -> list[Message]:
     return [from_json(body) for body in connection.scalars(_LOAD, where)]
 
 
-def append(connection: Connection, run_id: str, node: Node, position: int, added: Sequence[Message]) -> int:
-    """Returns the number of characters stored."""
+def append(connection: Connection, run_id: str, node: Node, position: int, added: Sequence[Message]) -> None:
     bodies = [json.dumps(message, ensure_ascii=False) for message in added]
     where = {"run_id": run_id, "node_id": node.id, "epoch": node.epoch}
     _append(connection, *[where | {"position": at, "body": body} for at, body in enumerate(bodies, position)])
-    return sum(map(len, bodies))
 
 
 def save_prefix(connection: Connection, digest: str, body: str) -> None:

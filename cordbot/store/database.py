@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from typing import Literal, TypeVar
 
 from sqlalchemy import Connection
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
 from cordbot.errors import UserError
 
@@ -106,6 +107,13 @@ def _isolated(effect: Callable[[], object]) -> None:
         contextvars.Context().run(effect)
     except Exception:
         logging.getLogger(__name__).exception("a listener failed")
+
+
+async def until_saved(write: Callable[[], Awaitable[T]]) -> T:
+    """Repeat a write for as long as the database cannot be used."""
+    retrying = AsyncRetrying(retry=retry_if_exception_type(StoreError), wait=wait_exponential(0.25, max=10))
+    result: T = await retrying(write)
+    return result
 
 
 def is_postgres(url: str) -> bool:

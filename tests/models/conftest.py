@@ -2,7 +2,6 @@ import dataclasses
 
 import pytest
 
-from cordbot.clock import Clock
 from cordbot.models import Price, Request, Text
 from cordbot.models.claude import Claude
 from cordbot.models.openai_compatible import OpenAICompatible
@@ -34,11 +33,6 @@ class Conversation:
 
     def _started(self):
         self.starts += 1
-
-
-@pytest.fixture
-def clock():
-    return Clock()
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import genai_prices
 import openai
 import pytest
 
-from cordbot.clock import Clock
 from cordbot.sandbox.model import Call, Code, FakeModel, Fault, Fetch, Page, RateLimits, Reply, Search
 
 SHORT, LONG = {"type": "ephemeral"}, {"type": "ephemeral", "ttl": "1h"}
@@ -23,11 +22,6 @@ def connect(model):
     return anthropic.AsyncAnthropic(
         api_key=model.api_key, base_url=model.url, max_retries=0, _strict_response_validation=True
     )
-
-
-@pytest.fixture
-def clock():
-    return Clock()
 
 
 @pytest.fixture

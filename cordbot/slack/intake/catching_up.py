@@ -2,9 +2,9 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from functools import partial
 
 from sqlalchemy import Connection
-from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
 from cordbot.slack.api import Rejected
 from cordbot.slack.bot import OWNER, Bot
@@ -13,7 +13,7 @@ from cordbot.slack.intake.reading import thread_messages
 from cordbot.slack.intake.requests import Request
 from cordbot.slack.intake.task import Task
 from cordbot.store import inbox, runs, tables
-from cordbot.store.database import StoreError, Transaction
+from cordbot.store.database import StoreError, Transaction, until_saved
 from cordbot.store.inbox import Item
 from cordbot.store.runs import Summary
 
@@ -61,8 +61,7 @@ async def request_catch_up(bot: Bot, since: float | None = None) -> None:
 
 
 async def once_saving_works(bot: Bot, since: float) -> None:
-    retrying = AsyncRetrying(retry=retry_if_exception_type(StoreError), wait=wait_exponential(0.25, max=10))
-    await retrying(request_catch_up, bot, since)
+    await until_saved(partial(request_catch_up, bot, since))
     bot.unsaved.clear()
 
 
