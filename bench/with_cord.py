@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 
 from bench.model_process import TEXT
 from bench.shapes import CONCURRENCY
-from cordbot.agent import reading
 from cordbot.app import open_core
 from cordbot.clock import Clock
 from cordbot.engine.starting import NewRun, start
@@ -25,7 +24,7 @@ UNLIMITED = {
     **dict.fromkeys(("cord_max_nodes", "cord_max_turns", "cord_max_runs_per_minute"), 100_000),
     **dict.fromkeys(("cord_run_budget_usd", "cord_daily_budget_usd", "cord_person_daily_budget_usd"), 1e9),
 }
-AROUND = turn.Surroundings(reading.read)
+AROUND = turn.Surroundings()
 
 
 def settings_for(folder, model_url):

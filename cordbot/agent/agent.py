@@ -9,7 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar, cast
 
 import structlog
 
-from cordbot.agent import hosted, reading, saving, tools
+from cordbot.agent import hosted, saving, tools
 from cordbot.agent.faults import Attempts, Health
 from cordbot.agent.prefixes import Prefixes
 from cordbot.agent.preparing import HandOff, ModelCall, OutsideCalls, Preparer
@@ -68,7 +68,6 @@ class Agent:
         ids = dict.fromkeys(each for call in requested for each in create.ids_to_look_up(call.fields))
         called = {call.name for call in requested}
         return turn.Surroundings(
-            reading.read,
             people={each: await self._directory.resolve(run, each) for each in ids},
             outside={
                 tool.name: await self._approvers(run, tool)

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 
 from cordbot.agent.caching import shared_results
 from cordbot.agent.prompts import render
-from cordbot.agent.reading import PAGE
 from cordbot.models import Text
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import ROOT, Node
+from cordbot.tree.reading import PAGE
 from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
 

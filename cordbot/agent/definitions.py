@@ -1,4 +1,4 @@
-"""The tree tools as a model sees them: types from `tree.calls`, words from `prompts/tools.toml`."""
+"""The tree tools as a model sees them: types from `tree.tools`, words from `prompts/tools.toml`."""
 
 from functools import cache
 from typing import Any
@@ -6,8 +6,10 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from cordbot.agent.prompts import TOOLS
-from cordbot.tree.calls import FIELDS, Ask, Fields, Work
+from cordbot.agent.prompts import TOOL_WORDS
+from cordbot.tree.calls import Ask, Fields, Work
+from cordbot.tree.question_kinds import OFFERED
+from cordbot.tree.tools import TOOLS
 
 _NOISE = ("title", "default", "minLength", "maxLength", "maxItems", "additionalProperties")
 
@@ -15,8 +17,8 @@ _NOISE = ("title", "default", "minLength", "maxLength", "maxItems", "additionalP
 @cache
 def tree_tools() -> tuple[dict[str, Any], ...]:
     return tuple(
-        {"name": name, "description": TOOLS[name]["description"], "input_schema": _schema(name)}
-        for name in FIELDS
+        {"name": name, "description": TOOL_WORDS[name]["description"], "input_schema": _schema(name)}
+        for name in TOOLS
     )
 
 
@@ -43,7 +45,7 @@ def _without_noise(field: dict[str, Any]) -> dict[str, Any]:
 
 
 def _schema(name: str) -> dict[str, Any]:
-    schema = _bare(FIELDS[name])
+    schema = _bare(TOOLS[name].fields)
     if name == "serial":
         kinds = {"type": {"type": "string", "enum": ["spawn", "fork", "ask"]}}
         step = kinds | _bare(Work)["properties"] | _bare(Ask)["properties"]
@@ -51,7 +53,9 @@ def _schema(name: str) -> dict[str, Any]:
             "type": "array",
             "items": {"type": "object", "properties": step, "required": ["type"]},
         }
-    words = TOOLS["fields"] | TOOLS[name].get("fields", {})
+    words = TOOL_WORDS["fields"] | TOOL_WORDS[name].get("fields", {})
+    if name == "ask":
+        words["kind"] = " ".join(f"{kind}: {about}" for kind, about in OFFERED.items())
     for field in schema["properties"].keys() & words.keys():
         schema["properties"][field]["description"] = words[field]
     return schema

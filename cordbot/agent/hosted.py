@@ -4,7 +4,6 @@ import mimetypes
 import re
 from typing import Any, Protocol
 
-from cordbot.agent.reading import page
 from cordbot.agent.tools import Output, Tool
 from cordbot.engine.engine import Engine
 from cordbot.models import ModelError
@@ -12,6 +11,7 @@ from cordbot.store import files, trees
 from cordbot.store.files import File
 from cordbot.tree.model import Refused, Run
 from cordbot.tree.questions import visible_answers
+from cordbot.tree.reading import page
 
 USES_PER_CALL = 5
 TOKENS_PER_PAGE = 20_000

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from mcp import types
 
-from cordbot.agent.reading import PAGE
 from cordbot.agent.tools import Output
 from cordbot.store.files import File
+from cordbot.tree.reading import PAGE
 
 
 def output_of(result: types.CallToolResult, name: str, hide: Callable[[str], str]) -> Output:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from cordbot.agent.reading import PAGE, page
 from cordbot.agent.tools import Output, Tool
 from cordbot.documents.converting import content_of
 from cordbot.store import files
 from cordbot.store.database import Database
 from cordbot.store.files import File
 from cordbot.tree.model import Refused, Run
+from cordbot.tree.reading import PAGE, page
 
 MOST_BACKGROUND = 2 * PAGE
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from cordbot.agent import reading
 from cordbot.agent.agent import Agent, Delegate
 from cordbot.agent.prompts import SYSTEM, quoted
 from cordbot.agent.tiers import COMMAND
@@ -17,6 +16,7 @@ from cordbot.tree import steps, turn, waiting
 from cordbot.tree.calls import ReadTree
 from cordbot.tree.model import Conversation, Job, Refused
 from cordbot.tree.results import as_text
+from cordbot.tree.tools import TOOLS
 from cordbot.tree.tree import Tree
 
 WORKER = f"{COMMAND}:{CLIENT}"
@@ -66,7 +66,7 @@ class Seat:
         """None if it stopped because `can_ask` has something to put to the user. Then `go_on`."""
         fields = turn.Requested.parse("", name, arguments).fields
         if isinstance(fields, ReadTree):
-            return await self._read(fields)
+            return await self._read(name, fields)
         self._unmade = name, arguments
         if self._step is None and not self._is_same_wait(name, arguments):
             await self._engine.change(self.run_id, _interrupt_wait)
@@ -126,10 +126,11 @@ class Seat:
                     await clock.wait(self._changed, until)
         return Reply(f"The run is over: {tree.root.status}. {tree.root.reason}\n{as_text(tree.root.result)}")
 
-    async def _read(self, fields: ReadTree) -> Reply:
-        tree = await self._engine.view(self.run_id)
+    async def _read(self, name: str, fields: ReadTree) -> Reply:
+        tree, read = await self._engine.view(self.run_id), TOOLS[name].rule
+        assert read
         try:
-            return Reply(quoted(reading.read(tree, tree.root, fields)))
+            return Reply(quoted(read(tree, tree.root, fields)))
         except Refused as refusal:
             return Reply(str(refusal), is_error=True)
 

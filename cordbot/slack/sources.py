@@ -4,12 +4,12 @@ import re
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from cordbot.agent.reading import page
 from cordbot.agent.tools import Output, Tool
 from cordbot.slack.api import Json, Rejected, SlackFailure
 from cordbot.slack.bot import Bot
 from cordbot.slack.intake import reading
 from cordbot.tree.model import Refused, Run
+from cordbot.tree.reading import page
 
 MOST_MESSAGES = 1_000
 DEFAULT_DAYS = 7

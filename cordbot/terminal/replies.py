@@ -4,6 +4,7 @@ import re
 
 from cordbot.tree.budget import ADD_BUDGET
 from cordbot.tree.model import Answer, Node, Person, Refused, Verdict
+from cordbot.tree.question_kinds import kind_of
 
 APPROVAL_CHOICES: dict[str, Verdict] = {
     "Approve": "approve",
@@ -31,9 +32,9 @@ def hint(node: Node) -> str:
         return 'Type a number or its words; a reason may follow, as in "2: shorter, please".'
     if node.decision:
         return "Type a number or its words." + ' "1: 2.50" adds $2.50.' * (ADD_BUDGET in choices(node))
-    if node.question.kind == "task":
+    if "decline" in kind_of(node.question).verdicts:
         return 'Type the result, or "decline: why".'
-    if node.question.kind == "text":
+    if not node.question.options:
         return "Type your answer, or ? if you don't know."
     numbers = "numbers with commas" if node.question.multiple else "a number"
     return f"Type {numbers}, an option, your own answer, or ? if you don't know."
@@ -50,7 +51,7 @@ def parse(node: Node, line: str, by: Person) -> Answer:
         if question.kind == "approval":
             return Answer(by, APPROVAL_CHOICES[picked], text=rest)
         return Answer(by, choices=(picked,), text=rest)
-    if question.kind == "task":
+    if "decline" in kind_of(question).verdicts:
         return Answer(by, "decline", text=rest) if head.lower() == "decline" else Answer(by, text=line)
     if whole := _option(question.options, line):
         return Answer(by, choices=(whole,))

@@ -6,14 +6,9 @@ from dataclasses import replace
 from cordbot.tree import budget, controls, gates, lifecycle, questions, redo, steps
 from cordbot.tree.calls import MAX_GOAL
 from cordbot.tree.model import Answer, Decision, Node, Person, Question, Refused
+from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
-_VERDICTS_BY_KIND = {
-    "choice": ("answer", "unknown"),
-    "text": ("answer", "unknown"),
-    "approval": ("approve", "changes", "reject"),
-    "task": ("answer", "decline"),
-}
 _ADMINS_MAY_DECIDE = ("failure", "budget", "daily_budget", "outage", "redo")
 MAX_ADDED_BUDGET = 10_000
 
@@ -97,7 +92,7 @@ def close_now(tree: Tree, node_id: int, epoch: int, by: Person) -> None:
     node, question = _seen(tree, node_id, epoch)
     controls.check_in_charge(tree, by, "close a question")
     _check_open(node)
-    if question.kind in ("approval", "task") or node.decision:
+    if node.decision or not kind_of(question).closes_early:
         raise Refused("This one needs its assignee's own decision, so it cannot be closed early.")
     questions.close(tree, node, by)
 
@@ -136,7 +131,8 @@ def _check_open(node: Node) -> None:
 def _check_fits(node: Node, given: Answer) -> None:
     question = node.question
     assert question
-    if given.verdict not in _VERDICTS_BY_KIND[question.kind]:
+    kind = kind_of(question)
+    if given.verdict not in kind.verdicts:
         raise Refused("That is not one of the ways to answer this question.")
     if not set(given.choices) <= set(question.options):
         raise Refused("That is not one of the options.")
@@ -144,10 +140,10 @@ def _check_fits(node: Node, given: Answer) -> None:
         raise Refused("Pick one option.")
     if node.decision and question.options and not (given.choices and given.verdict == "answer"):
         raise Refused(f"Pick one of: {', '.join(question.options)}.")
-    if given.verdict == "answer" and not (given.choices or given.text.strip() or given.files):
-        raise Refused("The answer is empty.")
     if len(given.text) > MAX_GOAL:
         raise Refused(f"An answer can have {MAX_GOAL:,} characters; this one has {len(given.text):,}.")
+    if given.verdict == "answer":
+        kind.check(given)
 
 
 def _take_back_unconfirmed(tree: Tree, node: Node, by: Person) -> None:

@@ -1,4 +1,4 @@
-"""The fields of each tree tool. What they mean to a model is in `agent/prompts/tools.toml`."""
+"""The fields of the tree tools."""
 
 from datetime import timedelta
 from typing import Annotated, Any, Literal
@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from cordbot.tree.model import Deadline, Refused, Returns, Tier
+from cordbot.tree.question_kinds import OFFERED
 
 MAX_GOAL = 40_000
 MAX_OPTIONS = 100
@@ -60,7 +61,7 @@ class Work(Child):
 
 class Ask(Child):
     question: Words
-    kind: Literal["choice", "approval", "text"]
+    kind: Literal[*OFFERED]  # type: ignore[valid-type]
     options: Annotated[tuple[Option, ...], Field(max_length=MAX_OPTIONS)] = ()
     multiple: bool = False
     assignees: tuple[str, ...] = ()
@@ -129,23 +130,3 @@ class Modify(Retry):
 class AnswerChild(Fields):
     node: Ref
     result: Any
-
-
-FIELDS: dict[str, type[Fields]] = {
-    "spawn": Work,
-    "fork": Work,
-    "ask": Ask,
-    "serial": Serial,
-    "wait_for": WaitFor,
-    "complete": Complete,
-    "say": Say,
-    "read_tree": ReadTree,
-    "read_node": ReadNode,
-    "stop": Control,
-    "pause": Control,
-    "resume": Control,
-    "skip": Control,
-    "modify": Modify,
-    "retry": Retry,
-    "answer": AnswerChild,
-}

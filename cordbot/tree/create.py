@@ -1,20 +1,19 @@
 """An agent creates its children."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any
 
 from cordbot.tree import gates, refs, results
 from cordbot.tree.calls import Ask, Child, Serial, Work, deadline_of
-from cordbot.tree.model import ANYONE, ROOT, Node, Person, Question, Refused
+from cordbot.tree.model import ANYONE, ROOT, Kind, Node, Person, Question, Refused
+from cordbot.tree.question_kinds import KINDS
 from cordbot.tree.tree import Tree
 
 # For each user or group id in a response: who it stands for, or why they cannot be asked.
 People = Mapping[str, tuple[Person, ...] | str]
 
 
-def child(
-    tree: Tree, parent: Node, kind: Literal["spawn", "fork", "ask"], call: Work | Ask, people: People
-) -> str:
+def child(tree: Tree, parent: Node, kind: Kind, call: Work | Ask, people: People) -> str:
     node = _add(tree, parent, kind, call, call.label, (), people)
     return f"Created {_named(node)}." + gates.hold_if_refused(tree, parent, node, [node])
 
@@ -51,7 +50,7 @@ def _named(node: Node) -> str:
 def _add(
     tree: Tree,
     parent: Node,
-    kind: Literal["spawn", "fork", "ask"],
+    kind: Kind,
     call: Work | Ask,
     label: str | None,
     after: tuple[int, ...],
@@ -118,11 +117,10 @@ def _question(tree: Tree, parent: Node, call: Ask, people: People) -> dict[str, 
     assignees = _people((each for each in call.assignees if each != ANYONE), people)
     if not (assignees or anyone or to_parent):
         assignees = (tree.run.requester,)
-    options = tuple(dict.fromkeys(call.options))
+    options, has_options = tuple(dict.fromkeys(call.options)), KINDS[call.kind].has_options
     problems = {
-        "A choice needs at least two different options.": call.kind == "choice" and len(options) < 2,
-        'Only kind="choice" takes options and multiple.': call.kind != "choice"
-        and (options or call.multiple),
+        "A choice needs at least two different options.": has_options and len(options) < 2,
+        'Only kind="choice" takes options and multiple.': not has_options and (options or call.multiple),
         'Only people give approvals. Drop to="parent".': call.kind == "approval" and to_parent,
         "Silence never approves, so an approval takes no default.": call.kind == "approval" and call.default,
         'An approval cannot be a poll. Give "anyone" a number as its quorum.': (

@@ -57,9 +57,9 @@ class Answer:
 
 @dataclass(frozen=True)
 class Question:
-    """What people are asked. A `task` is a spawn or fork that a person works."""
+    """What people are asked. Its `kind` is a name in `question_kinds.KINDS`."""
 
-    kind: Literal["choice", "approval", "text", "task"]
+    kind: str
     assignees: tuple[Person, ...] = ()
     anyone: bool = False
     to_parent: bool = False
@@ -209,6 +209,8 @@ class Node:
     inputs: tuple[tuple[int, int], ...] = ()
     redone_inputs: tuple[int, ...] = ()
     previous: Previous | None = None
+    # It had ended, and goes on in the same conversation because a descendant is being redone.
+    reopened: bool = False
     superseded: bool = False
     result: Any = None
     reason: str = ""

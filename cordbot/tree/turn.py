@@ -1,27 +1,19 @@
 """Applies one model response to the tree."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 
-from cordbot.tree import create, lifecycle, manage, steps, waiting
-from cordbot.tree.calls import FIELDS, Ask, Complete, Fields, ReadTree, Say, Serial, WaitFor, Work
-from cordbot.tree.model import ROOT, Call, Node, Person, Refused
+from cordbot.tree import create, lifecycle, steps, waiting
+from cordbot.tree.calls import Ask, Complete, Fields, Serial, WaitFor, Work
+from cordbot.tree.model import Call, Kind, Node, Person, Refused
+from cordbot.tree.tools import TOOLS
 from cordbot.tree.tree import Tree
 
 _ENDS_TURN = ("wait_for", "complete")
 _NOT_DELIVERED = "Your reply was not delivered: you had not seen all this. Give your whole result again."
-_MANAGE: dict[str, Callable[[Tree, Node, Any], str]] = {
-    "stop": manage.stop,
-    "pause": manage.pause,
-    "resume": manage.resume,
-    "skip": manage.skip,
-    "modify": manage.modify,
-    "retry": manage.retry,
-    "answer": manage.answer,
-}
 
 
 @dataclass(frozen=True)
@@ -35,11 +27,11 @@ class Requested:
 
     @classmethod
     def parse(cls, call_id: str, name: str, written: dict[str, Any]) -> "Requested":
-        if name not in FIELDS:
+        if name not in TOOLS:
             return cls(call_id, name, written, None)
         try:
             given = {key: value for key, value in written.items() if value is not None}
-            return cls(call_id, name, written, FIELDS[name].model_validate(given))
+            return cls(call_id, name, written, TOOLS[name].fields.model_validate(given))
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:8])
             return cls(call_id, name, written, f"Bad fields. {'; '.join(faults)}. Fix them and call again.")
@@ -49,7 +41,6 @@ class Requested:
 class Surroundings:
     """What a response's calls need from outside the tree."""
 
-    read: Callable[[Tree, Node, ReadTree], str]
     people: create.People = field(default_factory=dict)
     # The tools that reach outside, each with who must approve a call: nobody, if it only reads.
     outside: Mapping[str, tuple[Person, ...]] = field(default_factory=dict)
@@ -116,34 +107,23 @@ class _Turn:
         return pending
 
     def _tree_tool(self, call: Requested, fields: Fields) -> str:
-        tree, agent = self.tree, self.agent
+        tree, agent, tool = self.tree, self.agent, TOOLS[call.name]
+        if not tool.while_wrapping_up:
+            self._check_not_wrapping_up()
         match fields:
             case WaitFor() | Complete():
                 return self._end_turn(call, fields)
-            case ReadTree():
-                return self.around.read(tree, agent, fields)
-            case Say():
-                if agent.id != ROOT:
-                    raise Refused("Only the root speaks in the thread. Put it in your result.")
-                tree.record("said", agent, fields.text)
-                return "Sent."
-        self._check_not_wrapping_up()
-        match fields:
-            case Ask():
-                return create.child(tree, agent, "ask", fields, self.around.people)
-            case Work():
-                return create.child(
-                    tree, agent, "fork" if call.name == "fork" else "spawn", fields, self.around.people
-                )
             case Serial():
                 return create.serial(tree, agent, fields, self.around.people)
-        return _MANAGE[call.name](tree, agent, fields)
+            case Work() | Ask():
+                return create.child(tree, agent, cast(Kind, call.name), fields, self.around.people)
+        assert tool.rule
+        return tool.rule(tree, agent, fields)
 
     def _end_turn(self, call: Requested, fields: WaitFor | Complete) -> str:
         if self.is_over:
             raise Refused("A response can wait_for or complete only once.")
         if isinstance(fields, WaitFor):
-            self._check_not_wrapping_up()
             waiting.wait_for(self.tree, self.agent, fields, call.id, at_once=self.has_unseen_output)
         elif self.has_unseen_output:
             raise Refused("Read the results of your other calls first, then complete.")

@@ -20,7 +20,6 @@ ADMIN = Person("admin", "admin", admin=True)
 PEOPLE = (REQUESTER, LEGAL, FINANCE, STRANGER, ADMIN)
 START = 1_800_000_000.0
 AROUND = turn.Surroundings(
-    read=lambda *_: "Read.",
     people={person.id: (person,) for person in PEOPLE} | {"board": (LEGAL, FINANCE), "gone": "They left."},
     outside={"search": (), "publish": (LEGAL,)},
 )

@@ -13,7 +13,7 @@ def _read(name: str) -> str:
 
 
 SYSTEM = _read("system.md")
-TOOLS: dict[str, Any] = tomllib.loads(_read("tools.toml"))
+TOOL_WORDS: dict[str, Any] = tomllib.loads(_read("tools.toml"))
 
 _TEMPLATES = _read("messages.j2")
 _OUR_TAG = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(set(re.findall(r'</([a-z_]+)>', _TEMPLATES)))})\b)", re.I)

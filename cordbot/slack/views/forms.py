@@ -23,6 +23,7 @@ from cordbot.slack.views.text import excerpt
 from cordbot.tree import redo
 from cordbot.tree.answering import MAX_ADDED_BUDGET
 from cordbot.tree.model import Answer, Node
+from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.record import one_line
 from cordbot.tree.tree import Tree
 
@@ -81,11 +82,12 @@ def answer_form(
     assert question
     title, submit, label = MODES[mode]
     blocks = as_typed(private) if private else sections([excerpt(node.goal, 2_000)[0]])
-    takes_files = question.kind == "task" and mode != "decline"
+    kind = kind_of(question)
+    takes_files = kind.takes_files and mode != "decline"
     if takes_files and node.prompt.strip() and not private:
         blocks += sections([excerpt(node.prompt, 2_000)[0]])
-    picks = question.kind == "choice" and mode in ("choose", "change")
-    judges = question.kind == "approval" and mode in ("decide", "change")
+    picks = kind.has_options and mode in ("choose", "change")
+    judges = "approve" in kind.verdicts and mode in ("decide", "change")
     if picks:
         *listing, control = options.menu(question, earlier.choices if earlier else ())
         blocks += [*listing, entry("choices", "Your choice", control, optional=mode == "change")]

@@ -16,6 +16,7 @@ from cordbot.slack.views.blocks import (
 from cordbot.slack.views.text import line
 from cordbot.tree import budget, lifecycle
 from cordbot.tree.model import Node, Question
+from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
 MOST_BUTTONS = 20
@@ -25,27 +26,22 @@ MOST_PREVIEWED = 5
 READABLE_LABEL = 30
 ROOM_FOR_OPTIONS = 3_000
 LONGEST_ARGUMENTS = 8_000
+_WAYS_OUT = {"unknown": ("Don't know", "unknown"), "decline": ("Decline", "form:decline")}
 _STYLES = {lifecycle.STOP: "danger", lifecycle.RETRY: "primary"}
 
 
 def ways_to_answer(tree: Tree, node: Node) -> list[Block]:
     question, ref = node.question, Ref.to(tree, node)
     assert question
-    unsure = button("Don't know", "unknown", ref)
-    match question.kind:
-        case "approval":
-            return [actions(*_verdicts(node, ref))]
-        case "task":
-            return [
-                actions(
-                    button("Answer", "form:answer", ref, "primary"), button("Decline", "form:decline", ref)
-                )
-            ]
-        case "text":
-            return [actions(button("Answer", "form:answer", ref, "primary"), unsure)]
+    kind = kind_of(question)
+    if "approve" in kind.verdicts:
+        return [actions(*_verdicts(node, ref))]
     if node.decision:
         return [actions(*(_decision(tree, node, at) for at in range(len(question.options))))]
-    return _choices(tree, node, question, [button("Other…", "form:other", ref), unsure])
+    ways_out = [button(*_WAYS_OUT[verdict], ref) for verdict in kind.verdicts if verdict in _WAYS_OUT]
+    if kind.has_options:
+        return _choices(tree, node, question, [button("Other…", "form:other", ref), *ways_out])
+    return [actions(button("Answer", "form:answer", ref, "primary"), *ways_out)]
 
 
 def call_arguments(node: Node) -> list[Block]:

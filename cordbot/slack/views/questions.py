@@ -20,6 +20,7 @@ from cordbot.slack.views.results import result_blocks
 from cordbot.slack.views.text import Links, bold, excerpt, headline, line
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import Decision, Event, Node, Person, Question
+from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.questions import spoken, visible_answers
 from cordbot.tree.tree import Tree
 
@@ -211,7 +212,7 @@ def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) ->
         controls.append(button("Change answer", "form:change", ref))
     if not node.is_open:
         return controls
-    if question.kind in ("choice", "text") and not node.decision:
+    if kind_of(question).closes_early and not node.decision:
         count = len(question.answers)
         has = f"with the {count} answer{'s' * (count > 1)} so far" if count else "without an answer"
         close = button("Close now", "close", ref)

@@ -12,11 +12,14 @@ from cordbot.tree.tree import Tree
 PAGE = 20_000
 
 
-def read(tree: Tree, agent: Node, call: ReadTree) -> str:
-    if isinstance(call, ReadNode):
-        return page(_in_full(tree, refs.find(tree, agent, call.node)), call.offset)
+def read_node(tree: Tree, agent: Node, call: ReadNode) -> str:
+    return page(_in_full(tree, refs.find(tree, agent, call.node)), call.offset)
+
+
+def read_tree(tree: Tree, agent: Node, call: ReadTree) -> str:
     lines = (
-        "  " * node.depth + _in_brief(node) + " <- you" * (node is agent) for node in tree.subtree(tree.root)
+        "  " * node.depth + _in_brief(node) + (" <- you" if node is agent else "")
+        for node in tree.subtree(tree.root)
     )
     run = tree.run
     return page("\n".join([f"Spent ${run.spent:.2f} of ${run.budget:.2f}.", *lines]), call.offset)
@@ -26,9 +29,9 @@ def page(text: str, offset: int) -> str:
     if offset and offset >= len(text):
         return f"There is nothing at offset {offset}: the text has {len(text)} characters."
     end = offset + PAGE
-    return text[offset:end] + (
-        f"\n[{len(text) - end} more characters: continue with offset={end}]" * (end < len(text))
-    )
+    if end >= len(text):
+        return text[offset:]
+    return f"{text[offset:end]}\n[{len(text) - end} more characters: continue with offset={end}]"
 
 
 def _in_brief(node: Node) -> str:
@@ -41,7 +44,7 @@ def _in_brief(node: Node) -> str:
 def _in_full(tree: Tree, node: Node) -> str:
     question = node.question
     parts = {
-        "Superseded": "its parent was redone" * node.superseded,
+        "Superseded": "its parent was redone" if node.superseded else "",
         "Reason": node.reason,
         "Result": as_text(node.result),
         "Files": ", ".join(node.files),

@@ -1,0 +1,41 @@
+"""The kinds of question. The `ask` tool, Slack, the terminal and MCP forms all work from this table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cordbot.tree.model import Answer, Question, Refused, Verdict
+
+
+def _is_not_empty(answer: Answer) -> None:
+    if not (answer.choices or answer.text.strip() or answer.files):
+        raise Refused("The answer is empty.")
+
+
+@dataclass(frozen=True)
+class QuestionKind:
+    # What agents are told of it. Without this, `ask` does not offer it.
+    about: str | None
+    # Raises `Refused`, in words for its author, if an answer will not do.
+    check: Callable[[Answer], None] = _is_not_empty
+    # With options, an answer is picked. Without, it is written.
+    has_options: bool = False
+    takes_files: bool = False
+    verdicts: tuple[Verdict, ...] = ("answer", "unknown")
+    # Whether the requester may close it with the answers that it has.
+    closes_early: bool = True
+
+
+KINDS = {
+    "choice": QuestionKind("pick from options.", has_options=True),
+    "approval": QuestionKind(
+        "Approve, Request changes or Reject.", verdicts=("approve", "changes", "reject"), closes_early=False
+    ),
+    "text": QuestionKind("a written answer."),
+    # A spawn or fork that a person works.
+    "task": QuestionKind(None, takes_files=True, verdicts=("answer", "decline"), closes_early=False),
+}
+OFFERED = {name: kind.about for name, kind in KINDS.items() if kind.about}
+
+
+def kind_of(question: Question) -> QuestionKind:
+    return KINDS[question.kind]
