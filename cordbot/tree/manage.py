@@ -75,7 +75,7 @@ def modify(tree: Tree, agent: Node, call: Modify) -> str:
 def retry(tree: Tree, agent: Node, call: Retry) -> str:
     node = refs.descendant(tree, agent, call.node)
     _respect_people(node)
-    if node.is_open and node.previous is None:
+    if node.is_open and not (node.previous or node.reopened):
         raise Refused(f"{node.ref} has not ended. To change it, pause and modify it.")
     revised = call.prompt is not None or call.blocked_by is not None
     if node.is_open and not revised:

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from cordbot.tree import holds, lifecycle
-from cordbot.tree.model import ROOT, Deadline, Hold, Node, Person, Previous, Refused
+from cordbot.tree.model import ROOT, Deadline, Hold, News, Node, Person, Previous, Refused
+from cordbot.tree.record import one_line
 from cordbot.tree.tree import Tree
 
 
@@ -67,6 +68,7 @@ def withdraw(tree: Tree, node: Node, news: str, by: Person | Node) -> list[Node]
         if ancestor.id in changing:
             tree.record("redone", ancestor, news, by if isinstance(by, Person) else None)
             tree.change(ancestor, status="waiting", result=None, reason="", ended_at=None, wait=None, turns=0)
+            tree.change(ancestor, reopened=True)
         # It has nothing to do until the redone work ends, so this alone does not cost it a call.
         lifecycle.tell(tree, ancestor, news, wakes=False)
     return users
@@ -91,7 +93,10 @@ def _users(tree: Tree, node: Node) -> list[Node]:
 
 def _reopen(tree: Tree, node: Node, reason: str, by: Person | Node, changing: set[int]) -> None:
     person = by if isinstance(by, Person) else None
-    for below in reversed(tree.subtree(node)[1:]):
+    inside = tree.subtree(node)[1:]
+    # An agent cannot undo a person's stop, so the fresh conversation must hear of it too.
+    off_limits = [] if person else [_stay_off(below) for below in inside if _a_person_stopped(below)]
+    for below in reversed(inside):
         if not person and Hold("person", below.id) in below.holds and below.status != "complete":
             # The new attempt would do the paused work again.
             holds.place(tree, node, Hold("person", node.id))
@@ -117,10 +122,19 @@ def _reopen(tree: Tree, node: Node, reason: str, by: Person | Node, changing: se
         redone_inputs=tuple(sorted({*still_awaited, *redone}.difference(node.blocked_by))),
         deadline=_next_deadline(tree, node),
         # People's notes outlive an attempt. Other news is about children and a task that it no longer has.
-        news=node.notes,
+        news=(*node.notes, *off_limits),
         question=node.question and replace(node.question, answers=(), assumed=False),
         **_FRESH,
     )
+
+
+def _a_person_stopped(node: Node) -> bool:
+    return node.status == "stopped" and node.ended_by is not None
+
+
+def _stay_off(stopped: Node) -> News:
+    work = one_line(stopped.goal, 200)
+    return News(f"A person stopped this part of your last attempt: {work} Do not start it another way.")
 
 
 def restart_failed_root(tree: Tree, by: Person) -> None:
@@ -151,6 +165,6 @@ _FRESH = {
     name: getattr(Node, name)
     for name in (
         *("inputs", "result", "reason", "ended_by", "reported", "sources", "files", "started_at", "ended_at"),
-        *("conversation", "briefing", "turns", "calls", "wait", "strikes", "resumable"),
+        *("conversation", "briefing", "turns", "calls", "wait", "strikes", "resumable", "reopened"),
     )
 }

@@ -136,3 +136,30 @@ def test_an_agent_cannot_undo_a_persons_stop(tool):
     table.do(controls.stop, REQUESTER, table["part"].id)
     (call,) = table.reply(ROOT, change(tool, "part"))
     assert call.is_error and table["part"].status == "stopped"
+
+
+@pytest.mark.parametrize("revision", [{}, {"prompt": "Be shorter."}])
+def test_retrying_an_ancestor_that_a_redo_opened_again_succeeds_and_keeps_its_children(revision):
+    table = Table()
+    table.reply(ROOT, spawn("lead"), WAIT)
+    table.reply("lead", spawn("part"), WAIT)
+    table.reply("part")
+    table.reply("lead")
+    calls = table.reply(ROOT, change("retry", "#2"), change("retry", "lead", **revision), WAIT)
+    assert not any(call.is_error for call in calls)
+    assert (table["lead"].epoch, table["part"].superseded) == (0, False)
+    assert table["lead"].prompt == revision.get("prompt", "Do it.")
+
+
+@pytest.mark.parametrize("by_a_person", [False, True])
+def test_a_persons_stop_outlives_an_agents_retry_but_not_a_persons_redo(by_a_person):
+    table = Table()
+    table.reply(ROOT, spawn("lead"), WAIT)
+    table.reply("lead", spawn("mailing"), WAIT)
+    table.do(controls.stop, REQUESTER, table["mailing"].id)
+    table.reply("lead")
+    if by_a_person:
+        table.do(controls.redo_node, REQUESTER, table["lead"].id, 0)
+    else:
+        table.reply(ROOT, change("retry", "lead"), WAIT)
+    assert any("mailing Do not start" in news.text for news in table["lead"].news) != by_a_person
