@@ -16,7 +16,7 @@ PIPE = asyncio.subprocess.PIPE
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
-        *("pytest", "aiosqlite", "anthropic.resources", "genai_prices.data", "sqlalchemy.dialects.sqlite"),
+        *("pytest", "anthropic.resources", "genai_prices.data", "sqlalchemy.dialects.sqlite"),
         *("cordbot.cli", "cordbot.serve", "cordbot.operating.service", "cordbot.models.claude"),
         *("cordbot.store.sqlite", "cordbot.store.backups", "cordbot.store.postgres"),
         *("cordbot.runners.postgres", "cordbot.store.migrations.versions.0001_initial", "alembic.command"),

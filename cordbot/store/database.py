@@ -61,7 +61,7 @@ class Database(ABC):
 
     @abstractmethod
     async def read(self, work: Callable[[Connection], T]) -> T:
-        """Run `work` on one snapshot."""
+        """Run `work` on one snapshot, perhaps on another thread."""
 
     @abstractmethod
     def lock(self, transaction: Transaction, name: str) -> None:

@@ -1,14 +1,14 @@
-"""SQLite: one writer, and reads through aiosqlite."""
+"""SQLite: one writer, and a few threads that read."""
 
 import asyncio
 import contextlib
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, create_engine, event
-from sqlalchemy.ext.asyncio import create_async_engine
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_random
 
 from cordbot.store.database import Database, StoreError, Transaction
@@ -17,21 +17,17 @@ from cordbot.store.sqlite_faults import LOCK_WAIT_SECONDS, error_code, explained
 from cordbot.store.sqlite_writer import Writer
 
 T = TypeVar("T")
+READERS = 4
 
 
 class SQLite(Database):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.path, self._closed = path, False
-        self._reads: set[asyncio.Task[Any]] = set()
-        writing = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
-        self._writer = Writer(writing, self._committed)
-        self._readers = create_async_engine(
-            URL.create("sqlite+aiosqlite", database=str(path)), hide_parameters=True
-        )
-        for engine in (writing, self._readers.sync_engine):
-            event.listen(engine, "connect", _configure)
-        event.listen(self._readers.sync_engine, "begin", lambda reader: reader.exec_driver_sql("BEGIN"))
+        self._engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
+        event.listen(self._engine, "connect", _configure)
+        self._writer = Writer(self._engine, self._committed)
+        self._readers = ThreadPoolExecutor(READERS, "sqlite-read")
 
     @classmethod
     async def open(cls, location: str) -> "SQLite":
@@ -48,23 +44,16 @@ class SQLite(Database):
         return database
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
-        if self._closed:
-            raise StoreError("Cord is shutting down.")
-        with self._explaining_faults():
-            result: T = await self._writer.submit(work)
-        return result
+        return await self._explaining_faults(lambda: self._writer.submit(work))
 
     async def read(self, work: Callable[[Connection], T]) -> T:
-        async def to_the_end() -> T:
-            with self._explaining_faults():
-                async with self._readers.connect() as connection:
-                    return await connection.run_sync(work)
+        def on_a_snapshot() -> T:
+            with self._engine.connect() as connection:
+                connection.exec_driver_sql("BEGIN")
+                return work(connection)
 
-        # A read cancelled halfway would cost the pool its connection.
-        reading = asyncio.create_task(to_the_end())
-        self._reads.add(reading)
-        reading.add_done_callback(self._reads.discard)
-        return await asyncio.shield(reading)
+        loop = asyncio.get_running_loop()
+        return await self._explaining_faults(lambda: loop.run_in_executor(self._readers, on_a_snapshot))
 
     def lock(self, transaction: Transaction, name: str) -> None:
         """BEGIN IMMEDIATE has already locked everything."""
@@ -89,13 +78,14 @@ class SQLite(Database):
     async def close(self) -> None:
         self._closed = True
         await self._writer.close()
-        await asyncio.gather(*self._reads, return_exceptions=True)
-        await self._readers.dispose()
+        await asyncio.to_thread(self._readers.shutdown)
+        self._engine.dispose()
 
-    @contextlib.contextmanager
-    def _explaining_faults(self) -> Iterator[None]:
+    async def _explaining_faults(self, begin: Callable[[], Awaitable[T]]) -> T:
+        if self._closed:
+            raise StoreError("Cord is shutting down.")
         try:
-            yield
+            return await begin()
         except Exception as error:
             if is_fault(error):
                 raise explained(self.path, error) from error

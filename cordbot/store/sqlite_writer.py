@@ -51,7 +51,6 @@ class Writer:
         self._flusher.shutdown()
         if self._connection:
             self._connection.close()
-        self._engine.dispose()
 
     async def _drain(self) -> None:
         try:
