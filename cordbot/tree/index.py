@@ -1,7 +1,7 @@
 """Sets of nodes kept up to date, so that a command's cost does not depend on the tree's size."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from typing import Any
 
 from cordbot.tree.model import Hold, Node
 
@@ -9,7 +9,9 @@ from cordbot.tree.model import Hold, Node
 Ids = dict[int, None]
 
 LINKS = frozenset({"superseded", "blocked_by", "redone_inputs", "inputs"})
-_ACTIVITY = frozenset({"status", "ticket", "lacks", "needs", "refusal", "holds", "due_at", "wake_at"})
+# The fields that say which sets a node is in, and those that say only whether it is in them.
+_KEYS = LINKS | {"refusal", "holds"}
+_ACTIVITY = frozenset({"status", "ticket", "lacks", "needs", "due_at", "wake_at"})
 
 
 class Index:
@@ -42,11 +44,15 @@ class Index:
             _mark(self._users[source], node, listed)
         self._index_activity(node, present)
 
-    def _index_fields(self, node: Node, fields: Collection[str], present: bool) -> None:
-        if not LINKS.isdisjoint(fields):
-            self._index(node, present)
+    def _update(self, node: Node, fields: dict[str, Any]) -> None:
+        moves = not _KEYS.isdisjoint(fields)
+        if moves:
+            self._index(node, present=False)
+        vars(node).update(fields)
+        if moves:
+            self._index(node, present=True)
         elif not _ACTIVITY.isdisjoint(fields):
-            self._index_activity(node, present)
+            self._index_activity(node, present=True)
 
     def _index_activity(self, node: Node, present: bool) -> None:
         is_open = present and node.is_open

@@ -279,7 +279,9 @@ class Node:
     def timer(self) -> float | None:
         if self.holds or not self.is_open:
             return None
-        return min((at for at in (self.due_at, self.wake_at) if at is not None), default=None)
+        if self.due_at is None or self.wake_at is None:
+            return self.wake_at if self.due_at is None else self.due_at
+        return min(self.due_at, self.wake_at)
 
 
 @dataclass(frozen=True)

@@ -191,8 +191,6 @@ class Tree(Index):
         self._index(node, present=True)
 
     def _assign(self, node: Node, fields: dict[str, Any]) -> None:
-        self._index_fields(node, fields, present=False)
-        vars(node).update(fields)
-        self._index_fields(node, fields, present=True)
+        self._update(node, fields)
         if not LINKS.isdisjoint(fields):
             self._behind.clear()
