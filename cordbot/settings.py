@@ -150,6 +150,11 @@ def saved_variables() -> dict[str, str | None]:
     return dotenv_values(ENV_FILE, encoding=TEXT_ENCODING)
 
 
+def revealed(value: SecretStr | None) -> str:
+    """Empty if it is not set, or blank."""
+    return value.get_secret_value().strip() if value else ""
+
+
 def secret(variable: str) -> str:
     """A value that `cord.toml` names instead of holding. It goes to others, so it is never one of ours."""
     if _OUR_OWN.fullmatch(variable):

@@ -27,8 +27,10 @@ def _without(variable: str, keep_as_comment: bool) -> str:
         if entry.key != variable:
             text += written
         else:
-            blank_lines = written.removesuffix(written.lstrip())
-            text += blank_lines + keep_as_comment * f"# {written.lstrip()}"
+            line = written.lstrip()
+            text += written.removesuffix(line)  # The blank lines before it.
+            if keep_as_comment:
+                text += f"# {line}"
     return text if text.endswith("\n") or not text else f"{text}\n"
 
 

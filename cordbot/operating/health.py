@@ -2,20 +2,21 @@
 
 import asyncio
 import ipaddress
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import structlog
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
-from sqlalchemy import Connection, select
+from prometheus_client.registry import Collector
+from sqlalchemy import Connection
 
-from cordbot.operating.gauges import Gauges, Reading
-from cordbot.operating.meters import Meters
-from cordbot.slack.bot import Bot
+from cordbot.chat.platform import Host, Platform
+from cordbot.operating.gauges import Gauges
+from cordbot.store import census
 from cordbot.store.database import Database
-from cordbot.store.tables import runs
 
 T = TypeVar("T")
 ANSWER_SECONDS = 2
@@ -24,21 +25,21 @@ _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
 log = structlog.get_logger()
 
 
-def routes(bot: Bot, meters: Meters, public: bool) -> list[web.RouteDef]:
+def routes(host: Host, platform: Platform, public: bool) -> list[web.RouteDef]:
     """On a `public` port, only the private network is shown the metrics."""
-    gauges = Gauges()
-    alive = _Probe(bot.database, lambda connection: connection.execute(select(runs.c.id).limit(1)).all())
-    state = _Probe(bot.database, lambda connection: gauges.read(connection, bot.clock.now()))
+    engine, gauges = host.engine, Gauges(platform)
+    alive = _Probe(engine.database, census.ping)
+    state = _Probe(engine.database, lambda connection: gauges.read(connection, engine.clock.now()))
 
     async def healthz(_: web.Request) -> web.Response:
         return web.json_response({"alive": True})
 
     async def readyz(_: web.Request) -> web.Response:
-        faults = {
-            "The database does not answer.": await alive.result() is None,
-            "The socket to Slack is down.": not bot.connected,
-        }
-        reasons = [reason for reason, holds in faults.items() if holds]
+        reasons = []
+        if not await alive.result():
+            reasons.append("The database does not answer.")
+        if not platform.connected:
+            reasons.append(f"The socket to {platform.name} is down.")
         return web.json_response({"ready": not reasons, "reasons": reasons}, status=503 if reasons else 200)
 
     async def metrics(request: web.Request) -> web.Response:
@@ -47,12 +48,22 @@ def routes(bot: Bot, meters: Meters, public: bool) -> list[web.RouteDef]:
         reading = await state.result()
         links = [
             GaugeMetricFamily("cord_database_up", "Whether it answered", reading is not None),
-            GaugeMetricFamily("cord_slack_connected", "0 while the socket is down", bot.connected),
+            GaugeMetricFamily(
+                f"cord_{platform.owner}_connected", "0 while the socket is down", platform.connected
+            ),
         ]
-        shown = Reading([*links, *(reading.metrics if reading else ()), *meters.registry.collect()])
+        shown = _Page([*links, *(reading or ()), *host.metrics.collect()])
         return web.Response(body=generate_latest(shown), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)]
+
+
+@dataclass(frozen=True)
+class _Page(Collector):
+    metrics: list[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.metrics
 
 
 class _Probe(Generic[T]):

@@ -1,16 +1,14 @@
-"""Counts this process's calls to models and to Slack. Every label comes from the settings or the code."""
+"""Counts this process's calls to models. Every label comes from the settings or the code."""
 
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast
 
-import aiohttp
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from cordbot.agent.tiers import Tiers
 from cordbot.models import ModelError, Provider, Request, Response
-from cordbot.slack.pacing import PER_MINUTE
 
 _SECONDS = (0.5, 1, 2, 5, 10, 20, 40, 80, 160, 320, 640)
 
@@ -27,32 +25,10 @@ class Meters:
             "cord_model_call_seconds", "Time to a whole reply", ["model"], buckets=_SECONDS, registry=registry
         )
         self._open = Gauge("cord_model_calls_in_flight", "Model calls under way", registry=registry)
-        self._slack = Counter(
-            "cord_slack_calls", "Requests to Slack, by HTTP status", ["method", "status"], registry=registry
-        )
-        self._throttled = Counter("cord_slack_rate_limited", "Slack's 429 answers", registry=registry)
 
     def tiers(self, tiers: Tiers) -> Tiers:
         metered = {name: cast(Provider, _Metered(each, self)) for name, each in tiers.providers.items()}
         return replace(tiers, providers=metered)
-
-    def slack_trace(self) -> aiohttp.TraceConfig:
-        def count(path_end: str, status: object) -> None:
-            self._slack.labels(path_end if path_end in PER_MINUTE else "other", status).inc()
-            self._throttled.inc(status == 429)
-
-        async def ended(_session: object, _context: object, end: aiohttp.TraceRequestEndParams) -> None:
-            count(end.url.name, end.response.status)
-
-        async def failed(
-            _session: object, _context: object, end: aiohttp.TraceRequestExceptionParams
-        ) -> None:
-            count(end.url.name, "none")
-
-        trace = aiohttp.TraceConfig()
-        trace.on_request_end.append(ended)
-        trace.on_request_exception.append(failed)
-        return trace
 
     async def call(self, provider: Provider, request: Request, on_start: Callable[[], None]) -> Response:
         began = time.monotonic()

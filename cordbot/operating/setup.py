@@ -13,10 +13,12 @@ from pydantic import SecretStr
 from typer import echo
 
 from cordbot.agent.tiers import CLAUDE, split_name
+from cordbot.credentials import API_KEY, APP_TOKEN, BOT_TOKEN, SIGNING_SECRET, Credential
 from cordbot.errors import UserError
-from cordbot.operating import credentials, env_file, manifests
-from cordbot.operating.credentials import API_KEY, APP_TOKEN, BOT_TOKEN, SIGNING_SECRET, Credential
+from cordbot.operating import env_file
+from cordbot.operating.model_check import check_model
 from cordbot.settings import ENV_FILE, Settings, load_config, load_settings
+from cordbot.slack import checks, manifests
 from cordbot.tree.model import Tier
 
 # What comes along when a token is copied from a settings file, or pasted into some terminals.
@@ -30,27 +32,27 @@ async def set_up(public_url: str | None) -> None:
 
     echo(f"1. Open this link, pick your workspace, and press Create, then Install to Workspace:\n\n{link}\n")
     echo(f"   Copy the token under {BOT_TOKEN.where}.")
-    await _take(BOT_TOKEN, settings, credentials.check_bot_token)
+    await _take(BOT_TOKEN, settings, checks.check_bot_token)
 
     if public_url:
         echo(f"\n2. Copy the Signing Secret under {SIGNING_SECRET.where}.")
-        await _take(SIGNING_SECRET, settings, credentials.check_signing_secret)
+        await _take(SIGNING_SECRET, settings, checks.check_signing_secret)
         if settings.slack_app_token:
             env_file.comment_out(APP_TOKEN.variable)
             echo(f"   {APP_TOKEN.variable} would turn on Socket Mode, so it is left out of {ENV_FILE}.")
             _warn_if_overridden(APP_TOKEN, "")
     else:
         echo(f"\n2. Under {APP_TOKEN.where}, generate a token with the scope connections:write.")
-        await _take(APP_TOKEN, settings, credentials.check_app_token)
+        await _take(APP_TOKEN, settings, checks.check_app_token)
 
     tiers = (t for t in get_args(Tier) if split_name(getattr(settings, f"cord_model_{t}"))[0] == CLAUDE)
     if tier := next(tiers, None):
         echo(f"\n3. Create a key under {API_KEY.where}: https://platform.claude.com/settings/keys")
-        await _take(API_KEY, settings, partial(credentials.check_model, config=config, tier=tier))
+        await _take(API_KEY, settings, partial(check_model, config=config, tier=tier))
     else:
         echo("\n3. No tier uses Claude, so no Anthropic key is needed.")
 
-    verify = " In the app's Event Subscriptions, press Retry to verify the request URL." * bool(public_url)
+    verify = " In the app's Event Subscriptions, press Retry to verify the request URL." if public_url else ""
     echo(f"\n4. Run `cordbot serve` in this folder.{verify} Then type /cord and a goal in Slack.")
 
 

@@ -1,6 +1,7 @@
 """Slack's Web API, paced, with its failures sorted into "try later" and "no"."""
 
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 import aiohttp
@@ -9,6 +10,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
 from cordbot.clock import Clock
+from cordbot.settings import Settings, revealed
 from cordbot.slack.pacing import Pacer, limits_of
 
 Json = dict[str, Any]
@@ -88,3 +90,10 @@ class Api:
             raise Unavailable("POST", type(error).__name__) from None
         if status != 200:
             raise (Unavailable if status >= 500 or status == 429 else Rejected)("POST", f"HTTP {status}")
+
+
+@asynccontextmanager
+async def open_api(settings: Settings, clock: Clock, *traces: aiohttp.TraceConfig) -> AsyncIterator[Api]:
+    timeout = aiohttp.ClientTimeout(total=CALL_SECONDS)
+    async with aiohttp.ClientSession(timeout=timeout, trace_configs=list(traces)) as session:
+        yield Api(revealed(settings.slack_bot_token), settings.slack_api_url, session, clock)

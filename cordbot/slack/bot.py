@@ -17,6 +17,16 @@ OWNER = "slack"
 
 
 @dataclass
+class Hearing:
+    """What this process knows of gaps in what it has heard. `intake/catching_up.py` closes them."""
+
+    # When it last recorded that it was hearing from Slack.
+    marked_at: float = 0
+    # The messages, by channel and ts, that came while nothing could be saved.
+    unsaved: set[tuple[str, str]] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
 class Bot:
     engine: Engine
     settings: Settings
@@ -24,14 +34,7 @@ class Bot:
     api: Api
     installation: Installation
     people: People
-    # Known once the server listens.
-    port: int = 0
-    # In HTTP mode there is no socket to lose.
-    connected: bool = True
-    # When this process last recorded that it was hearing from Slack.
-    heard_at: float = 0
-    # The messages, by channel and ts, that came while nothing could be saved.
-    unsaved: set[tuple[str, str]] = field(default_factory=set)
+    hearing: Hearing = field(default_factory=Hearing)
     errands: set[asyncio.Task[Any]] = field(default_factory=set)
 
     @property

@@ -18,7 +18,7 @@ async def test_the_metrics_follow_a_run_and_name_nobody(office, slack, model):
     card = await office.run(*plan, then={"Slow": in_turn(Fault(529, retry_after=0.01), slow)})
     question = await office.reply(card, "Sure?", "Yes")
     await slow.entered.wait()
-    port = office.bot.port
+    port = office.port
 
     during = await metrics(port)
     assert during["cord_runs waiting"] == during["cord_open_questions"] == during["cord_jobs"] == 1
@@ -50,24 +50,24 @@ async def test_the_metrics_follow_a_run_and_name_nobody(office, slack, model):
 
 async def test_it_is_not_ready_while_the_socket_is_down(office, slack):
     await office.open()
-    port = office.bot.port
+    port = office.port
     assert json.loads(await answers(port, "/readyz", 200)) == {"ready": True, "reasons": []}
 
     slack.faults.outage = True
     slack.drop_socket()
-    await office.until(lambda: not office.bot.connected, hurry=1)
+    await office.until(lambda: not office.platform.connected, hurry=1)
     assert json.loads(await answers(port, "/readyz", 503))["reasons"] == ["The socket to Slack is down."]
     assert (await get(port, "/healthz"))[0] == 200
 
     slack.faults.outage = False
-    await office.until(lambda: office.bot.connected, hurry=1)
+    await office.until(lambda: office.platform.connected, hurry=1)
     await answers(port, "/readyz", 200)
 
 
 @pytest.mark.stores("postgres")
 async def test_it_is_not_ready_while_the_database_is_away(office, database_url):
     await office.open()
-    port, name = office.bot.port, database_url.rpartition("/")[2]
+    port, name = office.port, database_url.rpartition("/")[2]
     await sql(SERVER, f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
     await sql(SERVER, f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'")
 
@@ -82,6 +82,6 @@ async def test_it_is_not_ready_while_the_database_is_away(office, database_url):
 async def test_in_http_mode_the_metrics_are_not_served_through_the_public_proxy(office):
     office.mode = "http"
     await office.open()
-    port, proxied = office.bot.port, {"X-Forwarded-For": "203.0.113.7"}
+    port, proxied = office.port, {"X-Forwarded-For": "203.0.113.7"}
     assert (await get(port, "/metrics", **proxied))[0] == 403
     assert (await get(port, "/metrics"))[0] == (await get(port, "/readyz", **proxied))[0] == 200

@@ -3,8 +3,9 @@
 from contextlib import AsyncExitStack
 
 from cordbot.sandbox.script import Script
-from cordbot.serve import EVENTS_PATH, serving
+from cordbot.serve import serving
 from cordbot.settings import Config, Settings
+from cordbot.slack.manifests import EVENTS_PATH
 from cordbot.store import outbox
 
 
@@ -19,7 +20,8 @@ class Office:
         self.admin = slack.add_user("admin", admin=True)
         self.eng = slack.add_channel("eng", [self.requester, self.sre, self.legal, self.admin])
         self.settings = {"CORD_DATABASE_URL": database_url, "CORD_PORT": "0", "CORD_HOST": "127.0.0.1"}
-        self.config, self.mode, self.bot = {}, "socket", None
+        self.config, self.mode = {}, "socket"
+        self.platform = self.port = self.bot = None
         self._stack = AsyncExitStack()
 
     @property
@@ -32,11 +34,12 @@ class Office:
             self.model.script = script if callable(script) else Script(script)
         if self.bot is None:
             settings = Settings(**{name.lower(): value for name, value in self.env.items()})
-            self.bot = await self._stack.enter_async_context(
+            running = await self._stack.enter_async_context(
                 serving(settings, Config(**self.config), self.clock)
             )
+            self.platform, self.port, self.bot = running.platform, running.port, running.platform.bot
             if self.mode == "http":
-                self.slack.deliver_to(f"http://127.0.0.1:{self.bot.port}{EVENTS_PATH}")
+                self.slack.deliver_to(f"http://127.0.0.1:{self.port}{EVENTS_PATH}")
             await self.slack.connected()
 
     async def close(self):

@@ -9,8 +9,9 @@ import pytest
 from cordbot.errors import UserError
 from cordbot.sandbox import decision
 from cordbot.sandbox.script import Latch, ask, goal_of, in_turn, spawn, wait_for
-from cordbot.serve import EVENTS_PATH, serving
+from cordbot.serve import serving
 from cordbot.settings import Config
+from cordbot.slack.manifests import EVENTS_PATH
 from tests.processes import started
 from tests.slack.test_decision import decide
 
@@ -63,7 +64,7 @@ async def test_after_sigkill_the_old_buttons_work_and_no_finished_call_is_repeat
 
 async def test_socket_mode_takes_nothing_over_http(office, slack):
     await office.open()
-    slack.deliver_to(f"http://127.0.0.1:{office.bot.port}{EVENTS_PATH}")
+    slack.deliver_to(f"http://127.0.0.1:{office.port}{EVENTS_PATH}")
     assert (await slack.command(office.requester, office.eng, "Plan")).error == "http_404"
 
 
@@ -72,6 +73,8 @@ async def test_socket_mode_takes_nothing_over_http(office, slack):
     [
         ({"SLACK_BOT_TOKEN": None}, "SLACK_BOT_TOKEN is not set"),
         ({"SLACK_APP_TOKEN": None}, "or SLACK_SIGNING_SECRET"),
+        ({"SLACK_APP_TOKEN": " "}, "or SLACK_SIGNING_SECRET"),
+        ({"SLACK_APP_TOKEN": None, "SLACK_SIGNING_SECRET": " "}, "or SLACK_SIGNING_SECRET"),
         ({"SLACK_BOT_TOKEN": "xoxb-wrong"}, "Slack refuses SLACK_BOT_TOKEN"),
         ({"SLACK_APP_TOKEN": "xapp-wrong"}, "Slack refuses SLACK_APP_TOKEN"),
     ],

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 import structlog
 from sqlalchemy import Connection
 
-from cordbot.slack.bot import Bot
+from cordbot.engine.engine import Engine
 from cordbot.store.database import ANYTHING, Topic
 
 # Does one piece of a lane's work. Returns the seconds until there is more, or None if there is none.
@@ -24,10 +24,10 @@ class Lanes:
     """Each signal on `topic` names a lane."""
 
     def __init__(
-        self, bot: Bot, topic: Topic, pending: Callable[[Connection], list[str]], step: Step
+        self, engine: Engine, topic: Topic, pending: Callable[[Connection], list[str]], step: Step
     ) -> None:
         self._topic: Topic = topic
-        self._bot, self._pending, self._step = bot, pending, step
+        self._engine, self._pending, self._step = engine, pending, step
         self._wakes: dict[str, asyncio.Event] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._sweep = asyncio.Event()
@@ -37,7 +37,7 @@ class Lanes:
         self.idle.set()
 
     async def run(self) -> None:
-        clock, database = self._bot.clock, self._bot.database
+        clock, database = self._engine.clock, self._engine.database
         with database.listening(self._topic, self._signalled):
             try:
                 while True:
@@ -68,7 +68,7 @@ class Lanes:
         task.add_done_callback(self._tasks.discard)
 
     async def _work(self, lane: str, wake: asyncio.Event) -> None:
-        clock, failures = self._bot.clock, 0
+        clock, failures = self._engine.clock, 0
         while True:
             wake.clear()
             self._busy += 1

@@ -1,0 +1,35 @@
+"""Counts of what the database holds, for health checks and metrics."""
+
+from sqlalchemy import Connection, func, select
+
+from cordbot.store.outbox_tables import outbox
+from cordbot.store.tables import runs, waits
+
+_UNSENT = outbox.c.revision > outbox.c.sent_revision
+
+
+def ping(connection: Connection) -> bool:
+    """Reads a table, since a bare SELECT 1 works on a file that does not."""
+    connection.execute(select(runs.c.id).limit(1)).all()
+    return True
+
+
+def runs_by_status(connection: Connection) -> dict[str, int]:
+    query = select(runs.c.status, func.count()).group_by(runs.c.status)
+    return {row.status: row[1] for row in connection.execute(query)}
+
+
+def open_questions(connection: Connection) -> int:
+    questions = select(waits.c.run_id, waits.c.node_id).distinct().subquery()
+    return connection.scalar(select(func.count()).select_from(questions)) or 0
+
+
+def backlog(connection: Connection) -> int:
+    return connection.scalar(select(func.count()).where(_UNSENT)) or 0
+
+
+def unsent(connection: Connection, limit: int) -> list[tuple[int, int]]:
+    """Each waiting message's id, and its last revision that was sent."""
+    # In the order of the index of unsent rows, which no planner then passes over.
+    query = select(outbox.c.id, outbox.c.sent_revision).where(_UNSENT).order_by("channel", "id")
+    return [(row.id, row.sent_revision) for row in connection.execute(query.limit(limit))]
