@@ -172,6 +172,10 @@ def is_user_id(slack_id: str) -> bool:
     return slack_id.startswith(("U", "W"))
 
 
+def is_dm(channel_id: str) -> bool:
+    return channel_id.startswith("D")
+
+
 def _known_zone(name: str | None) -> str:
     try:
         return ZoneInfo(name or "UTC").key

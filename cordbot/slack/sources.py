@@ -5,9 +5,9 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from cordbot.agent.tools import Output, Tool
+from cordbot.slack import reading
 from cordbot.slack.api import Json, Rejected, SlackFailure
 from cordbot.slack.bot import Bot
-from cordbot.slack.intake import reading
 from cordbot.tree.model import Refused, Run
 from cordbot.tree.reading import page
 
@@ -92,8 +92,10 @@ async def _read(bot: Bot, run: Run, channel: str, thread: str | None, days: floa
             break
     if not newest_first:
         return f"Nobody wrote there in the last {days:g} days."
-    cut = f"[These are only the newest {MOST_MESSAGES:,} messages.]\n" * (len(newest_first) == MOST_MESSAGES)
-    return cut + await reading.transcript(bot, newest_first[::-1], run.timezone)
+    text = await reading.transcript(bot, newest_first[::-1], run.timezone)
+    if len(newest_first) == MOST_MESSAGES:
+        return f"[These are only the newest {MOST_MESSAGES:,} messages.]\n{text}"
+    return text
 
 
 def _with_link_to_replies(bot: Bot, channel: str, message: Json) -> Json:

@@ -30,6 +30,36 @@ def newest(
     return [Summary(*row) for row in connection.execute(query)]
 
 
+def live(connection: Connection, owner: str) -> list[Summary]:
+    return newest(connection, runs.c.owner == owner, ~runs.c.finished)
+
+
+def in_thread(connection: Connection, channel: str, thread: str) -> list[Summary]:
+    return newest(connection, runs.c.channel == channel, runs.c.thread == thread)
+
+
+def with_id(connection: Connection, owner: str, run_id: str) -> list[Summary]:
+    return newest(connection, runs.c.owner == owner, runs.c.id == run_id)
+
+
+def live_of(connection: Connection, owner: str, person: str, limit: int | None = None) -> list[Summary]:
+    return newest(connection, _requested_by(owner, person), ~runs.c.finished, limit=limit)
+
+
+def ended_of(connection: Connection, owner: str, person: str, limit: int) -> list[Summary]:
+    return newest(connection, _requested_by(owner, person), runs.c.finished, limit=limit)
+
+
+def of_person(connection: Connection, owner: str, person: str, start: int, most: int) -> list[Summary]:
+    """One page of their runs, the live ones first."""
+    first = live_of(connection, owner, person, start + most)
+    return [*first, *ended_of(connection, owner, person, start + most - len(first))][start:]
+
+
+def count_of_person(connection: Connection, owner: str, person: str) -> int:
+    return connection.scalar(select(func.count()).where(_requested_by(owner, person))) or 0
+
+
 def with_origin(connection: Connection, origin: str) -> str | None:
     return connection.scalars(select(runs.c.id).where(runs.c.origin == origin)).first()
 
@@ -51,6 +81,10 @@ def next_timers(connection: Connection, owner: str, limit: int) -> list[tuple[st
     return [
         (row.run_id, row.due_at) for row in connection.execute(query.order_by(nodes.c.due_at).limit(limit))
     ]
+
+
+def _requested_by(owner: str, person: str) -> ColumnElement[bool]:
+    return (runs.c.requester == person) & (runs.c.owner == owner)
 
 
 def _owned(owner: str) -> ColumnElement[bool]:

@@ -8,8 +8,8 @@ import pytest
 
 from cordbot.clock import Clock
 from cordbot.sandbox.script import Latch, ask, in_turn, wait_for
+from cordbot.slack.cadence import Cadence
 from cordbot.slack.schedules import phrases
-from cordbot.slack.schedules.cadence import Cadence
 from cordbot.store import runs
 from tests.slack.office import Office
 from tests.slack.times import at, go_to, settle

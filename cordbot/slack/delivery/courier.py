@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import structlog
 from cachetools import LRUCache
 
+from cordbot.chat.lanes import Lanes, backoff
 from cordbot.slack.api import SlackFailure, Throttled, Unavailable
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.kinds import KINDS
 from cordbot.slack.delivery.sending import limits_for, send
-from cordbot.slack.lanes import Lanes, backoff
 from cordbot.store import outbox
 from cordbot.store.database import StoreError
 from cordbot.store.outbox import Row
@@ -49,7 +49,7 @@ class _Run:
 
 
 def deliveries(bot: Bot) -> Lanes:
-    return Lanes(bot, "outbox", outbox.pending_channels, _Courier(bot).step)
+    return Lanes(bot.engine, "outbox", outbox.pending_channels, _Courier(bot).step)
 
 
 class _Courier:

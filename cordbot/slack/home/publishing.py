@@ -4,18 +4,17 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from cordbot.slack.bot import OWNER, Bot
-from cordbot.slack.delivery.parcels import Parcel
 from cordbot.slack.people import Member
 from cordbot.slack.views import home, waiting
 from cordbot.slack.views import playbooks as playbook_views
 from cordbot.slack.views import schedules as schedule_views
 from cordbot.slack.views.blocks import Block
 from cordbot.slack.waiting import debts_of
-from cordbot.store import playbooks, runs, schedules, tables
-from cordbot.store.outbox import Row
+from cordbot.store import playbooks, runs, schedules
+from cordbot.store.outbox import Outgoing, Row
 from cordbot.store.reminders import Owed
 from cordbot.store.runs import Summary
 
@@ -24,7 +23,7 @@ FIRST_FEW = 5
 PAGE = 20
 
 
-async def compose(bot: Bot, rows: Sequence[Row]) -> Parcel:
+async def compose(bot: Bot, rows: Sequence[Row]) -> list[Outgoing]:
     row = rows[0]
     if (member := await bot.people.member(row.channel)) and not member.deleted:
         blocks = await _Home(bot, member, row.revision).page(row.data["part"], row.data["start"])
@@ -61,13 +60,9 @@ class _Home:
         return home.Listing(items, len(owed))
 
     async def _runs(self, start: int, most: int) -> home.Listing:
-        columns = tables.runs.c
-        own = columns.requester == self.member.id, columns.owner == OWNER
-
         def load(connection: Connection) -> tuple[list[Summary], int]:
-            live = runs.newest(connection, *own, ~columns.finished, limit=start + most)
-            ended = runs.newest(connection, *own, columns.finished, limit=start + most - len(live))
-            return [*live, *ended][start:], connection.scalar(select(func.count()).where(*own)) or 0
+            whose = connection, OWNER, self.member.id
+            return runs.of_person(*whose, start, most), runs.count_of_person(*whose)
 
         listed, total = await self.bot.database.read(load)
         link = self.bot.installation.link

@@ -4,7 +4,7 @@ from cordbot.engine.engine import Command
 from cordbot.engine.starting import add_file
 from cordbot.slack import notices
 from cordbot.slack.intake.downloads import download_all
-from cordbot.slack.intake.task import Task
+from cordbot.slack.requests import Task
 from cordbot.slack.views import replies
 from cordbot.slack.views.blocks import Ref
 from cordbot.tree import answering

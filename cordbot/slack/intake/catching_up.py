@@ -9,9 +9,8 @@ from sqlalchemy import Connection
 from cordbot.slack.api import Rejected
 from cordbot.slack.bot import OWNER, Bot
 from cordbot.slack.intake.hearing import hear
-from cordbot.slack.intake.reading import thread_messages
-from cordbot.slack.intake.requests import Request
-from cordbot.slack.intake.task import Task
+from cordbot.slack.reading import thread_messages
+from cordbot.slack.requests import Request, Task
 from cordbot.store import inbox, runs, tables
 from cordbot.store.database import StoreError, Transaction, until_saved
 from cordbot.store.inbox import Item
@@ -38,8 +37,8 @@ def note_heard(bot: Bot) -> None:
         with contextlib.suppress(StoreError):
             await bot.database.write(lambda transaction: inbox.mark_heard(transaction, now))
 
-    if now >= bot.heard_at + MARK_SECONDS and not bot.unsaved:
-        bot.heard_at = now
+    if now >= bot.hearing.marked_at + MARK_SECONDS and not bot.hearing.unsaved:
+        bot.hearing.marked_at = now
         bot.later(record())
 
 
@@ -62,7 +61,7 @@ async def request_catch_up(bot: Bot, since: float | None = None) -> None:
 
 async def once_saving_works(bot: Bot, since: float) -> None:
     await until_saved(partial(request_catch_up, bot, since))
-    bot.unsaved.clear()
+    bot.hearing.unsaved.clear()
 
 
 async def reread_open_threads(task: Task) -> None:

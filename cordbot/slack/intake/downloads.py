@@ -5,10 +5,8 @@ from collections.abc import Sequence
 import aiohttp
 from yarl import URL
 
-from cordbot.documents.converting import check_size
-from cordbot.engine.starting import MAX_FILE_BYTES
 from cordbot.slack.api import Api, Json, Rejected, Unavailable
-from cordbot.store.files import File
+from cordbot.store.files import MAX_FILE_BYTES, File, check_size
 from cordbot.tree.model import Refused
 
 MAX_TOTAL_BYTES = 4 * MAX_FILE_BYTES

@@ -4,8 +4,8 @@ import re
 
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
-from cordbot.slack.intake.requests import Request, attachments, receive
 from cordbot.slack.intake.starting import runs_in
+from cordbot.slack.requests import Request, attachments, receive
 
 _WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast")
 

@@ -5,18 +5,17 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from cordbot.agent.hosted import links_in
+from cordbot.documents.background import background
 from cordbot.documents.converting import problem_with
-from cordbot.documents.reading import background
 from cordbot.engine.engine import Command
+from cordbot.engine.links import links_in
 from cordbot.engine.starting import NewRun, check_goal, start_within
-from cordbot.slack import access
+from cordbot.slack import access, reading
 from cordbot.slack.api import Json, Rejected
 from cordbot.slack.bot import OWNER, Bot
-from cordbot.slack.intake import reading
 from cordbot.slack.intake.downloads import download, download_all
-from cordbot.slack.intake.task import Task
 from cordbot.slack.playbooks import library
+from cordbot.slack.requests import Task
 from cordbot.slack.views import replies
 from cordbot.store import files, runs, tables
 from cordbot.store.files import File
@@ -38,10 +37,17 @@ class _Material:
     # Those that people wrote, and so agents may fetch.
     links: list[str] = field(default_factory=list)
 
+    def keep(self, file: File) -> File:
+        """The file under the name that it will have in the run. Nothing may mention it before this."""
+        if file not in self.files:
+            [file] = files.named_apart([file], [each.name for each in self.files])
+            self.files.append(file)
+        return file
+
     def add(self, heading: str, text: str, file_name: str) -> None:
         if len(text) > LONGEST_BACKGROUND:
-            self.files.append(File(file_name, "text/plain", text.encode()))
-            text = f"[This is only the end. All of it is in {file_name}.]\n{text[-LONGEST_BACKGROUND:]}"
+            whole = self.keep(File(file_name, "text/plain", text.encode()))
+            text = f"[This is only the end. All of it is in {whole.name}.]\n{text[-LONGEST_BACKGROUND:]}"
         self.background.append(f"{heading}\n{text}")
 
 
@@ -66,12 +72,14 @@ async def start(task: Task) -> None:
     check_goal(goal)
     await library.check_may_leave(bot, request.fields.get("saved_in"), request.channel)
     await access.check_may_start(bot, author, request.channel)
-    attached = await download_all(bot.api, request.files)
-    material = _Material([*attached], [request.fields.get("background", ""), await background(attached)])
+    earlier = await runs_in(bot, request.channel, request.thread) if request.thread else []
+    # The newest run holds the files of those before it. They keep their names, which its results mention.
+    material = _Material(await _files_of(bot, earlier[0].id) if earlier else [])
+    attached = [material.keep(file) for file in await download_all(bot.api, request.files)]
+    material.background += [request.fields.get("background", ""), await background(attached)]
     material.links += links_in(request.fields.get("background", ""))
     material.gaps += filter(None, [await problem_with(file) for file in attached])
     if request.thread:
-        earlier = await runs_in(bot, request.channel, request.thread)
         await _add_earlier_runs(bot, material, earlier)
         await _add_thread(task, material, author.timezone, earlier[0].created_at if earlier else 0)
     new = NewRun(
@@ -113,14 +121,16 @@ async def _add_earlier_runs(bot: Bot, material: _Material, earlier: Sequence[Sum
     material.add(
         "This follows up on Cord's earlier work in the thread:", "\n\n".join(accounts), "earlier-work.txt"
     )
-    # The newest run holds the files of those before it.
-    latest = tree.run
-    material.links += latest.links
+    material.links += tree.run.links
+
+
+async def _files_of(bot: Bot, run_id: str) -> list[File]:
+    names = (await bot.engine.view(run_id)).run.files
 
     def load(connection: Connection) -> list[File]:
-        return [file for name in latest.files if (file := files.load(connection, latest.id, name))]
+        return [file for name in names if (file := files.load(connection, run_id, name))]
 
-    material.files[:0] = [file for file in await bot.database.read(load) if file not in material.files]
+    return await bot.database.read(load)
 
 
 async def _add_thread(task: Task, material: _Material, timezone: str, files_since: float) -> None:
@@ -151,7 +161,6 @@ async def _add_thread(task: Task, material: _Material, timezone: str, files_sinc
         )
     for each in attached[-MOST_THREAD_FILES:]:
         try:
-            if (file := await download(bot.api, each, material.files)) not in material.files:
-                material.files.append(file)
+            material.keep(await download(bot.api, each, material.files))
         except Refused as refusal:
             material.gaps.append(f"Left out: {refusal}")

@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 
 from cordbot.slack import access
 from cordbot.slack.bot import OWNER, Bot
-from cordbot.slack.intake.reading import without_own_mention
-from cordbot.slack.intake.task import Task
 from cordbot.slack.playbooks import library
+from cordbot.slack.reading import without_own_mention
+from cordbot.slack.requests import Task
 from cordbot.slack.schedules import managing, phrases
 from cordbot.slack.views import replies
 from cordbot.slack.waiting import debts_of

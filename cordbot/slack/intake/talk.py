@@ -2,10 +2,10 @@
 
 from cordbot.engine.engine import Command
 from cordbot.engine.starting import add_file
-from cordbot.slack import access, notices
-from cordbot.slack.intake import reading, starting, subcommands
+from cordbot.slack import access, notices, reading
+from cordbot.slack.intake import starting, subcommands
 from cordbot.slack.intake.downloads import download_all
-from cordbot.slack.intake.task import Task
+from cordbot.slack.requests import Task
 from cordbot.slack.views import replies
 from cordbot.slack.views.blocks import Ref
 from cordbot.store import outbox, reminders

@@ -5,14 +5,13 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
+from cordbot.chat.lanes import Lanes, backoff
 from cordbot.errors import UserError
 from cordbot.slack.api import Unavailable
 from cordbot.slack.bot import Bot
 from cordbot.slack.intake import answers, catching_up, starting, talk
-from cordbot.slack.intake.reading import as_written
-from cordbot.slack.intake.requests import Request
-from cordbot.slack.intake.task import Task
-from cordbot.slack.lanes import Lanes, backoff
+from cordbot.slack.reading import as_written
+from cordbot.slack.requests import Request, Task
 from cordbot.slack.schedules import firing, managing
 from cordbot.slack.views import replies
 from cordbot.store import inbox
@@ -60,7 +59,7 @@ def intake(bot: Bot) -> Lanes:
         del failures[lane]
         return 0
 
-    return Lanes(bot, "inbox", inbox.pending_lanes, step)
+    return Lanes(bot.engine, "inbox", inbox.pending_lanes, step)
 
 
 async def _refuse(task: Task, why: str) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from cordbot.slack.api import Json
-from cordbot.slack.intake.requests import Request, attachments, receive
 from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, picked
+from cordbot.slack.requests import Request, attachments, receive
 from cordbot.slack.views import forms
 from cordbot.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.slack.views.details import message_window

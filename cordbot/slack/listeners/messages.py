@@ -8,10 +8,10 @@ from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.kinds import KINDS
 from cordbot.slack.intake import catching_up
 from cordbot.slack.intake.hearing import hear, is_addressed
-from cordbot.slack.intake.reading import as_written, readable
-from cordbot.slack.intake.requests import Request, receive
 from cordbot.slack.listeners import answers
 from cordbot.slack.listeners.interaction import Click, Routes, promptly
+from cordbot.slack.reading import as_written, readable
+from cordbot.slack.requests import Request, receive
 from cordbot.store import inbox, outbox
 from cordbot.store.database import StoreError
 from cordbot.tree.model import Answer, Refused
@@ -30,13 +30,13 @@ async def message(bot: Bot, event: Json) -> None:
 
 def _put_off(bot: Bot, event: Json) -> None:
     """Slack's own retries end after minutes, which a full disk may outlast."""
-    if not bot.unsaved:
+    if not bot.hearing.unsaved:
         bot.later(catching_up.once_saving_works(bot, float(event["ts"])))
     channel, seen = event["channel"], (event["channel"], event["ts"])
-    if seen not in bot.unsaved and is_addressed(bot, channel, event):
+    if seen not in bot.hearing.unsaved and is_addressed(bot, channel, event):
         to = notices.Whereabouts(event["user"], channel, event.get("thread_ts"))
         bot.later(notices.tell_directly(bot, to, _UNSAVED))
-    bot.unsaved.add(seen)
+    bot.hearing.unsaved.add(seen)
 
 
 async def _take(bot: Bot, event: Json) -> None:

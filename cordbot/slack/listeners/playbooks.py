@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from cordbot.slack import access, notices
+from cordbot.slack import access, blanks, notices
 from cordbot.slack.bot import Bot
 from cordbot.slack.home import visits
 from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, promptly
-from cordbot.slack.playbooks import blanks, library
+from cordbot.slack.playbooks import drafts, library
 from cordbot.slack.views import playbooks as views
 from cordbot.slack.views import replies
 from cordbot.slack.views.blocks import Block, modal
@@ -68,7 +68,7 @@ async def open_from_run(click: Click) -> None:
     access.check_full_member(click.who)
     tree, _ = await click.readable(click.ref)
     assert tree.run.place
-    click.open(views.editor(library.new(click.who.id, tree.run.place.channel, *blanks.draft(tree))))
+    click.open(views.editor(library.new(click.who.id, tree.run.place.channel, *drafts.draft(tree))))
 
 
 async def open_editor(click: Click) -> None:

@@ -6,11 +6,11 @@ from datetime import time
 
 from cordbot.slack import access
 from cordbot.slack.bot import Bot
-from cordbot.slack.intake.requests import Request, receive
+from cordbot.slack.cadence import Cadence, zone_named
 from cordbot.slack.listeners import playbooks
 from cordbot.slack.listeners.interaction import BadField, Click, Form, Routes, picked
 from cordbot.slack.people import Member
-from cordbot.slack.schedules.cadence import Cadence, zone_named
+from cordbot.slack.requests import Request, receive
 from cordbot.slack.views import playbooks as playbook_views
 from cordbot.slack.views import schedules as views
 from cordbot.slack.views.blocks import Block, entry, text_box

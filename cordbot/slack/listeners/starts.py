@@ -5,11 +5,11 @@ import json
 from cordbot.slack import access, notices
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
-from cordbot.slack.intake.reading import as_written
-from cordbot.slack.intake.requests import Request, attachments, receive
 from cordbot.slack.listeners import playbooks, schedules
 from cordbot.slack.listeners.interaction import BadField, Click, Form, Routes, picked, show, who
 from cordbot.slack.notices import Whereabouts
+from cordbot.slack.reading import as_written
+from cordbot.slack.requests import Request, attachments, receive
 from cordbot.slack.views import forms
 from cordbot.slack.views.blocks import Block
 from cordbot.slack.views.playbooks import to_fill

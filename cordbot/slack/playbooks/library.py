@@ -8,14 +8,13 @@ import re
 import secrets
 
 from cordbot.engine.starting import check_goal
-from cordbot.slack import access
+from cordbot.slack import access, reading
 from cordbot.slack.api import Rejected
+from cordbot.slack.blanks import blanks_in
 from cordbot.slack.bot import Bot
 from cordbot.slack.home import visits
-from cordbot.slack.intake import reading
-from cordbot.slack.intake.task import Task
 from cordbot.slack.people import Member
-from cordbot.slack.playbooks.blanks import blanks_in
+from cordbot.slack.requests import Task
 from cordbot.slack.views import playbooks as views
 from cordbot.store import playbooks
 from cordbot.store.database import Transaction

@@ -8,10 +8,10 @@ from dataclasses import asdict, replace
 
 from cordbot.slack import access
 from cordbot.slack.bot import Bot
-from cordbot.slack.delivery.parcels import Parcel
 from cordbot.slack.people import Member
 from cordbot.slack.reminders import hours
 from cordbot.slack.views import waiting as views
+from cordbot.slack.views.blocks import Message
 from cordbot.slack.waiting import Debts, debts_of
 from cordbot.store import outbox, reminders
 from cordbot.store.database import Transaction
@@ -46,7 +46,7 @@ async def queue_due(bot: Bot, now: float) -> float | None:
     return due_at
 
 
-async def compose(bot: Bot, rows: Sequence[Row]) -> Parcel:
+async def compose(bot: Bot, rows: Sequence[Row]) -> Message | list[Outgoing]:
     digest, person = rows[0].key, rows[0].channel
     stored = await bot.database.read(lambda connection: reminders.of(connection, person))
     # An earlier try at this digest is taken back.

@@ -8,18 +8,17 @@ from zoneinfo import ZoneInfo
 
 import structlog
 
-from cordbot.agent.hosted import links_in
 from cordbot.engine.engine import Command
+from cordbot.engine.links import links_in
 from cordbot.engine.starting import NewRun, start_within
 from cordbot.slack import access, notices
 from cordbot.slack.api import Rejected
 from cordbot.slack.bot import OWNER, Bot
+from cordbot.slack.cadence import Cadence
 from cordbot.slack.home import visits
-from cordbot.slack.intake.requests import Request
-from cordbot.slack.intake.task import Task
 from cordbot.slack.notices import Whereabouts
 from cordbot.slack.people import Member
-from cordbot.slack.schedules.cadence import Cadence
+from cordbot.slack.requests import Request, Task
 from cordbot.slack.views import schedules as views
 from cordbot.store import inbox, outbox, schedules
 from cordbot.store.database import Transaction

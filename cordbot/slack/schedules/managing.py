@@ -5,14 +5,13 @@ import secrets
 from dataclasses import asdict, replace
 
 from cordbot.engine.starting import check_goal
-from cordbot.slack import access
+from cordbot.slack import access, reading
+from cordbot.slack.cadence import Cadence
 from cordbot.slack.home import visits
-from cordbot.slack.intake import reading
-from cordbot.slack.intake.task import Task
 from cordbot.slack.people import Member
 from cordbot.slack.playbooks import library
+from cordbot.slack.requests import Task
 from cordbot.slack.schedules import phrases
-from cordbot.slack.schedules.cadence import Cadence
 from cordbot.slack.views import replies
 from cordbot.slack.views import schedules as views
 from cordbot.store import schedules

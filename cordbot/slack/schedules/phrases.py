@@ -2,7 +2,7 @@
 
 import re
 
-from cordbot.slack.schedules.cadence import DAYS, EVERY_DAY, LAST_DAY, WEEKDAYS, Cadence, zone_named
+from cordbot.slack.cadence import DAYS, EVERY_DAY, LAST_DAY, WEEKDAYS, Cadence, zone_named
 from cordbot.tree.model import Refused
 
 EXAMPLE = "/cord schedule every Monday at 09:00 Europe/Berlin: your goal"

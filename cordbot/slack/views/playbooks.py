@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 
+from cordbot.slack.blanks import blanks_in
 from cordbot.slack.people import Member
-from cordbot.slack.playbooks.blanks import blanks_in
 from cordbot.slack.views import words
 from cordbot.slack.views.blocks import (
     Block,

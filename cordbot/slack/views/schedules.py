@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 
+from cordbot.slack.cadence import DAYS, EVERY_DAY, LAST_DAY, WEEKDAYS, Cadence
 from cordbot.slack.people import Member
-from cordbot.slack.schedules.cadence import DAYS, EVERY_DAY, LAST_DAY, WEEKDAYS, Cadence
 from cordbot.slack.views import words
 from cordbot.slack.views.blocks import (
     Block,

@@ -1,13 +1,19 @@
 """What people have asked for, as it is kept in the inbox."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from cordbot.slack import notices
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
 from cordbot.slack.notices import Whereabouts
+from cordbot.slack.people import Member
+from cordbot.slack.views.blocks import Message
 from cordbot.store import inbox
+from cordbot.store.database import Transaction
 from cordbot.store.inbox import Item
+from cordbot.tree.model import Refused
 
 _FILE_FIELDS = ("id", "name", "mimetype", "size", "url_private", "file_access")
 
@@ -47,3 +53,35 @@ async def receive(bot: Bot, kind: str, key: str, request: Request) -> None:
     lane = f"{request.channel}:{request.thread or request.ts}" if request.ts else key
     item = Item(key, lane, kind, asdict(request), bot.clock.now())
     await bot.database.write(lambda transaction: inbox.add(transaction, item))
+
+
+@dataclass(frozen=True)
+class Task:
+    """A request in its handler's hands. That may run again after a crash, so it changes all in `finish`."""
+
+    bot: Bot
+    item: Item
+    request: Request
+
+    @property
+    def whereabouts(self) -> Whereabouts:
+        return self.request.whereabouts(self.item.received_at)
+
+    async def author(self) -> Member:
+        member = await self.bot.people.member(self.request.user)
+        if member is None:
+            raise Refused("Slack does not say who you are, so Cord cannot act for you.")
+        return member
+
+    async def finish(
+        self, *replies: Message, change: Callable[[Transaction], object] | None = None, keep: bool = False
+    ) -> None:
+        """Make the change, reply privately and strike the request off: all in one transaction, and once."""
+
+        def commit(transaction: Transaction) -> None:
+            if inbox.finish(transaction, self.item, keep):
+                if change:
+                    change(transaction)
+                notices.tell_within(transaction, self.whereabouts, *replies)
+
+        await self.bot.database.write(commit)

@@ -1,26 +1,13 @@
-"""A playbook's {blanks}, and its first draft from a run."""
+"""A playbook's first draft, from a run."""
 
-import re
 from collections.abc import Mapping
 
 from cordbot.slack.views.text import line, unescape
-from cordbot.store.playbooks import Playbook
 from cordbot.tree.model import Node
 from cordbot.tree.record import one_line
 from cordbot.tree.tree import Tree
 
 MOST_STEPS = 40
-# Words in single braces. JSON, `${shell}` and `{{templates}}` are left as they are.
-_BLANK = re.compile(r"(?<![${])\{ ?([^\W\d][\w '’-]{0,49})\}(?!\})")
-
-
-def blanks_in(playbook: Playbook) -> list[str]:
-    """Each once, however it is capitalised."""
-    return list(dict.fromkeys(map(_name, _BLANK.finditer(f"{playbook.goal}\n{playbook.plan}"))))
-
-
-def filled(text: str, values: Mapping[str, str]) -> str:
-    return _BLANK.sub(lambda blank: values[_name(blank)], text)
 
 
 def draft(tree: Tree) -> tuple[str, str, str]:
@@ -33,10 +20,6 @@ def draft(tree: Tree) -> tuple[str, str, str]:
     return one_line(tree.root.goal, 60), tree.root.goal, plan
 
 
-def _name(blank: re.Match[str]) -> str:
-    return " ".join(blank[1].lower().split())
-
-
 def _step(node: Node, numbers: Mapping[int, int]) -> str:
     # Agents may fetch the links in a playbook, so none that a model wrote goes into one.
     text = unescape(line(node.goal, 200, "hidden"))
@@ -45,4 +28,5 @@ def _step(node: Node, numbers: Mapping[int, int]) -> str:
         lead = {"approval": f"Get approval from {who}", "task": f"Task for {who}"}
         text = text if question.to_parent else f"{lead.get(question.kind, f'Ask {who}')}: {text}"
     after = ", ".join(str(numbers[each]) for each in node.blocked_by if each in numbers)
-    return f"{'  ' * (node.depth - 1)}{numbers[node.id]}. {text}" + f" (after {after})" * bool(after)
+    step = f"{'  ' * (node.depth - 1)}{numbers[node.id]}. {text}"
+    return f"{step} (after {after})" if after else step
