@@ -1,19 +1,17 @@
 """Wires the parts together. The only module that knows them all."""
 
-import asyncio
-from collections.abc import AsyncIterator, Coroutine, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from cordbot.agent import hosted
 from cordbot.agent.agent import Agent, Delegate
-from cordbot.agent.tiers import CLAUDE, Tiers
-from cordbot.agent.tools import Tool, Toolbox, find_people
+from cordbot.agent.tiers import Tiers
+from cordbot.agent.tools import Tool, Toolbox
 from cordbot.clock import Clock
 from cordbot.connectors.config import TERMINAL
 from cordbot.connectors.toolbox import open_toolbox
-from cordbot.documents.reading import read_file
 from cordbot.engine.engine import Engine, Policy
 from cordbot.engine.people import Directory
 from cordbot.engine.timers import TimerSource, deadlines, run_timers
@@ -23,6 +21,9 @@ from cordbot.runners import WorkingRunner, runner_for
 from cordbot.runners.retention import retention
 from cordbot.settings import Config, Settings
 from cordbot.store.database import opened
+from cordbot.tasks import in_background
+from cordbot.tools import BUILT_IN
+from cordbot.tools.kit import Kit
 from cordbot.tree.model import Limits, Run
 
 
@@ -38,39 +39,43 @@ class Core:
     delegate: Delegate
 
     def agent(self, directory: Directory, more_tools: Toolbox = lambda _: ()) -> Agent:
-        engine, settings = self.engine, self.settings
-        tools = [find_people(directory), read_file(engine.database), hosted.web_links(engine)]
-        if claude := self.tiers.providers.get(CLAUDE):
-            tools.append(hosted.send_to_code(engine, cast(hosted.FileHost, claude)))
+        kit = Kit(self.engine, directory, self.tiers)
+        built_in = [make(kit) for make in BUILT_IN]
         return Agent(
-            engine,
+            self.engine,
             self.tiers,
             directory,
-            toolbox=lambda run: [*tools, *more_tools(run)],
-            max_calls=settings.cord_max_agents,
-            step_seconds=settings.cord_step_seconds,
+            toolbox=lambda run: [*built_in, *more_tools(run)],
+            max_calls=self.settings.cord_max_agents,
+            step_seconds=self.settings.cord_step_seconds,
             hosted_tools=self._hosted_tools,
             delegate=self.delegate,
         )
 
     def _hosted_tools(self, run: Run) -> Sequence[dict[str, Any]]:
-        channel = self.config.channel(run.place.channel if run.place else TERMINAL)
-        return hosted.WEB * channel.web + hosted.CODE * channel.code
+        channel = self.config.channel(_channel_of(run))
+        return hosted.offered(web=channel.web, code=channel.code)
 
     @asynccontextmanager
     async def working(
         self, owner: str, directory: Directory, timers: Sequence[TimerSource] = (), tools: Sequence[Tool] = ()
     ) -> AsyncIterator[Agent]:
         """Run the agents and fire the timers of the owner's runs."""
-        at_terminal, days = owner.startswith(TERMINAL), self.settings.cord_retention_days
+        at_terminal = owner.startswith(TERMINAL)
         servers = {
             id_: each.tools for id_, each in self.config.channels.items() if (id_ == TERMINAL) == at_terminal
         }
-        timers = [deadlines(self.engine, owner), *timers, *([retention(self.engine, days)] if days else [])]
+        timers = [deadlines(self.engine, owner), *timers]
+        if days := self.settings.cord_retention_days:
+            timers.append(retention(self.engine, days))
         async with open_toolbox(self.config.mcp, servers) as company_tools:
-            agent = self.agent(directory, lambda run: [*tools, *company_tools(run)])
+            agent = self.agent(directory, lambda run: [*tools, *company_tools(_channel_of(run))])
             async with self.runner.working(owner, agent.work), in_background(run_timers(self.engine, timers)):
                 yield agent
+
+
+def _channel_of(run: Run) -> str:
+    return run.place.channel if run.place else TERMINAL
 
 
 @asynccontextmanager
@@ -91,13 +96,3 @@ async def open_core(
         )
         delegate = await stack.enter_async_context(open_delegate(config.commands))
         yield Core(settings, config, Engine(database, runner, clock, policy), runner, tiers, delegate)
-
-
-@asynccontextmanager
-async def in_background(loop: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    task = asyncio.create_task(loop)
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)

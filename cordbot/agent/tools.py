@@ -6,7 +6,6 @@ from typing import Any
 
 import structlog
 
-from cordbot.engine.people import Directory
 from cordbot.store.files import File
 from cordbot.tree.model import Call, Person, Refused, Run
 from cordbot.tree.results import misfit
@@ -66,19 +65,3 @@ async def use(tools: Sequence[Tool], run: Run, call: Call) -> Output:
     except Exception:
         log.exception("tool failed", run=run.id, tool=call.name)
         return Output(f"{call.name} failed with an internal error.", is_error=True)
-
-
-def find_people(directory: Directory) -> Tool:
-    async def search(run: Run, arguments: dict[str, Any]) -> Output:
-        found = await directory.search(run, arguments["query"])
-        return Output(
-            "\n".join(found) or "Nobody matches. Try a shorter word, or ask the requester who is meant."
-        )
-
-    return Tool(
-        "find_people",
-        "Find teammates and user groups by name, handle or job title, to get their ids for ask or assignee. "
-        "Not needed for people whose ids are in your first message.",
-        {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]},
-        search,
-    )

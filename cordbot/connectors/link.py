@@ -16,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from cordbot.connectors.config import ServerConfig
 from cordbot.connectors.secrets import Secrets
-from cordbot.engine.starting import MAX_FILE_BYTES
+from cordbot.store.files import MAX_FILE_BYTES
 
 CLOSE_SECONDS = 5
 KEPT_STDERR = 20_000

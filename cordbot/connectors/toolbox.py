@@ -1,14 +1,13 @@
-"""Gives each run the tools of the servers that its channel enables."""
+"""Gives each channel the tools of the servers that it enables."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cordbot.agent.tools import Tool, Toolbox
-from cordbot.connectors.config import TERMINAL, ServerConfig
-from cordbot.tree.model import Run
+from cordbot.agent.tools import Tool
+from cordbot.connectors.config import ServerConfig
 
 if TYPE_CHECKING:
     from cordbot.connectors.server import Server
@@ -27,13 +26,12 @@ class Finding:
 @asynccontextmanager
 async def open_toolbox(
     configs: Mapping[str, ServerConfig], enabled: Mapping[str, Sequence[str]], wait: float = START_SECONDS
-) -> AsyncIterator[Toolbox]:
+) -> AsyncIterator[Callable[[str], list[Tool]]]:
     """`enabled` names the servers of each channel. Only those are started."""
     servers = {name: _server(name, configs[name]) for name in set().union(*enabled.values())}
 
-    def toolbox(run: Run) -> list[Tool]:
-        names = enabled.get(run.place.channel if run.place else TERMINAL, ())
-        return [tool for name in sorted(set(names)) for tool in servers[name].tools]
+    def tools_of(channel: str) -> list[Tool]:
+        return [tool for name in sorted(set(enabled.get(channel, ()))) for tool in servers[name].tools]
 
     watchers = [asyncio.create_task(server.watch()) for server in servers.values()]
     try:
@@ -41,7 +39,7 @@ async def open_toolbox(
             async with asyncio.timeout(wait):
                 for server in servers.values():
                     await server.tried.wait()
-        yield toolbox
+        yield tools_of
     finally:
         for watcher in watchers:
             watcher.cancel()

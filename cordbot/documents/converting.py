@@ -11,8 +11,7 @@ from pathlib import PurePath
 from cachetools import LRUCache
 
 from cordbot.documents.content import MAX_SECONDS, Content
-from cordbot.engine.starting import MAX_FILE_BYTES
-from cordbot.store.files import File
+from cordbot.store.files import File, check_size
 from cordbot.tree.model import Refused
 
 AT_ONCE = 2
@@ -22,11 +21,6 @@ INHERITED = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
 # A file's content, or what is wrong with it.
 Outcome = Content | str
 Key = tuple[bytes, str, int]
-
-
-def check_size(name: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise Refused(f"{name} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB. Send a part of it.")
 
 
 class Converter:

@@ -2,9 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from itertools import count
-from pathlib import PurePath
+from dataclasses import dataclass
 
 from cordbot.engine.engine import Command, Engine
 from cordbot.store import files, runs, trees
@@ -13,8 +11,6 @@ from cordbot.store.files import File
 from cordbot.tree.calls import MAX_GOAL
 from cordbot.tree.model import ROOT, Node, Person, Place, Refused, Run
 from cordbot.tree.tree import Tree
-
-MAX_FILE_BYTES = 50 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -89,11 +85,9 @@ def start_within(
 
 def add_file(command: Command, file: File) -> str:
     """Store the file under a name that is unique in the run, and return that name."""
-    if len(file.data) > MAX_FILE_BYTES:
-        raise Refused(f"{file.name} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB.")
-    run, given = command.tree.run, PurePath(file.name.replace("\0", ""))
-    names = (given.name if n == 1 else f"{given.stem} ({n}){given.suffix}" for n in count(1))
-    name = next(name for name in names if name and name not in run.files)
-    files.add(command.connection, run.id, replace(file, name=name))
-    command.tree.change_run(files=(*run.files, name))
-    return name
+    files.check_size(file.name, len(file.data))
+    run = command.tree.run
+    [file] = files.named_apart([file], run.files)
+    files.add(command.connection, run.id, file)
+    command.tree.change_run(files=(*run.files, file.name))
+    return file.name

@@ -26,11 +26,11 @@ class Tools:
 
     @property
     def names(self):
-        return [tool.name for tool in self.toolbox(RUN)]
+        return [tool.name for tool in self.toolbox("terminal")]
 
     async def __call__(self, name, **arguments):
         approved = Call("id", name=f"tracker__{name}", input=arguments, approvers=(RUN.requester,))
-        return await use(self.toolbox(RUN), RUN, approved)
+        return await use(self.toolbox("terminal"), RUN, approved)
 
     async def work(self):
         return (await self("search", query="x")).text == "No tickets match x."

@@ -7,6 +7,8 @@ from cordbot.store.files import File
 from tests.documents import samples
 from tests.processes import cordbot
 from tests.protocol.conftest import team as team
+from tests.slack.conftest import office as office
+from tests.slack.conftest import slack as slack
 
 
 def read(name, **fields):
@@ -83,3 +85,26 @@ async def test_at_the_terminal_every_bad_file_is_refused_before_anything_is_spen
     assert (done.status, model.request_count) == (2, 0)
     assert "a.pdf is really a login page" in done.err
     assert "b.csv is empty" in done.err
+
+
+async def test_at_the_terminal_two_files_of_one_name_are_told_apart_from_the_start(model, env, tmp_path):
+    for folder, text in (("old", "Ship in May."), ("new", "Ship in June.")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "plan.md").write_text(text)
+    model.script = Script({"Carry out": read("plan (2).md")})
+    done = await cordbot("run", "--file=old/plan.md", "--file=new/plan.md", env=env)
+    assert done.status == 0, done.err
+    for part in ("plan in plan.md, plan (2).md.", "plan (2).md, in full:\nShip in June."):
+        assert part in model.requests[0].text
+    assert model.requests[-1].tool_results[0].text == "Ship in June."
+
+
+async def test_in_slack_a_new_file_is_not_mistaken_for_an_earlier_runs_of_that_name(office, slack):
+    await office.open({"Redo": read("plan (2).md")})
+    first = await slack.say(office.requester, office.eng, "@cord Check", files={"plan.md": b"Ship in May."})
+    await office.final(first)
+    newer = {"plan.md": b"Ship in June. " * 5_000}
+    await slack.say(office.requester, office.eng, "@cord Redo", thread_ts=first.ts, files=newer)
+    await office.reply(first, "Result of Redo.")
+    assert "plan (2).md has 70,000 characters" in office.model.requests[-1].first_text
+    assert office.model.requests[-1].tool_results[0].text.startswith("Ship in June.")

@@ -1,0 +1,31 @@
+"""What the root's first message says of the files that came with the request."""
+
+from collections.abc import Sequence
+
+from cordbot.documents.converting import content_of
+from cordbot.store.files import File
+from cordbot.tree.model import Refused
+from cordbot.tree.reading import PAGE
+
+MOST_BACKGROUND = 2 * PAGE
+
+
+async def background(attached: Sequence[File]) -> str:
+    """Short texts in full, so that a plan needs no turn to read. Every other file is named.
+
+    The files must already have the names that the run will know them by: see `files.named_apart`.
+    """
+    room, parts = MOST_BACKGROUND, []
+    for file in attached:
+        try:
+            content = await content_of(file)
+        except Refused as refusal:
+            parts.append(str(refusal))
+            continue
+        if content.media or len(content.text) > room:
+            size = f"{content.pages:,} page(s)" if content.media else f"{len(content.text):,} characters"
+            parts.append(f"{file.name} has {size} and is not shown here. Open it with read_file.")
+        else:
+            room -= len(content.text)
+            parts.append(f"{file.name}, in full:\n{content.text}")
+    return "\n\n".join(parts)

@@ -1,0 +1,67 @@
+"""`read_file`: a run's file, as a page of text or a few pages to look at."""
+
+from typing import Any
+from weakref import WeakValueDictionary
+
+from cordbot.agent.tools import Output, Tool
+from cordbot.documents.content import Content
+from cordbot.documents.converting import content_of
+from cordbot.store.files import File
+from cordbot.tools.kit import Kit
+from cordbot.tree.model import Refused, Run
+from cordbot.tree.reading import page
+
+DESCRIPTION = (
+    "Read one of this run's files: PDF, image, Word, Excel, PowerPoint, CSV, HTML or text. "
+    "A long file comes a part at a time, and each part gives the offset of the next."
+)
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "name": {"type": "string"},
+        "offset": {
+            "type": "integer",
+            "minimum": 0,
+            "description": "How much to skip: pages of a PDF or an image, characters of any other.",
+        },
+    },
+    "required": ["name"],
+    "additionalProperties": False,
+}
+
+
+def tool(kit: Kit) -> Tool:
+    # A stored file never changes, so it need not be loaded again while the converter remembers its content.
+    known: WeakValueDictionary[tuple[str, str, int], Content] = WeakValueDictionary()
+
+    async def content(run: Run, name: str, first_page: int = 0) -> Content:
+        key = run.id, name, first_page
+        if (found := known.get(key)) is None:
+            found = known[key] = await content_of(await kit.file(run, name), first_page)
+        return found
+
+    async def read(run: Run, arguments: dict[str, Any]) -> Output:
+        name, offset = arguments["name"], int(arguments.get("offset", 0))
+        opening = await content(run, name)
+        if not opening.media:
+            return Output(page(opening.text, offset))
+        if offset >= opening.pages:
+            raise Refused(f"There is nothing at offset {offset}: {name} has {opening.pages} page(s).")
+        return _shown(name, offset, await content(run, name, offset))
+
+    return Tool("read_file", DESCRIPTION, SCHEMA, read)
+
+
+def _shown(name: str, offset: int, part: Content) -> Output:
+    lines = []
+    if part.pages > 1:
+        lines.append(f"{name}, pages {offset + 1} to {part.end} of {part.pages}.")
+    if part.text:
+        lines.append(part.text)
+    if part.end < part.pages:
+        lines.append(f"[{part.pages - part.end} more pages: continue with offset={part.end}]")
+    return Output(
+        "\n".join(lines) or f"{name}, in full.",
+        shown=(File(name, part.media_type, part.media),),
+        shown_tokens=part.tokens,
+    )

@@ -1,0 +1,29 @@
+"""`send_to_code`: a run's file, into the agent's container at Anthropic."""
+
+from typing import Any
+
+from cordbot.agent.tiers import CLAUDE
+from cordbot.agent.tools import Output, Tool
+from cordbot.models import ModelError
+from cordbot.tools.kit import Kit
+from cordbot.tree.model import Refused, Run
+
+DESCRIPTION = (
+    "Put one of the run's files into your code execution container. Do sums and charts with code, "
+    "not in your head. Files that code leaves in $OUTPUT_DIR are kept and posted to the thread."
+)
+SCHEMA = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+
+
+def tool(kit: Kit) -> Tool:
+    async def send(run: Run, arguments: dict[str, Any]) -> Output:
+        if (claude := kit.tiers.providers.get(CLAUDE)) is None:
+            raise Refused("Only Claude runs code, and no tier is set to it.")
+        file = await kit.file(run, arguments["name"])
+        try:
+            upload = await claude.upload(file.name, file.data)
+        except ModelError as error:
+            raise Refused(str(error)) from None
+        return Output(f"{file.name} is in your container.", uploads=(upload,))
+
+    return Tool("send_to_code", DESCRIPTION, SCHEMA, send, serves="code_execution")
