@@ -29,7 +29,7 @@ async def open_tiers(settings: Settings, config: Config, only: Tier | None = Non
                 if provider not in providers:
                     providers[provider] = _client(provider, settings, config)
                     stack.push_async_callback(providers[provider].close)
-                providers[provider].context_window(model_id)
+                providers[provider].prices.context_window(model_id)
             except ModelError as error:
                 raise SettingsError(str(error)) from None
             except LookupError:

@@ -1,13 +1,13 @@
 """What an agent is told: its first message, and what happened since its last turn."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from cordbot.agent.caching import shared_results
 from cordbot.agent.prompts import render
+from cordbot.agent.transcripts import Messages, shortened, transcript, words_in
 from cordbot.models import Text
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import ROOT, Node
@@ -18,8 +18,6 @@ from cordbot.tree.tree import Tree
 ROOM_FOR_RESULTS = 200_000  # Characters, in one message.
 SHORTEST_OPENING = 100
 WORTH_CACHING = 2_000
-
-Messages = Sequence[dict[str, Any]]
 
 
 def room_within(window: int) -> int:
@@ -70,7 +68,7 @@ def resumption(tree: Tree, node: Node, summary: str, unanswered: Messages, windo
         Text(render("resumption", summary)),
         Text(render("news", node.notes)),
         # It was quoted when it was first written.
-        Text(_shortened("\n".join(_words(list(unanswered))), most=window * 3 // 2)),
+        Text(shortened(words_in(unanswered), most=window * 3 // 2)),
     ]
 
 
@@ -80,46 +78,11 @@ def last_orders(tree: Tree, messages: Messages, room: int) -> list[Text]:
     highest = [each for each in tree.subtree(tree.root)[1:] if tree.ancestors(each)[0].status != "complete"]
     work = "\n".join(outcomes(highest, room))
     return [
-        Text(_shortened(task, room)),
-        Text(_shortened(work, 2 * room)),
-        Text(_shortened(render("news", tree.root.notes), room)),
+        Text(shortened(task, room)),
+        Text(shortened(work, 2 * room)),
+        Text(shortened(render("news", tree.root.notes), room)),
         Text(render("last_orders", transcript(messages[1:], room // 2))),
     ]
-
-
-def split_at_last_reply(messages: Messages) -> tuple[Messages, Messages]:
-    """Those that the model has answered, and those that it has not."""
-    end = max((at for at, each in enumerate(messages, start=1) if each["role"] == "assistant"), default=0)
-    return messages[:end], messages[end:]
-
-
-def transcript(messages: Messages, most: int | None = None) -> str:
-    """A conversation of any provider as plain text, without thinking or media, in at most so many bytes."""
-    text = "\n\n".join(f"[{message['role']}]\n" + "\n".join(_words(message)) for message in messages)
-    return text if most is None else _shortened(text, most)
-
-
-def _shortened(text: str, most: int) -> str:
-    data = text.encode()
-    if len(data) <= most:
-        return text
-    head, tail = (part.decode(errors="ignore") for part in (data[: most // 2], data[-most // 2 :]))
-    return f"{head}\n[{len(text) - len(head) - len(tail)} characters are left out here.]\n{tail}"
-
-
-def _words(block: Any) -> Iterator[str]:
-    if isinstance(block, str):
-        yield block
-    elif isinstance(block, list):
-        for each in block:
-            yield from _words(each)
-    elif isinstance(block, dict):
-        if "input" in block or "arguments" in block:
-            yield f"{block.get('name')}({as_text(block.get('input', block.get('arguments')))})"
-        if block.get("type") == "text":
-            yield from _words(block.get("data"))  # A fetched page.
-        for key in ("url", "text", "content", "source", "stdout", "tool_calls", "function"):
-            yield from _words(block.get(key))
 
 
 def outcomes(nodes: Sequence[Node], room: int = ROOM_FOR_RESULTS) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cordbot.agent import context
+from cordbot.agent import context, conversation, transcripts
 from cordbot.agent.faults import Verdict
 from cordbot.agent.preparing import ModelCall, Preparer
 from cordbot.agent.tiers import Model
@@ -14,7 +14,7 @@ from cordbot.models import ModelError, Response
 from cordbot.store import conversations, files
 from cordbot.store.files import File
 from cordbot.tree import lifecycle, steps, turn
-from cordbot.tree.model import Node, Refused, Source
+from cordbot.tree.model import Node, Refused
 from cordbot.tree.tree import Tree
 
 MOST_MAX_TOKENS = 64_000
@@ -42,9 +42,8 @@ def save_response(
     if response.stop == "refusal":
         steps.give_up(tree, node, f"The model declined to do this. {response.detail}".strip())
     elif call.purpose == "briefing":
-        tree.change(
-            node, briefing=response.text + "\n[This extract was cut short.]" * (response.stop != "done")
-        )
+        cut = "" if response.stop == "done" else "\n[This extract was cut short.]"
+        tree.change(node, briefing=response.text + cut)
     elif call.purpose == "summary":
         _restart_from_summary(command, node, preparer, call.model, response)
     elif response.stop == "max_tokens":
@@ -52,7 +51,7 @@ def save_response(
     elif response.stop == "context_full":
         _overflow(tree, node, call)
     else:
-        text = _append_response(command, node, response)
+        text = conversation.append_response(command, node, response)
         _, unsaved = _keep_files(command, node, received.produced)
         _notice(tree, *received.notices, *unsaved)
         if response.stop == "pause":
@@ -110,28 +109,6 @@ def _notice(tree: Tree, *notices: str) -> None:
         tree.change_run(notices=tuple(dict.fromkeys((*tree.run.notices, *notices))))
 
 
-def _append_response(command: Command, node: Node, response: Response) -> str:
-    """Returns the text of the whole turn, which the API may have paused along the way."""
-    talk = node.conversation
-    assert talk
-    text = "\n\n".join(filter(None, (talk.text_so_far, response.text)))
-    conversations.append(command.connection, command.tree.run.id, node, talk.length, [response.message])
-    cited = (Source(source.url, source.title) for source in response.sources)
-    command.tree.change(
-        node,
-        sources=tuple(dict.fromkeys((*node.sources, *cited))),
-        conversation=replace(
-            talk,
-            length=talk.length + 1,
-            tokens=response.input_tokens + response.output_tokens,
-            container=response.container or talk.container,
-            unfinished=response.stop == "pause",
-            text_so_far=text if response.stop == "pause" else "",
-        ),
-    )
-    return text
-
-
 def _allow_more_tokens(tree: Tree, node: Node) -> None:
     talk = node.conversation
     assert talk
@@ -167,11 +144,11 @@ def _restart_from_summary(
     tree, talk = command.tree, node.conversation
     assert talk
     if response.stop == "done" and response.text.strip():
-        _, unanswered = context.split_at_last_reply(conversations.load(command.connection, tree.run.id, node))
-        window = model.provider.context_window(model.id)
-        preparer.restart(
-            command, node, model, context.resumption(tree, node, response.text, unanswered, window)
+        _, unanswered = transcripts.split_at_last_reply(
+            conversations.load(command.connection, tree.run.id, node)
         )
+        parts = context.resumption(tree, node, response.text, unanswered, model.window)
+        conversation.restart(command, node, model, preparer.current_prefix(command, model), parts)
     elif talk.max_tokens < MOST_MAX_TOKENS:
         _allow_more_tokens(tree, node)
     else:

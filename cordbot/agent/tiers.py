@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cordbot.models import ModelError, Provider
-from cordbot.tree.model import Tier
+from cordbot.tree.model import Node, Tier
 
 CLAUDE = "anthropic"
 COMMAND = "command"
@@ -15,6 +15,13 @@ class Model:
     provider: Provider
     id: str
     is_claude: bool = False
+
+    @property
+    def window(self) -> int:
+        return self.provider.prices.context_window(self.id)
+
+    def worst_cost(self, input_tokens: int, max_tokens: int) -> float:
+        return self.provider.prices.worst_cost(self.id, input_tokens, max_tokens)
 
 
 def split_name(name: str) -> tuple[str, str]:
@@ -27,6 +34,10 @@ def split_name(name: str) -> tuple[str, str]:
 class Tiers:
     names: Mapping[Tier, str]
     providers: Mapping[str, Provider]
+
+    def name_for(self, node: Node) -> str:
+        """A conversation stays with the model that it began on."""
+        return node.conversation.model if node.conversation else self.names[node.tier]
 
     def model(self, name: str) -> Model:
         provider, model_id = split_name(name)

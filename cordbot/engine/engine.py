@@ -16,7 +16,7 @@ from cordbot.store.database import Database, Transaction
 from cordbot.tree.budget import KEPT_FOR_FINAL, DailyRoom
 from cordbot.tree.model import Job, Limits
 from cordbot.tree.settle import settle
-from cordbot.tree.tree import Tree
+from cordbot.tree.tree import Changes, Tree
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -80,24 +80,24 @@ class Engine:
         result = work(Command(tree, transaction))
         settle(tree)
         changes = tree.take_changes()
-        if not (changes.nodes or changes.events or vars(tree.run) != before):
-            return result
-        trees.save(transaction.connection, copy, changes, was)
-        if tree.run.spent > before["spent"]:
-            spending.add(transaction.connection, tree.run, tree.run.spent - before["spent"], tree.now)
+        if changes.nodes or changes.events or vars(tree.run) != before:
+            trees.save(transaction.connection, copy, changes, was)
+            if tree.run.spent > before["spent"]:
+                spending.add(transaction.connection, tree.run, tree.run.spent - before["spent"], tree.now)
+            self._set_in_motion(transaction, copy, changes)
+            _log_start_and_end(transaction, copy, was["finished"])
+        return result
+
+    def _set_in_motion(self, transaction: Transaction, copy: trees.Copy, changes: Changes) -> None:
+        """The messages, jobs and timers that follow from the changes, if they commit."""
+        tree = copy.tree
         if outgoing := announcements(tree, changes, copy.version):
             outbox.queue(transaction, *outgoing)
         if changes.jobs or changes.cancelled:
             self.runner.dispatch(transaction, changes.jobs, changes.cancelled)
         if any(node.timer is not None for node in tree.each(changes.nodes)):
             transaction.signal("timers")
-        transaction.signal("runs", run_id)
-        if copy.version == 1:
-            transaction.on_commit.append(partial(log.info, "run started", run=run_id))
-        if tree.finished and not was["finished"]:
-            ending = {"status": tree.root.status, "dollars": round(tree.run.spent, 4)}
-            transaction.on_commit.append(partial(log.info, "run ended", run=run_id, **ending))
-        return result
+        transaction.signal("runs", tree.run.id)
 
     def daily_room(self, command: Command) -> DailyRoom:
         """What the daily budgets leave for this run's requester. Holds for the rest of the transaction."""
@@ -118,3 +118,12 @@ class Engine:
         copy = self._viewed[run_id] = newer.onto(copy)
         copy.tree.now = self.clock.now()
         return copy.tree
+
+
+def _log_start_and_end(transaction: Transaction, copy: trees.Copy, had_finished: bool) -> None:
+    tree, run = copy.tree, copy.tree.run
+    if copy.version == 1:
+        transaction.on_commit.append(partial(log.info, "run started", run=run.id))
+    if tree.finished and not had_finished:
+        ending = {"status": tree.root.status, "dollars": round(run.spent, 4)}
+        transaction.on_commit.append(partial(log.info, "run ended", run=run.id, **ending))

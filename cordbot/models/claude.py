@@ -33,7 +33,7 @@ class Claude:
             http_client=anthropic.DefaultAioHttpClient(),
         )
         self._endpoint = Endpoint("Anthropic", anthropic, self._client)
-        self._prices = PriceList(prices or {}, anthropic=True)
+        self.prices = PriceList(prices or {}, anthropic=True)
 
     def user_messages(self, results: Sequence[ToolResult], parts: Sequence[Part]) -> list[Json]:
         uploads = [part for result in results for part in result.content if isinstance(part, Upload)]
@@ -41,7 +41,7 @@ class Claude:
         return [{"role": "user", "content": content}] if content else []
 
     async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
-        self._prices.context_window(request.model)  # Spend nothing on a model that has no price.
+        self.prices.context_window(request.model)  # Spend nothing on a model that has no price.
         body = request_body(request)
         try:
             events = await self._endpoint.stream("/v1/messages", body, on_start)
@@ -50,26 +50,18 @@ class Claude:
                 raise
             del body["container"]  # The API makes a new one when it is next needed.
             events = await self._endpoint.stream("/v1/messages", body, on_start)
-        return read_reply(events, request.model, self._prices, body.get("container"))
+        return read_reply(events, request.model, self.prices, body.get("container"))
 
     async def upload(self, name: str, data: bytes) -> str:
-        """Store a file for an `Upload` part, and return its id."""
         allowed_name = re.sub(r'[<>:"|?*\\/\x00-\x1f]', "_", name)[-255:] or "file"
         with self._endpoint.explaining_errors():
             return (await self._client.files.upload(file=(allowed_name, data))).id
 
     async def download(self, file_id: str) -> tuple[str, bytes]:
-        """The name and content of a file that code execution made. The model chose the name."""
         with self._endpoint.explaining_errors():
             metadata = await self._client.files.retrieve_metadata(file_id)
             content = await self._client.files.download(file_id)
             return metadata.filename, await content.read()
-
-    def worst_cost(self, model: str, input_tokens: int, max_tokens: int) -> float:
-        return self._prices.worst_cost(model, input_tokens, max_tokens)
-
-    def context_window(self, model: str) -> int:
-        return self._prices.context_window(model)
 
     async def close(self) -> None:
         await self._client.close()

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from cordbot.models.errors import unfinished
-from cordbot.models.interface import Json, Response, Source, Stop, ToolCall
+from cordbot.models.interface import Json, Response, Stop, ToolCall
 from cordbot.models.prices import PriceList, Usage
 from cordbot.models.streaming import NO_REPLY, parse_input
+from cordbot.tree.model import Source
 
 STOPS: dict[str | None, Stop] = {
     "end_turn": "done",
@@ -49,7 +50,6 @@ def read_reply(events: list[Json], model: str, prices: PriceList, container: str
         cost=0.0 if stop == "refusal" and not usage.output else prices.cost(model, usage),
         input_tokens=usage.prompt,
         output_tokens=usage.output,
-        cached_tokens=usage.cache_read,
         sources=list({source.url: source for source in _sources(blocks)}.values()),
         file_ids=list(_file_ids(blocks)),
         container=(ending.get("container") or {}).get("id") or container,

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from cordbot.tree.model import Source
+
 Json = dict[str, Any]
 Stop = Literal["done", "tools", "pause", "max_tokens", "refusal", "context_full"]
 
@@ -48,12 +50,6 @@ class ToolResult:
 
 
 @dataclass(frozen=True)
-class Source:
-    url: str
-    title: str
-
-
-@dataclass(frozen=True)
 class Price:
     """Dollars per million tokens, for a model whose price is not public."""
 
@@ -84,22 +80,34 @@ class Response:
     cost: float = 0.0
     input_tokens: int = 0  # The whole prompt, cached or not.
     output_tokens: int = 0
-    cached_tokens: int = 0
     sources: list[Source] = field(default_factory=list)
     file_ids: list[str] = field(default_factory=list)
     container: str | None = None
 
 
+class Prices(Protocol):
+    """Both raise LookupError for a model that has no price."""
+
+    def worst_cost(self, model: str, input_tokens: int, max_tokens: int) -> float:
+        """The most a call can cost, but for server tools and `long_prefix`."""
+
+    def context_window(self, model: str) -> int: ...
+
+
 class Provider(Protocol):
+    @property
+    def prices(self) -> Prices: ...
+
     def user_messages(self, results: Sequence[ToolResult], parts: Sequence[Part]) -> list[Json]:
         """The messages that answer the last calls and then say `parts`."""
 
     async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
         """One streamed attempt, which raises ModelError. `on_start` is called at its first event."""
 
-    def worst_cost(self, model: str, input_tokens: int, max_tokens: int) -> float:
-        """The most a call can cost, but for server tools and `long_prefix`. LookupError without a price."""
+    async def upload(self, name: str, data: bytes) -> str:
+        """Store a file for an `Upload` part, and return its id."""
 
-    def context_window(self, model: str) -> int: ...
+    async def download(self, file_id: str) -> tuple[str, bytes]:
+        """The name and content of a file that code execution made. The model chose the name."""
 
     async def close(self) -> None: ...

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 import openai
 from pydantic_core import to_json
 
-from cordbot.models.errors import unfinished
+from cordbot.models.errors import ModelError, unfinished
 from cordbot.models.interface import (
     Json,
     Media,
@@ -60,7 +60,7 @@ class OpenAICompatible:
             http_client=openai.DefaultAioHttpClient(),
         )
         self._endpoint = Endpoint(self._client.base_url.host, openai, self._client)
-        self._prices = PriceList(prices or {}, url=str(self._client.base_url))
+        self.prices = PriceList(prices or {}, url=str(self._client.base_url))
 
     def user_messages(self, results: Sequence[ToolResult], parts: Sequence[Part]) -> list[Json]:
         messages: list[Json] = []
@@ -77,7 +77,7 @@ class OpenAICompatible:
         return messages
 
     async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
-        self._prices.context_window(request.model)  # Spend nothing on a model that has no price.
+        self.prices.context_window(request.model)  # Spend nothing on a model that has no price.
         body = _body(request)
         chunks = await self._endpoint.stream("/chat/completions", body, on_start)
         choices = [choice for chunk in chunks for choice in chunk.get("choices") or ()]
@@ -110,17 +110,16 @@ class OpenAICompatible:
             stop="refusal" if refusal else "tools" if calls else stop,
             detail=refusal
             or ("The provider's content filter stopped the reply." if stop == "refusal" else ""),
-            cost=self._prices.cost(request.model, usage),
+            cost=self.prices.cost(request.model, usage),
             input_tokens=usage.prompt,
             output_tokens=usage.output,
-            cached_tokens=usage.cache_read,
         )
 
-    def worst_cost(self, model: str, input_tokens: int, max_tokens: int) -> float:
-        return self._prices.worst_cost(model, input_tokens, max_tokens)
+    async def upload(self, name: str, data: bytes) -> str:
+        raise ModelError("account", "This provider runs no code, so it takes no files.")
 
-    def context_window(self, model: str) -> int:
-        return self._prices.context_window(model)
+    async def download(self, file_id: str) -> tuple[str, bytes]:
+        raise ModelError("account", "This provider runs no code, so it makes no files.")
 
     async def close(self) -> None:
         await self._client.close()

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from cordbot.agent import context
+from cordbot.agent import context, transcripts
 from cordbot.agent.prompts import quoted
 from cordbot.engine.engine import Command
 from cordbot.store import conversations
@@ -44,7 +44,7 @@ def prompt(command: Command, node: Node) -> str:
     entries = [entry for entry in _load(command, node)[1:] if entry["content"]]
     if not entries:
         return task(command, node)
-    transcript = context.transcript(entries, MOST_CHARACTERS)
+    transcript = transcripts.transcript(entries, MOST_CHARACTERS)
     return (
         f"{task(command, node)}\n<transcript>\n{transcript}\n</transcript>\n"
         "That is your work on this task so far. Do not repeat those calls: go on from there."

@@ -12,8 +12,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from cordbot.agent import saving, tools
 from cordbot.agent.agent import Agent
+from cordbot.agent.conversation import reply as outputs_and_news
 from cordbot.agent.definitions import tree_tools
-from cordbot.agent.preparing import reply as outputs_and_news
 from cordbot.engine.engine import Command
 from cordbot.models import Media, Text
 from cordbot.outside import record

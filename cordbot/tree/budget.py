@@ -105,12 +105,10 @@ def wrap_up(tree: Tree, reason: str, by: Person | None = None) -> None:
         for node in _salvaged(tree, root)[:MOST_ORPHANS]
         if node.parent != root.id
     )
-    order = News(
-        f"{reason} Give your final answer now from what you have, and say plainly what is missing."
-        + f"\nFinished work inside the stopped nodes, in brief (read_node has the rest):{orphans}"
-        * bool(orphans)
-    )
-    tree.change(root, lacks=None, news=(*root.news, order), turns=tree.run.limits.turns - WRAP_UP_TURNS)
+    order = f"{reason} Give your final answer now from what you have, and say plainly what is missing."
+    if orphans:
+        order += f"\nFinished work inside the stopped nodes, in brief (read_node has the rest):{orphans}"
+    tree.change(root, lacks=None, news=(*root.news, News(order)), turns=tree.run.limits.turns - WRAP_UP_TURNS)
 
 
 def finish_without_model(tree: Tree) -> None:

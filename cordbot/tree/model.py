@@ -317,6 +317,8 @@ class Run:
     # The server tools that the organisation has turned off.
     tools_off: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
+    # Whether an agent has read a conversation other than the run's own.
+    read_elsewhere: bool = False
     spent: float = 0
     reserved: float = 0
     beyond_daily_until: float = 0

@@ -4,8 +4,9 @@ import copy
 
 import pytest
 
-from cordbot.models import ModelError, Source, Text, ToolResult, Upload
+from cordbot.models import ModelError, Text, ToolResult, Upload
 from cordbot.sandbox.model import Call, Code, Fetch, Page, Reply, Search
+from cordbot.tree.model import Source
 
 TEA = Page("https://example.com/tea", "Tea")
 
@@ -13,6 +14,10 @@ TEA = Page("https://example.com/tea", "Tea")
 @pytest.fixture
 def dialect():
     return "claude"
+
+
+def read_from_cache(model):
+    return model.requests[-1].usage.cache_read_input_tokens
 
 
 def answers(response):
@@ -25,7 +30,7 @@ async def test_each_turn_reads_the_whole_of_the_last_from_the_cache(model, chat,
     last = await chat.say("Hello")
     for _ in range(2):
         response = await chat.say(results=answers(last))
-        assert response.cached_tokens == last.input_tokens
+        assert read_from_cache(model) == last.input_tokens
         last = response
 
 
@@ -34,15 +39,15 @@ async def test_only_a_long_prefix_outlasts_half_an_hour(model, chat, clock, long
     first = await chat.say(Text("Shared", cache=True), "Hello", long_prefix=long_prefix)
     clock.advance(1800)
     second = await chat.say("Again")
-    assert second.cached_tokens == model.requests[0].usage.ephemeral_1h_input_tokens < first.input_tokens
-    assert bool(second.cached_tokens) == long_prefix
+    assert read_from_cache(model) == model.requests[0].usage.ephemeral_1h_input_tokens < first.input_tokens
+    assert bool(read_from_cache(model)) == long_prefix
     assert first.cost + second.cost == pytest.approx(model.dollars)
 
 
 async def test_siblings_share_marked_parts_without_paying_to_cache_their_own(model, begin):
     for goal in "tea " * 100, "rum " * 100:
         response = await begin().say(Text("Findings. " * 99, cache=True), goal, cache_conversation=False)
-    assert response.cached_tokens == response.input_tokens - 100
+    assert read_from_cache(model) == response.input_tokens - 100
     assert [request.usage.input_tokens for request in model.requests] == [100, 100]
 
 

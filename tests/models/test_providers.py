@@ -147,9 +147,11 @@ async def test_cancelling_a_call_closes_its_connection(model, chat, begun):
 async def test_the_worst_cost_covers_the_dearest_call(model, chat):
     model.script = lambda _: "word" * 5000
     response = await chat.say("Hello")
-    worst = chat.provider.worst_cost(chat.request.model, response.input_tokens, chat.request.max_tokens)
+    worst = chat.provider.prices.worst_cost(
+        chat.request.model, response.input_tokens, chat.request.max_tokens
+    )
     assert worst == pytest.approx(model.dollars)
-    assert chat.provider.context_window(chat.request.model) == 1_000_000
+    assert chat.provider.prices.context_window(chat.request.model) == 1_000_000
 
 
 async def test_a_model_with_no_price_is_never_called(model, chat):
