@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import structlog
 
-from cordbot.app import Core, in_background, open_core
+from cordbot.app import Core, open_core
 from cordbot.chat.lanes import Lanes
 from cordbot.chat.platform import Host, Platform
 from cordbot.clock import Clock
@@ -17,6 +17,7 @@ from cordbot.operating.port import DRAIN_SECONDS, listening
 from cordbot.settings import Config, Settings, SettingsError
 from cordbot.slack.platform import Slack
 from cordbot.store.database import Database, is_postgres
+from cordbot.tasks import in_background
 
 # The one place where the chat platform is chosen.
 PLATFORM: type[Platform] = Slack

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from cordbot.engine.engine import Engine
 from cordbot.store.database import ANYTHING, Topic
+from cordbot.tasks import cancel
 
 # Does one piece of a lane's work. Returns the seconds until there is more, or None if there is none.
 Step = Callable[[str], Awaitable[float | None]]
@@ -48,9 +49,7 @@ class Lanes:
                         log.exception("cannot list the waiting work")
                     await clock.wait(self._sweep, clock.now() + SWEEP_SECONDS)
             finally:
-                for task in self._tasks:
-                    task.cancel()
-                await asyncio.gather(*self._tasks, return_exceptions=True)
+                await cancel(*self._tasks)
 
     def _signalled(self, lane: str) -> None:
         if lane == ANYTHING:

@@ -8,6 +8,7 @@ from functools import partial
 from cordbot.runners.jobs import Work, until_done
 from cordbot.store import runs
 from cordbot.store.database import Database, Transaction
+from cordbot.tasks import cancel
 from cordbot.tree.model import Job
 
 
@@ -36,9 +37,7 @@ class EmbeddedRunner:
             yield
         finally:
             self._work = None
-            for task in self._tasks.values():
-                task.cancel()
-            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+            await cancel(*self._tasks.values())
 
     def _start(self, jobs: Sequence[Job]) -> None:
         for job in jobs:

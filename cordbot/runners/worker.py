@@ -21,7 +21,8 @@ from cordbot.store import runs
 from cordbot.store.database import ANYTHING
 from cordbot.store.postgres import Postgres
 from cordbot.store.postgres_server import is_fault
-from cordbot.store.postgres_sessions import RECONNECT_SECONDS, cancel
+from cordbot.store.postgres_sessions import RECONNECT_SECONDS
+from cordbot.tasks import cancel
 from cordbot.tree.model import Job
 
 POLL_SECONDS = 1

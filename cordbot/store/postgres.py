@@ -24,6 +24,7 @@ from cordbot.store import postgres_sessions as sessions
 from cordbot.store.database import ANYTHING, Database, StoreError, Topic, Transaction
 from cordbot.store.migrations import upgrade
 from cordbot.store.postgres_server import Server, is_fault, is_passing, lock_key
+from cordbot.tasks import cancel
 
 T = TypeVar("T")
 # How long a read or a write waits out a restart before it raises `StoreError`.
@@ -119,7 +120,7 @@ class Postgres(Database):
     async def keep_others_out(self, if_in_use: str) -> None:
         """Be the only process with this database open, from now until `close`."""
         assert self._listener and self._listening
-        await sessions.cancel(self._listening)
+        await cancel(self._listening)
         if not await self._listener.fetchval("SELECT pg_try_advisory_lock($1)", _IN_USE):
             raise StoreError(if_in_use)
 
@@ -127,7 +128,7 @@ class Postgres(Database):
         self._closing = True
         await asyncio.gather(*self._under_way, return_exceptions=True)
         if self._listening:
-            await sessions.cancel(self._listening)
+            await cancel(self._listening)
         if self._listener:
             with contextlib.suppress(Exception):
                 await self._listener.close(timeout=1)

@@ -11,6 +11,7 @@ import structlog
 
 from cordbot.store.database import StoreError
 from cordbot.store.postgres_server import Server, is_fault, lock_key
+from cordbot.tasks import cancel, in_background
 
 RECONNECT_SECONDS = 0.5
 # Together well under the 11 s after which the server gives a silent client's locks to another.
@@ -38,12 +39,6 @@ async def reconnect(connect: Callable[[], Awaitable[asyncpg.Connection]]) -> asy
             if not is_fault(error):
                 raise
         await asyncio.sleep(RECONNECT_SECONDS)
-
-
-async def cancel(*tasks: "asyncio.Future[None]") -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def lead(server: Server, name: str, work: Callable[[], Awaitable[None]]) -> None:
@@ -83,12 +78,8 @@ async def exclusively(server: Server, name: str, if_taken: str) -> AsyncIterator
             interruption.reschedule(0)
 
     try:
-        async with asyncio.timeout(None) as interruption:
-            keeping = asyncio.create_task(keep())
-            try:
-                yield
-            finally:
-                await cancel(keeping)
+        async with asyncio.timeout(None) as interruption, in_background(keep()):
+            yield
     except TimeoutError:
         if interruption.expired():
             raise StoreError(if_taken) from None

@@ -11,13 +11,14 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine
 
 from cordbot.store.database import Transaction
 from cordbot.store.sqlite_faults import LOCK_WAIT_SECONDS, error_code, is_fault
 
+T = TypeVar("T")
 # How long waiting commands may keep the event loop before they are committed together.
 BATCH_SECONDS = 0.005
 
@@ -39,7 +40,7 @@ class Writer:
         self._draining: asyncio.Task[None] | None = None
         self._flusher = ThreadPoolExecutor(1, "sqlite-flush")
 
-    def submit(self, work: Callable[[Transaction], Any]) -> "asyncio.Future[Any]":
+    def submit(self, work: Callable[[Transaction], T]) -> "asyncio.Future[T]":
         command = _Command(work, asyncio.get_running_loop().create_future())
         self._waiting.append(command)
         self._draining = self._draining or asyncio.create_task(self._drain())

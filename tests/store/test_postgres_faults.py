@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from cordbot.app import in_background
 from cordbot.store import postgres_sessions
 from cordbot.store.database import ANYTHING, StoreError, open_database, opened
 from cordbot.store.postgres_server import lock_key
+from cordbot.tasks import in_background
 from tests.databases import SERVER, sql
 from tests.store.counter import eventually, increment, value
 
