@@ -7,9 +7,10 @@ from functools import partial
 
 from bench.model_process import module_process
 from bench.table import show
-from bench.workspace import cordbot, milliseconds, workspace
+from bench.workspace import CHANNELS, cordbot, milliseconds, workspace
 
 BUSY_RUNS = 100
+IDLE_CLICKS, BUSY_CLICKS = 60, 300
 GAP_SECONDS = 0.05
 
 
@@ -31,12 +32,16 @@ async def acknowledging():
                     times.append(await milliseconds(act()))
                 return times
 
-            questions = await team.questions(each=13)
-            idle = [await _click_to_request(team, bare, cord, question) for question in questions[:30]]
+            questions = await team.questions(each=(IDLE_CLICKS + BUSY_CLICKS) // CHANNELS)
+            idle = [
+                await _click_to_request(team, bare, cord, question) for question in questions[:IDLE_CLICKS]
+            ]
             for n in range(BUSY_RUNS):
                 await slack.command(person, team.channels[n % len(team.channels)], "busy")
             await asyncio.sleep(5)
-            clicks = [await on_both(partial(slack.click, person, each, "Yes")) for each in questions[30:]]
+            clicks = [
+                await on_both(partial(slack.click, person, each, "Yes")) for each in questions[IDLE_CLICKS:]
+            ]
             commands = [
                 await on_both(partial(slack.command, person, team.channels[0], "Hello")) for _ in clicks
             ]

@@ -16,16 +16,16 @@ REPEATS = 3
 ENOUGH_SECONDS = 6
 
 
-async def seconds(contender, shape):
+async def seconds(contender, shape, timer=time.perf_counter):
     """The median of a few runs, after a small one that opens connections and fills caches."""
     async with contender as run:
         await run(shapes.fan_out(shapes.CONCURRENCY))
         times = []
         while len(times) < REPEATS and sum(times) < ENOUGH_SECONDS:
             gc.collect()
-            began = time.perf_counter()
+            began = timer()
             await run(shape)
-            times.append(time.perf_counter() - began)
+            times.append(timer() - began)
         return statistics.median(times)
 
 
@@ -66,6 +66,18 @@ async def engines():
         rows.append((shape.name, ours, theirs, ours / theirs, waiting, ours / waiting))
     columns = "shape", "cordbot", "LangGraph", "ratio (≥ 2)", 'LangGraph, `durability="sync"`', "ratio"
     show("Nodes a second, calling no model", columns, rows)
+    await _profile_of_a_chain(allowed=1000 / (2 * rows[0][2]))
+
+
+async def _profile_of_a_chain(allowed):
+    """Nothing in a chain overlaps, so whatever time the event loop does not use, it waits for a commit."""
+    shape = shapes.STANDARD[0]
+    whole, working = [
+        1000 * await seconds(cord(None, calls_model=False), shape, timer) / shape.size
+        for timer in (time.perf_counter, time.thread_time)
+    ]
+    columns = "in all", "in Python", "waiting for its commit", "what twice LangGraph allows"
+    show("Milliseconds a node of that chain", columns, [(whole, working, whole - working, allowed)])
 
 
 async def critical_path():
