@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from typing import Concatenate, ParamSpec, TypeVar
 
 import structlog
 
@@ -21,7 +21,7 @@ from cordbot.engine.people import Directory
 from cordbot.models import ModelError, Response
 from cordbot.store.database import StoreError, until_saved
 from cordbot.store.trees import NoSuchRun
-from cordbot.tree import create, steps, turn
+from cordbot.tree import create, outages, steps, turn
 from cordbot.tree.model import ROOT, Call, Job, Node, Person, Run
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ class Agent:
             return
         except ModelError as error:
             reason = str(error)
-            await self.as_owner(job, lambda command, node: steps.report_outage(command.tree, node, reason))
+            await self.as_owner(job, lambda command, node: outages.report(command.tree, node, reason))
         except Exception:
             log.exception("step failed", run=job.run, node=job.node)
             reason = "Cord hit an internal error, which is in its log."
@@ -135,7 +135,7 @@ class Agent:
 
     async def _receive(self, call: ModelCall, response: Response, asked_at: float) -> saving.Received:
         requested = [turn.Requested.parse(each.id, each.name, each.input) for each in response.calls]
-        files = await hosted.fetch_produced(cast(hosted.FileHost, call.model.provider), response.file_ids)
+        files = await hosted.fetch_produced(call.model.provider, response.file_ids)
         return saving.Received(
             response, asked_at, requested, await self.surroundings(call.run, requested), *files
         )

@@ -13,7 +13,7 @@ from cordbot.agent.tools import HostedTools, Toolbox
 from cordbot.engine.engine import Command, Engine
 from cordbot.models import Request, Text, ToolResult
 from cordbot.store import conversations
-from cordbot.tree import budget, steps
+from cordbot.tree import budget, outside_calls, steps
 from cordbot.tree.model import Call, Conversation, Job, Node, Run
 
 FIRST_MAX_TOKENS = 8_192
@@ -68,7 +68,7 @@ class Preparer:
         if node is None:
             return None
         if any(call.status != "done" for call in node.calls):
-            return OutsideCalls(replace(tree.run), steps.start_outside_calls(tree, node))
+            return OutsideCalls(replace(tree.run), outside_calls.start(tree, node))
         if steps.out_of_turns(tree, node):
             return None
         needs_briefing = node.context_query and node.briefing is None

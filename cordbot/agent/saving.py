@@ -13,7 +13,7 @@ from cordbot.engine.starting import add_file
 from cordbot.models import ModelError, Response
 from cordbot.store import conversations, files
 from cordbot.store.files import File
-from cordbot.tree import lifecycle, steps, turn
+from cordbot.tree import lifecycle, outages, outside_calls, steps, turn
 from cordbot.tree.model import Node, Refused
 from cordbot.tree.tree import Tree
 
@@ -37,7 +37,7 @@ def save_response(
 ) -> None:
     tree, response = command.tree, received.response
     lifecycle.charge(tree, node, response.cost)
-    steps.model_answered(tree, node, received.asked_at)
+    outages.model_answered(tree, node, received.asked_at)
     tree.change(node, ticket=None)
     if response.stop == "refusal":
         steps.give_up(tree, node, f"The model declined to do this. {response.detail}".strip())
@@ -70,7 +70,7 @@ def save_fault(
     elif error.tool and any(tool["name"] == error.tool for tool in call.request.tools):
         _go_on_without(command, node, preparer, call, error.tool)
     elif verdict == "outage":
-        steps.report_outage(tree, node, str(error))
+        outages.report(tree, node, str(error))
     elif verdict == "fail":
         steps.give_up(tree, node, str(error), resumable=error.kind == "passing")
 
@@ -78,7 +78,7 @@ def save_fault(
 def save_output(command: Command, node: Node, call_id: str, output: Output) -> None:
     saved, unsaved = _keep_files(command, node, output.produced)
     text = "\n".join([output.text, *(f"Saved as the file {name}." for name in saved), *unsaved])
-    steps.update_call(
+    outside_calls.update(
         command.tree,
         node,
         call_id,

@@ -12,7 +12,7 @@ from cordbot.engine.engine import Command, Engine
 from cordbot.outside import record
 from cordbot.outside.commands import CLIENT, step_of
 from cordbot.outside.step import NO_AUTHORITY, Reply, Step
-from cordbot.tree import steps, turn, waiting
+from cordbot.tree import outages, turn, waiting
 from cordbot.tree.calls import ReadTree
 from cordbot.tree.model import Conversation, Job, Refused
 from cordbot.tree.results import as_text
@@ -52,7 +52,7 @@ class Seat:
         def take(tree: Tree) -> None:
             take_root(tree)
             # `cordbot run` puts a run on hold when it reaches the client's root.
-            steps.model_answered(tree, tree.root)
+            outages.model_answered(tree, tree.root)
 
         await self._engine.change(self.run_id, take)
 

@@ -17,7 +17,7 @@ from cordbot.agent.definitions import tree_tools
 from cordbot.engine.engine import Command
 from cordbot.models import Media, Text
 from cordbot.outside import record
-from cordbot.tree import budget, lifecycle, steps, turn, waiting
+from cordbot.tree import budget, lifecycle, outside_calls, steps, turn, waiting
 from cordbot.tree.model import Call, Conversation, Job, Node, Refused, Run
 from cordbot.tree.tree import Tree
 
@@ -157,7 +157,7 @@ class Step:
             tree.change(node, turns=turns)
             facts["created"] = {"name": call.name, "fields": call.input, "output": node.calls[0].output}
         record.add(command, node, record.called(call, **facts))
-        return next(iter(steps.start_outside_calls(tree, node)), None) or _deliver(command, node)
+        return next(iter(outside_calls.start(tree, node)), None) or _deliver(command, node)
 
     async def _surroundings(self, calls: Sequence[turn.Requested]) -> turn.Surroundings:
         around = await self._agent.surroundings(self._run, calls)

@@ -1,22 +1,20 @@
 """What people do with questions: answer, change an answer, reassign, close."""
 
-import math
 from dataclasses import replace
 
-from cordbot.tree import budget, controls, gates, lifecycle, questions, redo, steps
+from cordbot.tree import controls, decisions, lifecycle, questions, redo
 from cordbot.tree.calls import MAX_GOAL
 from cordbot.tree.model import Answer, Decision, Node, Person, Question, Refused
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
-_ADMINS_MAY_DECIDE = ("failure", "budget", "daily_budget", "outage", "redo")
-MAX_ADDED_BUDGET = 10_000
-
 
 def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool = False) -> Node:
     """The question, if this person may answer it now, as it stood when they saw it."""
     node, question = _seen(tree, node_id, epoch)
-    stands_in = by.admin and node.decision is not None and node.decision.purpose in _ADMINS_MAY_DECIDE
+    stands_in = (
+        by.admin and node.decision is not None and node.decision.purpose in decisions.ADMINS_MAY_DECIDE
+    )
     if not (question.may_answer(by.id) or stands_in):
         names = ", ".join(person.name for person in question.assignees)
         raise Refused(f"This question is for {names}. Only they can answer it.")
@@ -42,7 +40,7 @@ def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool =
     if node.is_open:
         questions.store_answer(tree, node, given)
         if node.decision:
-            _decide(tree, node, node.decision, given)
+            decisions.decide(tree, node, node.decision, given)
         else:
             questions.close_if_decided(tree, node)
         return ""
@@ -62,7 +60,7 @@ def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool =
         return (
             f"An approval or an action rests on your answer, so {tree.run.requester.name} must confirm first."
         )
-    _change(tree, node, given)
+    redo.change_answer(tree, node, given)
     return ""
 
 
@@ -151,72 +149,3 @@ def _take_back_unconfirmed(tree: Tree, node: Node, by: Person) -> None:
         change = asked.decision.answer if asked.decision and asked.decision.subject == node.id else None
         if change and change.by.id == by.id:
             lifecycle.end(tree, asked, "stopped", reason=f"{by.name} keeps their answer.")
-
-
-def _change(tree: Tree, node: Node, given: Answer) -> None:
-    redo.withdraw(tree, node, f"{given.by.name} changed their answer to {node.ref}.", given.by)
-    tree.change(node, status="waiting", result=None, ended_at=None)
-    questions.store_answer(tree, node, given)
-    questions.close_if_decided(tree, node)
-    if node.is_open and not node.is_approval:
-        questions.close(tree, node)
-
-
-def _decide(tree: Tree, node: Node, decision: Decision, given: Answer) -> None:
-    assert node.question
-    choice, by = next(iter(given.choices), ""), given.by
-    if choice == gates.RELEASE and not questions.has_quorum(node.question):
-        return
-    questions.close(tree, node, by)
-    subject = tree[decision.subject]
-    match choice:
-        case gates.RELEASE:
-            gates.release(tree, node)
-        case gates.KEEP_STOPPED:
-            gates.keep_stopped(tree, node, by)
-        case lifecycle.STOP:
-            lifecycle.stop(tree, tree.root, f"{by.name} stopped the run.", by)
-        case lifecycle.RETRY if decision.purpose == "outage":
-            budget.supply(tree, "outage")
-        case lifecycle.RETRY if subject.resumable:
-            tree.record("redone", subject, "Retried.", by)
-            tree.change(subject, status="running", reason="", ended_at=None)
-        case lifecycle.RETRY:
-            redo.restart_failed_root(tree, by)
-        case budget.ADD_BUDGET:
-            if decision.purpose == "daily_budget" and not by.admin:
-                raise Refused("Only an admin can spend past a daily budget.")
-            budget.add(tree, _amount(given.text) if given.text.strip() else tree.run.budget, by)
-        case budget.WRAP_UP:
-            budget.wrap_up(tree, f"The budget ran out, and {by.name} chose to wrap up.", by)
-        case controls.REDO if decision.answer:
-            _change(tree, subject, decision.answer)
-        case controls.REDO:
-            redo.redo(tree, subject, decision.reason, decision.by or by)
-        case _ if decision.call_id:
-            _decide_call(tree, subject, decision.call_id, given)
-
-
-def _decide_call(tree: Tree, agent: Node, call_id: str, given: Answer) -> None:
-    if given.verdict == "approve" or steps.RUN_AGAIN in given.choices:
-        steps.update_call(tree, agent, call_id, status="pending")
-        tree.change(agent, status="running")
-        return
-    outcome = (
-        "The call was interrupted and may have taken effect. Do not repeat it."
-        if steps.LEAVE_IT in given.choices
-        else f"Not run. {given.by.name}: {questions.spoken(given)}"
-    )
-    steps.update_call(tree, agent, call_id, status="done", output=outcome, is_error=True)
-    if all(call.status != "unapproved" for call in agent.calls):
-        tree.change(agent, status="running")
-
-
-def _amount(text: str) -> float:
-    try:
-        amount = float(text.strip().removeprefix("$"))
-    except ValueError:
-        amount = math.nan
-    if not 0 < amount <= MAX_ADDED_BUDGET:
-        raise Refused(f"Give the dollars to add as a number such as 5 or 2.50, up to {MAX_ADDED_BUDGET}.")
-    return amount

@@ -8,6 +8,7 @@ from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
 
 ADD_BUDGET, WRAP_UP = "Add budget", "Wrap up"
+MAX_ADDED_BUDGET = 10_000
 KEPT_FOR_FINAL = 0.1
 DAY = 86_400
 WRAP_UP_TURNS = 3

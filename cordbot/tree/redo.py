@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from cordbot.tree import holds, lifecycle
-from cordbot.tree.model import ROOT, Deadline, Hold, News, Node, Person, Previous, Refused
+from cordbot.tree import holds, lifecycle, questions
+from cordbot.tree.model import ROOT, Answer, Deadline, Hold, News, Node, Person, Previous, Refused
 from cordbot.tree.record import one_line
 from cordbot.tree.tree import Tree
 
@@ -52,6 +52,15 @@ def redo(tree: Tree, node: Node, reason: str, by: Person | Node) -> list[Node]:
     users = withdraw(tree, node, f"{node.ref} is being redone: {reason}", by)
     _reopen(tree, node, reason, by, set())
     return [node, *users, *ancestors]
+
+
+def change_answer(tree: Tree, node: Node, given: Answer) -> None:
+    withdraw(tree, node, f"{given.by.name} changed their answer to {node.ref}.", given.by)
+    tree.change(node, status="waiting", result=None, ended_at=None)
+    questions.store_answer(tree, node, given)
+    questions.close_if_decided(tree, node)
+    if node.is_open and not node.is_approval:
+        questions.close(tree, node)
 
 
 def withdraw(tree: Tree, node: Node, news: str, by: Person | Node) -> list[Node]:

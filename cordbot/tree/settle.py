@@ -1,7 +1,7 @@
 """What follows from a command: whatever became ready starts, and the run is never left at a dead end."""
 
-from cordbot.tree import budget, gates, holds, lifecycle, questions, redo, steps, waiting
-from cordbot.tree.model import ROOT, Hold, Node
+from cordbot.tree import budget, decisions, gates, holds, lifecycle, questions, waiting
+from cordbot.tree.model import ROOT, Node
 from cordbot.tree.tree import Tree
 
 
@@ -14,7 +14,7 @@ def settle(tree: Tree) -> None:
                 tree.unsettled.pop(node_id, None)
                 _advance(tree, tree[node_id])
         for decision in tree.deciding():
-            _close_if_moot(tree, decision)
+            decisions.close_if_moot(tree, decision)
         if tree.lacking and not tree.unsettled:
             budget.share_out(tree)
         if tree.root.is_open and not (tree.alive or tree.unsettled):
@@ -35,7 +35,7 @@ def _advance(tree: Tree, node: Node) -> None:
     elif node.holds:
         return
     elif node.status == "blocked" and node.decision and node.decision.purpose == "release":
-        _close_if_moot(tree, node)
+        decisions.close_if_moot(tree, node)
         if node.is_open:
             gates.list_held(tree, node)
             lifecycle.start(tree, node)
@@ -66,36 +66,9 @@ def _pass_on(tree: Tree, ended: Node) -> None:
         tree.unsettled[ended.parent] = None
 
 
-def _close_if_moot(tree: Tree, asked: Node) -> None:
-    assert asked.decision
-    match asked.decision.purpose:
-        case "release":
-            held = Hold("refusal", asked.id)
-            moot = tree[asked.decision.subject].refusal is None or not tree.holding(held)
-            if moot:
-                holds.lift(tree, tree.root, lambda hold: hold == held)
-        case "failure":
-            moot = tree.root.status != "failed"
-        case "budget" | "daily_budget":
-            moot = not any(tree[each].lacks == asked.decision.purpose for each in tree.lacking)
-        case "outage":
-            moot = not (tree.lacking or tree.working)
-        case "redo":
-            subject = tree[asked.decision.subject]
-            moot = subject.is_open or bool(redo.why_impossible(tree, subject))
-        case _:
-            moot = False
-    if moot:
-        lifecycle.end(tree, asked, "stopped", reason="No longer needed.")
-
-
 def _fire(tree: Tree, node: Node) -> None:
-    if node.decision and node.decision.purpose == "outage":
-        budget.supply(tree, "outage")
-        steps.retry_later(tree, node)
-    elif node.decision:
-        budget.supply(tree, "daily_budget")
-        lifecycle.end(tree, node, "complete", "A new day has begun.")
+    if node.decision:
+        decisions.time_has_come(tree, node)
     elif node.question:
         questions.expire(tree, node)
     elif node.due_at is not None and node.due_at <= tree.now:

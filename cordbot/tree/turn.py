@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
-from cordbot.tree import create, lifecycle, steps, waiting
+from cordbot.tree import create, lifecycle, outside_calls, steps, waiting
 from cordbot.tree.calls import Ask, Complete, Fields, Serial, WaitFor, Work
 from cordbot.tree.model import Call, Kind, Node, Person, Refused
 from cordbot.tree.tools import TOOLS
@@ -102,7 +102,7 @@ class _Turn:
         approvers = self.around.outside[call.name]
         pending = Call(call.id, "unapproved" if approvers else "pending", call.name, call.input, approvers)
         if approvers:
-            steps.ask_approvers(self.tree, self.agent, pending)
+            outside_calls.ask_approvers(self.tree, self.agent, pending)
         self.has_unseen_output = True
         return pending
 

@@ -2,7 +2,7 @@
 
 from copy import copy
 
-from cordbot.tree import answering, budget, controls, lifecycle, steps
+from cordbot.tree import answering, budget, controls, lifecycle, outages, outside_calls, steps
 from cordbot.tree.model import ROOT, Answer, Refused
 from cordbot.tree.settle import fire_timers
 from tests.rules.facts import is_finished
@@ -69,7 +69,7 @@ class World:
         if (agent := steps.claim(tree, job)) is None:
             return
         if any(call.status != "done" for call in agent.calls):
-            for call in steps.start_outside_calls(tree, agent):
+            for call in outside_calls.start(tree, agent):
                 if call.approvers:
                     self._check_approved(tree, call)
         elif not steps.out_of_turns(tree, agent):
@@ -83,14 +83,14 @@ class World:
             return steps.give_up(tree, agent, "Internal error.", resumable=True)
         for call in agent.calls:
             if call.status == "started":
-                steps.update_call(tree, agent, call.id, status="done")
+                outside_calls.update(tree, agent, call.id, status="done")
         return steps.end_step(tree, agent)
 
     def fault(self, tree, job, kind):
         agent = steps.owner_of(tree, job)
         lifecycle.charge(tree, agent, None if kind == "passing" else 0)
         if kind == "outage":
-            steps.report_outage(tree, agent, "Down.")
+            outages.report(tree, agent, "Down.")
         else:
             steps.give_up(tree, agent, "Broken.", resumable=kind == "passing")
 
@@ -99,7 +99,7 @@ class World:
         if not agent.reserved:  # This job ran outside calls, so it has no response to save.
             return steps.end_step(tree, agent)
         lifecycle.charge(tree, agent, share * agent.reserved)
-        steps.model_answered(tree, agent)
+        outages.model_answered(tree, agent)
         before = copied(tree)
         outcomes = respond(tree, agent, *calls)[: len(calls)]
         self.log += [f"  -> {call.output}" for call in outcomes]

@@ -6,7 +6,7 @@ from cordbot.slack import access, notices
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
 from cordbot.slack.listeners import playbooks, schedules
-from cordbot.slack.listeners.interaction import BadField, Click, Form, Routes, picked, show, who
+from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, picked, show, who
 from cordbot.slack.notices import Whereabouts
 from cordbot.slack.reading import as_written
 from cordbot.slack.requests import Request, attachments, receive
@@ -14,7 +14,7 @@ from cordbot.slack.views import forms
 from cordbot.slack.views.blocks import Block
 from cordbot.slack.views.playbooks import to_fill
 from cordbot.store.database import StoreError
-from cordbot.tree.answering import MAX_ADDED_BUDGET
+from cordbot.tree.budget import MAX_ADDED_BUDGET
 
 
 async def start_form(
@@ -40,39 +40,33 @@ async def open_with_playbook(click: Click) -> None:
     click.open(forms.start_form(about, budget, to_fill(playbook), suggested), in_place=True)
 
 
-async def command(bot: Bot, body: Json) -> Json:
-    """Returns what the ack is to say."""
-    user, channel, text, response_url = (
-        body["user_id"],
-        body["channel_id"],
-        body.get("text", ""),
-        body["response_url"],
-    )
-    if (word := text.strip().lower()) in ("", "schedule"):
-        if word:
-            view = await schedules.blank_form(bot, await who(bot, {"id": user}), channel)
-        else:
+async def command(bot: Bot, body: Json) -> None:
+    user, channel, text = body["user_id"], body["channel_id"], body.get("text", "")
+    to = Whereabouts(user, channel, None, body["response_url"], bot.clock.now())
+    match text.strip().lower():
+        case "":
             view = await start_form(bot, user, channel)
-        to = Whereabouts(user, channel, None, response_url, bot.clock.now())
-        show(bot, to, "views.open", trigger_id=body["trigger_id"], view=view)
-        return {}
+        case "schedule":
+            view = await schedules.blank_form(bot, await who(bot, {"id": user}), channel)
+        case _:
+            return await _take_command(bot, to, text, f"command:{body['trigger_id']}")
+    return show(bot, to, "views.open", trigger_id=body["trigger_id"], view=view)
+
+
+async def _take_command(bot: Bot, by: Whereabouts, text: str, key: str) -> None:
     try:
-        request = Request(user, channel, text, response_url=response_url)
-        await receive(bot, "addressed", f"command:{body['trigger_id']}", request)
+        await receive(bot, "addressed", key, Request(by.user, by.channel, text, response_url=by.response_url))
     except StoreError:
         # A locked database outlasts the ack, so the ack cannot say it.
-        to = Whereabouts(user, channel, None, response_url, bot.clock.now())
         sorry = "Cord cannot save anything just now. Please try again."
-        bot.later(notices.tell_directly(bot, to, sorry, as_written(text)))
-    return {}
+        bot.later(notices.tell_directly(bot, by, sorry, as_written(text)))
 
 
 async def shortcut(bot: Bot, body: Json) -> None:
-    message, channel, response_url = body["message"], body["channel"]["id"], body["response_url"]
+    used, message = Interaction(bot, body, bot.people.best_guess(body["user"])), body["message"]
     thread = message.get("thread_ts") or message["ts"]
-    view = await start_form(bot, body["user"]["id"], channel, thread, as_written(message.get("text", "")))
-    to = Whereabouts(body["user"]["id"], channel, None, response_url, bot.clock.now())
-    show(bot, to, "views.open", trigger_id=body["trigger_id"], view=view)
+    view = await start_form(bot, used.who.id, used.channel, thread, as_written(message.get("text", "")))
+    show(bot, used.whereabouts, "views.open", trigger_id=body["trigger_id"], view=view)
 
 
 async def submitted(form: Form) -> None:

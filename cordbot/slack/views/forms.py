@@ -21,7 +21,7 @@ from cordbot.slack.views.blocks import (
 )
 from cordbot.slack.views.text import excerpt
 from cordbot.tree import redo
-from cordbot.tree.answering import MAX_ADDED_BUDGET
+from cordbot.tree.budget import MAX_ADDED_BUDGET
 from cordbot.tree.model import Answer, Node
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.record import one_line
