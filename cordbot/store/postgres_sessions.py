@@ -5,9 +5,11 @@ import contextlib
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 
 import asyncpg
 import structlog
+from tenacity import AsyncRetrying, retry_if_exception, wait_fixed
 
 from cordbot.store.database import StoreError
 from cordbot.store.postgres_server import Server, is_fault, lock_key
@@ -32,18 +34,14 @@ async def until_lost(connection: asyncpg.Connection) -> None:
 
 
 async def reconnect(connect: Callable[[], Awaitable[asyncpg.Connection]]) -> asyncpg.Connection:
-    while True:
-        try:
-            return await connect()
-        except Exception as error:
-            if not is_fault(error):
-                raise
-        await asyncio.sleep(RECONNECT_SECONDS)
+    retrying = AsyncRetrying(retry=retry_if_exception(is_fault), wait=wait_fixed(RECONNECT_SECONDS))
+    connection: asyncpg.Connection = await retrying(connect)
+    return connection
 
 
 async def lead(server: Server, name: str, work: Callable[[], Awaitable[None]]) -> None:
     while True:
-        connection = await reconnect(lambda: _lock(server, name))
+        connection = await reconnect(partial(_lock, server, name))
         working, watching = asyncio.ensure_future(work()), asyncio.create_task(until_lost(connection))
         try:
             await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
@@ -73,7 +71,7 @@ async def exclusively(server: Server, name: str, if_taken: str) -> AsyncIterator
             while True:
                 await until_lost(connection)
                 connection.terminate()
-                connection = await reconnect(lambda: _lock(server, name, if_taken, RETAKE_SECONDS))
+                connection = await reconnect(partial(_lock, server, name, if_taken, RETAKE_SECONDS))
         except StoreError:
             interruption.reschedule(0)
 
