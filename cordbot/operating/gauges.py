@@ -1,13 +1,10 @@
 """The installation's state as metrics. It is read from the database, so every process reports the same."""
 
-from typing import get_args
-
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from sqlalchemy import Connection
 
 from cordbot.chat.platform import Platform
 from cordbot.store import census, runs, spending
-from cordbot.tree.model import Status
 
 MESSAGES_WATCHED = 1_000
 
@@ -21,9 +18,8 @@ class Gauges:
     def read(self, connection: Connection, now: float) -> list[Gauge]:
         name, owner = self._platform.name, self._platform.owner
         by_status = Gauge("cord_runs", "Stored runs", labels=["status"])
-        counts = census.runs_by_status(connection)
-        for status in (*get_args(Status), "paused"):
-            by_status.add_metric([status], counts.get(status, 0))
+        for status, count in census.runs_by_status(connection).items():
+            by_status.add_metric([status], count)
         questions, backlog = census.open_questions(connection), census.backlog(connection)
         return [
             by_status,

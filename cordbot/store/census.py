@@ -1,22 +1,30 @@
 """Counts of what the database holds, for health checks and metrics."""
 
+from typing import get_args
+
 from sqlalchemy import Connection, func, select
 
 from cordbot.store.outbox_tables import outbox
 from cordbot.store.tables import runs, waits
+from cordbot.tree.model import Status
 
+STATUSES = (*get_args(Status), "paused")
 _UNSENT = outbox.c.revision > outbox.c.sent_revision
 
 
 def ping(connection: Connection) -> bool:
-    """Reads a table, since a bare SELECT 1 works on a file that does not."""
+    """Reads a table, since a bare SELECT 1 never touches the disk."""
     connection.execute(select(runs.c.id).limit(1)).all()
     return True
 
 
 def runs_by_status(connection: Connection) -> dict[str, int]:
-    query = select(runs.c.status, func.count()).group_by(runs.c.status)
-    return {row.status: row[1] for row in connection.execute(query)}
+    """Nearly all are complete. Counting the whole table and the others is far quicker than grouping those."""
+    others = [status for status in STATUSES if status != "complete"]
+    query = select(runs.c.status, func.count()).where(runs.c.status.in_(others)).group_by(runs.c.status)
+    counts = dict.fromkeys(STATUSES, 0) | {row.status: row[1] for row in connection.execute(query)}
+    total = connection.scalar(select(func.count()).select_from(runs)) or 0
+    return counts | {"complete": total - sum(counts.values())}
 
 
 def open_questions(connection: Connection) -> int:

@@ -22,6 +22,7 @@ async def test_the_metrics_follow_a_run_and_name_nobody(office, slack, model):
 
     during = await metrics(port)
     assert during["cord_runs waiting"] == during["cord_open_questions"] == during["cord_jobs"] == 1
+    assert during["cord_runs complete"] == 0
     assert during["cord_model_calls_in_flight"] == during[f"cord_model_failures_total passing {MODEL}"] == 1
     assert limited.times == 0
     assert (
@@ -40,6 +41,7 @@ async def test_the_metrics_follow_a_run_and_name_nobody(office, slack, model):
     after = await metrics(
         port, until=lambda found: office.clock.advance(1) or not found["cord_outbox_backlog"]
     )
+    assert (after["cord_runs complete"], after["cord_runs waiting"]) == (1, 0)
     assert after["cord_outbox_oldest_seconds"] == after["cord_open_questions"] == after["cord_jobs"] == 0
     assert after[f"cord_model_calls_total {MODEL}"] == len(model.requests) == 4
     assert after[f"cord_model_call_seconds_count {MODEL}"] == 3

@@ -1,7 +1,4 @@
-"""A whole chat platform, for a chat that posts each message to Cord and takes the replies at a webhook.
-
-A message that begins with a question's id answers it. Anything else is a goal.
-"""
+"""A whole chat platform, for a chat that posts each message to Cord and takes the replies at a webhook."""
 
 import re
 import secrets
@@ -20,12 +17,11 @@ from cordbot.tree import answering
 from cordbot.tree.model import Person, Place, Refused
 from cordbot.tree.results import as_text
 
+# A message that begins with a question's id answers it. Anything else is a goal.
 ANSWER = re.compile(r"(\w+)/(-?\d+)/(\d+) (.+)", re.DOTALL)
 
 
 class OnlyTheRequester:
-    """The `Directory` of a chat that cannot list its people."""
-
     async def resolve(self, run, reference):
         return (run.requester,) if reference == run.requester.id else "Only the requester can be asked."
 
@@ -40,14 +36,13 @@ class Webhook(Platform):
     def __init__(self, engine, session):
         self.engine, self.session = engine, session
         self.url, self.token = secret("WEBHOOK_URL"), secret("WEBHOOK_TOKEN")
+        session.headers["Token"] = self.token
         self.routes = [web.post("/webhook", self.receive)]
 
     @classmethod
     @asynccontextmanager
     async def open(cls, host):
-        async with ClientSession(
-            headers={"Token": secret("WEBHOOK_TOKEN")}, raise_for_status=True
-        ) as session:
+        async with ClientSession(raise_for_status=True) as session:
             yield cls(host.engine, session)
 
     def lanes(self):
@@ -92,6 +87,6 @@ def render(row, tree):
         return "\n".join([node.goal, *options, f"Begin your answer with {row.run_id}/{node.id}/{node.epoch}"])
     if row.kind == "said":
         return row.data["text"]
-    if row.kind == "final" and tree.finished:
+    if row.kind == "final" and tree.finished and tree.root.ended_at == row.data["at"]:
         return as_text(tree.root.result) or tree.root.reason
     return None
