@@ -2,9 +2,9 @@
 
 from cordbot.slack.api import Rejected, Unavailable
 from cordbot.slack.bot import Bot
-from cordbot.slack.people import Member
+from cordbot.slack.people import Member, is_dm, is_public
 from cordbot.store import outbox
-from cordbot.tree.model import Node, Refused, Run
+from cordbot.tree.model import Node, Person, Refused, Run
 
 NOT_ANSWERING = "Slack is slow to say who you are, so nothing changed. Try again in a moment."
 _INVITE = "Cord is not in that conversation. Type `/invite @Cord` there, or send Cord a direct message."
@@ -20,6 +20,12 @@ CANNOT_POST = {
     "restricted_action_non_threadable_channel": "That channel has no threads. Use another channel.",
     "restricted_action_thread_locked": "That thread is locked. Use another thread.",
     "cannot_reply_to_message": "That message cannot have a thread. Use another one.",
+}
+# Cord's own reasons, which it treats as Slack's.
+SHARED, GUEST_JOINED = "shared_channel", "guest_joined"
+MUST_NOT_POST = {
+    SHARED: "It is now shared with another organisation, and is not in `allowed_channels` in cord.toml.",
+    GUEST_JOINED: "A guest has joined it, and this run has read channels that guests cannot.",
 }
 
 
@@ -39,7 +45,7 @@ async def check_may_start(bot: Bot, member: Member, channel: str) -> None:
         info = await bot.people.channel(channel, fresh=True)
         listed = channel in bot.config.allowed_channels
         where = f"An admin can add {channel} to `allowed_channels` in cord.toml."
-        if info.get("is_ext_shared") and not listed:
+        if await is_off_limits(bot, channel):
             raise Refused(
                 f"This conversation is shared with another organisation, so Cord stays out. {where}"
             )
@@ -55,9 +61,47 @@ async def check_may_start(bot: Bot, member: Member, channel: str) -> None:
         raise Refused(CANNOT_POST.get(refusal.code, _INVITE)) from None
 
 
+async def is_off_limits(bot: Bot, channel: str) -> bool:
+    """Whether it is shared with another organisation, and no admin has allowed that."""
+    return channel not in bot.config.allowed_channels and await bot.people.is_shared(channel)
+
+
+async def check_may_post(bot: Bot, channel: str, run: Run | None) -> None:
+    """Who is in a channel can change after a run has started there."""
+    if is_dm(channel):
+        return
+    if await is_off_limits(bot, channel):
+        raise Rejected("post", SHARED)
+    if run and run.read_elsewhere and not await _is_all_ours(bot, channel):
+        raise Rejected("post", GUEST_JOINED)
+
+
+async def enter_to_read(bot: Bot, run: Run, channel: str) -> bool:
+    """Joins a channel other than the run's, if everyone in the run's may read it."""
+    assert run.place
+    info, allowed = await bot.people.channel(channel, fresh=True), bot.config.allowed_channels
+    is_allowed = channel in allowed or not (allowed or info.get("is_ext_shared"))
+    if not (is_public(info) and is_allowed and await _is_all_ours(bot, run.place.channel, fresh=True)):
+        return False
+    if not info.get("is_member"):
+        await bot.api.call("conversations.join", channel=channel)
+    await bot.engine.change(run.id, lambda tree: tree.change_run(read_elsewhere=True))
+    return True
+
+
+async def _is_all_ours(bot: Bot, channel: str, fresh: bool = False) -> bool:
+    info = await bot.people.channel(channel, fresh)
+    return not info.get("is_ext_shared") and await bot.people.only_full_members(channel, fresh)
+
+
+def is_unwelcome(bot: Bot, member: Member, channel: str | None) -> bool:
+    """Someone from another organisation, in a channel that was shared after Cord had posted in it."""
+    return member.external and channel not in bot.config.allowed_channels
+
+
 async def may_read(bot: Bot, member: Member, run: Run, seen_in: str | None = None) -> bool:
     """`seen_in` is the conversation that Slack says they acted in."""
-    if run.place is None:
+    if run.place is None or is_unwelcome(bot, member, run.place.channel):
         return False
     if seen_in == run.place.channel:
         return True
@@ -70,10 +114,10 @@ async def may_read(bot: Bot, member: Member, run: Run, seen_in: str | None = Non
 async def may_read_in(bot: Bot, member: Member, channel: str, requester: str) -> bool:
     """A requester keeps their run when Cord loses its conversation, but not when they are put out of it."""
     if member.id != requester:
-        return await bot.people.can_see(member, channel)
+        return not is_unwelcome(bot, member, channel) and await bot.people.can_see(member, channel)
     try:
         return (
-            channel.startswith("D")
+            is_dm(channel)
             or await bot.people.may_browse(member, channel)
             or await bot.people.is_in(member.id, channel)
         )
@@ -84,6 +128,11 @@ async def may_read_in(bot: Bot, member: Member, channel: str, requester: str) ->
 async def requester_may_read(bot: Bot, run: Run) -> bool:
     member = await bot.people.member(run.requester.id)
     return bool(member and run.place and await may_read_in(bot, member, run.place.channel, member.id))
+
+
+def still_owing(node: Node, epoch: int | None) -> tuple[Person, ...]:
+    """Who has yet to answer the question as it was asked at that epoch."""
+    return node.question.missing if node.question and node.awaits_people and node.epoch == epoch else ()
 
 
 def private_key(run_id: str, node_id: int, epoch: int, user_id: str) -> str:

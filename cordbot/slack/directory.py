@@ -81,6 +81,6 @@ class SlackDirectory:
 
 def _line(member: Member) -> str:
     about = ", ".join(
-        filter(None, (f"@{member.handle}", member.title, "guest" * member.guest, member.timezone))
+        filter(None, (f"@{member.handle}", member.title, "guest" if member.guest else "", member.timezone))
     )
     return f"{member.name} (id {member.id}): {about}"

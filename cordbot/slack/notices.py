@@ -8,20 +8,23 @@ import structlog
 
 from cordbot.slack.api import Rejected, SlackFailure
 from cordbot.slack.bot import Bot
+from cordbot.slack.pacing import limits_of
 from cordbot.slack.views import replies
 from cordbot.slack.views.blocks import Message
 from cordbot.store import outbox
 from cordbot.store.database import StoreError, Transaction
 from cordbot.store.outbox import Outgoing
+from cordbot.tree.model import Run
 
-RESPONSE_URL_SECONDS = 25 * 60
+# Slack shows a whisper only to someone who is still there, and keeps no copy.
+WHISPER_SECONDS = 10 * 60
 QUIETLY = {"unfurl_links": False, "unfurl_media": False}
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
 class Whereabouts:
-    """Where a person acted. Without a channel, or if they cannot be reached in it, they get a DM."""
+    """Where and when a person acted. If they cannot be reached there, or not soon, they get a DM."""
 
     user: str
     channel: str | None = None
@@ -34,6 +37,16 @@ def notice(to: Whereabouts, message: Message, key: str | None = None, run_id: st
     """With a `key` and a `run_id`, it is sent only once in that run."""
     payload = {"to": asdict(to), "message": asdict(message)}
     return Outgoing(key or f"notice:{secrets.token_hex(8)}", to.user, "notice", run_id, payload=payload)
+
+
+def requester_left(run: Run) -> list[Outgoing]:
+    """Sent only once in a run."""
+    assert run.place
+    places = run.place.channel, run.requester.id
+    return [
+        Outgoing(f"{run.id}:requester-left:{place}", place, "text", run.id, payload=asdict(message))
+        for place, message in zip(places, replies.requester_left(run.requester), strict=True)
+    ]
 
 
 def tell_within(transaction: Transaction, to: Whereabouts, *messages: Message) -> None:
@@ -63,14 +76,25 @@ async def tell_directly(bot: Bot, to: Whereabouts, words: str, typed: str = "") 
 
 async def whisper(bot: Bot, to: Whereabouts, message: Message) -> str | None:
     """Show it where they acted, and return its id. None if that cannot be done."""
+    if bot.clock.now() > to.at + WHISPER_SECONDS:
+        return None
     body = vars(message) | QUIETLY
     if to.channel:
         with contextlib.suppress(Rejected):
-            where = {"channel": to.channel, "user": to.user, "thread_ts": to.thread}
+            where = {"channel": to.channel, "user": to.user, "thread_ts": await _open_thread(bot, to)}
             return str((await bot.api.call("chat.postEphemeral", **where, **body))["message_ts"])
-    if to.response_url and bot.clock.now() < to.at + RESPONSE_URL_SECONDS:
+    if to.response_url:
         with contextlib.suppress(Rejected):
             privately = {"response_type": "ephemeral", "replace_original": False}
             await bot.api.post_to(to.response_url, json=body | privately)
             return "ephemeral"
     return None
+
+
+async def _open_thread(bot: Bot, to: Whereabouts) -> str | None:
+    """Slack hides a whisper in a thread without replies, and the only one may just have been deleted."""
+    if to.thread and not bot.api.pacer.delay(*limits_of("conversations.replies")):
+        with contextlib.suppress(SlackFailure):
+            thread = await bot.api.call("conversations.replies", channel=to.channel, ts=to.thread, limit=1)
+            return to.thread if thread["messages"][0].get("reply_count") else None
+    return to.thread

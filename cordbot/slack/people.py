@@ -1,6 +1,8 @@
 """Who is who in the workspace, and who is in which conversation. Answers are remembered briefly."""
 
-from collections.abc import Sequence
+import asyncio
+import contextlib
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -8,12 +10,15 @@ from cachetools import LRUCache, TTLCache
 
 from cordbot.clock import Clock
 from cordbot.slack.api import Api, Json, Rejected
+from cordbot.slack.pacing import limits_of
 from cordbot.tree.model import Person
 
 FRESH_SECONDS = 60
+SHARING_SECONDS = 15
 ROSTER_SECONDS = 600
 STALE_SECONDS = 3_600
 LOOKED_UP_SINGLY = 10
+CHANNELS = "public_channel,private_channel,mpim"
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,8 @@ class People:
         self._api, self._installation, self._admins = api, installation, admins
         self._members: TTLCache[str, Member] = TTLCache(10_000, FRESH_SECONDS, clock.now)
         self._channels: TTLCache[str, Json] = TTLCache(1_000, FRESH_SECONDS, clock.now)
+        self._shared: TTLCache[str, bool] = TTLCache(100_000, SHARING_SECONDS, clock.now)
+        self._listing = asyncio.Lock()
         self._inside: TTLCache[str, frozenset[str]] = TTLCache(200, FRESH_SECONDS, clock.now)
         self._roster: TTLCache[None, dict[str, Member]] = TTLCache(1, ROSTER_SECONDS, clock.now)
         self._groups: TTLCache[None, dict[str, Json]] = TTLCache(1, FRESH_SECONDS, clock.now)
@@ -95,7 +102,8 @@ class People:
         if known := self._last_known.get(user["id"]) or self._roster.get(None, {}).get(user["id"]):
             return known
         name = user.get("name") or user.get("username") or user["id"]
-        return Member(user["id"], name, admin=user["id"] in self._admins, verified=False)
+        external = user.get("team_id") not in (None, self._installation.team)
+        return Member(user["id"], name, admin=user["id"] in self._admins, external=external, verified=False)
 
     async def roster(self) -> dict[str, Member]:
         if (roster := self._roster.get(None)) is None:
@@ -114,10 +122,29 @@ class People:
         return groups
 
     async def channel(self, channel_id: str, fresh: bool = False) -> Json:
+        if not fresh and self._api.pacer.delay(*limits_of("conversations.info")):
+            await self._list_unless_in(self._channels, channel_id)
         if fresh or (info := self._channels.get(channel_id)) is None:
             answer = await self._api.call("conversations.info", channel=channel_id)
-            info = self._channels[channel_id] = answer["channel"]
+            info = self._remember(answer["channel"])
         return info
+
+    async def joined(self, kinds: str) -> list[Json]:
+        """The conversations that Cord is in. Empty if Slack refuses to list them."""
+        with contextlib.suppress(Rejected):
+            listed = self._api.pages("users.conversations", "channels", types=kinds, exclude_archived=True)
+            return [self._remember(each | {"is_member": True}) async for each in listed]
+        return []
+
+    async def is_shared(self, channel_id: str) -> bool:
+        """With another organisation. Every message asks this, so one listing answers for all channels."""
+        await self._list_unless_in(self._shared, channel_id)
+        if (shared := self._shared.get(channel_id)) is not None:
+            return shared
+        return bool((await self.channel(channel_id, fresh=True)).get("is_ext_shared"))
+
+    def note_shared(self, channel_id: str) -> None:
+        self._shared[channel_id] = True
 
     async def is_in(self, user_id: str, channel_id: str) -> bool:
         return not await self.outside(channel_id, {user_id})
@@ -133,10 +160,16 @@ class People:
         ids = self._inside[channel_id] = frozenset([each async for each in listed])
         return ids
 
+    async def only_full_members(self, channel_id: str, fresh: bool = False) -> bool:
+        """Whether no guest, and nobody from another organisation, is in it."""
+        known = None if fresh else self._inside.get(channel_id)
+        inside = sorted(known or await self.inside(channel_id))
+        members = await self.several(inside, fresh)
+        return len(members) == len(inside) and not any(each.guest or each.external for each in members)
+
     async def may_browse(self, member: Member, channel_id: str) -> bool:
         """Whether they can read it without being in it."""
-        info = await self.channel(channel_id)
-        return member.is_full and not (info.get("is_private") or info.get("is_im") or info.get("is_mpim"))
+        return is_public(await self.channel(channel_id)) and member.is_full
 
     async def can_see(self, member: Member, channel_id: str) -> bool:
         try:
@@ -148,6 +181,16 @@ class People:
         if user_id not in self._dms:
             self._dms[user_id] = (await self._api.call("conversations.open", users=user_id))["channel"]["id"]
         return self._dms[user_id]
+
+    async def _list_unless_in(self, known: Container[str], channel_id: str) -> None:
+        if channel_id not in known and not is_dm(channel_id):
+            async with self._listing:
+                if channel_id not in known:
+                    await self.joined(CHANNELS)
+
+    def _remember(self, info: Json) -> Json:
+        self._channels[info["id"]], self._shared[info["id"]] = info, bool(info.get("is_ext_shared"))
+        return info
 
     def _member(self, user: Json) -> Member:
         profile, home = user.get("profile", {}), self._installation
@@ -174,6 +217,10 @@ def is_user_id(slack_id: str) -> bool:
 
 def is_dm(channel_id: str) -> bool:
     return channel_id.startswith("D")
+
+
+def is_public(info: Json) -> bool:
+    return not (info.get("is_private") or info.get("is_im") or info.get("is_mpim"))
 
 
 def _known_zone(name: str | None) -> str:

@@ -10,9 +10,10 @@ from cordbot.slack.bot import Bot
 from cordbot.slack.notices import Whereabouts
 from cordbot.slack.people import Member
 from cordbot.slack.views.blocks import Message
-from cordbot.store import inbox
+from cordbot.store import inbox, runs
 from cordbot.store.database import Transaction
 from cordbot.store.inbox import Item
+from cordbot.store.runs import Summary
 from cordbot.tree.model import Refused
 
 _FILE_FIELDS = ("id", "name", "mimetype", "size", "url_private", "file_access")
@@ -39,9 +40,10 @@ class Request:
 
     def whereabouts(self, at: float) -> Whereabouts:
         if not self.encoded:
-            # A form's channel may not be on their screen, and Slack hides a whisper in an empty thread.
+            # A form's channel may not be on their screen.
             return Whereabouts(self.user)
-        return Whereabouts(self.user, self.channel, self.thread, self.response_url, at)
+        # A message may have been read back long after it was written.
+        return Whereabouts(self.user, self.channel, self.thread, self.response_url, float(self.ts or at))
 
 
 def attachments(files: list[Json] | None) -> list[Json]:
@@ -72,6 +74,17 @@ class Task:
         if member is None:
             raise Refused("Slack does not say who you are, so Cord cannot act for you.")
         return member
+
+    async def conversation(self) -> str:
+        """Where the work is wanted. A form that names no channel means its author's DM."""
+        return self.request.channel or await self.bot.people.dm(self.request.user)
+
+    async def runs_in_thread(self) -> list[Summary]:
+        """Newest first."""
+        channel, thread = self.request.channel, self.request.thread
+        if not (channel and thread):
+            return []
+        return await self.bot.database.read(lambda connection: runs.in_thread(connection, channel, thread))
 
     async def finish(
         self, *replies: Message, change: Callable[[Transaction], object] | None = None, keep: bool = False

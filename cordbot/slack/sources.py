@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from cordbot.agent.tools import Output, Tool
-from cordbot.slack import reading
+from cordbot.slack import access, reading
 from cordbot.slack.api import Json, Rejected, SlackFailure
 from cordbot.slack.bot import Bot
 from cordbot.tree.model import Refused, Run
@@ -23,8 +23,8 @@ def tools(bot: Bot) -> list[Tool]:
         assert run.place
         channel, thread = _target(arguments["link"]) if arguments.get("link") else (run.place.channel, None)
         try:
-            if channel != run.place.channel:
-                await _enter(bot, channel, run.place.channel)
+            if channel != run.place.channel and not await access.enter_to_read(bot, run, channel):
+                raise Refused(_CLOSED)
             text = await _read(bot, run, channel, thread, arguments.get("days", DEFAULT_DAYS))
         except Rejected:
             raise Refused(_CLOSED) from None
@@ -57,24 +57,6 @@ def _target(link: str) -> tuple[str, str | None]:
         raise Refused("That is not a Slack link. Ask the requester for one, from Copy link.")
     message = f"{found[2]}.{found[3]}" if found[2] else None
     return found[1], parse_qs(url.query).get("thread_ts", [message])[0]
-
-
-async def _enter(bot: Bot, channel: str, home: str) -> None:
-    info, allowed = await bot.people.channel(channel, fresh=True), bot.config.allowed_channels
-    is_public = not any(info.get(kind) for kind in ("is_private", "is_im", "is_mpim"))
-    is_allowed = channel in allowed or not (allowed or info.get("is_ext_shared"))
-    if not (is_public and is_allowed and await _only_full_members(bot, home)):
-        raise Refused(_CLOSED)
-    if not info.get("is_member"):
-        await bot.api.call("conversations.join", channel=channel)
-
-
-async def _only_full_members(bot: Bot, channel: str) -> bool:
-    if (await bot.people.channel(channel, fresh=True)).get("is_ext_shared"):
-        return False
-    inside = sorted(await bot.people.inside(channel))
-    members = await bot.people.several(inside, fresh=True)
-    return len(members) == len(inside) and not any(each.guest or each.external for each in members)
 
 
 async def _read(bot: Bot, run: Run, channel: str, thread: str | None, days: float) -> str:

@@ -142,6 +142,17 @@ async def test_the_bot_posts_only_where_it_may(slack, api, post, eng, legal):
     assert slack.refusals == []
 
 
+async def test_an_ephemeral_message_is_shown_in_a_thread_only_if_that_has_a_reply(slack, api, eng):
+    reader = slack.add_user("reader")
+    eng.members.add(reader.id)
+    root = (await api.chat_postMessage(channel=eng.id, text="A topic"))["ts"]
+    await api.chat_postEphemeral(channel=eng.id, user=reader.id, text="Too early", thread_ts=root)
+    await api.chat_postMessage(channel=eng.id, text="A reply", thread_ts=root)
+    await api.chat_postEphemeral(channel=eng.id, user=reader.id, text="In time", thread_ts=root)
+    assert [message.text for message in slack.ephemerals(reader)] == ["In time"]
+    assert [call.outcome for call in slack.refusals] == ["never_shown"]
+
+
 async def test_inviting_needs_a_scope_that_the_manifests_do_not_ask_for(slack, api, eng):
     finance = slack.add_user("finance")
     assert await error(api.conversations_invite(channel=eng.id, users=[finance.id])) == "missing_scope"

@@ -51,3 +51,27 @@ async def test_not_by_the_run_moving_to_their_dm(office, slack, deal):
     await settle(office)
     slack.refusals.clear()
     assert leaks(office) == []
+
+
+async def test_the_thread_and_the_requester_are_told_that_a_new_question_goes_unseen(office, slack, deal):
+    card = slack.messages(deal)[0]
+    await office.reply(card, "requester started this run but has left")
+    await office.told(office.requester, "no longer in")
+    question = await office.reply(card, "SecretCo", "Yes")
+    await slack.pick(office.admin, question, office.admin)
+    await slack.click(office.admin, question, "Yes")
+    await office.final(card)
+    assert leaks(office) == []
+
+
+async def test_of_an_earlier_question_they_are_told_once_when_its_reminder_is_due(office, slack):
+    deal = slack.add_channel("deal", [office.requester, office.admin], private=True)
+    card = await office.run(ask("Buy SecretCo?", "Yes", "No"), wait_for(), channel=deal)
+    await office.reply(card, "SecretCo", "Yes")
+    await settle(office)
+    deal.members.remove(office.requester.id)
+    for day in ("08", "09"):
+        await go_to(office, f"2027-03-{day} 09:05")
+        assert len(office.replies(card, "has left this channel")) == 1
+        assert len(office.private(office.requester)) == 1
+    assert leaks(office) == []

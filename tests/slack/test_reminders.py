@@ -123,3 +123,40 @@ async def test_an_overfull_digest_begins_with_what_has_a_deadline(office):
     await go_to(office, "2027-03-08 09:01")
     (digest,) = digests(office, office.requester)
     assert "Sign today?" in digest.plain.splitlines()[1] and "And 2 more" in digest.plain
+
+
+async def reminded(office):
+    card = await asking(office, office.sre)
+    await go_to(office, "2027-03-08 09:05", "UTC")
+    return card, digests(office, office.sre)[0]
+
+
+@pytest.mark.parametrize("where", ["in its thread", "below it"])
+async def test_a_reply_to_a_digest_is_offered_as_the_answer(office, slack, where):
+    card, digest = await reminded(office)
+    thread, paid_for = digest.ts if where == "in its thread" else None, len(office.model.requests)
+    for text in ("Hmm", "blue"):
+        await slack.say(office.sre, slack.dm(office.sre), text, thread_ts=thread)
+        await settle(office)
+    assert len(office.model.requests) == paid_for
+    await slack.click(office.sre, slack.ephemerals(office.sre)[-1], "Use as my answer")
+    assert "sre-lead: Blue" in (await office.final(card)).plain
+
+
+async def test_a_reply_to_a_digest_can_be_a_goal_and_the_next_dm_is_one_at_once(office, slack):
+    await reminded(office)
+    goal = await slack.say(office.sre, slack.dm(office.sre), "Draft a memo")
+    await slack.click(office.sre, await office.told(office.sre, "or a new goal?"), "Start a run")
+    await office.final(goal)
+    await office.final(await slack.say(office.sre, slack.dm(office.sre), "Draft another"))
+
+
+async def test_done_below_a_digest_starts_nothing_but_a_goal_days_later_does(office, slack):
+    card, _ = await reminded(office)
+    await slack.click(office.sre, await office.reply(card, "Colour?", "Red"), "Red")
+    await office.final(card)
+    done = await slack.say(office.sre, slack.dm(office.sre), "done")
+    assert (await office.told(office.sre, "Was that a new goal?")).buttons == ["Start a run"]
+    await go_to(office, "2027-03-10 09:05")
+    await office.final(await slack.say(office.sre, slack.dm(office.sre), "Draft a memo"))
+    assert office.replies(done) == []

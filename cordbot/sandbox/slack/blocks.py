@@ -50,6 +50,12 @@ _MULTI = {**_FIELD, "max_selected_items": integer(limit.MULTI_SELECT_MAX_SELECTE
 _OPTIONS = array(_option(), limit.SELECT_OPTIONS_MAX_ITEMS)
 _GROUP = record({"label": _text(limit.OPTION_GROUP_LABEL_MAX_LENGTH), "options": _OPTIONS})
 _MENU = {"options": _OPTIONS, "option_groups": array(_GROUP, limit.SELECT_OPTION_GROUPS_MAX_ITEMS)}
+_FILTER = record(
+    {},
+    include=array(among("im", "mpim", "private", "public")),
+    exclude_external_shared_channels=boolean,
+    exclude_bot_users=boolean,
+)
 _ID = string(limit.BLOCK_ID_MAX_LENGTH)
 _IMAGE = {"image_url": string(limit.IMAGE_IMAGE_URL_MAX_LENGTH), "slack_file": unchecked}
 _ALT_TEXT = {"alt_text": string(limit.IMAGE_ALT_TEXT_MAX_LENGTH)}
@@ -80,7 +86,7 @@ _PICKERS = {
     "users_select": record({}, **_FIELD, initial_user=_ID),
     "channels_select": record({}, **_FIELD, initial_channel=_ID),
     "conversations_select": record(
-        {}, **_FIELD, initial_conversation=_ID, default_to_current_conversation=boolean, filter=unchecked
+        {}, **_FIELD, initial_conversation=_ID, default_to_current_conversation=boolean, filter=_FILTER
     ),
     "datepicker": record({}, **_FIELD, initial_date=string(10, 10)),
     "timepicker": record({}, **_FIELD, initial_time=string(5, 5), timezone=_ID),

@@ -73,7 +73,15 @@ def encode(ws: Workspace, user: User, control: Control, given: Any) -> Any:
     return None if given in (None, "") else _encode_one(control, given)
 
 
+def _offers(control: Control, channel: Channel) -> bool:
+    """Whether a conversation picker's filter lets it through."""
+    kind = channel.direct or ("private" if channel.private else "public")
+    return kind in control.element.get("filter", {}).get("include", [kind])
+
+
 def _encode_one(control: Control, given: Any) -> Any:
+    if isinstance(given, Channel) and not _offers(control, given):
+        raise NotPossible(f"{control.label!r} does not offer {given.name}")
     if isinstance(given, User | Channel):
         return given.id
     if not control.options:

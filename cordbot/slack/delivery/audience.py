@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from cordbot.engine.announcements import question_key
-from cordbot.slack import access
+from cordbot.slack import access, notices
 from cordbot.slack.bot import Bot
-from cordbot.slack.delivery.parcels import Parcel, as_rows
+from cordbot.slack.delivery.parcels import Parcel, as_rows, subject
+from cordbot.slack.reminders import digests
 from cordbot.slack.views import questions, replies, words
 from cordbot.slack.views.blocks import Message, context
 from cordbot.store.outbox import Outgoing, Row
@@ -18,33 +19,28 @@ from cordbot.tree.tree import Tree
 MOST_PROMPTS = 10
 
 
-async def subject(bot: Bot, row: Row) -> tuple[Tree, Node]:
-    assert row.run_id
-    tree = await bot.engine.view(row.run_id)
-    return tree, tree[row.node_id or 0]
-
-
 def reach_key(run_id: str, node_id: int, epoch: int, user_id: str) -> str:
     return f"{run_id}:out_of_reach:{node_id}:{epoch}:{user_id}"
 
 
 async def check(bot: Bot, rows: Sequence[Row]) -> Parcel:
+    """There is such a row whenever a question gets new assignees."""
     row = rows[0]
     tree, node = await subject(bot, row)
-    run, owing = tree.run, _owing(node, row)
+    run, owing = tree.run, [person.id for person in access.still_owing(node, row.epoch)]
+    await digests.expect_answers(bot, (run.id, node.id, node.epoch), owing)
+    has_left = run.requester.id in owing and not await access.requester_may_read(bot, run)
+    return [*(notices.requester_left(run) if has_left else []), *await _for_the_others(bot, row, tree, node)]
+
+
+async def _for_the_others(bot: Bot, row: Row, tree: Tree, node: Node) -> list[Outgoing]:
+    run, owing = tree.run, access.still_owing(node, row.epoch)
     others = [person for person in owing if person.id != run.requester.id]
     if not (others and run.place and node.question):
         return []
     members = {each.id: each for each in await bot.people.several([each.id for each in others], fresh=True)}
-    gone = {
-        person.id: why
-        for person in others
-        if (
-            why := members[person.id].cannot_answer
-            if person.id in members
-            else f"{person.name} is not known here."
-        )
-    }
+    gone = {person.id: f"{person.name} is not known here." for person in others if person.id not in members}
+    gone |= {member.id: member.cannot_answer for member in members.values() if member.cannot_answer}
     if len(gone) == len(owing) and not node.question.anyone:
         with contextlib.suppress(Refused):
             await bot.engine.change(
@@ -64,9 +60,10 @@ async def check(bot: Bot, rows: Sequence[Row]) -> Parcel:
             prompts.append(
                 _prompt(row, person, f"{person.name} cannot see this conversation.", may_send=True)
             )
-    more = len(prompts) - MOST_PROMPTS
-    rest = [replies.brief(f"👀 {more} more of those asked in {node.ref} cannot see it either.")] * (more > 0)
-    return [*pointers, *prompts[:MOST_PROMPTS], *as_rows(row, rest)]
+    if (more := len(prompts) - MOST_PROMPTS) > 0:
+        rest = replies.brief(f"👀 {more} more of those asked in {node.ref} cannot see it either.")
+        prompts[MOST_PROMPTS:] = as_rows(row, [rest])
+    return [*pointers, *prompts]
 
 
 async def out_of_reach(bot: Bot, rows: Sequence[Row]) -> Parcel:
@@ -76,30 +73,20 @@ async def out_of_reach(bot: Bot, rows: Sequence[Row]) -> Parcel:
         outcome = f"✉️ Sent to {words.name(person)} privately."
     elif row.data.get("invited"):
         outcome = f"👋 {words.name(person)} can see this conversation now."
-    elif all(each.id != person.id for each in _owing(node, row)):
+    elif all(each.id != person.id for each in access.still_owing(node, row.epoch)):
         outcome = f"{words.name(person)} could not see this conversation, and is no longer awaited."
     else:
-        return questions.out_of_reach(tree, node, person, row.data["why"], row.data["may_send"], row.revision)
+        return handing_over.out_of_reach(tree, node, person, row.data["why"], row.data["may_send"], row.revision)
     return Message(outcome, [context(outcome)]) if row.message_ts else []
-
-
-async def private(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    row = rows[0]
-    tree, node = await subject(bot, row)
-    return questions.private_question(tree, node, row.epoch or 0, row.channel, row.data["text"])
 
 
 async def reassigned(bot: Bot, rows: Sequence[Row]) -> Parcel:
     row = rows[0]
     _, node = await subject(bot, row)
-    if not (owing := _owing(node, row)):
+    if not (owing := access.still_owing(node, row.epoch)):
         return []
     # A person is reassigned to one at a time, and is listed last. A backup replaces all who were missing.
-    return questions.reassigned(node, row.data["text"], owing[-1:] if row.data["by"] else owing)
-
-
-def _owing(node: Node, row: Row) -> tuple[Person, ...]:
-    return node.question.missing if node.question and node.awaits_people and node.epoch == row.epoch else ()
+    return handing_over.reassigned(node, row.data["text"], owing[-1:] if row.data["by"] else owing)
 
 
 def _prompt(row: Row, person: Person, why: str, may_send: bool) -> Outgoing:

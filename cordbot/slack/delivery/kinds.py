@@ -1,155 +1,55 @@
-"""Every kind of row in the outbox, and how each becomes a message from the run as it stands now."""
+"""Every kind of row in the outbox: how it becomes a message, and how that is sent."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
-from cordbot.engine.announcements import question_key
 from cordbot.slack.bot import Bot
-from cordbot.slack.delivery import audience
-from cordbot.slack.delivery.parcels import Kind, Parcel, Upload, Whisper, as_rows
-from cordbot.slack.home import publishing, visits
-from cordbot.slack.notices import Whereabouts
+from cordbot.slack.delivery import audience, composing
+from cordbot.slack.delivery.parcels import Parcel
+from cordbot.slack.home import publishing
+from cordbot.slack.pacing import Limit
 from cordbot.slack.reminders import digests
-from cordbot.slack.views import card, questions, replies, results
-from cordbot.slack.views.blocks import Message
-from cordbot.slack.views.text import line
-from cordbot.store import files, outbox, schedules, trees
-from cordbot.store.files import File
+from cordbot.slack.views.results import RESULTS_PER_MESSAGE
 from cordbot.store.outbox import Row
-from cordbot.tree.model import Node
-from cordbot.tree.tree import Tree
 
 
-async def _card(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    row = rows[0]
-    tree, _ = await audience.subject(bot, row)
-    assert tree.run.place
-    await visits.refresh(bot, [tree.run.requester.id])
-    thread = tree.run.place.thread
-    if tree.finished and thread and row.sent_revision and not row.message_ts:
-        return []  # Someone has tidied it away.
-    scheduled = await bot.database.read(partial(schedules.started, run_id=tree.run.id))
-    return card.card(tree, thread in (None, row.message_ts), scheduled)
+@dataclass(frozen=True)
+class Kind:
+    """`compose` gets the rows that share one message: just one, unless `together` allows more."""
+
+    compose: Callable[[Bot, Sequence[Row]], Awaitable[Parcel]]
+    # Lower goes first.
+    urgency: int
+    editable: bool = False
+    together: int = 1
+    # If the requester must hear that it can never be delivered: what to call it.
+    vital: str = ""
+    # The methods that it waits for, if it is not sent with chat.postMessage.
+    calls: tuple[str, ...] = ()
+    # What slows its edits, beside Slack's own limit.
+    edit_limits: Callable[[Row], list[Limit]] = lambda _: []
+    # Whether a run that has no thread yet gets one under this message.
+    starts_thread: bool = False
 
 
-async def _question(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    row = rows[0]
-    tree, node = await audience.subject(bot, row)
-    await visits.refresh(bot, [each.id for each in node.question.assignees] if node.question else [])
-    current = node.epoch == row.epoch and not node.superseded
-    if row.message_ts is None and not (current and node.awaits_people):
-        return []
-    if current:
-        return questions.question_message(tree, node, row.revision, is_edit=row.message_ts is not None)
-    history = await bot.database.read(lambda connection: trees.history(connection, tree.run.id))
-    answers = (
-        each for each in history if (each.kind, each.node, each.epoch) == ("answered", node.id, row.epoch)
-    )
-    return questions.withdrawn(node, list({each.by and each.by.id: each for each in answers}.values()))
-
-
-async def _private(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    await visits.refresh(bot, [rows[0].channel])
-    return await audience.private(bot, rows)
-
-
-async def _audience(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    """There is such a row whenever a question gets new assignees."""
-    tree, node = await audience.subject(bot, rows[0])
-    if node.question and node.awaits_people and node.epoch == rows[0].epoch:
-        owing = [person.id for person in node.question.missing]
-        await digests.expect_answers(bot, (tree.run.id, node.id, node.epoch), owing)
-    return await audience.check(bot, rows)
-
-
-async def _results(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    tree, _ = await audience.subject(bot, rows[0])
-    ended = {
-        node.id: node
-        for row in rows
-        if (node := tree[row.node_id or 0]).epoch == row.epoch and not (node.is_open or node.superseded)
-        if node.status == "failed" or not _is_quiet(bot, rows[0])
-    }
-    unseen = [node for node in ended.values() if not await _shown_by_a_question(bot, tree, node)]
-    return results.results(tree, unseen) if unseen else []
-
-
-async def _shown_by_a_question(bot: Bot, tree: Tree, node: Node) -> bool:
-    keys = [
-        question_key(tree.run.id, asked.id, asked.epoch)
-        for asked in tree.dependents(node)
-        if asked.question and any(each.id == node.id for each in questions.shown_with(tree, asked))
-    ]
-    rows = [await bot.database.read(partial(outbox.with_key, key=key)) for key in keys]
-    return any(row and row.message_ts for row in rows)
-
-
-async def _said(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    parts = results.in_parts(rows[0].data["text"])
-    return parts[0] if len(parts) == 1 else as_rows(rows[0], parts)
-
-
-async def _file(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    row, name = rows[0], rows[0].data["name"]
-    tree, node = await audience.subject(bot, row)
-    if _is_quiet(bot, row) and not tree.finished and not _awaits_a_reader(tree, node.id):
-        return []
-    file = await bot.database.read(lambda connection: files.load(connection, tree.run.id, name))
-    if file is None or not file.data:
-        return []
-    sorry = f"📎 {node.ref} made {line(name, 200)}, but this workspace does not let Cord upload files."
-    return Upload(file, f"📎 From {node.ref}", lambda: [replies.brief(sorry)])
-
-
-async def _report(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    tree, _ = await audience.subject(bot, rows[0])
-    if not (_is_the_ending(tree, rows[0]) and results.needs_report(tree)):
-        return []
-    text = results.report(tree)
-    file = File(results.REPORT_NAME, "text/markdown", text.encode())
-    return Upload(file, "📎 The full report", lambda: results.in_parts(text))
-
-
-async def _final(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    tree, _ = await audience.subject(bot, rows[0])
-    return results.final(tree) if _is_the_ending(tree, rows[0]) else []
-
-
-async def _text(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    return Message(**rows[0].data)
-
-
-async def _notice(bot: Bot, rows: Sequence[Row]) -> Parcel:
-    return Whisper(Whereabouts(**rows[0].data["to"]), Message(**rows[0].data["message"]))
-
-
-def _is_quiet(bot: Bot, row: Row) -> bool:
-    return bot.config.channel(row.channel).quiet
-
-
-def _awaits_a_reader(tree: Tree, node_id: int) -> bool:
-    return any(each.question for each in tree.dependents(tree[node_id]))
-
-
-def _is_the_ending(tree: Tree, row: Row) -> bool:
-    """A redo may have opened the run again since."""
-    return tree.finished and tree.root.ended_at == row.data["at"]
+def _card_limits(row: Row) -> list[Limit]:
+    return [("cards", ""), ("card", row.key)]
 
 
 KINDS = {
-    "notice": Kind(_notice, 0),
-    "question": Kind(_question, 1, editable=True, vital=True),
-    "private": Kind(_private, 1, editable=True, vital=True),
+    "notice": Kind(composing.notice, 0, calls=("chat.postEphemeral",)),
+    "question": Kind(composing.question, 1, editable=True, vital="question #{node}"),
+    "private": Kind(composing.private, 1, editable=True, vital="question #{node}"),
     "reassigned": Kind(audience.reassigned, 2),
-    "audience": Kind(_audience, 2),
+    "audience": Kind(audience.check, 2, calls=("users.info", "conversations.members")),
     "out_of_reach": Kind(audience.out_of_reach, 2, editable=True),
     "home": Kind(publishing.compose, 2, editable=True),
     "reminder": Kind(digests.compose, 3),
-    "said": Kind(_said, 3),
-    "text": Kind(_text, 3),
-    "card": Kind(_card, 4, editable=True),
-    "result": Kind(_results, 5, together=results.RESULTS_PER_MESSAGE),
-    "file": Kind(_file, 6),
-    "report": Kind(_report, 6),
-    "final": Kind(_final, 7, vital=True),
+    "said": Kind(composing.said, 3),
+    "text": Kind(composing.ready_made, 3),
+    "card": Kind(composing.run_card, 4, editable=True, edit_limits=_card_limits, starts_thread=True),
+    "result": Kind(composing.step_results, 5, together=RESULTS_PER_MESSAGE),
+    "file": Kind(composing.made_file, 6),
+    "report": Kind(composing.report, 6),
+    "final": Kind(composing.final, 7, vital="the final answer"),
 }

@@ -1,6 +1,6 @@
 """What a row of the outbox turns into when its turn comes."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
 from cordbot.slack.bot import Bot
@@ -8,6 +8,8 @@ from cordbot.slack.notices import Whereabouts
 from cordbot.slack.views.blocks import Message
 from cordbot.store.files import File
 from cordbot.store.outbox import Outgoing, Row
+from cordbot.tree.model import Node
+from cordbot.tree.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,10 @@ class Whisper:
 Parcel = Message | Upload | Whisper | list[Outgoing]
 
 
-@dataclass(frozen=True)
-class Kind:
-    """`compose` gets the rows that share one message: just one, unless `together` allows more."""
-
-    compose: Callable[[Bot, Sequence[Row]], Awaitable[Parcel]]
-    # Lower goes first.
-    urgency: int
-    editable: bool = False
-    together: int = 1
-    # Whether the requester must hear of it if it can never be delivered.
-    vital: bool = False
+async def subject(bot: Bot, row: Row) -> tuple[Tree, Node]:
+    assert row.run_id
+    tree = await bot.engine.view(row.run_id)
+    return tree, tree[row.node_id or 0]
 
 
 def as_rows(row: Row, messages: Sequence[Message]) -> list[Outgoing]:

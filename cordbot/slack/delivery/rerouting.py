@@ -1,8 +1,8 @@
-"""When a run's conversation is lost, the run goes on in its requester's DM."""
+"""When a run's conversation is lost or no longer safe to post in, it goes on in its requester's DM."""
 
 from cordbot.engine.engine import Command
 from cordbot.slack import notices
-from cordbot.slack.access import CANNOT_POST, requester_may_read
+from cordbot.slack.access import CANNOT_POST, GUEST_JOINED, MUST_NOT_POST, requester_may_read
 from cordbot.slack.api import Rejected
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.kinds import KINDS
@@ -15,12 +15,12 @@ from cordbot.store.outbox import Outgoing, Row
 from cordbot.tree.model import Place
 
 THREAD_GONE = "thread_not_found"
-_REASONS = CANNOT_POST | {THREAD_GONE: "The message that began its thread was deleted."}
+REASONS = CANNOT_POST | MUST_NOT_POST | {THREAD_GONE: "The message that began its thread was deleted."}
 
 
 async def move_run(bot: Bot, row: Row, code: str, lost: Place | None) -> bool:
     """`lost` is where the row was refused. False if moving would not help."""
-    if code not in _REASONS or row.run_id is None or is_user_id(row.channel):
+    if code not in REASONS or row.run_id is None or is_user_id(row.channel):
         return False
     tree = await bot.engine.view(row.run_id)
     requester = tree.run.requester.id
@@ -43,11 +43,11 @@ async def move_run(bot: Bot, row: Row, code: str, lost: Place | None) -> bool:
         # The card shortens a long goal, and its author may have no other copy.
         unseen = tree.root.goal if row.kind == "card" and not row.sent_revision else ""
         notices.tell_within(
-            transaction, Whereabouts(requester), *replies.moved(row.channel, _REASONS[code], unseen)
+            transaction, Whereabouts(requester), *replies.moved(row.channel, REASONS[code], unseen)
         )
-        if code != THREAD_GONE:
+        if code not in (THREAD_GONE, GUEST_JOINED):  # Those do not hinder its next run.
             for schedule in schedules.last_run_as(command.connection, row.channel, tree.run.id):
-                firing.pause(bot, schedule, _REASONS[code], transaction)
+                firing.pause(bot, schedule, REASONS[code], transaction)
         for node in tree.each(tree.alive):
             if node.awaits_people:
                 key = f"{tree.run.id}:audience:{dm}:{node.id}:{node.epoch}"
@@ -62,6 +62,6 @@ async def apology(bot: Bot, row: Row, code: str) -> list[Outgoing]:
     if not (KINDS[row.kind].vital and row.run_id and row.message_ts is None):
         return []
     run = (await bot.engine.view(row.run_id)).run
-    what = "the final answer" if row.kind == "final" else f"question #{row.node_id}"
+    what = KINDS[row.kind].vital.format(node=row.node_id)
     text = f"Slack refused to deliver {what} of run {run.id} ({code}). Details, on the run's card, has it."
     return [notices.notice(Whereabouts(run.requester.id), replies.told(text)[0])]

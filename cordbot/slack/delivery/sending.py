@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 import structlog
 
 from cordbot.engine.engine import Command
-from cordbot.slack import notices
-from cordbot.slack.access import CANNOT_POST
+from cordbot.slack import access, notices
 from cordbot.slack.api import Json, Rejected, Throttled
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery import rerouting
@@ -21,7 +20,7 @@ from cordbot.slack.views.blocks import Message, section
 from cordbot.store import outbox
 from cordbot.store.database import Transaction
 from cordbot.store.outbox import Outgoing, Row
-from cordbot.tree.model import Place
+from cordbot.tree.model import Place, Run
 
 EVENT_TYPE = "cord_message"
 CLOCK_SKEW = 300
@@ -32,17 +31,12 @@ log = structlog.get_logger()
 
 
 def limits_for(row: Row) -> list[Limit]:
-    if row.kind == "notice":
-        return limits_of("chat.postEphemeral")
-    if row.kind == "audience":
-        return limits_of("users.info") + limits_of("conversations.members")
+    kind = KINDS[row.kind]
+    if kind.calls:
+        return [limit for method in kind.calls for limit in limits_of(method)]
     if row.message_ts is None:
         return limits_of("chat.postMessage", row.channel)
-    return limits_of("chat.update") + _card_limits(row) if KINDS[row.kind].editable else []
-
-
-def _card_limits(row: Row) -> list[Limit]:
-    return [("cards", ""), ("card", row.key)] if row.kind == "card" else []
+    return limits_of("chat.update") + kind.edit_limits(row) if kind.editable else []
 
 
 async def send(bot: Bot, rows: Sequence[Row]) -> None:
@@ -64,19 +58,24 @@ async def send(bot: Bot, rows: Sequence[Row]) -> None:
 class _Sending:
     bot: Bot
     rows: Sequence[Row]
-    # Where its run was when the send began.
-    place: Place | None = None
+    # Its run, as it was when the send began.
+    run: Run | None = None
 
     @property
     def row(self) -> Row:
         return self.rows[0]
+
+    @property
+    def place(self) -> Place | None:
+        return self.run.place if self.run else None
 
     async def go(self) -> None:
         row, kind = self.row, KINDS[self.row.kind]
         if row.message_ts and not kind.editable:
             return await self.settle()
         if row.run_id:
-            self.place = (await self.bot.engine.view(row.run_id)).run.place
+            self.run = replace((await self.bot.engine.view(row.run_id)).run)
+        await self._check_place()
         if row.attempt and (found := await self._look_for(row.attempt)):
             # It may show an older revision, so an editable one stays pending.
             return await self._landed(found, settled=not kind.editable)
@@ -105,6 +104,10 @@ class _Sending:
             return Place(await self.bot.people.dm(row.channel))
         return self.place or Place(row.channel)
 
+    async def _check_place(self) -> None:
+        if not is_user_id(self.row.channel):
+            await access.check_may_post(self.bot, (await self._place()).channel, self.run)
+
     async def _even_if_plainly(self, message: Message) -> None:
         deliver = self._edit if self.row.message_ts else self._post
         try:
@@ -118,11 +121,10 @@ class _Sending:
             await deliver(Message(message.text, [section(message.text), section(note), *controls]))
 
     async def _edit(self, message: Message) -> None:
-        await self.bot.api.pacer.take(*_card_limits(self.row))
+        await self.bot.api.pacer.take(*KINDS[self.row.kind].edit_limits(self.row))
         channel = (await self._place()).channel
-        text = message.text.encode()[:3_000].decode(
-            errors="ignore"
-        )  # Edits notify nobody, so it is not shown.
+        # Edits notify nobody, so this is not shown.
+        text = message.text.encode()[:3_000].decode(errors="ignore")
         await self.bot.api.call(
             "chat.update",
             channel=channel,
@@ -145,7 +147,7 @@ class _Sending:
                 thread_ts=place.thread,
                 text=message.text,
                 blocks=message.blocks,
-                metadata={"event_type": EVENT_TYPE, "event_payload": {"key": attempt}},
+                metadata={"event_type": EVENT_TYPE, "event_payload": {"key": attempt, "kind": row.kind}},
                 **notices.QUIETLY,
             )
         except (Throttled, Rejected):
@@ -163,6 +165,7 @@ class _Sending:
         try:
             slot = await api.call("files.getUploadURLExternal", filename=file.name, length=len(file.data))
             await api.post_to(slot["upload_url"], UPLOAD_SECONDS, data=file.data)
+            await self._check_place()  # An upload can take minutes.
             await self._attempting(slot["file_id"])
             await api.call(
                 "files.completeUploadExternal",
@@ -172,7 +175,7 @@ class _Sending:
                 initial_comment=upload.comment,
             )
         except Rejected as refusal:
-            if refusal.code in CANNOT_POST:
+            if refusal.code in rerouting.REASONS:
                 raise
             await self.settle(as_rows(self.row, upload.instead()))
         else:
@@ -219,7 +222,7 @@ class _Sending:
                 command.tree.change_run(place=replace(place, thread=ts))
 
         def record(transaction: Transaction) -> None:
-            if row.kind == "card" and row.run_id:
+            if KINDS[row.kind].starts_thread and row.run_id:
                 self.bot.engine.command_within(transaction, row.run_id, start_thread)
             outbox.landed(transaction, self.rows, ts)
             if settled:

@@ -1,20 +1,17 @@
 """Slack gives up on an event after minutes, so after downtime Cord reads what it may have missed."""
 
 import contextlib
-from collections.abc import AsyncIterator
 from functools import partial
-
-from sqlalchemy import Connection
 
 from cordbot.slack.api import Rejected
 from cordbot.slack.bot import OWNER, Bot
 from cordbot.slack.intake.hearing import hear
+from cordbot.slack.people import CHANNELS
 from cordbot.slack.reading import thread_messages
 from cordbot.slack.requests import Request, Task
-from cordbot.store import inbox, runs, tables
+from cordbot.store import inbox, runs
 from cordbot.store.database import StoreError, Transaction, until_saved
 from cordbot.store.inbox import Item
-from cordbot.store.runs import Summary
 
 LANE = "catch_up"
 # Well inside what the inbox remembers, so that nothing is heard twice.
@@ -69,28 +66,14 @@ async def reread_open_threads(task: Task) -> None:
     bot, now = task.bot, task.bot.clock.now()
     reading = _Rereading(bot, max(task.request.fields["since"] - RETRY_SECONDS, now - REREAD_SECONDS))
     has_news: dict[tuple[str, str], bool] = {}
-    for channel in [each async for each in _conversations(bot)]:
-        has_news |= await reading.conversation(channel)
-    live = [
-        (run.channel, run.thread) for run in await bot.database.read(_open_runs) if run.channel and run.thread
-    ]
+    for conversation in await bot.people.joined(f"{CHANNELS},im"):
+        has_news |= await reading.conversation(conversation["id"])
+    open_runs = await bot.database.read(lambda connection: runs.live(connection, OWNER))
+    live = [(run.channel, run.thread) for run in open_runs if run.channel and run.thread]
     for thread in dict.fromkeys([*live, *has_news]):
         if has_news.get(thread, True):
             await reading.thread(*thread)
     await task.finish()
-
-
-def _open_runs(connection: Connection) -> list[Summary]:
-    return runs.newest(connection, tables.runs.c.owner == OWNER, ~tables.runs.c.finished)
-
-
-async def _conversations(bot: Bot) -> AsyncIterator[str]:
-    kinds = "public_channel,private_channel,mpim,im"
-    with contextlib.suppress(Rejected):
-        async for each in bot.api.pages(
-            "users.conversations", "channels", types=kinds, exclude_archived=True
-        ):
-            yield each["id"]
 
 
 class _Rereading:

@@ -4,8 +4,9 @@ import re
 
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
-from cordbot.slack.intake.starting import runs_in
+from cordbot.slack.people import is_dm
 from cordbot.slack.requests import Request, attachments, receive
+from cordbot.store import runs
 
 _WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast")
 
@@ -16,7 +17,7 @@ def _is_a_persons(message: Json) -> bool:
 
 def is_addressed(bot: Bot, channel: str, message: Json) -> bool:
     mention = re.search(f"<@{bot.installation.user}[|>]", message.get("text", ""))
-    return _is_a_persons(message) and bool(mention or channel.startswith("D"))
+    return _is_a_persons(message) and bool(mention or is_dm(channel))
 
 
 async def hear(bot: Bot, channel: str, message: Json) -> None:
@@ -24,16 +25,20 @@ async def hear(bot: Bot, channel: str, message: Json) -> None:
         return
     ts, text = message["ts"], message.get("text", "")
     thread = None if message.get("thread_ts") == ts else message.get("thread_ts")
-    direct = channel.startswith("D")
     if is_addressed(bot, channel, message):
         kind = "addressed"
-    elif thread and any(not run.finished for run in await runs_in(bot, channel, thread)):
+    elif thread and await _has_live_run(bot, channel, thread):
         kind = "overheard"
     else:
         return
     files = attachments(message.get("files"))
     request = Request(
-        message["user"], channel, text, thread=thread, ts=ts, files=files, fields={"direct": direct}
+        message["user"], channel, text, thread=thread, ts=ts, files=files, fields={"direct": is_dm(channel)}
     )
     # A mention comes as two events, and again after each edit. They all have this key.
     await receive(bot, kind, f"{kind}:{channel}:{ts}", request)
+
+
+async def _has_live_run(bot: Bot, channel: str, thread: str) -> bool:
+    here = await bot.database.read(lambda connection: runs.in_thread(connection, channel, thread))
+    return any(not run.finished for run in here)

@@ -17,7 +17,7 @@ from cordbot.slack.intake.downloads import download, download_all
 from cordbot.slack.playbooks import library
 from cordbot.slack.requests import Task
 from cordbot.slack.views import replies
-from cordbot.store import files, runs, tables
+from cordbot.store import files
 from cordbot.store.files import File
 from cordbot.store.runs import Summary
 from cordbot.tree.model import Person, Place, Refused
@@ -51,16 +51,9 @@ class _Material:
         self.background.append(f"{heading}\n{text}")
 
 
-async def runs_in(bot: Bot, channel: str, thread: str) -> list[Summary]:
-    """Newest first."""
-    here = tables.runs.c.channel == channel, tables.runs.c.thread == thread
-    return await bot.database.read(lambda connection: runs.newest(connection, *here))
-
-
 async def start(task: Task) -> None:
     """A request's `fields` may hold a `budget`, and a playbook's `background` and `saved_in`."""
-    bot, request = task.bot, task.request
-    assert request.channel
+    bot, request, channel = task.bot, task.request, await task.conversation()
     goal = request.text
     mentioned: tuple[Person, ...] = ()
     author = await task.author()
@@ -70,9 +63,9 @@ async def start(task: Task) -> None:
     if not goal.strip() and (request.files or request.thread):
         raise Refused("Mention Cord again, and say what you want done with this.")
     check_goal(goal)
-    await library.check_may_leave(bot, request.fields.get("saved_in"), request.channel)
-    await access.check_may_start(bot, author, request.channel)
-    earlier = await runs_in(bot, request.channel, request.thread) if request.thread else []
+    await library.check_may_leave(bot, request.fields.get("saved_in"), channel)
+    await access.check_may_start(bot, author, channel)
+    earlier = await task.runs_in_thread() if request.thread else []
     # The newest run holds the files of those before it. They keep their names, which its results mention.
     material = _Material(await _files_of(bot, earlier[0].id) if earlier else [])
     attached = [material.keep(file) for file in await download_all(bot.api, request.files)]
@@ -87,13 +80,13 @@ async def start(task: Task) -> None:
         owner=OWNER,
         requester=author.person,
         origin=task.item.key,
-        place=Place(request.channel, request.thread or request.ts),
+        place=Place(channel, request.thread or request.ts),
         background="\n\n".join(filter(None, [*material.background, *material.gaps])),
         files=tuple(material.files),
         mentioned=mentioned,
         links=tuple(dict.fromkeys(material.links)),
         timezone=author.timezone,
-        instructions=bot.config.channel(request.channel).instructions,
+        instructions=bot.config.channel(channel).instructions,
         budget=request.fields.get("budget"),
     )
 

@@ -14,12 +14,11 @@ from cordbot.slack.requests import Task
 from cordbot.slack.schedules import managing, phrases
 from cordbot.slack.views import replies
 from cordbot.slack.waiting import debts_of
-from cordbot.store import runs, tables
+from cordbot.store import runs
 from cordbot.store.runs import Summary
 from cordbot.tree import controls
 
 RECENT = 5
-_RUNS = tables.runs.c
 
 
 @dataclass(frozen=True)
@@ -50,14 +49,10 @@ async def _help(task: Task, _: re.Match[str]) -> None:
 
 async def _status(task: Task, _: re.Match[str]) -> None:
     user = task.request.user
-    own = _RUNS.requester == user, _RUNS.owner == OWNER
     debts = await debts_of(task.bot, await task.author())
 
     def load(connection: Connection) -> tuple[list[Summary], ...]:
-        return (
-            runs.newest(connection, *own, ~_RUNS.finished),
-            runs.newest(connection, *own, _RUNS.finished, limit=RECENT),
-        )
+        return runs.live_of(connection, OWNER, user), runs.ended_of(connection, OWNER, user, RECENT)
 
     live, ended = await task.bot.database.read(load)
     heading = "*Your runs*" if live or ended else "You have no runs yet. Start one with `/cord your goal`."
@@ -68,17 +63,18 @@ async def _status(task: Task, _: re.Match[str]) -> None:
 
 async def _stop(task: Task, match: re.Match[str]) -> None:
     bot, request, author = task.bot, task.request, await task.author()
-    here = _RUNS.channel == request.channel
-    if match["run"]:
-        which = _RUNS.id == match["run"].lower()
-    else:
-        which = here & (_RUNS.thread == request.thread if request.thread else _RUNS.requester == author.id)
-    live = await bot.database.read(
-        lambda connection: runs.newest(connection, which, _RUNS.owner == OWNER, ~_RUNS.finished)
-    )
+
+    def meant(connection: Connection) -> list[Summary]:
+        if match["run"]:
+            return runs.with_id(connection, OWNER, match["run"].lower())
+        if request.channel and request.thread:
+            return runs.in_thread(connection, request.channel, request.thread)
+        return [run for run in runs.live_of(connection, OWNER, author.id) if run.channel == request.channel]
+
     live = [
         run
-        for run in live
+        for run in await bot.database.read(meant)
+        if not run.finished
         if await access.may_read(bot, author, (await bot.engine.view(run.id)).run, request.channel)
     ]
     if not live:

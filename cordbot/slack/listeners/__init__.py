@@ -103,7 +103,8 @@ def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
 
     @app.command(_ANY)
     async def commanded(ack: AsyncAck, body: Json) -> None:
-        await ack(**await starts.command(bot, body))
+        await starts.command(bot, body)
+        await ack()
 
     @app.shortcut(_ANY)
     async def shortcut(ack: AsyncAck, body: Json) -> None:
@@ -112,7 +113,9 @@ def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
 
     # Slack sends an event again and again until some listener takes it.
     @app.event(_ANY)
-    async def happened(event: Json) -> None:
+    async def happened(event: Json, body: Json) -> None:
+        if body.get("is_ext_shared_channel") and "channel" in event:
+            bot.people.note_shared(event["channel"])
         for routes in ROUTES:
             if listener := routes.events.get(event["type"]):
                 await listener(bot, event)

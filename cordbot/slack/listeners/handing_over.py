@@ -36,7 +36,7 @@ async def invited(click: Click) -> None:
     channel = tree.run.place.channel
     if not await promptly(bot, bot.people.is_in(person.id, channel)):
         raise Refused(f"{person.name} is not in this conversation yet. A DM cannot take more people.")
-    call = asdict(questions.reassigned(node, f"{click.who.name} invited them.", [person]))
+    call = asdict(handing_over.reassigned(node, f"{click.who.name} invited them.", [person]))
     key = f"{ref.run}:invited:{ref.node}:{ref.epoch}:{person.id}"
 
     def record(transaction: Transaction) -> None:
@@ -69,7 +69,7 @@ async def send_privately(form: Form) -> None:
 async def _out_of_reach(by: Interaction, ref: Ref) -> tuple[Tree, Node, Person]:
     tree, node = await by.readable(ref)
     controls.check_in_charge(tree, by.who.person, "decide who is shown it")
-    owing = node.question.missing if node.question and node.awaits_people and node.epoch == ref.epoch else ()
+    owing = access.still_owing(node, ref.epoch)
     if not (person := next((each for each in owing if each.id == ref.extra), None)):
         raise Refused("That question no longer waits for them.")
     return tree, node, person

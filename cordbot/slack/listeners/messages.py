@@ -34,7 +34,7 @@ def _put_off(bot: Bot, event: Json) -> None:
         bot.later(catching_up.once_saving_works(bot, float(event["ts"])))
     channel, seen = event["channel"], (event["channel"], event["ts"])
     if seen not in bot.hearing.unsaved and is_addressed(bot, channel, event):
-        to = notices.Whereabouts(event["user"], channel, event.get("thread_ts"))
+        to = notices.Whereabouts(event["user"], channel, event.get("thread_ts"), at=float(event["ts"]))
         bot.later(notices.tell_directly(bot, to, _UNSAVED))
     bot.hearing.unsaved.add(seen)
 

@@ -24,8 +24,10 @@ async def usable(by: Interaction, playbook_id: str) -> Playbook:
     allowed = (
         await promptly(by.bot, library.may_use(by.bot, by.who, playbook, by.channel)) if playbook else False
     )
+    if allowed is None:
+        raise Refused(access.NOT_ANSWERING)
     if not (playbook and allowed):
-        raise Refused(access.NOT_ANSWERING if allowed is None else library.GONE)
+        raise library.Outdated(library.GONE)
     return playbook
 
 
@@ -52,7 +54,7 @@ async def wanted(form: Form) -> tuple[str, dict[str, Any]]:
         return typed, {}
     playbook = await usable(form, about["playbook"])
     if str(playbook.version) != about["version"]:
-        raise Refused(library.CHANGED)
+        raise library.Outdated(library.CHANGED)
     values = {name: form.text(f"blank{at}") for at, name in enumerate(blanks.blanks_in(playbook))}
     plan = playbook.plan and f"The plan to follow:\n{blanks.filled(playbook.plan, values)}"
     goal = f"{blanks.filled(playbook.goal, values)}\n\n{typed}".strip()
@@ -89,7 +91,7 @@ async def submitted(form: Form) -> Block:
             playbook = replace(playbook, owner=stored.owner, channel=stored.channel, version=about["version"])
         await form.bot.database.write(lambda transaction: library.save(form.bot, transaction, playbook))
     except Refused as refusal:
-        if str(refusal) in (library.GONE, library.CHANGED):  # This form will never be accepted.
+        if isinstance(refusal, library.Outdated):
             await notices.tell(form.bot, form.whereabouts, str(refusal), f"{goal}\n\n{plan}")
         raise BadField("name", str(refusal)) from None
     lead, described, terms, _, where = views.saved(playbook, form.who).blocks
@@ -99,7 +101,7 @@ async def submitted(form: Form) -> Block:
 def _joined(form: Form, name: str) -> str:
     """A text that was spread over several boxes. Where a break between two is gone, a new line stands in."""
     parts = (form.entry(box).get("value") or "" for box in form.inputs if box.startswith(name))
-    return "".join(part + "\n" * bool(part[-1:].strip()) for part in parts).strip()
+    return "".join(f"{part}\n" if part[-1:].strip() else part for part in parts).strip()
 
 
 async def delete(click: Click) -> None:

@@ -51,7 +51,7 @@ async def submitted(form: Form) -> None:
         raise BadField("day", "Choose “Every month” above, or leave this empty.")
     cadence = Cadence(days, int(form.text("day") or 1), at.hour, at.minute, zone)
     goal, fields = await playbooks.wanted(form)
-    channel = form.entry("channel")["selected_conversation"]
+    channel = form.entry("channel").get("selected_conversation")
     request = Request(form.who.id, channel, goal, encoded=False, fields=fields | {"cadence": asdict(cadence)})
     await receive(form.bot, "schedule", form.key, request)
 

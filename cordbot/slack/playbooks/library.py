@@ -13,7 +13,7 @@ from cordbot.slack.api import Rejected
 from cordbot.slack.blanks import blanks_in
 from cordbot.slack.bot import Bot
 from cordbot.slack.home import visits
-from cordbot.slack.people import Member
+from cordbot.slack.people import Member, is_dm, is_public
 from cordbot.slack.requests import Task
 from cordbot.slack.views import playbooks as views
 from cordbot.store import playbooks
@@ -27,8 +27,12 @@ GONE = "There is no such playbook. It may have been deleted."
 CHANGED = "That playbook was changed or deleted while this form was open. Please open it again."
 
 
+class Outdated(Refused):
+    """A form that shows this playbook will never be accepted."""
+
+
 def new(owner: str, saved_in: str | None, name: str = "", goal: str = "", plan: str = "") -> Playbook:
-    channel = None if saved_in is None or saved_in.startswith("D") else saved_in
+    channel = None if saved_in is None or is_dm(saved_in) else saved_in
     return Playbook(secrets.token_hex(6), owner, channel, name, goal, plan)
 
 
@@ -49,11 +53,10 @@ async def check_may_leave(bot: Bot, saved_in: str | None, to: str) -> None:
     if saved_in is None or saved_in == to:
         return
     try:
-        info = await bot.people.channel(saved_in, fresh=True)
-        is_public = not (info.get("is_private") or info.get("is_mpim"))
+        may_leave = is_public(await bot.people.channel(saved_in, fresh=True))
     except Rejected:
-        is_public = False
-    if not is_public:
+        may_leave = False
+    if not may_leave:
         raise Refused("That playbook was saved in a private conversation, so it runs only there.")
 
 
@@ -74,7 +77,7 @@ def save(bot: Bot, transaction: Transaction, playbook: Playbook) -> None:
     ):
         raise Refused("There is already a playbook of that name. Choose another, or edit that one.")
     if not playbooks.save(connection, playbook):
-        raise Refused(CHANGED)
+        raise Outdated(CHANGED)
     visits.refresh_within(bot, transaction, playbook.owner)
 
 

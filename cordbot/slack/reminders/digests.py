@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from cordbot.slack import access
+from cordbot.slack import access, notices
 from cordbot.slack.bot import Bot
 from cordbot.slack.people import Member
 from cordbot.slack.reminders import hours
@@ -76,8 +76,15 @@ async def compose(bot: Bot, rows: Sequence[Row]) -> Message | list[Outgoing]:
     changes |= {each.asked: None for each in spent}
     visible = sorted(filter(debts.may_see, going), key=lambda each: each.due_at or math.inf)
     shown = [found for each in visible[: views.MOST_IN_A_DIGEST] if (found := await debts.show(each))]
-    await _save(bot, person, changes, await _giving_up(debts, spent))
+    await _save(bot, person, changes, [*await _left_behind(debts, going), *await _giving_up(debts, spent)])
     return views.digest(shown, len(visible), person) if shown else []
+
+
+async def _left_behind(debts: Debts, owed: Sequence[Owed]) -> list[Outgoing]:
+    """Slack does not say when a requester is put out of their run's channel, so this is when it shows."""
+    lost = {each.run_id for each in owed if each.requester == debts.member.id and not debts.may_see(each)}
+    runs = [(await debts.bot.engine.view(run_id)).run for run_id in sorted(lost)]
+    return [message for run in runs for message in notices.requester_left(run)]
 
 
 async def _giving_up(debts: Debts, spent: Sequence[Owed]) -> list[Outgoing]:

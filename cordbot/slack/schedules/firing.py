@@ -153,7 +153,7 @@ def _last_result(bot: Bot, transaction: Transaction, schedule: Schedule) -> tupl
         if not (result and run.place and run.place.channel == schedule.channel):
             return ""
         day = datetime.fromtimestamp(run.created_at, ZoneInfo(run.timezone))
-        cut = "\n[The rest is left out.]" * (len(result) > LONGEST_RESULT)
+        cut = "\n[The rest is left out.]" if len(result) > LONGEST_RESULT else ""
         return f"Its last result, from {day:%A %Y-%m-%d}, to build on:\n{result[:LONGEST_RESULT]}{cut}"
 
     for run_id in filter(None, (schedule.last_run, schedule.result_run)):
@@ -169,8 +169,7 @@ async def _pause_orphan(task: Task, schedule: Schedule, owner: Member | None) ->
     log.warning("schedule paused, since its owner is gone", schedule=schedule.id, channel=schedule.channel)
     try:
         info = await bot.people.channel(schedule.channel, fresh=True)
-        closed = info.get("is_ext_shared") and schedule.channel not in bot.config.allowed_channels
-        may_post = not (closed or info.get("is_archived") or info.get("is_im"))
+        may_post = not (info.get("is_archived") or info.get("is_im"))
     except Rejected:
         may_post = False
 

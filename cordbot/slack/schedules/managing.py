@@ -36,6 +36,8 @@ async def create_from_form(task: Task) -> None:
 
 async def show_list(task: Task, _: re.Match[str]) -> None:
     author, channel = await task.author(), task.request.channel
+    if access.is_unwelcome(task.bot, author, channel):
+        raise Refused("Cord does not show its schedules to people from other organisations here.")
     found = await task.bot.database.read(lambda connection: schedules.listed(connection, author.id, channel))
     await task.finish(views.listing(found, author, channel))
 
@@ -49,8 +51,12 @@ async def steer_by_button(task: Task) -> None:
 
 
 async def _create(task: Task, cadence: Cadence, goal: str, mentioned: tuple[Person, ...]) -> None:
-    bot, author, channel, fields = task.bot, await task.author(), task.request.channel, task.request.fields
-    assert channel
+    bot, author, channel, fields = (
+        task.bot,
+        await task.author(),
+        await task.conversation(),
+        task.request.fields,
+    )
     check_goal(goal)
     await library.check_may_leave(bot, fields.get("saved_in"), channel)
     await access.check_may_start(bot, author, channel)

@@ -6,9 +6,11 @@ from dataclasses import replace
 from cordbot.slack.views import words
 from cordbot.slack.views.blocks import Message, Ref, actions, button, context, literal, section, sections
 from cordbot.slack.views.card import stop_button
-from cordbot.slack.views.text import chunks, escape, line
+from cordbot.slack.views.splitting import chunks
+from cordbot.slack.views.text import escape, line
+from cordbot.slack.views.waiting import MOST_IN_A_DIGEST
 from cordbot.store.runs import Summary
-from cordbot.tree.model import Node
+from cordbot.tree.model import Node, Person
 from cordbot.tree.tree import Tree
 
 GIVEN_BACK_PER_MESSAGE = 10_000
@@ -79,7 +81,7 @@ def answer_or_goal(sent: Sequence[tuple[Ref, str]], reply_key: str) -> Message:
     text = "Was that your answer, or a new goal? Nothing happens until you say."
     rows = [
         section(line(asked, 200), button("Use as my answer", "use", replace(ref, extra=reply_key), "primary"))
-        for ref, asked in sent[:5]
+        for ref, asked in sent[:MOST_IN_A_DIGEST]
     ]
     start = button("Start a run", "dm_goal", replace(sent[0][0], extra=reply_key))
     return Message(text, [context(text), *rows, actions(start)])
@@ -99,3 +101,18 @@ def moved(channel: str, why: str, goal: str) -> list[Message]:
     return _with_text_back(
         f"⚠️ Cord could not post in <#{channel}>, so your run goes on here. {escape(why)}", goal
     )
+
+
+def goal_offer(reply_key: str) -> Message:
+    """For a reply to one of Cord's DMs, from someone who owes no answer that can be typed."""
+    text = "Nothing is waiting for a typed answer from you. Was that a new goal?"
+    return Message(text, [section(text, button("Start a run", "dm_goal", Ref("dm", extra=reply_key)))])
+
+
+def requester_left(requester: Person) -> tuple[Message, Message]:
+    """For the run's thread, and for its requester, who may be told nothing of it."""
+    gone = f"🚪 {words.name(requester)} started this run but has left this channel, so questions for them go unseen."
+    fix = "Invite them back, or an admin can reassign those questions or stop the run."
+    yours = "🚪 A run of yours is waiting for you in a private channel that you are no longer in."
+    ask = "Ask to be invited back, or ask an admin there to reassign your questions or stop the run."
+    return Message(gone, [section(gone), context(fix)]), Message(yours, [section(yours), context(ask)])

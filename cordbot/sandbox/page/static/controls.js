@@ -53,7 +53,9 @@ function choices(element) {
   const { people, channels, bot } = store.screen;
   if (element.type.includes("users")) return [...people, { id: bot, name: "Cord" }].map(({ id, name }) => [id, name]);
   if (/channels|conversations/.test(element.type)) {
-    const offered = channels.filter((each) => element.type === "conversations_select" || !each.private);
+    const kindOf = (channel) => (channel.direct ? "im" : channel.private ? "private" : "public");
+    const kinds = element.type === "conversations_select" ? element.filter?.include : ["public"];
+    const offered = channels.filter((each) => !kinds || kinds.includes(kindOf(each)));
     return offered.map((each) => [each.id, each.direct ? each.name : `#${each.name}`]);
   }
   return (element.option_groups ?? [element]).flatMap((group) =>

@@ -8,7 +8,7 @@ from ..blocks import message_blocks
 from ..content import Json
 from ..errors import Invalid, SlackError
 from ..installation import Installation, ResponseUrl
-from ..model import Channel, Message
+from ..model import Call, Channel, Message
 from ..shapes import message_json, present
 from .base import Args, find_channel, find_user, method, open_dm, require_member, require_writable
 
@@ -31,7 +31,12 @@ def post_ephemeral(slack: Installation, args: Args) -> Json:
     channel, user = _destination(slack, args), find_user(slack, args.text("user"))
     if user.id not in channel.members or user.deleted:
         raise SlackError("user_not_in_channel")
-    return {"message_ts": publish(slack, channel, args, only_for=user.id).ts}
+    message = publish(slack, channel, args, only_for=user.id)
+    if message.thread_ts and not slack.thread(message):
+        # Slack says ok, but shows it only in a thread that already has a reply.
+        message.deleted = True
+        slack.calls.append(Call("chat.postEphemeral", dict(args), "never_shown", "no replies", invalid=True))
+    return {"message_ts": message.ts}
 
 
 @method("chat.update", 50, "chat:write")

@@ -1,0 +1,107 @@
+"""Typed text may be an answer. It counts as one, or starts a paid run, only once its author says which."""
+
+import math
+from functools import partial
+
+from cordbot.slack import access, notices
+from cordbot.slack.api import Json, Rejected
+from cordbot.slack.requests import Task
+from cordbot.slack.views import replies
+from cordbot.slack.views.blocks import Message, Ref
+from cordbot.slack.views.waiting import MOST_IN_A_DIGEST
+from cordbot.slack.waiting import Debts, debts_of
+from cordbot.store import outbox, reminders
+from cordbot.store.outbox import Outgoing
+from cordbot.store.reminders import Owed
+from cordbot.tree.model import Node
+from cordbot.tree.tree import Tree
+
+LOOKED_ABOVE = 10
+# For this long, a digest draws replies such as "done" even though nothing is owed any more.
+DIGEST_SECONDS = 86_400
+
+
+def in_thread(task: Task, tree: Tree) -> list[Outgoing]:
+    """For a reply in a live run's thread."""
+    user = task.request.user
+    asked = [node for node in tree.each(sorted(tree.alive)) if _waits_for(node, node.epoch, user)]
+    return _to_author(task, replies.answer_offer(tree, asked, task.item.key, private=False)) if asked else []
+
+
+async def under_private_question(task: Task) -> list[Outgoing]:
+    """A reply under a question that was sent privately is never a new run."""
+    user, thread = task.request.user, task.request.thread
+    if not (thread and task.request.fields.get("direct")):
+        return []
+    row = await task.bot.database.read(lambda connection: outbox.posted_as(connection, user, thread))
+    if not (row and row.kind == "private" and row.run_id and row.node_id is not None):
+        return []
+    tree = await task.bot.engine.view(row.run_id)
+    if _waits_for(node := tree[row.node_id], row.epoch, user):
+        return _to_author(task, replies.answer_offer(tree, [node], task.item.key, private=True))
+    late = "Cord did not pass that on: a reply counts only while the question waits for you."
+    return _to_author(task, replies.brief(late))
+
+
+async def answer_or_goal(task: Task) -> list[Outgoing]:
+    """For a DM outside any run's thread. People answer below a message as often as in its thread."""
+    if not task.request.fields.get("direct"):
+        return []
+    is_reply = bool(task.request.thread) or await _is_below_a_digest(task)
+    private = await task.bot.database.read(partial(reminders.sent_privately, person=task.request.user))
+    if not (is_reply or private):
+        return []
+    debts = await debts_of(task.bot, await task.author())
+    owed = [each for each in debts.owed if each.asked in private or (is_reply and debts.may_see(each))]
+    if asked := await _answerable(debts, owed):
+        return _to_author(task, replies.answer_or_goal(asked, task.item.key))
+    return _to_author(task, replies.goal_offer(task.item.key)) if is_reply else []
+
+
+async def _answerable(debts: Debts, owed: list[Owed]) -> list[tuple[Ref, str]]:
+    """In the order of a digest, each with the text that this person may see."""
+    found = []
+    for each in sorted(owed, key=lambda each: each.due_at or math.inf):
+        shown = await debts.show(each)
+        if shown and _waits_for(shown.node, each.epoch, debts.member.id):
+            found.append((Ref(*each.asked), debts.private.get(each.asked, shown.node.goal)))
+        if len(found) == MOST_IN_A_DIGEST:
+            break
+    return found
+
+
+async def _is_below_a_digest(task: Task) -> bool:
+    """With nothing between but their own messages, none of which has started a run."""
+    request = task.request
+    try:
+        above = await task.bot.api.call(
+            "conversations.history",
+            channel=request.channel,
+            latest=request.ts,
+            limit=LOOKED_ABOVE,
+            include_all_metadata=True,
+        )
+    except Rejected:
+        return False
+    for message in above["messages"]:
+        if message.get("user") != request.user or message.get("reply_count"):
+            return _is_a_digest(message) and await _may_draw_replies(task, message)
+    return False
+
+
+async def _may_draw_replies(task: Task, digest: Json) -> bool:
+    if float(digest["ts"]) > task.item.received_at - DIGEST_SECONDS:
+        return True
+    return bool(await task.bot.database.read(partial(reminders.owed_by, person=task.request.user)))
+
+
+def _is_a_digest(message: Json) -> bool:
+    return bool(message.get("metadata", {}).get("event_payload", {}).get("kind") == "reminder")
+
+
+def _waits_for(node: Node, epoch: int | None, user: str) -> bool:
+    return not node.decision and any(person.id == user for person in access.still_owing(node, epoch))
+
+
+def _to_author(task: Task, message: Message) -> list[Outgoing]:
+    return [notices.notice(task.whereabouts, message)]
