@@ -18,7 +18,7 @@ FORKS.set_forkserver_preload(
     [
         *("pytest", "anthropic.resources", "genai_prices.data", "sqlalchemy.dialects.sqlite"),
         *("cordbot.cli", "cordbot.serve", "cordbot.operating.service", "cordbot.models.claude"),
-        *("cordbot.store.sqlite", "cordbot.store.backups", "cordbot.store.postgres"),
+        *("cordbot.store.sqlite", "cordbot.store.restoring", "cordbot.store.postgres"),
         *("cordbot.runners.postgres", "cordbot.store.migrations.versions.0001_initial", "alembic.command"),
         *("cordbot.operating.doctor", "cordbot.operating.setup", "cordbot.connectors.server"),
         *("cordbot.terminal.session", "cordbot.terminal.requests", "cordbot.terminal.exports"),

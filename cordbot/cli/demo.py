@@ -4,21 +4,12 @@ from typing import Annotated
 
 import typer
 
-from cordbot.cli.running import execute
 
-commands = typer.Typer()
-
-
-@commands.command()
-def demo(
+async def demo(
     port: Annotated[int, typer.Option(help="The page's port; 0 takes any free one.", min=0, max=65535)] = 0,
     no_open: Annotated[bool, typer.Option("--no-open", help="Print the URL, and open no browser.")] = False,
 ) -> None:
     """Try the bot in a local stand-in for Slack. Uses Claude if ANTHROPIC_API_KEY is set, else a script."""
-    execute(_demo(port, not no_open))
-
-
-async def _demo(port: int, open_browser: bool) -> None:
     import asyncio
     import contextlib
     import logging
@@ -37,6 +28,6 @@ async def _demo(port: int, open_browser: bool) -> None:
     async with running_demo(load_settings(), port) as page:
         url = f"{page.slack.url}/"
         typer.echo(f"The Cord demo is at {url}\n{page.about['notice']}\nCtrl-C stops it; nothing is kept.")
-        if open_browser:  # A terminal's browser would not return until it is closed.
+        if not no_open:  # A terminal's browser would not return until it is closed.
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         await stop.wait()

@@ -1,17 +1,14 @@
 """`cordbot eval`."""
 
-from typing import Annotated, Literal
+import json
+from typing import Annotated
 
 import typer
 
-from cordbot.cli.running import execute
-
-commands = typer.Typer()
-Tier = Literal["fast", "standard", "deep"]
+from cordbot.tree.model import Tier
 
 
-@commands.command("eval")
-def evaluate(
+async def evaluate(
     only: Annotated[
         list[str] | None, typer.Option(help="Run just this check. Repeat for more.", metavar="NAME")
     ] = None,
@@ -31,57 +28,37 @@ def evaluate(
         ),
     ] = 2,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every call in full.")] = False,
-) -> None:
+) -> int:
     """Check how the configured model behaves with Cord's prompts and tools. This calls it, and costs money.
 
     Exits with 0 if every check passed, 1 if any failed, and 2 if any could not be judged.
     """
     if show is not None and (only or list_checks):
         raise typer.BadParameter("--show takes no --only or --list.")
-    if show is not None:
-        execute(_show(show, tier))
-    elif list_checks:
-        execute(_list(only or [], as_json))
-    else:
-        raise typer.Exit(execute(_evaluate(only or [], tier, repeat, budget, as_json)))
-
-
-async def _list(only: list[str], as_json: bool) -> None:
-    import json
-
     from cordbot.evaluation.checks import chosen
 
-    checks = chosen(only)
-    if as_json:
-        typer.echo(json.dumps([{"name": check.name, "about": check.about} for check in checks]))
-    else:
-        width = max(len(check.name) for check in checks)
-        typer.echo("\n".join(f"{check.name:<{width}}  {check.about}" for check in checks))
+    checks = chosen([show] if show is not None else only or [])
+    if list_checks:
+        typer.echo(_listing({check.name: check.about for check in checks}, as_json))
+        return 0
 
-
-async def _show(name: str, tier: Tier) -> None:
-    import json
-    import logging
-
-    from cordbot import logs
-    from cordbot.evaluation.checks import chosen
-    from cordbot.evaluation.suite import first_request
-    from cordbot.settings import load_settings
-
-    logs.configure(logging.ERROR)
-    typer.echo(json.dumps(await first_request(load_settings(), chosen([name])[0], tier), indent=2))
-
-
-async def _evaluate(only: list[str], tier: Tier, repeat: int, budget: float, as_json: bool) -> int:
     import logging
 
     from cordbot import logs
     from cordbot.evaluation import suite
-    from cordbot.evaluation.checks import chosen
     from cordbot.settings import load_settings
 
     logs.configure(logging.ERROR)
-    checks = chosen(only)
+    if show is not None:
+        typer.echo(json.dumps(await suite.first_request(load_settings(), checks[0], tier), indent=2))
+        return 0
     report = await suite.evaluate(load_settings(), checks, tier, repeat, budget)
     typer.echo(report.as_json() if as_json else report.as_text())
     return report.exit_status
+
+
+def _listing(checks: dict[str, str], as_json: bool) -> str:
+    if as_json:
+        return json.dumps([{"name": name, "about": about} for name, about in checks.items()])
+    width = max(map(len, checks))
+    return "\n".join(f"{name:<{width}}  {about}" for name, about in checks.items())

@@ -1,18 +1,15 @@
 """`cordbot mcp`."""
 
 import os
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from cordbot.cli.one_run import Budget, Files, Goal, Resume, Wanted, held
-from cordbot.cli.running import execute
-
-commands = typer.Typer()
+from cordbot.cli.one_run import Budget, Files, Goal, Resume, held
 
 
-@commands.command()
-def mcp(
+async def mcp(
     goal: Goal = None,
     file: Files = None,
     resume: Resume = None,
@@ -26,33 +23,23 @@ def mcp(
 
     Inside a command that Cord started, give no arguments: it serves that command's node.
     """
+    from cordbot.outside import stdio
     from cordbot.outside.config import TOKEN_VARIABLE, URL_VARIABLE
 
     if url := os.environ.get(URL_VARIABLE):
         if goal or file or resume:
             raise typer.BadParameter("This command works one node, so it can take no other goal or run.")
-        from cordbot.outside.stdio import relay
+        await stdio.relay(url, os.environ.get(TOKEN_VARIABLE, ""))
+        return
 
-        execute(relay(url, os.environ.get(TOKEN_VARIABLE, "")))
-    elif goal or file or resume:
-        execute(_serve_root(Wanted(goal, file, resume, budget), wait))
-    else:
-        raise typer.BadParameter("Give a goal, or --resume RUN.")
-
-
-async def _serve_root(wanted: Wanted, wait: float) -> None:
-    from dataclasses import replace
-
-    from cordbot.outside import stdio
     from cordbot.outside.root import root_server
     from cordbot.outside.seat import Seat
     from cordbot.outside.step import definitions
     from cordbot.terminal.requests import AnyoneNamed
 
-    async with held(wanted) as (core, run_id, owner):
-        seat = Seat(core.engine, run_id, core.delegate, wait)
+    async with held("mcp", goal, file, resume, budget) as (core, run):
+        seat = Seat(core.engine, run.id, core.delegate, wait)
         await seat.take()
-        run = (await core.engine.view(run_id)).run
-        typer.echo(f"Run {run_id}", err=True)
-        async with replace(core, delegate=seat.delegate).working(owner, AnyoneNamed()) as agent:
+        typer.echo(f"Run {run.id}", err=True)
+        async with replace(core, delegate=seat.delegate).working(run.owner, AnyoneNamed()) as agent:
             await stdio.serve(root_server(core.engine, seat, lambda: definitions(agent, run)))

@@ -2,16 +2,18 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cordbot.tree.model import Run
+
 if TYPE_CHECKING:
     from cordbot.app import Core
 
-Goal = Annotated[str | None, typer.Argument(help="What you want done.", show_default=False)]
+Goal = Annotated[str | None, typer.Argument(help="What you want done, in quotes.", show_default=False)]
 Files = Annotated[
     list[Path] | None,
     typer.Option(help="A plan or other material. Repeat for more.", exists=True, dir_okay=False),
@@ -20,39 +22,41 @@ Resume = Annotated[str | None, typer.Option(help="Go on with an unfinished run."
 Budget = Annotated[float | None, typer.Option(help="Dollars this run may spend.", min=0.01, max=10_000)]
 
 
-@dataclass(frozen=True)
-class Wanted:
-    goal: str | None
-    files: list[Path] | None
-    resume: str | None
-    budget: float | None
-
-    def __post_init__(self) -> None:
-        if self.resume and (self.goal or self.files or self.budget):
-            raise typer.BadParameter("--resume takes no goal, file or budget.")
-
-
 @asynccontextmanager
-async def held(wanted: Wanted) -> AsyncIterator[tuple["Core", str, str]]:
-    """The core, and the run's id and owner."""
+async def held(
+    command: str, goal: Goal, files: Files, resume: Resume, budget: Budget
+) -> AsyncIterator[tuple["Core", Run]]:
+    if resume is not None and (goal or files or budget):
+        raise typer.BadParameter("--resume takes no goal, file or budget.")
+    if resume is None and goal is None and not files:
+        raise typer.BadParameter("Give a goal, --file PLAN or --resume RUN.")
+    import asyncio
     import logging
 
     from cordbot import logs
     from cordbot.app import open_core
     from cordbot.clock import Clock
     from cordbot.connectors.config import TERMINAL
+    from cordbot.engine.starting import NewRun
     from cordbot.settings import load_config, load_settings
     from cordbot.terminal import requests
 
     logs.configure(logging.ERROR)
     settings = load_settings()
     config = load_config(settings)
-    which = wanted.resume or replace(
-        await requests.new_run(wanted.goal, wanted.files or [], wanted.budget),
-        instructions=config.channel(TERMINAL).instructions,
-    )
+    new_or_id: NewRun | str
+    if resume is None:
+        new = await requests.new_run(goal, files or [], budget)
+        new_or_id = replace(new, instructions=config.channel(TERMINAL).instructions)
+    else:
+        new_or_id = resume
     async with open_core(settings, config, Clock()) as core:
-        run_id, owner = await requests.begin(core.engine, which)
-        taken = f"Run {run_id} is being worked by another `cordbot run` or `cordbot mcp`."
-        async with core.engine.database.exclusively(owner, taken):
-            yield core, run_id, owner
+        run = await requests.begin(core.engine, new_or_id)
+        taken = f"Run {run.id} is being worked by another `cordbot run` or `cordbot mcp`."
+        try:
+            async with core.engine.database.exclusively(run.owner, taken):
+                yield core, run
+        except asyncio.CancelledError:
+            way_on = f"cordbot {command} --resume {run.id}"
+            typer.echo(f"Interrupted. Nothing is lost: go on with `{way_on}`.", err=True)
+            raise

@@ -1,17 +1,31 @@
-"""`cordbot setup`, `doctor` and `worker`."""
+"""`cordbot serve`, `worker`, `setup` and `doctor`."""
 
 from typing import Annotated
 
 import typer
 
-from cordbot.cli.running import execute
+from cordbot.terminal.text import printable_line
 
-commands = typer.Typer()
 _MARKS = {True: ("ok  ", "green"), False: ("FAIL", "red"), None: ("skip", "yellow")}
 
 
-@commands.command()
-def setup(
+async def serve() -> None:
+    """Run the Slack bot: in Socket Mode when SLACK_APP_TOKEN is set, else over HTTP at /slack/events."""
+    from cordbot.operating.service import until_stopped
+    from cordbot.serve import serving
+
+    await until_stopped(serving)
+
+
+async def worker() -> None:
+    """Run agents only, beside `cordbot serve` on the same Postgres database."""
+    from cordbot.operating.service import until_stopped
+    from cordbot.serve import working
+
+    await until_stopped(working)
+
+
+async def setup(
     http: Annotated[
         str | None,
         typer.Option(metavar="URL", help="Take events at this public https address, not over a socket."),
@@ -21,11 +35,10 @@ def setup(
     from cordbot.operating.setup import set_up
 
     _quieten()
-    execute(set_up(http))
+    await set_up(http)
 
 
-@commands.command()
-def doctor() -> None:
+async def doctor() -> int:
     """Check every setting, scope and connection, and name each fix. Makes one tiny call to each model.
 
     Exits with 1 if any check fails.
@@ -34,23 +47,14 @@ def doctor() -> None:
     from cordbot.operating.redaction import redactor
 
     _quieten()
-    findings, redact = execute(examine()), redactor()
+    findings, redact = await examine(), redactor()
     width = max(len(finding.subject) for finding in findings)
     for finding in findings:
-        text = "".join(filter(str.isprintable, " ".join(redact(finding.text).split())))
+        text = printable_line(" ".join(redact(finding.text).split()))
         typer.echo(f"{typer.style(*_MARKS[finding.ok])}  {finding.subject:<{width}}  {text}")
     failed = sum(finding.ok is False for finding in findings)
     typer.echo(f"\n{failed} to fix." if failed else "\nAll is well.")
-    raise typer.Exit(1 if failed else 0)
-
-
-@commands.command()
-def worker() -> None:
-    """Run agents only, beside `cordbot serve` on the same Postgres database."""
-    from cordbot.operating.service import until_stopped
-    from cordbot.serve import working
-
-    execute(until_stopped(working))
+    return 1 if failed else 0
 
 
 def _quieten() -> None:

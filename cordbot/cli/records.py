@@ -1,100 +1,114 @@
-"""`cordbot runs`, `show` and `export`. They only read, so they work while the bot runs."""
+"""`cordbot runs`, `show`, `export` and `spend`. They only read, so they work while the bot runs."""
 
+import json
+import sys
+import time
 from collections.abc import Callable
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
-from cordbot.cli.running import execute
+from cordbot.terminal.text import printable
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
+    from cordbot.tree.model import Event
     from cordbot.tree.tree import Tree
 
 T = TypeVar("T")
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, from `cordbot runs`.")]
-commands = typer.Typer()
+SCREENFUL = 50
 
 
-class Format(StrEnum):
-    JSON = "json"
-    MD = "md"
-    MERMAID = "mermaid"
-
-
-@commands.command()
-def runs(
+async def runs(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON array.")] = False,
     limit: Annotated[
-        int | None, typer.Option(min=1, max=10**9, help="At most this many. [default: 50; all in JSON]")
+        int | None,
+        typer.Option(min=1, max=10**9, help="At most this many.", show_default=f"{SCREENFUL}; all in JSON"),
     ] = None,
 ) -> None:
     """List runs, newest first."""
-    from cordbot.store import runs as stored
+    from cordbot.store.runs import newest
     from cordbot.terminal import listing
 
-    most = limit or (None if as_json else listing.SCREENFUL)
-    found = execute(_read(lambda connection: stored.newest(connection, limit=most)))
-    typer.echo(listing.as_json(found) if as_json else listing.as_table(found, cut=len(found) == most))
+    if as_json:
+        typer.echo(listing.as_json(await _read(lambda connection: newest(connection, limit=limit))))
+        return
+    most = limit or SCREENFUL
+    found = await _read(lambda connection: newest(connection, limit=most + 1))
+    typer.echo(listing.as_table(found[:most]))
+    if len(found) > most:
+        typer.echo("For older runs, raise --limit.")
 
 
-@commands.command()
-def show(
+async def show(
     run: RunId, node: Annotated[str | None, typer.Argument(help="One node in full, such as 3.")] = None
 ) -> None:
     """Show a run's tree and its result, or one node."""
     from cordbot.terminal import views
 
-    views.console().print(execute(_read(lambda connection: views.shown(_tree(connection, run), node))))
+    tree, events = await _read(lambda connection: _record(connection, run))
+    views.console().print(views.run_view(tree, events) if node is None else views.node_view(tree, node))
 
 
-@commands.command()
-def export(
+async def export(
     run: RunId,
     as_format: Annotated[
-        Format,
+        Literal["json", "md", "mermaid"],
         typer.Option("--format", case_sensitive=False, help="The state, a decision log, or a diagram."),
-    ] = Format.JSON,
+    ] = "json",
     file: Annotated[
         str | None, typer.Option(metavar="NAME", help="Print this file of the run instead.")
     ] = None,
 ) -> None:
     """Print a run as JSON, Markdown or Mermaid."""
-    if file is not None:
-        typer.echo(execute(_read(lambda connection: _file(connection, run, file))), nl=False)
+    if file is None:
+        from cordbot.terminal.exports import FORMATS
+
+        typer.echo(FORMATS[as_format](*await _read(lambda connection: _record(connection, run))))
         return
-    from cordbot.store.trees import history
-    from cordbot.terminal import exports
-
-    tree, events = execute(_read(lambda connection: (_tree(connection, run), history(connection, run))))
-    typer.echo(exports.FORMATS[as_format](tree, events))
+    data = await _read(lambda connection: _file(connection, run, file))
+    typer.echo(printable(data.decode(errors="replace")) if sys.stdout.isatty() else data, nl=False)
 
 
-def _tree(connection: "Connection", run_id: str) -> "Tree":
-    import time
+async def spend(
+    days: Annotated[int, typer.Option(min=1, max=36_500, help="UTC days, counting today.")] = 30,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object.")] = False,
+) -> None:
+    """Show what was spent, by person and by channel."""
+    from cordbot.store.spend_report import spend_report
+    from cordbot.terminal import listing
 
+    report = await _read(lambda connection: spend_report(connection, days, time.time()))
+    typer.echo(json.dumps(report) if as_json else listing.spend_table(report))
+
+
+def database_url() -> str:
+    from cordbot.settings import load_settings
+
+    return load_settings().cord_database_url.get_secret_value()
+
+
+async def _read(work: "Callable[[Connection], T]") -> T:
+    from cordbot.store.database import opened
+
+    async with opened(database_url()) as database:
+        return await database.read(work)
+
+
+def _record(connection: "Connection", run_id: str) -> "tuple[Tree, list[Event]]":
     from cordbot.store import trees
 
     tree = trees.newer(connection, run_id, 0).onto(None).tree
     tree.now = time.time()
-    return tree
+    return tree, trees.history(connection, run_id)
 
 
 def _file(connection: "Connection", run_id: str, name: str) -> bytes:
-    from cordbot.store import files
-    from cordbot.tree.model import Refused
+    from cordbot.store import files, trees
 
-    names = _tree(connection, run_id).run.files
-    if stored := files.load(connection, run_id, name):
-        return stored.data
-    raise Refused(f"Run {run_id} has no file {name!r}. Its files: {', '.join(map(repr, names)) or 'none'}.")
-
-
-async def _read(work: "Callable[[Connection], T]") -> T:
-    from cordbot.settings import load_settings
-    from cordbot.store.database import opened
-
-    async with opened(load_settings().cord_database_url.get_secret_value()) as database:
-        return await database.read(work)
+    files.check_listed(name, trees.newer(connection, run_id, 0).run.files)
+    stored = files.load(connection, run_id, name)
+    assert stored
+    return stored.data

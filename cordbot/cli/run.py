@@ -1,23 +1,16 @@
 """`cordbot run`."""
 
-import typer
-
-from cordbot.cli.one_run import Budget, Files, Goal, Resume, Wanted, held
-from cordbot.cli.running import execute
-
-commands = typer.Typer()
+from cordbot.cli.one_run import Budget, Files, Goal, Resume, held
 
 
-@commands.command()
-def run(goal: Goal = None, file: Files = None, resume: Resume = None, budget: Budget = None) -> None:
+async def run(goal: Goal = None, file: Files = None, resume: Resume = None, budget: Budget = None) -> int:
     """Run a goal here, without Slack. Questions are answered on stdin; only the result goes to stdout."""
-    raise typer.Exit(execute(_run(Wanted(goal, file, resume, budget))))
-
-
-async def _run(wanted: Wanted) -> int:
     from cordbot.terminal import requests, session
-    from cordbot.tree import budget
+    from cordbot.tree.budget import supply
 
-    async with held(wanted) as (core, run_id, owner), core.working(owner, requests.AnyoneNamed()):
-        await core.engine.change(run_id, budget.supply, "outage")  # Its cause may have been fixed.
-        return await session.follow(core.engine, run_id)
+    async with (
+        held("run", goal, file, resume, budget) as (core, run),
+        core.working(run.owner, requests.AnyoneNamed()),
+    ):
+        await core.engine.change(run.id, supply, "outage")  # Its cause may have been fixed.
+        return await session.follow(core.engine, run.id)

@@ -1,23 +1,63 @@
-"""Runs a command's coroutine, and turns the errors that a person can fix into a message."""
+"""What is the same for every command: its event loop, its exit status, and errors that a person can fix."""
 
-from collections.abc import Coroutine
-from typing import Any, TypeVar
+import contextlib
+import errno
+import functools
+import io
+import math
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any, NoReturn
 
 import typer
 
-T = TypeVar("T")
-INTERRUPTED = 130
+from cordbot.errors import UserError
+
+# Returns the exit status, or None for 0.
+Subcommand = Callable[..., Coroutine[Any, Any, int | None]]
+BAD_INPUT, INTERRUPTED = 2, 130
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def execute(main: Coroutine[Any, Any, T]) -> T:
-    import asyncio
+def as_command(subcommand: Subcommand) -> Callable[..., None]:
+    @functools.wraps(subcommand)
+    def command(**arguments: object) -> None:
+        import asyncio
 
-    from cordbot.errors import UserError
+        for value in arguments.values():
+            _check(value)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # Its encoding may lack a character.
+        try:
+            status = asyncio.run(subcommand(**arguments))
+        except UserError as error:
+            _fail(str(error))
+        except OSError as error:
+            if error.errno not in _NO_ROOM:
+                raise
+            with contextlib.suppress(OSError):
+                sys.stdout.close()  # Python would try again at exit.
+            _fail(f"Cannot write everything: {error.strerror}.")
+        except KeyboardInterrupt:
+            status = INTERRUPTED
+        raise typer.Exit(status or 0)
 
-    try:
-        return asyncio.run(main)
-    except UserError as error:
-        typer.echo(f"cordbot: {error}", err=True)
-        raise typer.Exit(2) from None
-    except KeyboardInterrupt:
-        raise typer.Exit(INTERRUPTED) from None
+    return command
+
+
+def _check(value: object) -> None:
+    """Refuse what Typer lets through. A path is no `str`, and may hold any bytes."""
+    match value:
+        case list():
+            for each in value:
+                _check(each)
+        case float() if math.isnan(value):
+            raise typer.BadParameter("nan is not a number.")
+        case str() if value.encode(errors="replace").decode() != value:
+            # It is not quoted, since it may be a URL with a password.
+            raise typer.BadParameter("An argument is not UTF-8 text. Check your terminal's encoding.")
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"cordbot: {message}", err=True)
+    raise typer.Exit(BAD_INPUT)

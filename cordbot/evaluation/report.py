@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 
 from cordbot.evaluation.judging import Made
 from cordbot.evaluation.trial import Outcome
+from cordbot.terminal.text import printable_line
 
 LONGEST_LINE = 400
 
@@ -34,8 +35,7 @@ class Report:
             f"{counts['error']} could not be judged. Cost: ${_cost(self.outcomes):.4f}."
         )
         lines = [*self._table(), *self._failures(), *self._errors(), "", total]
-        # A model's words must not steer the terminal.
-        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+        return "\n".join(map(printable_line, lines))
 
     def _table(self) -> Iterator[str]:
         by_check: defaultdict[str, list[Outcome]] = defaultdict(list)

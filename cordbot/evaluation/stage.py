@@ -20,6 +20,7 @@ from cordbot.settings import ChannelConfig, Config
 from cordbot.store.database import Transaction
 from cordbot.tree import answering, controls
 from cordbot.tree.model import Answer, Job, Limits, Node
+from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
 OWNER = "eval"
@@ -77,7 +78,8 @@ class Stage:
         check, question = self._check, node.question
         if node.ticket is not None and check.agents_reply:
             return Turn(node.id, check.agents_reply)
-        if question and node.awaits_people and question.kind in ("choice", "text") and check.people_reply:
+        takes_words = question is not None and node.kind == "ask" and "answer" in kind_of(question).verdicts
+        if question and takes_words and node.awaits_people and check.people_reply:
             silent = question.missing or (() if question.answers else (REQUESTER,))
             return Click(node.id, Answer(silent[0], text=check.people_reply)) if silent else None
         return None

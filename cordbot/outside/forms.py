@@ -8,7 +8,6 @@ from mcp import types
 from cordbot.engine.engine import Engine
 from cordbot.outside.seat import take_root
 from cordbot.terminal import replies
-from cordbot.terminal.session import owing
 from cordbot.tree import answering
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import Node, Person, Refused
@@ -33,12 +32,11 @@ class Forms:
 
     def open(self, tree: Tree) -> dict[str, types.ElicitRequestFormParams]:
         forms = {}
-        for node in tree.each(tree.alive):
-            for person in owing(tree, node):
-                key = f"{node.id}:{node.epoch}:{person.id}"
-                if key not in self.put_aside:
-                    self._asked[key] = _Asked(node.id, node.epoch, person)
-                    forms[key] = _form(tree, node, person, self._complaints.get(key, ""))
+        for node, person in replies.owed(tree):
+            key = f"{node.id}:{node.epoch}:{person.id}"
+            if key not in self.put_aside:
+                self._asked[key] = _Asked(node.id, node.epoch, person)
+                forms[key] = _form(tree, node, person, self._complaints.get(key, ""))
         return forms
 
     async def take(self, key: str, filled: object) -> None:
@@ -63,12 +61,11 @@ class Forms:
 
 
 def _form(tree: Tree, node: Node, person: Person, complaint: str) -> types.ElicitRequestFormParams:
-    assert node.question
     lines = [f"{source.ref} {source.goal}\n{as_text(source.result)}" for source in given_to(tree, node)]
     lines += [f"For {person.name}: {node.goal}", node.prompt]
     answer: dict[str, Any] = {"type": "string", "title": "Answer"}
     fields = {"answer": answer}
-    if node.decision or node.question.kind == "approval":
+    if replies.must_pick(node):
         answer["enum"] = list(replies.choices(node))
         fields["note"] = {"type": "string", "title": "A reason, or the dollars to add"}
     else:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -67,9 +67,14 @@ class SQLite(Database):
             lock.acquire()
         except Timeout:
             raise StoreError(if_taken) from None
+        except OSError as error:
+            raise StoreError(f"Cannot create {lock.lock_file}: {error.strerror}.") from None
         try:
             yield
         finally:
+            # Removed while it is held: filelock refuses a file that lost its name as it was being locked.
+            with contextlib.suppress(OSError):  # Windows will not, and there the release does it.
+                Path(lock.lock_file).unlink()  # noqa: ASYNC240
             lock.release()
 
     async def lead(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
@@ -99,21 +104,38 @@ def _while_another_start_switches_to_wal() -> AsyncRetrying:
 
 
 def path_of(location: str) -> Path:
-    return Path(location).expanduser().resolve()
+    try:
+        path = Path(location).expanduser().resolve()
+        is_folder = path.is_dir()
+    except (OSError, RuntimeError) as error:
+        raise StoreError(f"CORD_DATABASE_URL names a path that cannot be used: {error}") from None
+    if is_folder:
+        raise StoreError(f"{path} is a folder. CORD_DATABASE_URL must name a file, such as cord.db in it.")
+    return path
+
+
+def make_folder(path: Path) -> None:
+    with _creating(path):
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
 
 
 def _private_file(location: str) -> Path:
     path = path_of(location)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        # Opening and closing an existing file would drop this process's locks on it.
-        if not path.exists():
+    make_folder(path)
+    # Opening and closing an existing file would drop this process's locks on it.
+    if not path.exists():
+        with _creating(path):
             path.touch(mode=0o600)
-    except OSError as error:
-        raise StoreError(
-            f"Cannot create the database {path}: {error.strerror}. Set CORD_DATABASE_URL."
-        ) from None
     return path
+
+
+@contextlib.contextmanager
+def _creating(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"{path.parent} is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise StoreError(f"Cannot create the database {path}: {cause}. Set CORD_DATABASE_URL.") from None
 
 
 def _configure(driver: Any, _: object) -> None:

@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from markdown_it import MarkdownIt
-
-from cordbot.terminal.views import printable
+from cordbot.terminal.text import printable
 from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.questions import spoken, visible_answers
 from cordbot.tree.record import duration, one_line, record_of
@@ -56,9 +54,11 @@ def as_markdown(tree: Tree, events: Sequence[Event]) -> str:
         "Timeline": [_timeline_entry(event) for event in events if _is_worth_logging(event)],
     }
     for heading, entries in sections.items():
-        lines += [f"## {heading}", "\n".join(f"- {_plain(entry)}" for entry in entries)] if entries else []
+        if entries:
+            lines += [f"## {heading}", "\n".join(f"- {_plain(entry)}" for entry in entries)]
     work = [node for node in tree.subtree(tree.root)[1:] if node.kind != "ask" and node.result is not None]
-    lines += ["## Work"] if work else []
+    if work:
+        lines.append("## Work")
     for node in work:
         lines += [f"### {_plain(f'{node.ref} {one_line(node.goal, 120)}')}", _quote(as_text(node.result))]
     return printable("\n\n".join(lines))
@@ -70,7 +70,8 @@ def as_mermaid(tree: Tree, _: Sequence[Event]) -> str:
         words = f"{node.ref} {one_line(node.goal, 60)} ({node.state})"
         label = re.sub(r"[^\w .,?()/-]", lambda match: f"#{ord(match[0])};", printable(words))
         shape = f'{{{{"{label}"}}}}' if node.question else f'["{label}"]'
-        lines.append(f"    n{node.id}{shape}" + f":::{node.state}" * (node.state in _FILLS))
+        fill = f":::{node.state}" if node.state in _FILLS else ""
+        lines.append(f"    n{node.id}{shape}{fill}")
         lines += [f"    n{blocker} --> n{node.id}" for blocker in node.blocked_by]
         if node.id != ROOT and not node.blocked_by:
             lines.append(f"    n{node.parent} -.-> n{node.id}")
@@ -128,7 +129,8 @@ def _is_worth_logging(event: Event) -> bool:
 def _timeline_entry(event: Event) -> str:
     who = f", {event.by.name}" if event.by else ""
     what = f"#{event.node}" if event.node >= ROOT else "Cord's question"
-    return f"{_when(event.at)}{who}: {what} {event.kind}" + f": {event.text}" * bool(event.text)
+    words = f": {event.text}" if event.text else ""
+    return f"{_when(event.at)}{who}: {what} {event.kind}{words}"
 
 
 def _when(moment: float) -> str:
@@ -141,9 +143,21 @@ def _plain(text: str) -> str:
 
 def _quote(markdown: str) -> str:
     """Keeps its formatting, but cannot pose as part of the log, run HTML or load an image."""
-    tokens = MarkdownIt().parse(markdown)
-    kinds = {each.type for token in tokens for each in (token, *(token.children or ()))}
-    if kinds & {"html_block", "html_inline", "image"}:
+    if _has_html_or_image(markdown):
         fence = "`" * max(3, 1 + max(map(len, re.findall("`+", markdown)), default=0))
         markdown = f"{fence}text\n{markdown}\n{fence}"
     return "\n".join(f"> {line}".rstrip() for line in markdown.splitlines())
+
+
+def _has_html_or_image(markdown: str) -> bool:
+    if "<" not in markdown and "![" not in markdown:  # Parsing is most of a long log's time.
+        return False
+    from markdown_it import MarkdownIt
+
+    tokens = (each for token in MarkdownIt().parse(markdown) for each in (token, *(token.children or ())))
+    # An image by reference is plain text here, until another result in the log defines its address.
+    return any(
+        token.type in ("html_block", "html_inline", "image")
+        or (token.type == "text" and "![" in token.content)
+        for token in tokens
+    )

@@ -2,18 +2,17 @@
 
 import asyncio
 import getpass
-import mimetypes
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
 from tzlocal import get_localzone_name
 
-from cordbot.documents.converting import check_size, problem_with
-from cordbot.documents.reading import background
+from cordbot.documents.background import background
+from cordbot.documents.converting import problem_with
 from cordbot.engine.engine import Engine
-from cordbot.engine.starting import MAX_FILE_BYTES, NewRun, check_goal, start
-from cordbot.store.files import File
+from cordbot.engine.starting import NewRun, check_goal, start
+from cordbot.store.files import MAX_FILE_BYTES, File, check_size, named_apart
 from cordbot.tree.model import Person, Refused, Run
 
 OWNER_PREFIX = "terminal-"
@@ -32,11 +31,11 @@ class AnyoneNamed:
 
 
 async def new_run(goal: str | None, paths: Sequence[Path], budget: float | None) -> NewRun:
-    if goal is None and paths:
-        goal = f"Carry out the plan in {', '.join(path.name for path in paths)}."
-    goal = (goal or "").encode(errors="replace").decode()
+    files = tuple(named_apart(map(_read, paths)))
+    if goal is None and files:
+        goal = f"Carry out the plan in {', '.join(file.name for file in files)}."
+    goal = goal or ""
     check_goal(goal)
-    files = tuple(map(_read, paths))
     if problems := list(filter(None, await asyncio.gather(*map(problem_with, files)))):
         raise Refused("\n".join(problems))
     return NewRun(
@@ -50,14 +49,12 @@ async def new_run(goal: str | None, paths: Sequence[Path], budget: float | None)
     )
 
 
-async def begin(engine: Engine, new_or_id: NewRun | str) -> tuple[str, str]:
-    """The id and owner of the run to work."""
-    if isinstance(new_or_id, NewRun):
-        return await start(engine, new_or_id), new_or_id.owner
-    run = (await engine.view(new_or_id)).run
+async def begin(engine: Engine, new_or_id: NewRun | str) -> Run:
+    run_id = await start(engine, new_or_id) if isinstance(new_or_id, NewRun) else new_or_id
+    run = (await engine.view(run_id)).run
     if not run.owner.startswith(OWNER_PREFIX):
         raise Refused(f"Run {run.id} belongs to Slack. `cordbot serve` goes on with it.")
-    return run.id, run.owner
+    return run
 
 
 def _read(path: Path) -> File:
@@ -68,4 +65,4 @@ def _read(path: Path) -> File:
     except OSError as error:
         raise Refused(f"Cannot read {path}: {error.strerror}.") from None
     check_size(name, len(data))
-    return File(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data)
+    return File.typed_by_name(name, data)

@@ -3,20 +3,26 @@
 import asyncio
 import shlex
 import sys
+import time
 from dataclasses import dataclass
 
-from rich.live import Live
 from rich.text import Text
 
 from cordbot.engine.engine import Engine
 from cordbot.terminal import keyboard, replies, views
+from cordbot.terminal.progress import Progress
+from cordbot.terminal.text import printable
 from cordbot.tree import answering
 from cordbot.tree.model import Node, Person, Refused
 from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
 
 INCOMPLETE = 1
-REDRAW_SECONDS = 0.05
+# Drawing shares the event loop with the agents, so a larger tree is drawn less often.
+DRAWING_SHARE = 0.03
+LEAST_PAUSE, MOST_PAUSE = 0.05, 0.5
+# The elapsed time moves on by itself, and on SQLite no signal tells of another process's `cordbot delete`.
+LOOK_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -24,9 +30,8 @@ class _Asking:
     node: Node
     person: Person
 
-    def still_applies(self, tree: Tree) -> bool:
-        now = tree[self.node.id]
-        return now.epoch == self.node.epoch and self.person in owing(tree, now)
+    def is_for(self, node: Node, person: Person) -> bool:
+        return (node.id, node.epoch, person) == (self.node.id, self.node.epoch, self.person)
 
 
 async def follow(engine: Engine, run_id: str) -> int:
@@ -35,22 +40,11 @@ async def follow(engine: Engine, run_id: str) -> int:
     with engine.database.listening("runs", lambda _: session.wake.set()):
         try:
             tree = await session.until_it_can_go_no_further()
-        except asyncio.CancelledError:
-            session.live.stop()
-            session.say(f"Interrupted. Nothing is lost: go on with `cordbot run --resume {run_id}`.")
-            raise
         finally:
-            session.live.stop()
-    session.console.print(views.tree_view(tree) if session.console.is_terminal else views.summary(tree))
-    session.console.print(*views.record_lines(tree), sep="\n", end="\n")
-    for name in (name for node in tree.subtree(tree.root) for name in node.files):
-        session.say(f"A file was made. To save it: cordbot export {run_id} --file {shlex.quote(name)} > FILE")
-    if not tree.finished:
-        session.say(
-            f"Input ended before a question was answered. Go on with `cordbot run --resume {run_id}`."
-        )
+            session.progress.stop_redrawing()
+    session.sum_up(tree)
     if result := as_text(tree.root.result):
-        print(views.printable(result) if sys.stdout.isatty() else result)
+        print(printable(result) if sys.stdout.isatty() else result, flush=True)
     return 0 if tree.root.status == "complete" else INCOMPLETE
 
 
@@ -58,67 +52,71 @@ class _Session:
     def __init__(self, engine: Engine, run_id: str) -> None:
         self.engine, self.run_id = engine, run_id
         self.console = views.console(stderr=True)
-        self.live = Live(console=self.console, transient=True, auto_refresh=False, redirect_stdout=False)
+        self.progress = Progress(engine, self.console)
         self.wake = asyncio.Event()
         self.asking: _Asking | None = None
         self.line: asyncio.Future[str | None] | None = None
         self.input_ended = False
-        self.states: dict[int, str] = {}
-
-    def say(self, words: str) -> None:
-        self.console.print(Text(views.printable(words), style="yellow"))
 
     async def until_it_can_go_no_further(self) -> Tree:
         self.console.print(f"Run {self.run_id}", style="dim")
         while not (tree := await self.engine.view(self.run_id)).finished:
+            if not self._is_being_typed:
+                await self.progress.show_remarks(tree)
+            began = time.thread_time()
             self._put_next_question(tree)
-            # A line of progress would break into what is being typed.
-            if not (self.asking and keyboard.is_live()):
-                self._show_progress(tree)
+            if not self._is_being_typed:
+                self.progress.show(tree, redraw=self.asking is None)
+            pause = (time.thread_time() - began) / DRAWING_SHARE
             if self.line and self.line.done():
                 await self._take_line(self.line.result())
-                continue
-            if self.input_ended and _only_people_can_move(tree):
+            elif self.input_ended and _only_people_can_move(tree):
                 break
-            await self.engine.clock.wait(
-                self.wake, self.engine.clock.now() + 1 if self.live.is_started else None
-            )
-            await asyncio.sleep(REDRAW_SECONDS)
+            else:
+                await asyncio.sleep(min(max(pause, LEAST_PAUSE), MOST_PAUSE))
+                await self.engine.clock.wait(self.wake, self.engine.clock.now() + LOOK_SECONDS)
+        await self.progress.show_remarks(tree)
         return tree
 
+    def sum_up(self, tree: Tree) -> None:
+        self.console.print(views.tree_view(tree) if self.console.is_terminal else views.summary(tree))
+        self.console.print(*views.record_lines(tree), sep="\n")
+        for node in tree.subtree(tree.root):
+            for name in node.files:
+                export = f"cordbot export {self.run_id} --file {shlex.quote(name)} > FILE"
+                self._tell(f"A file was made. To save it: {export}")
+        if not tree.finished:
+            resume = f"cordbot run --resume {self.run_id}"
+            self._tell(f"Input ended before a question was answered. Go on with `{resume}`.")
+
+    @property
+    def _is_being_typed(self) -> bool:
+        """Then anything printed would break into the answer."""
+        return self.asking is not None and keyboard.is_live()
+
+    def _tell(self, words: str) -> None:
+        self.console.print(Text(printable(words), style="yellow"), soft_wrap=True)
+
     def _put_next_question(self, tree: Tree) -> None:
-        if self.asking and not self.asking.still_applies(tree):
-            self.say("That question no longer needs an answer.")
+        owed = replies.owed(tree)
+        if self.asking and not any(self.asking.is_for(*each) for each in owed):
+            self._tell("That question no longer needs an answer.")
             self.asking = None
-        if self.asking:
+        if self.asking or not owed:
             return
-        waiting = sorted(tree.each(tree.alive), key=lambda node: (node.started_at or 0, abs(node.id)))
-        self.asking = next((_Asking(node, person) for node in waiting for person in owing(tree, node)), None)
-        if self.asking:
-            self.live.stop()  # A redraw would wipe what is being typed.
-            self._show_progress(tree)
-            # What was typed before a question appeared is no answer to it.
-            keyboard.discard_typed_ahead()
-            if keyboard.is_live() and self.line and self.line.done():
-                self.line = None
-            self.console.print(views.question_view(tree, self.asking.node, self.asking.person))
-            self._listen()
+        self.asking = _Asking(*owed[0])
+        self.progress.show(tree, redraw=False)
+        # What was typed before a question appeared is no answer to it.
+        keyboard.discard_typed_ahead()
+        if keyboard.is_live() and self.line and self.line.done():
+            self.line = None
+        self.console.print(views.question_view(tree, self.asking.node, self.asking.person))
+        self._listen()
 
     def _listen(self) -> None:
         if self.line is None and not self.input_ended:
             self.line = keyboard.read_line()
             self.line.add_done_callback(lambda _: self.wake.set())
-
-    def _show_progress(self, tree: Tree) -> None:
-        changed = [node for node in tree.nodes.values() if self.states.get(node.id) != node.state]
-        self.states |= {node.id: node.state for node in changed}
-        if self.console.is_terminal and self.asking is None:
-            self.live.start()
-            self.live.update(views.tree_view(tree, height=self.console.height - 2), refresh=True)
-            return
-        for node in changed:
-            if node.decision is None and node.state != "blocked":
-                self.console.print(views.node_line(node), soft_wrap=True)
 
     async def _take_line(self, line: str | None) -> None:
         self.line, self.input_ended = None, line is None
@@ -127,7 +125,7 @@ class _Session:
         node, person = self.asking.node, self.asking.person
         if node.decision and line.strip() == "1" and not keyboard.is_live():
             # Its first option spends money or releases work, and this line may be meant for another question.
-            self.say("A piped number cannot decide this. Give the option's words.")
+            self._tell("A piped number cannot decide this. Give the option's words.")
             self.input_ended = True
             return
         try:
@@ -138,18 +136,12 @@ class _Session:
                 self.asking = None
                 return
         except Refused as refusal:
-            self.say(str(refusal))
+            self._tell(str(refusal))
         self._listen()
-
-
-def owing(tree: Tree, node: Node) -> tuple[Person, ...]:
-    if not (node.question and node.awaits_people):
-        return ()
-    open_to_all = node.question.anyone and not node.question.answers
-    return node.question.missing or ((tree.run.requester,) if open_to_all else ())
 
 
 def _only_people_can_move(tree: Tree) -> bool:
     """A deadline may be days away, so it is left to fire when the run is resumed."""
-    asked = any(node.awaits_people for node in tree.each(tree.alive))
-    return asked and not any(node.ticket or node.status == "running" for node in tree.each(tree.alive))
+    alive = tree.each(tree.alive)
+    asked = any(node.awaits_people for node in alive)
+    return asked and not any(node.ticket or node.status == "running" for node in alive)

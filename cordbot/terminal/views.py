@@ -1,14 +1,15 @@
 """Trees and questions as Rich text. Nothing that a model or a person wrote is read as markup."""
 
-import re
+from collections.abc import Iterable
 
 from rich.console import Console, Group, RenderableType
 from rich.panel import Panel
 from rich.text import Text
 
 from cordbot.terminal import replies
+from cordbot.terminal.text import printable
 from cordbot.tree.inputs import given_to
-from cordbot.tree.model import Node, Person, Refused
+from cordbot.tree.model import Event, Node, Person, Refused
 from cordbot.tree.record import duration, one_line, record_of
 from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
@@ -24,34 +25,27 @@ _LOOKS = {
     "failed": ("!", "red"),
     "stopped": ("■", "dim"),
 }
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def printable(text: str) -> str:
-    """Without the characters that would drive the terminal."""
-    return _CONTROL_CHARACTERS.sub("�", text.replace("\r\n", "\n"))
-
-
 def node_line(node: Node, indent: int = 0) -> Text:
     symbol, style = _LOOKS[node.state]
-    after = (
-        f" after {', '.join(f'#{each}' for each in node.blocked_by[:8])}" if node.state == "blocked" else ""
-    )
+    blockers = ", ".join(f"#{each}" for each in node.blocked_by[:8])
+    after = f" after {blockers}" if blockers and node.state == "blocked" else ""
     why = f": {one_line(node.reason, 300)}" if node.reason else ""
     return Text.assemble(
         "  " * indent,
         (f"{symbol} {node.ref} ", style),
         printable(one_line(node.goal, 80)),
-        (printable(f"  {node.kind}, {node.state}{after * bool(node.blocked_by)}{why}"), "dim"),
+        (printable(f"  {node.kind}, {node.state}{after}{why}"), "dim"),
     )
 
 
 def summary(tree: Tree) -> Text:
-    run, elapsed = tree.run, duration(record_of(tree).seconds)
+    run, elapsed = tree.run, duration((tree.root.ended_at or tree.now) - tree.run.created_at)
     return Text(
         f"Run {run.id}: {tree.root.state} · {elapsed} · ${run.spent:.2f} of ${run.budget:.2f}", "bold"
     )
@@ -81,17 +75,12 @@ def question_view(tree: Tree, node: Node, person: Person) -> RenderableType:
     return Group(*shown, Panel(body, title=Text(printable(title)), title_align="left", border_style="yellow"))
 
 
-def shown(tree: Tree, ref: str | None) -> RenderableType:
-    if ref is not None:
-        node = next(
-            (each for each in tree.nodes.values() if ref in (each.ref, str(each.id), each.label)), None
-        )
-        if node is None:
-            raise Refused(f"Run {tree.run.id} has no node {ref!r}. Its nodes are #0 to #{tree.next_id - 1}.")
-        inputs = ", ".join(f"#{source}" for source, _ in node.inputs)
-        facts = {"Goal": node.goal, "Prompt": node.prompt, "Inputs": inputs, "Cost": f"${node.cost:.4f}"}
-        lines = (Text(printable(f"{name}: {text}")) for name, text in facts.items() if text)
-        return Group(node_line(node), *lines, _result_panel(node))
+def remarks(events: Iterable[Event]) -> list[Text]:
+    """What the root has told people with `say`."""
+    return [Text.assemble(("Cord: ", "bold"), printable(each.text)) for each in events if each.kind == "said"]
+
+
+def run_view(tree: Tree, events: Iterable[Event]) -> RenderableType:
     waiting = (
         Text(
             printable(
@@ -102,7 +91,17 @@ def shown(tree: Tree, ref: str | None) -> RenderableType:
         if node.question and node.awaits_people
     )
     result = [_result_panel(tree.root)] if tree.root.result is not None else []
-    return Group(tree_view(tree), *waiting, *result, *record_lines(tree))
+    return Group(tree_view(tree), *remarks(events), *waiting, *result, *record_lines(tree))
+
+
+def node_view(tree: Tree, ref: str) -> RenderableType:
+    node = next((each for each in tree.nodes.values() if ref in (each.ref, str(each.id), each.label)), None)
+    if node is None:
+        raise Refused(f"Run {tree.run.id} has no node {ref!r}. Its nodes are #0 to #{tree.next_id - 1}.")
+    inputs = ", ".join(f"#{source}" for source, _ in node.inputs)
+    facts = {"Goal": node.goal, "Prompt": node.prompt, "Inputs": inputs, "Cost": f"${node.cost:.4f}"}
+    lines = (Text(printable(f"{name}: {text}")) for name, text in facts.items() if text)
+    return Group(node_line(node), *lines, _result_panel(node))
 
 
 def _result_panel(node: Node) -> Panel:

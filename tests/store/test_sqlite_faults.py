@@ -51,7 +51,7 @@ async def test_a_file_that_is_no_database_is_refused_and_left_alone(database_url
 
 async def test_a_folder_is_refused(database_url, tmp_path):
     (tmp_path / "cord.db").mkdir()
-    with pytest.raises(StoreError, match="Check that it is a file"):
+    with pytest.raises(StoreError, match="is a folder"):
         await open_database(database_url)
 
 
