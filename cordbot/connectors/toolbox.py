@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cordbot.agent.tools import Tool
@@ -14,13 +13,6 @@ if TYPE_CHECKING:
 
 # A conversation keeps the tools it began with, so a slow server is worth a short wait.
 START_SECONDS = 15
-
-
-@dataclass(frozen=True)
-class Finding:
-    server: str
-    ok: bool
-    text: str
 
 
 @asynccontextmanager
@@ -57,14 +49,15 @@ async def _check(server: "Server") -> Finding:
         await server.refresh()
     finally:
         await server.close()
+    subject = f"mcp.{server.name}"
     if server.listed is None:
-        return Finding(server.name, False, f"Check [mcp.{server.name}]. Cannot connect: {server.fault}")
+        return Finding(subject, False, f"Check [mcp.{server.name}]. Cannot connect: {server.fault}")
     names, free = {tool.name for tool in server.listed}, set(server.config.read_only)
     if unknown := ", ".join(sorted(free - names)):
         text = f"read_only names {unknown}, which it lacks. It has: {', '.join(sorted(names))}."
-        return Finding(server.name, False, text)
+        return Finding(subject, False, text)
     rest = "need approval" if server.config.approvers else "are withheld, as there are no approvers"
-    return Finding(server.name, True, f"{len(free)} tools are read-only; {len(names - free)} {rest}.")
+    return Finding(subject, True, f"{len(free)} tools are read-only; {len(names - free)} {rest}.")
 
 
 def _server(name: str, config: ServerConfig) -> "Server":

@@ -37,7 +37,7 @@ async def examine() -> list[Finding]:
             *(_model(settings, config, tier, is_whole) for tier in get_args(Tier)),
             finding("database", _database(settings)),
         ),
-        _servers(config),
+        toolbox.check(config.mcp),
         asyncio.gather(
             *(finding(f"commands.{name}", _command(name, each)) for name, each in config.commands.items())
         ),
@@ -89,10 +89,6 @@ async def _database(settings: Settings) -> str:
     async with opened(url) as database:
         await database.write(lambda _: None)
     return f"{'Postgres' if database.shared else url.removeprefix(SQLITE)} can be read and written."
-
-
-async def _servers(config: Config) -> list[Finding]:
-    return [Finding(f"mcp.{each.server}", each.ok, each.text) for each in await toolbox.check(config.mcp)]
 
 
 async def _command(name: str, config: CommandConfig) -> str:
