@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from cordbot.agent.tools import Tool
 from cordbot.connectors.config import ServerConfig
+from cordbot.findings import Finding
 
 if TYPE_CHECKING:
     from cordbot.connectors.server import Server
