@@ -17,6 +17,9 @@ BENCHMARKS = {
     "tenfold": "bench.growth:tenfold",
     "slack-calls": "bench.slack_calls:wide_run",
     "commands": "bench.commands:start_up",
+    "views": "bench.views:views",
+    "tools": "bench.tools:tools",
+    "intake": "bench.intake:intake",
 }
 
 names = sys.argv[1:] or list(BENCHMARKS)

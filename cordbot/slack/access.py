@@ -38,6 +38,11 @@ def check_full_member(member: Member) -> None:
         )
 
 
+def allows_shared(bot: Bot) -> bool:
+    """Whether any channel that is shared with another organisation could be one that an admin has listed."""
+    return bool(bot.config.allowed_channels)
+
+
 async def check_may_start(bot: Bot, member: Member, channel: str) -> None:
     """Joins the channel, if that is all it takes."""
     check_full_member(member)

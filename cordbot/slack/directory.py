@@ -37,7 +37,7 @@ class SlackDirectory:
     async def search(self, run: Run, query: str) -> list[str]:
         try:
             async with asyncio.timeout(LOOKUP_SECONDS):
-                roster, groups = await self._people.roster(), await self._people.groups()
+                roster, groups = await self._people.roster(stale_will_do=True), await self._people.groups()
         except (SlackFailure, TimeoutError):
             raise Refused("Slack is not answering. Ask the requester who is meant.") from None
         words = query.casefold().replace("@", " ").split()

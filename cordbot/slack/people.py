@@ -74,6 +74,8 @@ class People:
         self._listing = asyncio.Lock()
         self._inside: TTLCache[str, frozenset[str]] = TTLCache(200, FRESH_SECONDS, clock.now)
         self._roster: TTLCache[None, dict[str, Member]] = TTLCache(1, ROSTER_SECONDS, clock.now)
+        self._last_roster: dict[str, Member] = {}
+        self._loading: asyncio.Task[dict[str, Member]] | None = None
         self._groups: TTLCache[None, dict[str, Json]] = TTLCache(1, FRESH_SECONDS, clock.now)
         self._last_known: TTLCache[str, Member] = TTLCache(10_000, STALE_SECONDS, clock.now)
         self._dms: LRUCache[str, str] = LRUCache(10_000)
@@ -105,11 +107,22 @@ class People:
         external = user.get("team_id") not in (None, self._installation.team)
         return Member(user["id"], name, admin=user["id"] in self._admins, external=external, verified=False)
 
-    async def roster(self) -> dict[str, Member]:
-        if (roster := self._roster.get(None)) is None:
-            users = self._api.pages("users.list", "members")
-            roster = self._roster[None] = {user["id"]: self._member(user) async for user in users}
-        return roster
+    async def roster(self, stale_will_do: bool = False) -> dict[str, Member]:
+        """A large workspace takes minutes to list, so the listing goes on when its caller gives up."""
+        if (roster := self._roster.get(None)) is not None:
+            return roster
+        if self._loading is None or self._loading.done():
+            self._loading = asyncio.create_task(self._load_roster())
+            # Its failure is for those who still wait, if any do.
+            self._loading.add_done_callback(lambda task: task.cancelled() or task.exception())
+        if stale_will_do and self._last_roster:
+            return self._last_roster
+        return await asyncio.shield(self._loading)
+
+    async def _load_roster(self) -> dict[str, Member]:
+        users = self._api.pages("users.list", "members")
+        self._last_roster = self._roster[None] = {user["id"]: self._member(user) async for user in users}
+        return self._last_roster
 
     async def groups(self) -> dict[str, Json]:
         """User groups by id, each with its `handle`, `name` and `users`. A free plan has none."""

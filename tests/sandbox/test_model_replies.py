@@ -212,3 +212,7 @@ async def test_the_same_script_serves_strict_chat_completions(model):
         ]:
             with pytest.raises(openai.BadRequestError, match=reason):
                 await client.chat.completions.create(**body | change)
+
+
+async def test_a_file_may_be_larger_than_a_request_for_a_message(client):
+    assert (await client.files.upload(file=("big.bin", bytes(33_000_000)))).size_bytes == 33_000_000

@@ -153,14 +153,6 @@ async def test_an_ephemeral_message_is_shown_in_a_thread_only_if_that_has_a_repl
     assert [call.outcome for call in slack.refusals] == ["never_shown"]
 
 
-async def test_inviting_needs_a_scope_that_the_manifests_do_not_ask_for(slack, api, eng):
-    finance = slack.add_user("finance")
-    assert await error(api.conversations_invite(channel=eng.id, users=[finance.id])) == "missing_scope"
-    slack.settings.scopes.add("channels:write.invites")
-    await api.conversations_invite(channel=eng.id, users=[finance.id])
-    assert finance.id in (await api.conversations_members(channel=eng.id))["members"]
-
-
 async def test_the_rate_limit_is_per_channel_and_refills_with_the_clock(slack, post):
     for _ in range(60):
         await post()
@@ -183,8 +175,6 @@ async def test_an_edit_keeps_metadata_notifies_nobody_and_is_limited_in_bytes(sl
     assert "metadata" not in (await api.conversations_history(channel=eng.id))["messages"][0]
     history = await api.conversations_history(channel=eng.id, include_all_metadata=True)
     assert history["messages"][0]["metadata"] == metadata
-    link = await api.chat_getPermalink(channel=eng.id, message_ts=message.ts)
-    assert link["permalink"].endswith(message.ts.replace(".", ""))
     await api.chat_delete(**where)
     assert await error(api.chat_update(**where, text="again")) == "message_not_found"
 
@@ -241,8 +231,8 @@ async def test_people_are_described_as_slack_describes_them(slack, api):
     assert [member["name"] for member in (await api.users_list())["members"]] == ["cord", "contractor"]
     assert (await api.dnd_info(user=guest.id))["next_dnd_end_ts"] == 200
     assert (await api.dnd_info(user=partner.id))["next_dnd_end_ts"] == 1
-    group = slack.add_group("oncall", [guest])
-    assert (await api.usergroups_users_list(usergroup=group.id))["users"] == [guest.id]
+    slack.add_group("oncall", [guest])
+    assert (await api.usergroups_list(include_users=True))["usergroups"][0]["users"] == [guest.id]
     slack.settings.paid_plan = False
     assert await error(api.usergroups_list()) == "plan_upgrade_required"
 
@@ -285,9 +275,10 @@ async def test_a_wait_that_times_out_shows_the_workspace(slack, post):
 
 
 @pytest.mark.parametrize("mode", ["socket", "http"])
-async def test_the_fake_grants_exactly_what_each_manifest_asks_for(slack, api, mode):
+async def test_the_fake_grants_exactly_what_each_manifest_asks_for(slack, mode):
     manifest = json.loads((Path(__file__).parents[2] / "manifests" / f"{mode}.json").read_text())
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == slack.settings.scopes
     assert set(manifest["settings"]["event_subscriptions"]["bot_events"]) == slack.settings.events
     assert manifest["settings"]["socket_mode_enabled"] == (mode == "socket")
-    assert (await api.apps_manifest_create(manifest=manifest, token=slack.config_token))["app_id"]
+    assert len(manifest["display_information"]["name"]) <= 35
+    assert all(len(shortcut["name"]) <= 24 for shortcut in manifest["features"]["shortcuts"])

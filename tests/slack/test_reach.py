@@ -1,6 +1,7 @@
 """People who cannot see the conversation, or cannot be asked at all."""
 
 from cordbot.sandbox.script import Latch, approval, ask, call, spawn, wait_for
+from cordbot.slack import directory
 
 
 async def test_send_privately_sends_only_the_edited_text(office, slack):
@@ -92,3 +93,18 @@ async def test_a_dm_typed_below_a_private_question_is_an_answer_or_a_goal_as_its
     await slack.click(legal, second, "Use as my answer")
     assert "legal: No" in (await office.final(card)).plain
     assert office.replies(reply) == []
+
+
+async def test_a_listing_of_people_that_outlasts_one_search_serves_the_next(office, slack, monkeypatch):
+    monkeypatch.setattr(directory, "LOOKUP_SECONDS", 0.3)
+    slack.faults.fail("users.list", 429, retry_after=60)
+    search, again = call("find_people", query="counsel"), Latch(call("find_people", query="counsel"))
+    card = await office.run(then={"Plan": [search, again]})
+    await again.entered.wait()
+    assert office.model.requests[-1].tool_results[0].is_error
+    await office.until(
+        lambda: any(c.method == "users.list" and c.outcome == "ok" for c in slack.calls), hurry=5
+    )
+    again.release()
+    await office.final(card)
+    assert office.legal.id in office.model.requests[-1].tool_results[0].text

@@ -273,3 +273,7 @@ async def test_its_card_says_that_nobody_asked_just_now(office, slack):
     await finished(office)
     (card,) = slack.messages(office.eng)
     assert "Scheduled by requester:* Write the digest" in card.plain and "asked" not in card.text
+
+
+async def test_a_goal_that_opens_like_a_schedule_and_trails_off_in_spaces_is_acknowledged_and_run(office):
+    await office.final(await office.run(goal=f"schedule every Monday{' ' * 39_000}lunch"))

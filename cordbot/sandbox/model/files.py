@@ -9,6 +9,8 @@ from aiohttp import BodyPartReader, web
 from cordbot.clock import Clock
 from cordbot.sandbox.model.wire import Refusal, new_id
 
+MAX_FILE_BYTES = 500_000_000
+
 
 @dataclass(frozen=True)
 class StoredFile:
@@ -37,7 +39,7 @@ class FileStore:
 
     async def _upload(self, http: web.Request) -> web.Response:
         if http.content_type == "multipart/form-data":
-            async for part in await http.multipart():
+            async for part in await http.clone(client_max_size=MAX_FILE_BYTES).multipart():
                 if isinstance(part, BodyPartReader) and part.name == "file":
                     name = part.filename or ""
                     if not 1 <= len(name) <= 255 or any(c in '<>:"|?*\\/' or c < " " for c in name):

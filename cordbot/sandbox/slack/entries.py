@@ -76,7 +76,9 @@ def encode(ws: Workspace, user: User, control: Control, given: Any) -> Any:
 def _offers(control: Control, channel: Channel) -> bool:
     """Whether a conversation picker's filter lets it through."""
     kind = channel.direct or ("private" if channel.private else "public")
-    return kind in control.element.get("filter", {}).get("include", [kind])
+    only = control.element.get("filter", {})
+    is_excluded = channel.ext_shared and only.get("exclude_external_shared_channels")
+    return kind in only.get("include", [kind]) and not is_excluded
 
 
 def _encode_one(control: Control, given: Any) -> Any:

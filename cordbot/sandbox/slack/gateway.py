@@ -122,7 +122,7 @@ class Gateway:
 
     def _authorize(self, method: Method, token: str) -> None:
         slack = self.slack
-        kinds = {slack.bot_token: "bot", slack.app_token: "app", slack.config_token: "config"}
+        kinds = {slack.bot_token: "bot", slack.app_token: "app"}
         if not token:
             raise Invalid("not_authed")
         if token not in kinds:

@@ -25,7 +25,6 @@ class Workspace:
     domain = "sandbox"
     bot_token = "xoxb-sandbox-bot"
     app_token = "xapp-sandbox-app"
-    config_token = "xoxe.xoxp-sandbox-config"
     signing_secret = "sandbox-signing-secret"
     url: str  # Known once the server listens.
 

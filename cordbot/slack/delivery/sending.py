@@ -1,5 +1,6 @@
 """Sends one message, once: a send is recorded before it is tried, and looked for before it is repeated."""
 
+import asyncio
 import contextlib
 import hashlib
 from collections.abc import Sequence
@@ -177,7 +178,7 @@ class _Sending:
         except Rejected as refusal:
             if refusal.code in rerouting.REASONS:
                 raise
-            await self.settle(as_rows(self.row, upload.instead()))
+            await self.settle(as_rows(self.row, await asyncio.to_thread(upload.instead)))
         else:
             await self._landed(slot["file_id"])  # Slack does not say which message carries it.
 

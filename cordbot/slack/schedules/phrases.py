@@ -8,7 +8,7 @@ from cordbot.tree.model import Refused
 EXAMPLE = "/cord schedule every Monday at 09:00 Europe/Berlin: your goal"
 _DAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:days?)?\b"
 _RANGE = rf"({_DAY})(?:\s*(?:-|–|to|through)\s*({_DAY}))?"
-_SEVERAL = rf"{_RANGE}(?:\s*(?:,\s*and|,|and|&amp;|/)?\s*{_RANGE}){{0,6}}"
+_SEVERAL = rf"{_RANGE}(?:\s*(?:(?:,\s*and|,|and|&amp;|/)\s*)?{_RANGE}){{0,6}}"
 _DATE = r"(?:the\s+)?(?:day\s+)?(?:\d{1,2}(?:st|nd|rd|th)?|first|last)(?:\s+day)?"
 _EVERY = r"(?:every|each)\s+"
 # "Schedule Monday at 10: the review" asks for one meeting, and is a goal.

@@ -43,7 +43,7 @@ class Args(dict[str, Any]):
 
 
 Handler = Callable[[Installation, Args], Json]
-Token = Literal["bot", "app", "config"]
+Token = Literal["bot", "app"]
 
 
 @dataclass(frozen=True)

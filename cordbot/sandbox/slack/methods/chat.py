@@ -59,14 +59,6 @@ def delete(slack: Installation, args: Args) -> Json:
     return {"channel": message.channel, "ts": message.ts}
 
 
-@method("chat.getPermalink", 600, takes_json=False)
-def get_permalink(slack: Installation, args: Args) -> Json:
-    message = _find_message(find_channel(slack, args.text("channel")), args.text("message_ts"))
-    link = f"{slack.url}/archives/{message.channel}/p{message.ts.replace('.', '')}"
-    query = f"?thread_ts={message.thread_ts}&cid={message.channel}" if message.thread_ts else ""
-    return {"channel": message.channel, "permalink": link + query}
-
-
 def respond(slack: Installation, url: ResponseUrl, args: Args) -> Json:
     if slack.clock.now() > url.expires:
         raise Invalid("expired_url")

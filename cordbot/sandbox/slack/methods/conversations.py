@@ -79,27 +79,6 @@ def open_(slack: Installation, args: Args) -> Json:
     return {"channel": {"id": open_dm(slack, users).id}}
 
 
-@method("conversations.invite", 50)
-def invite(slack: Installation, args: Args) -> Json:
-    channel = find_channel(slack, args.text("channel"))
-    if channel.direct:
-        raise Invalid("method_not_supported_for_channel_type")
-    slack.require_scope(
-        f"{channel.family}:write.invites", "groups:write" if channel.private else "channels:manage"
-    )
-    require_member(slack, channel)
-    if channel.archived:
-        raise SlackError("is_archived")
-    users = _users(slack, args)
-    for user in users:
-        if user.id in channel.members:
-            raise SlackError("already_in_channel")
-        if user.deleted or (user.external and not channel.ext_shared):
-            raise SlackError("cant_invite")
-    channel.members.update(user.id for user in users)
-    return {"channel": channel_json(slack, channel)}
-
-
 def _users(slack: Installation, args: Args) -> list[User]:
     return [find_user(slack, user_id) for user_id in args.text("users").split(",")]
 

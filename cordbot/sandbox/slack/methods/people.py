@@ -39,13 +39,6 @@ def list_groups(slack: Installation, args: Args) -> Json:
     }
 
 
-@method("usergroups.users.list", 20, "usergroups:read", takes_json=False)
-def list_group_members(slack: Installation, args: Args) -> Json:
-    if not (group := _groups(slack).get(args.text("usergroup"))):
-        raise SlackError("no_such_subteam")
-    return {"users": sorted(group.members)}
-
-
 def _groups(slack: Installation) -> dict[str, Group]:
     if not slack.settings.paid_plan:
         raise SlackError("plan_upgrade_required")
