@@ -182,6 +182,8 @@ class Conversation:
     unfinished: bool = False
     text_so_far: str = ""
     overflowed: bool = False
+    # For an outside agent: which start of its program has the node.
+    start: str = ""
 
 
 @dataclass(frozen=True)
