@@ -1,7 +1,7 @@
 """Wires the parts together. The only module that knows them all."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,16 +83,26 @@ async def open_core(
     settings: Settings, config: Config, clock: Clock, shared: bool = False
 ) -> AsyncIterator[Core]:
     """With `shared`, any process on the same database may take the jobs."""
-    async with AsyncExitStack() as stack:
-        tiers = await stack.enter_async_context(open_tiers(settings, config))
-        database = await stack.enter_async_context(opened(settings.cord_database_url.get_secret_value()))
+    async with (
+        open_tiers(settings, config) as tiers,
+        open_engine(settings, clock, shared) as (engine, runner),
+        open_delegate(config.commands) as delegate,
+    ):
+        yield Core(settings, config, engine, runner, tiers, delegate)
+
+
+@asynccontextmanager
+async def open_engine(
+    settings: Settings, clock: Clock, shared: bool = False
+) -> AsyncIterator[tuple[Engine, WorkingRunner]]:
+    """All that changing a run takes. It needs no model, and so no key."""
+    policy = Policy(
+        Limits(settings.cord_max_nodes, settings.cord_max_depth, settings.cord_max_turns),
+        settings.cord_run_budget_usd,
+        settings.cord_person_daily_budget_usd,
+        settings.cord_daily_budget_usd,
+        settings.cord_max_runs_per_minute,
+    )
+    async with opened(settings.cord_database_url.get_secret_value()) as database:
         runner = runner_for(database, shared, settings.cord_max_agents)
-        policy = Policy(
-            Limits(settings.cord_max_nodes, settings.cord_max_depth, settings.cord_max_turns),
-            settings.cord_run_budget_usd,
-            settings.cord_person_daily_budget_usd,
-            settings.cord_daily_budget_usd,
-            settings.cord_max_runs_per_minute,
-        )
-        delegate = await stack.enter_async_context(open_delegate(config.commands))
-        yield Core(settings, config, Engine(database, runner, clock, policy), runner, tiers, delegate)
+        yield Engine(database, runner, clock, policy), runner

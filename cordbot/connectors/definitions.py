@@ -29,26 +29,31 @@ def name_for(server: str, tool: str) -> str:
 
 
 def description_of(tool: types.Tool, read_only: bool) -> str:
-    gate = "\nEach call waits until a person approves its exact arguments." * (not read_only)
-    return ((tool.description or "").strip() or tool.title or tool.name) + gate
+    given = (tool.description or "").strip() or tool.title or tool.name
+    return given if read_only else f"{given}\nEach call waits until a person approves its exact arguments."
 
 
 def acceptable(given: Json, hide: Callable[[str], str]) -> Json:
     """What cannot stay as a rule moves into a description. The server still checks its own input."""
     schema: Json = _repaired(json.loads(hide(json.dumps(given, sort_keys=True))))
     schema |= _referred(schema, schema)
-    properties = dict(schema.get("properties", {}))
-    for branch in (branch for combiner in COMBINERS for branch in schema.get(combiner, ())):
-        if isinstance(branch, dict):
-            for name, rule in (branch | _referred(branch, schema)).get("properties", {}).items():
-                # Branches may disagree about a field, and then none of their rules holds alone.
-                properties[name] = rule if properties.get(name, rule) == rule else {}
+    properties = _properties_of_all_branches(schema)
     for keyword in (*COMBINERS, "$ref"):
         _demote(schema, keyword)
     if odd := {name: properties.pop(name) for name in list(properties) if not PROPERTY_NAME.fullmatch(name)}:
         _describe(schema, "more properties", odd)
         schema.pop("additionalProperties", None)
     return schema | {"type": "object", "properties": properties}
+
+
+def _properties_of_all_branches(schema: Json) -> Json:
+    properties = dict(schema.get("properties", {}))
+    branches = (each for combiner in COMBINERS for each in schema.get(combiner, ()) if isinstance(each, dict))
+    for branch in branches:
+        for name, rule in (branch | _referred(branch, schema)).get("properties", {}).items():
+            # Branches may disagree about a field, and then none of their rules holds alone.
+            properties[name] = rule if properties.get(name, rule) == rule else {}
+    return properties
 
 
 def _repaired(given: Any) -> Any:

@@ -80,7 +80,7 @@ class Link(asyncio.Protocol):
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         reason = "it did not answer in time" if isinstance(error, TimeoutError) else str(error)
-        status = f" (HTTP {self._http_status})" * (self._http_status >= 400)
+        status = f" (HTTP {self._http_status})" if self._http_status >= 400 else ""
         return self._secrets.hide(reason or type(error).__name__)[:2_000].rstrip(".") + status
 
     @property

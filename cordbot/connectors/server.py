@@ -60,23 +60,23 @@ class Server:
             try:
                 result = await link.call(tool, arguments)
             except Exception as error:
-                reason = link.explain(error)
-                log.warning("MCP call failed", server=self.name, tool=tool, error=type(error).__name__)
-                refused = isinstance(error, MCPError) and error.code == types.INVALID_PARAMS
-                doubt = " It may have taken effect. Check, or ask, before you call it again."
-                sure = refused or tool in self.config.read_only
-                return Output(f"The call to {self.name} failed: {reason}.{doubt * (not sure)}", is_error=True)
+                return self._failed(tool, error, link.explain(error))
         name = definitions.name_for(self.name, tool)
         return await asyncio.to_thread(outputs.output_of, result, name, self._secrets.hide)
+
+    def _failed(self, tool: str, error: Exception, reason: str) -> Output:
+        log.warning("MCP call failed", server=self.name, tool=tool, error=type(error).__name__)
+        text = f"The call to {self.name} failed: {reason}."
+        refused = isinstance(error, MCPError) and error.code == types.INVALID_PARAMS
+        if not (refused or tool in self.config.read_only):
+            text += " It may have taken effect. Check, or ask, before you call it again."
+        return Output(text, is_error=True)
 
     @asynccontextmanager
     async def _answering(self) -> AsyncIterator[Link]:
         """A link that has just listed its tools. No call is sent twice, so a dead link must show first."""
         for may_reconnect in (True, False):
-            if not self._links or self._links[-1].retired:
-                closing = [link for link in self._links if not link.task.done()]
-                self._links = [*closing, Link(self.config, self._secrets)]
-            link = self._links[-1]
+            link = self._current_link()
             had_connected = link.client is not None
             with link.in_use():
                 try:
@@ -89,6 +89,12 @@ class Server:
                 self.fault = ""
                 yield link
                 return
+
+    def _current_link(self) -> Link:
+        if not self._links or self._links[-1].retired:
+            closing = [link for link in self._links if not link.task.done()]
+            self._links = [*closing, Link(self.config, self._secrets)]
+        return self._links[-1]
 
     def _down(self, link: Link, error: Exception) -> Down:
         reason = link.explain(error)

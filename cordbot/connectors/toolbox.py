@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from cordbot.agent.tools import Tool
 from cordbot.connectors.config import ServerConfig
 from cordbot.findings import Finding
+from cordbot.tasks import cancel
 
 if TYPE_CHECKING:
     from cordbot.connectors.server import Server
@@ -34,9 +35,7 @@ async def open_toolbox(
                     await server.tried.wait()
         yield tools_of
     finally:
-        for watcher in watchers:
-            watcher.cancel()
-        await asyncio.gather(*watchers, return_exceptions=True)
+        await cancel(*watchers)
         await asyncio.gather(*(server.close() for server in servers.values()))
 
 

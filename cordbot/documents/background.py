@@ -1,6 +1,7 @@
 """What the root's first message says of the files that came with the request."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from cordbot.documents.converting import content_of
 from cordbot.store.files import File
@@ -10,17 +11,24 @@ from cordbot.tree.reading import PAGE
 MOST_BACKGROUND = 2 * PAGE
 
 
-async def background(attached: Sequence[File]) -> str:
+@dataclass(frozen=True)
+class Background:
+    text: str
+    # A sentence, for whoever sent it, about each file that no agent could read.
+    problems: list[str]
+
+
+async def background(attached: Sequence[File]) -> Background:
     """Short texts in full, so that a plan needs no turn to read. Every other file is named.
 
     The files must already have the names that the run will know them by: see `files.named_apart`.
     """
-    room, parts = MOST_BACKGROUND, []
+    room, parts, problems = MOST_BACKGROUND, [], []
     for file in attached:
         try:
             content = await content_of(file)
         except Refused as refusal:
-            parts.append(str(refusal))
+            problems.append(str(refusal))
             continue
         if content.media or len(content.text) > room:
             size = f"{content.pages:,} page(s)" if content.media else f"{len(content.text):,} characters"
@@ -28,4 +36,4 @@ async def background(attached: Sequence[File]) -> str:
         else:
             room -= len(content.text)
             parts.append(f"{file.name}, in full:\n{content.text}")
-    return "\n\n".join(parts)
+    return Background("\n\n".join(parts), problems)

@@ -20,6 +20,7 @@ INHERITED = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
 
 # A file's content, or what is wrong with it.
 Outcome = Content | str
+# The hash of its bytes, its suffix and the first page wanted.
 Key = tuple[bytes, str, int]
 
 
@@ -33,7 +34,7 @@ class Converter:
     async def content(self, file: File, first_page: int = 0) -> Content:
         check_size(file.name, len(file.data))
         digest = (await asyncio.to_thread(hashlib.sha256, file.data)).digest()
-        key = (digest, PurePath(file.name.replace("\0", "")).suffix.lower()[:20], first_page)
+        key = (digest, PurePath(file.name).suffix.lower()[:20], first_page)
         outcome = self._done.get(key)
         if outcome is None:
             if key not in self._running:
@@ -59,17 +60,9 @@ async def content_of(file: File, first_page: int = 0) -> Content:
     return await _converter(asyncio.get_running_loop()).content(file, first_page)
 
 
-async def problem_with(file: File) -> str | None:
-    """Why no agent could read the file, in a sentence for whoever sent it."""
-    try:
-        await content_of(file)
-    except Refused as refusal:
-        return str(refusal)
-    return None
-
-
 @lru_cache(maxsize=1)
 def _converter(_: asyncio.AbstractEventLoop) -> Converter:
+    """Its tasks and semaphore belong to one event loop."""
     return Converter()
 
 
@@ -89,9 +82,11 @@ async def _in_worker(data: bytes, suffix: str, first_page: int) -> Outcome:
             await process.wait()
     if process.returncode:
         return "is damaged, or needs too much memory to read. Save it again, or send a part of it."
-    header, _, media = reply.partition(b"\n")
-    fields = await asyncio.to_thread(json.loads, header)
-    return fields if isinstance(fields, str) else Content(**fields, media=media)
+    end = reply.index(b"\n")
+    header, body = json.loads(reply[:end]), memoryview(reply)[end + 1 :]
+    if isinstance(header, str):
+        return header
+    return Content(**header, media=bytes(body)) if header else Content(str(body, "utf-8"))
 
 
 def _size(outcome: Outcome) -> int:

@@ -8,27 +8,21 @@ import filetype  # type: ignore[import-untyped]
 
 from cordbot.documents import office, tables, visual, web
 from cordbot.documents.content import MAX_CHARACTERS, MAX_UNPACKED_BYTES, Content, Unreadable
+from cordbot.documents.text import decoded
 
 SUPPORTED = "Send a PDF, an image, Word (.docx), Excel (.xlsx), PowerPoint (.pptx), CSV, HTML or text."
 IMAGES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".avif"}
 NEVER_TEXT = {".pdf", ".docx", ".xlsx", ".pptx", *IMAGES}
 # Exports with the last two names are often really HTML.
 WEB_PAGES = {".html", ".htm", ".xhtml", ".xls", ".doc"}
-# Unicode, and what Windows saves as "ANSI" in each region.
-ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5"),
-    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
-)
-# The byte of "£" is also that of "Ł", and by chardet's scores alone a price list is as often Polish.
-ODDS: dict[str | None, int] = {"Windows-1252": 2}
 OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
 OFFICE_PARTS = {"word/document": office.word, "xl/workbook": tables.excel, "ppt/presentation": office.slides}
 
 
 def convert(data: bytes, suffix: str, first_page: int) -> Content:
-    if re.match(rb"(\xef\xbb\xbf)?\s*%PDF-", data) or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
+    if _is_pdf(data, suffix):
         return visual.pdf(data, first_page)
-    if f".{filetype.guess_extension(data)}" in IMAGES | {".apng"} or re.match(rb"(?s)BM.{4}\0{4}", data):
+    if _is_image(data):
         return visual.image(data, first_page)
     if data.startswith(OLD_OFFICE):
         if "EncryptedPackage".encode("utf-16-le") in data:
@@ -40,6 +34,16 @@ def convert(data: bytes, suffix: str, first_page: int) -> Content:
     if len(text) > MAX_CHARACTERS:
         raise Unreadable(f"holds more than {MAX_CHARACTERS:,} characters. Send a part of it.")
     return Content(text)
+
+
+def _is_pdf(data: bytes, suffix: str) -> bool:
+    """Readers allow anything before the header, but a text may only be quoting it."""
+    return bool(re.match(rb"(\xef\xbb\xbf)?\s*%PDF-", data)) or (suffix == ".pdf" and b"%PDF-" in data[:1024])
+
+
+def _is_image(data: bytes) -> bool:
+    is_bitmap = re.match(rb"(?s)BM.{4}\0{4}", data)  # filetype takes any text that begins "BM" for one.
+    return bool(is_bitmap) or f".{filetype.guess_extension(data)}" in IMAGES | {".apng"}
 
 
 def _office(data: bytes) -> str:
@@ -57,32 +61,18 @@ def _office(data: bytes) -> str:
 
 
 def _plain(data: bytes, suffix: str) -> str:
-    import chardet
-
     if not data.strip():
         raise Unreadable("is empty.")
-    uncoloured = data.replace(b"\x1b[", b"")  # A log's colour codes would pass for binary.
-    guesses = chardet.detect_all(
-        uncoloured,
-        ignore_threshold=True,
-        max_bytes=len(data),
-        prefer_superset=True,
-        include_encodings=ENCODINGS,
-    )
-    encoding = max(guesses, key=lambda guess: guess["confidence"] * ODDS.get(guess["encoding"], 1))[
-        "encoding"
-    ]
-    if encoding is None:
+    if (text := decoded(data)) is None:
         damaged = "is damaged or" if suffix in NEVER_TEXT else "is"
         raise Unreadable(f"{damaged} a type of file that Cord cannot read. {SUPPORTED}")
-    text = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read().removeprefix("\ufeff")
     if web.is_page(text) or suffix in (".html", ".htm"):
-        web.refuse_login(text)
+        page = web.visible(text)
+        web.refuse_login(page)
         if suffix in WEB_PAGES:
-            return web.markdown(text)
+            return web.markdown(page)
         if suffix in NEVER_TEXT or suffix in tables.SUFFIXES:
             raise Unreadable(f"is really a web page, not a {suffix} file. Download it again while signed in.")
     if suffix in NEVER_TEXT:
         raise Unreadable(f"is damaged: it is not a {suffix} file. Save or download it again.")
-    text = text.replace("\0", "\ufffd")
     return tables.separated(text) if suffix in tables.SUFFIXES else text

@@ -16,7 +16,7 @@ def word(data: bytes) -> str:
         convert_image=mammoth.images.img_element(lambda _: {}),
         external_file_access=False,
     )
-    return web.markdown(html.value)
+    return web.markdown(web.visible(html.value))
 
 
 def slides(data: bytes) -> str:
@@ -24,7 +24,8 @@ def slides(data: bytes) -> str:
 
     lines = []
     for number, slide in enumerate(Presentation(io.BytesIO(data)).slides, 1):
-        lines += [f"## Slide {number}" + " (hidden)" * (slide.element.get("show") == "0")]
+        hidden = " (hidden)" if slide.element.get("show") == "0" else ""
+        lines.append(f"## Slide {number}{hidden}")
         lines += _texts(slide.shapes)
         notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
         if notes is not None and notes.text:

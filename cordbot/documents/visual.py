@@ -69,13 +69,13 @@ def image(data: bytes, first: int) -> Content:
         step = max(MAX_SIDE, width)
         pages = math.ceil(height / step)
         picture = source.crop((0, first * step, width, min(height, (first + 1) * step)))
-    notes = [
-        "It is animated, and this is its first frame."
-        * (frames > 1 and source.format not in ("TIFF", "MPO")),
-        f"It is scaled down from {picture.width} by {picture.height}." * (max(picture.size) > MAX_SIDE),
-    ]
+    notes = []
+    if frames > 1 and source.format not in ("TIFF", "MPO"):
+        notes.append("It is animated, and this is its first frame.")
+    if max(picture.size) > MAX_SIDE:
+        notes.append(f"It is scaled down from {picture.width} by {picture.height}.")
     content = _encode(picture, photo=source.format in ("JPEG", "MPO"))
-    return replace(content, text=" ".join(filter(None, notes)), end=first + 1, pages=pages)
+    return replace(content, text=" ".join(notes), end=first + 1, pages=pages)
 
 
 def _prepare(document: Any, number: int) -> int:
@@ -95,7 +95,8 @@ def _encode(picture: "Image", photo: bool) -> Content:
     if picture.mode == "RGBA":
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
     picture.info.clear()
-    for kind, quality in [("png", 0), ("jpeg", 88), ("jpeg", 50)][photo:]:
+    lossy = [("jpeg", 88), ("jpeg", 50)]
+    for kind, quality in lossy if photo else [("png", 0), *lossy]:
         out = io.BytesIO()
         picture.save(out, kind, quality=quality)
         if out.tell() <= MAX_SHOWN_BYTES:

@@ -18,22 +18,20 @@ def is_page(text: str) -> bool:
     return PAGE_START.match(text[:2_000]) is not None
 
 
-def refuse_login(html: str) -> None:
-    page = _visible(html)
-    words = len(page.get_text(" ", strip=True))
-    titled = page.title and SIGN_IN.search(page.title.get_text()) and (page.form or words < 100)
-    if words < MOST_LOGIN_TEXT and (titled or page.select_one('input[type="password" i]')):
+def refuse_login(page: "BeautifulSoup") -> None:
+    length = len(page.get_text(" ", strip=True))
+    titled = page.title and SIGN_IN.search(page.title.get_text()) and (page.form or length < 100)
+    if length < MOST_LOGIN_TEXT and (titled or page.select_one('input[type="password" i]')):
         raise Unreadable("is really a login page. Sign in, download the file itself, and send that.")
 
 
-def markdown(html: str) -> str:
+def markdown(page: "BeautifulSoup") -> str:
     from markdownify import MarkdownConverter
 
-    page = _visible(html)
-    for image in page.select("img"):
+    for image in page.find_all("img"):
         image.replace_with(f"[picture, not shown: {image.get('alt') or 'no description'}]")
-    for text in page.select("td, th"):
-        for string in text.find_all(string=re.compile(r"(?<!\\)\|")):
+    for cell in page.find_all(["td", "th"]):
+        for string in cell.find_all(string=re.compile(r"(?<!\\)\|")):
             string.replace_with(str(string).replace("|", r"\|"))
     converter = MarkdownConverter(
         heading_style="ATX", escape_asterisks=False, escape_underscores=False, table_infer_header=True
@@ -41,10 +39,10 @@ def markdown(html: str) -> str:
     return str(converter.convert_soup(page)).strip()
 
 
-def _visible(html: str) -> "BeautifulSoup":
+def visible(html: str) -> "BeautifulSoup":
     from bs4 import BeautifulSoup
 
     page = BeautifulSoup(html, "lxml")
-    for hidden in page.select("script, style, template"):
+    for hidden in page.find_all(["script", "style", "template"]):
         hidden.decompose()
     return page

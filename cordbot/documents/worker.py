@@ -1,9 +1,11 @@
-"""The converting process. In: a file. Out: a line of JSON, which is a `Content` or a problem, then media."""
+"""The converting process. It reads a file, and writes a line of JSON and then a body.
+
+The line is a problem; or the fields of a `Content` whose media is the body; or empty, if the body is text.
+"""
 
 import json
 import sys
 from contextlib import suppress
-from dataclasses import asdict
 
 from cordbot.documents.content import MAX_MEMORY, MAX_SECONDS, Unreadable
 from cordbot.documents.formats import convert
@@ -14,11 +16,14 @@ TOO_LARGE = "is too large or too deeply nested to read. Send a part of it."
 def main(suffix: str, first_page: str) -> None:
     _limit_self()
     out, sys.stdout = sys.stdout.buffer, sys.stderr
-    media = b""
+    body = b""
     reply: object
     try:
-        reply = fields = asdict(convert(sys.stdin.buffer.read(), suffix, int(first_page)))
-        media = fields.pop("media")
+        content = convert(sys.stdin.buffer.read(), suffix, int(first_page))
+        body = content.media or content.text.encode(errors="replace")
+        reply = (
+            {name: value for name, value in vars(content).items() if name != "media"} if content.media else {}
+        )
     except Unreadable as problem:
         reply = str(problem)
     except (MemoryError, RecursionError):
@@ -27,7 +32,7 @@ def main(suffix: str, first_page: str) -> None:
         reply = f"cannot be read, because {error.name} is missing where Cord is installed."
     except Exception:  # Parsers raise all sorts on a corrupt file, and some the same when out of memory.
         reply = TOO_LARGE if _memory_ran_out() else "is damaged or incomplete. Save or download it again."
-    out.writelines([json.dumps(reply, ensure_ascii=False).encode(errors="replace"), b"\n", media])
+    out.writelines([json.dumps(reply).encode(), b"\n", body])
     out.flush()
 
 

@@ -1,8 +1,11 @@
 """Slack as a source for agents: only what everyone in the run's channel may read."""
 
 import re
+from collections.abc import Hashable
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
+
+from cachetools import TTLCache
 
 from cordbot.agent.tools import Output, Tool
 from cordbot.slack import access, reading
@@ -13,38 +16,50 @@ from cordbot.tree.reading import page
 
 MOST_MESSAGES = 1_000
 DEFAULT_DAYS = 7
+KEPT_TEXTS = 32
+KEPT_SECONDS = 600
 _PATH = re.compile(r"(?:/archives/)?([CDG][A-Z0-9]+)(?:/p(\d+)(\d{6}))?/?")
 # The same words whatever the reason, so that a private channel cannot be told from none.
 _CLOSED = "You may not read that: it does not exist, or not everyone in this run's channel can see it."
 
-
-def tools(bot: Bot) -> list[Tool]:
-    async def read(run: Run, arguments: dict[str, Any]) -> Output:
-        assert run.place
-        channel, thread = _target(arguments["link"]) if arguments.get("link") else (run.place.channel, None)
-        try:
-            if channel != run.place.channel and not await access.enter_to_read(bot, run, channel):
-                raise Refused(_CLOSED)
-            text = await _read(bot, run, channel, thread, arguments.get("days", DEFAULT_DAYS))
-        except Rejected:
-            raise Refused(_CLOSED) from None
-        except SlackFailure:
-            raise Refused("Slack is not answering. Try again, or go on without it and say so.") from None
-        return Output(page(text, arguments.get("offset", 0)))
-
-    properties = {
+DESCRIPTION = (
+    "Read Slack. With a message's link: its whole thread. With no link: this channel's recent messages. "
+    "Other channels can be read only if they are public."
+)
+SCHEMA = {
+    "type": "object",
+    "properties": {
         "link": {
             "type": "string",
             "description": "A Slack link to a message or a channel, or a channel's id.",
         },
         "days": {"type": "number", "minimum": 0, "maximum": 366, "description": "For a channel; default 7."},
         "offset": {"type": "integer", "minimum": 0},
-    }
-    description = (
-        "Read Slack. With a message's link: its whole thread. With no link: this channel's recent messages. "
-        "Other channels can be read only if they are public."
-    )
-    return [Tool("read_slack", description, {"type": "object", "properties": properties}, read)]
+    },
+}
+
+
+def tools(bot: Bot) -> list[Tool]:
+    # Later pages come from the first one's text, so Slack is asked once and no offset shifts.
+    being_read: TTLCache[Hashable, str] = TTLCache(KEPT_TEXTS, KEPT_SECONDS, bot.clock.now)
+
+    async def read(run: Run, arguments: dict[str, Any]) -> Output:
+        assert run.place
+        channel, thread = _target(arguments["link"]) if arguments.get("link") else (run.place.channel, None)
+        days, offset = arguments.get("days", DEFAULT_DAYS), int(arguments.get("offset", 0))
+        key = run.id, channel, thread, days
+        try:
+            if channel != run.place.channel and not await access.enter_to_read(bot, run, channel):
+                raise Refused(_CLOSED)
+            if not offset or (text := being_read.get(key)) is None:
+                text = being_read[key] = await _read(bot, run, channel, thread, days)
+        except Rejected:
+            raise Refused(_CLOSED) from None
+        except SlackFailure:
+            raise Refused("Slack is not answering. Try again, or go on without it and say so.") from None
+        return Output(page(text, offset))
+
+    return [Tool("read_slack", DESCRIPTION, SCHEMA, read)]
 
 
 def _target(link: str) -> tuple[str, str | None]:

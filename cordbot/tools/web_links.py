@@ -30,6 +30,6 @@ def tool(kit: Kit) -> Tool:
         ]
         found = (source.url for node in tree.nodes.values() for source in node.sources)
         links = "\n".join(dict.fromkeys((*links_in(" ".join(typed)), *found)))
-        return Output(page(links, arguments.get("offset", 0)) or "There are none. Use web_search.")
+        return Output(page(links, int(arguments.get("offset", 0))) or "There are none. Use web_search.")
 
     return Tool("web_links", DESCRIPTION, SCHEMA, list_links, serves="web_fetch")

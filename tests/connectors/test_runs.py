@@ -7,7 +7,7 @@ import pytest
 from cordbot.sandbox.script import Script, call
 from cordbot.settings import Config
 from cordbot.tree.model import Place, Refused
-from cordbot.tree.steps import LEAVE_IT, RUN_AGAIN
+from cordbot.tree.outside_calls import LEAVE_IT, RUN_AGAIN
 from tests.connectors.conftest import READ_ONLY, until
 from tests.processes import cordbot, started
 from tests.protocol.team import REQUESTER

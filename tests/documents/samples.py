@@ -2,6 +2,7 @@
 
 import io
 import random
+import re
 import zipfile
 
 import docx
@@ -90,6 +91,16 @@ def archive(name, *chunks):
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:  # noqa: SIM117
         with zipped.open(name, "w") as part:
             part.writelines(chunks)
+    return out.getvalue()
+
+
+def replacing(zipped, name, pattern, new):
+    out = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(zipped)) as source, zipfile.ZipFile(out, "w") as copy:
+        for part in source.namelist():
+            copy.writestr(
+                part, re.sub(pattern, new, source.read(part)) if part == name else source.read(part)
+            )
     return out.getvalue()
 
 

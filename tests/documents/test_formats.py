@@ -51,6 +51,8 @@ def test_a_table_that_cannot_be_split_with_certainty_is_left_as_it_is(text):
     ("text", "encoding"),
     [
         ("\x1b[31mERROR\x1b[0m café\n" * 50, "utf-8"),
+        ("\x1b[31mERROR\x1b[0m job failed\n" * 50, "ascii"),
+        ("Le déploiement est prévu après la réunion de février.\n", "mac-roman"),
         ("BM is down\n", "utf-8"),
         ("ok\n" * 100_000 + "Søren", "utf-8"),
         ("Привет, это план запуска продукта", "cp1251"),
@@ -77,6 +79,12 @@ def test_excel_values_keep_their_meaning():
     assert text_of(data, ".xlsx") == (
         "## Sheet: Prices\nTitle\n007,NA,00042,7%,0.3,9.5 €,2026-02-01,TRUE,=C3*2 (not calculated)\n"
     )
+
+
+def test_a_formulas_stored_result_is_given_in_its_own_row():
+    data = samples.excel([["Tea", 2], [], ["Cake", 3], ["Sum", "=B1+B3"], ["End"]])
+    calculated = samples.replacing(data, "xl/worksheets/sheet1.xml", rb"<v ?/>|<v></v>", b"<v>5</v>")
+    assert text_of(calculated, ".xlsx") == "## Sheet: Prices\nTea,2\nCake,3\nSum,5\nEnd\n"
 
 
 def test_word_keeps_its_structure_and_says_where_pictures_were():

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from cordbot.documents.converting import Converter, content_of, problem_with
+from cordbot.documents.background import background
+from cordbot.documents.converting import Converter, content_of
 from cordbot.documents.formats import OLD_OFFICE
 from cordbot.store.files import File
 from cordbot.tree.model import Refused
@@ -28,6 +29,10 @@ BAD = {
     "bomb.docx": (lambda: samples.archive("word/document.xml", *[bytes(2**20)] * 251), "unpacks to more"),
     "bomb.png": (lambda: samples.image((11_000, 11_000), mode="1"), "million pixels"),
 }
+
+
+async def problem_with(file):
+    return " ".join((await background([file])).problems) or None
 
 
 @pytest.mark.parametrize("name", BAD)

@@ -79,3 +79,15 @@ async def test_with_a_guest_or_an_outsider_in_the_channel_only_that_channel_is_r
     attempts = call("read_slack", link=link(office, office.eng, public)), call("read_slack")
     elsewhere, here = await outputs(office, *attempts, channel=mixed)
     assert elsewhere.is_error and "Welcome aboard" in here.text
+
+
+async def test_a_long_thread_is_fetched_once_for_all_its_pages(office):
+    root = office.slack.store(office.eng, office.sre.id, text="Disk is filling up")
+    for number in range(50):
+        office.slack.store(office.eng, office.sre.id, text=f"{number} ".ljust(1_000, "x"), thread_ts=root.ts)
+    await office.open()
+    pages = [call("read_slack", link=link(office, office.eng, root), offset=at) for at in (0, 20_000, 40_000)]
+    await office.final(await office.run(then={"Plan": pages}))
+    assert "sre-lead: 49 xxx" in office.model.requests[-1].tool_results[0].text
+    fetches = [each for each in office.slack.calls if each.method == "conversations.replies"]
+    assert len(fetches) == 1
