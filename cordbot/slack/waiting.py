@@ -1,6 +1,7 @@
 """The questions that wait on one person, as far as that person may see them."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 from cordbot.engine.announcements import question_key
 from cordbot.slack import access
@@ -49,6 +50,11 @@ class Debts:
         url = bot.installation.link(owed.channel, ts or owed.thread)
         in_thread = f"?thread_ts={owed.thread}&amp;cid={owed.channel}" if ts and owed.thread else ""
         return url + in_thread
+
+    async def threads(self, most: int) -> tuple[list[str], int]:
+        """Links into the first runs that wait on them, and how many do."""
+        first_in_each = {each.run_id: each for each in reversed(self.owed) if self.may_see(each)}
+        return [await self.link(each) for each in islice(first_in_each.values(), most)], len(first_in_each)
 
     def _may_read_run(self, owed: Owed) -> bool:
         return owed.run_id in self.readable

@@ -65,10 +65,12 @@ def confirm_first(tree: Tree, node: Node, decision: Decision) -> bool:
         return False
     redo.drop_unconfirmed(tree, node)
     assert decision.by
-    change = f"change their answer to {node.ref}" if decision.answer else f"redo {node.ref}"
-    text = (
-        f"{decision.by.name} wants to {change}. Approvals or outside actions rest on it: {listed(resting)}."
-    )
+    if decision.by.id == tree.run.requester.id:
+        wish = f"Change the answer to {node.ref}?" if decision.answer else f"Redo {node.ref}?"
+    else:
+        change = f"change their answer to {node.ref}" if decision.answer else f"redo {node.ref}"
+        wish = f"{decision.by.name} wants to {change}."
+    text = f"{wish} Approvals or outside actions rest on it: {listed(resting)}."
     lifecycle.ask_requester(tree, decision, text, REDO, KEEP)
     return True
 

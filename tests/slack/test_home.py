@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from cordbot.sandbox.script import approval, ask, wait_for
 from tests.slack.times import home_of, settle
 
@@ -15,6 +17,20 @@ async def test_an_empty_home_says_what_to_do_and_starts_a_run(office, slack):
     await office.shows(home, "done", hurry=0.1)
     guest = await home_of(office, slack.add_user("guest", guest=True))
     assert guest.buttons == []
+
+
+@pytest.mark.parametrize("form", ["New run", "New schedule"])
+@pytest.mark.parametrize("some_are_listed", [False, True])
+async def test_a_form_offers_no_kind_of_conversation_that_cord_would_refuse(
+    office, slack, form, some_are_listed
+):
+    office.config = {"allowed_channels": [office.eng.id] if some_are_listed else []}
+    await office.open()
+    await slack.click(office.requester, await home_of(office, office.requester), form)
+    blocks = (await office.window(office.requester)).definition["blocks"]
+    (offered,) = (block["element"]["filter"] for block in blocks if block.get("block_id") == "channel")
+    assert "im" not in offered["include"]
+    assert offered["exclude_external_shared_channels"] is not some_are_listed
 
 
 async def test_questions_arrive_and_are_answered_there(office, slack):

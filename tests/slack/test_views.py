@@ -10,8 +10,22 @@ from hypothesis import strategies as st
 
 from cordbot.sandbox.slack import content
 from cordbot.sandbox.slack.blocks import message_blocks, view_blocks
-from cordbot.slack.views import card, details, forms, options, questions, replies, results, text
+from cordbot.slack.views import (
+    card,
+    details,
+    finals,
+    forms,
+    handing_over,
+    options,
+    prose,
+    questions,
+    replies,
+    results,
+    text,
+)
+from cordbot.tree import controls
 from cordbot.tree.model import Answer, Decision, Event, Limits, Node, Person, Place, Question, Run, Source
+from cordbot.tree.settle import settle
 from cordbot.tree.tree import Tree
 
 BITS = [
@@ -114,13 +128,13 @@ def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
     )
     accepted(card.card(tree, True), is_edit=True)
     for message in (
-        results.final(tree),
+        finals.message(tree),
         results.results(tree, done),
         *results.in_parts(words),
         *replies.told(words, words),
         replies.answer_offer(tree, asks, "reply", private=False),
-        questions.out_of_reach(tree, asks[0], who, words, True, 1),
-        questions.reassigned(asks[0], words, [who]),
+        handing_over.out_of_reach(tree, asks[0], who, words, True, 1),
+        handing_over.reassigned(asks[0], words, [who]),
     ):
         accepted(message)
     closed = replace(asks[0], status="stopped", reason=words)
@@ -129,7 +143,7 @@ def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
     for node in asks:
         accepted(questions.question_message(tree, node, 1, is_edit=False))
         accepted(questions.question_message(tree, node, 2, is_edit=True), is_edit=True)
-        accepted(questions.private_question(tree, node, 0, "U2", words[:3000]))
+        accepted(handing_over.private_question(tree, node, 0, "U2", words[:3000]))
         for view in (
             details.details(tree, node),
             forms.answer_form(tree, node, "change", None, "", None),
@@ -173,6 +187,47 @@ def test_a_huge_result_is_marked_as_cut_and_is_whole_behind_full_result(written)
     assert re.findall(r"w\d+z", all_pages(details.full_result, tree, node)) == re.findall(r"w\d+z", written)
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        "".join(f"w{n}z" for n in range(9_000)),
+        "".join(f"{'  ' * (n % 12)}- w{n}z\n" for n in range(3_000)),
+        " ".join(f"[w{n}z](https://a.example/{n})" for n in range(2_000)),
+        "".join(f"w{n}z {'😀' * 200}\n" for n in range(200)),
+        f"|{'heading ' * 300}|\n|-|\n" + "".join(f"|w{n}z|\n" for n in range(4_000)),
+        "".join(f"|{'𝕏' * 90}|\n|-|\n" + f"|w{n}z|\n" * 400 + "\n" for n in range(9)),
+    ],
+    ids=["one word", "deep lists", "links", "emoji", "a long heading", "tables that outgrow a page"],
+)
+def test_every_page_of_a_long_result_fits_and_together_they_hold_all_of_it(written):
+    shown = re.sub(
+        r"Page \d+ of \d+|Previous page|Next page|\s",
+        "",
+        all_pages(details.full_result, *with_result(written)),
+    )
+    assert re.findall(r"w\d+z", shown) == re.findall(r"w\d+z", written)
+
+
+def test_a_table_and_code_keep_their_form_on_later_pages():
+    rows = "".join(f"|{n}|a remark that is too wide for the pane of a thread|\n" for n in range(1_000))
+    table = opened(details.full_result(*with_result(f"|Row|Note|\n|-|-|\n{rows}"), 99))
+    assert "_Row:_ 999 · _Note:_ a remark" in table and "|" not in table
+    code = opened(
+        details.full_result(*with_result("```\n" + "# **as is**\n\n" * 5_000 + "```\n\n**End**"), 99)
+    )
+    assert code.count("# **as is**") == code.count("as is") > 0 and "```\n\n*End*" in code
+
+
+def test_an_input_begins_on_the_same_page_as_its_title():
+    inputs = [
+        Node(n, "spawn", "Work", 0, 1, status="complete", result=f"r{n}z " * 1_500) for n in range(1, 8)
+    ]
+    node = Node(8, "spawn", "Sum up", 0, 1, inputs=tuple((each.id, 0) for each in inputs))
+    pages = re.split(r"Page \d of \d", all_pages(details.everything, tree_of(*inputs, node), node))
+    assert len(pages) > 2
+    assert all((f"#{n} Work" in page) == (f"r{n}z" in page) for page in pages for n in range(1, 8))
+
+
 def test_a_structured_result_is_shown_as_a_list_and_not_as_json():
     tree, node = with_result([{"name": "Acme", "in the EU": True, "plans": ["Basic"]}])
     shown = content.visible_text(results.results(tree, [node]).blocks, str)
@@ -196,14 +251,14 @@ def test_an_answer_cannot_pass_for_someone_elses():
 @pytest.mark.parametrize(("lead", "indent"), [("", ""), ("- Run this:\n\n", "  ")])
 def test_long_code_is_split_without_losing_a_line_or_breaking_a_fence(lead, indent):
     lines = [f"if a{n} < b && c > d: pass" for n in range(2_000)]
-    pieces = text.pieces(lead + "\n".join(indent + line for line in ["```python", *lines, "```"]))
+    pieces = prose.pieces(lead + "\n".join(indent + line for line in ["```python", *lines, "```"]))
     assert all(len(piece) <= 3_000 and piece.count("```") == 2 for piece in pieces if "pass" in piece)
     assert [line for line in text.unescape("\n".join(pieces)).splitlines() if "pass" in line] == lines
 
 
 def test_markdown_becomes_mrkdwn():
     markdown = "# Plan\n\n**Bold** and *soft*, see [docs](https://d.example/?a=1&b=2).\n\n1. one\n   - deep"
-    assert text.pieces(markdown) == [
+    assert prose.pieces(markdown) == [
         "*Plan*\n\n*Bold* and _soft_, see <https://d.example/?a=1&amp;b=2|docs>.\n\n1. one\n    • deep"
     ]
 
@@ -223,3 +278,31 @@ def test_an_outside_call_can_be_approved_only_where_its_arguments_are_shown_whol
     assert f"{short}Approve" in shown(questions.question_message(*asked(short), 1, False).blocks)
     assert "Approve" not in shown(questions.question_message(*asked(long), 1, False).blocks)
     assert f"{long}Approve" in shown(details.review(*asked(long), 0)["blocks"])
+
+
+def test_a_waiting_card_says_nothing_that_time_makes_untrue():
+    tree = tree_of(Node(1, "ask", "Go?", 0, 1, status="waiting", question=Question("text")))
+    drawn = card.card(tree, True)
+    tree.now += 3 * 86_400
+    assert card.card(tree, True) == drawn and "started <!date^0^" in str(drawn.blocks)
+    tree.change(tree.root, status="complete", ended_at=tree.now)
+    assert "3 days" in str(card.card(tree, True).blocks)
+
+
+@pytest.mark.parametrize(
+    ("by", "changes_an_answer", "begins"),
+    [
+        (Person("U1", "requester"), False, "<@U1> Redo #1? Approvals"),
+        (Person("U1", "requester"), True, "<@U1> Change the answer to #1? Approvals"),
+        (Person("U2", "legal"), False, "<@U1> legal wants to redo #1. Approvals"),
+        (Person("U2", "legal"), True, "<@U1> legal wants to change their answer to #1. Approvals"),
+    ],
+)
+def test_a_redo_that_needs_confirming_names_whoever_wants_it_unless_that_is_its_reader(
+    by, changes_an_answer, begins
+):
+    tree = tree_of(Node(1, "spawn", "Send it", 0, 1, status="complete", acted_outside=True))
+    answer = Answer(by, text="No") if changes_an_answer else None
+    controls.confirm_first(tree, tree[1], Decision("redo", 1, by=by, answer=answer))
+    settle(tree)
+    assert begins in questions.question_message(tree, tree[-1], 1, is_edit=False).text

@@ -9,7 +9,7 @@ from cordbot.slack import access, notices
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.parcels import Parcel, as_rows, subject
 from cordbot.slack.reminders import digests
-from cordbot.slack.views import questions, replies, words
+from cordbot.slack.views import handing_over, replies, words
 from cordbot.slack.views.blocks import Message, context
 from cordbot.store.outbox import Outgoing, Row
 from cordbot.tree import answering
@@ -76,7 +76,9 @@ async def out_of_reach(bot: Bot, rows: Sequence[Row]) -> Parcel:
     elif all(each.id != person.id for each in access.still_owing(node, row.epoch)):
         outcome = f"{words.name(person)} could not see this conversation, and is no longer awaited."
     else:
-        return handing_over.out_of_reach(tree, node, person, row.data["why"], row.data["may_send"], row.revision)
+        return handing_over.out_of_reach(
+            tree, node, person, row.data["why"], row.data["may_send"], row.revision
+        )
     return Message(outcome, [context(outcome)]) if row.message_ts else []
 
 

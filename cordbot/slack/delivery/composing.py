@@ -8,7 +8,7 @@ from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.parcels import Parcel, Upload, Whisper, as_rows, subject
 from cordbot.slack.home import visits
 from cordbot.slack.notices import Whereabouts
-from cordbot.slack.views import card, final, questions, replies, results
+from cordbot.slack.views import card, finals, handing_over, questions, replies, results
 from cordbot.slack.views.blocks import Message
 from cordbot.slack.views.text import line
 from cordbot.store import files, outbox, schedules, trees
@@ -94,16 +94,16 @@ async def made_file(bot: Bot, rows: Sequence[Row]) -> Parcel:
 
 async def report(bot: Bot, rows: Sequence[Row]) -> Parcel:
     tree, _ = await subject(bot, rows[0])
-    if not (_is_the_ending(tree, rows[0]) and final.needs_report(tree)):
+    if not (_is_the_ending(tree, rows[0]) and finals.needs_report(tree)):
         return []
-    text = final.report(tree)
-    file = File(final.REPORT_NAME, "text/markdown", text.encode())
+    text = finals.report(tree)
+    file = File(finals.REPORT_NAME, "text/markdown", text.encode())
     return Upload(file, "📎 The full report", lambda: results.in_parts(text))
 
 
 async def final(bot: Bot, rows: Sequence[Row]) -> Parcel:
     tree, _ = await subject(bot, rows[0])
-    return final.message(tree) if _is_the_ending(tree, rows[0]) else []
+    return finals.message(tree) if _is_the_ending(tree, rows[0]) else []
 
 
 async def ready_made(bot: Bot, rows: Sequence[Row]) -> Parcel:

@@ -56,9 +56,8 @@ async def _status(task: Task, _: re.Match[str]) -> None:
 
     live, ended = await task.bot.database.read(load)
     heading = "*Your runs*" if live or ended else "You have no runs yet. Start one with `/cord your goal`."
-    first_in_each = {each.run_id: each for each in reversed(debts.owed) if debts.may_see(each)}
-    waiting = [await debts.link(each) for each in first_in_each.values()]
-    await task.finish(replies.run_list(heading, _linked(task.bot, [*live, *ended]), waiting))
+    waiting, all_waiting = await debts.threads(replies.MOST_THREADS)
+    await task.finish(replies.run_list(heading, _linked(task.bot, [*live, *ended]), waiting, all_waiting))
 
 
 async def _stop(task: Task, match: re.Match[str]) -> None:

@@ -6,7 +6,7 @@ from cordbot.engine.announcements import question_key
 from cordbot.slack import access
 from cordbot.slack.delivery.audience import reach_key
 from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, promptly
-from cordbot.slack.views import forms, questions
+from cordbot.slack.views import forms, handing_over
 from cordbot.slack.views.blocks import Ref
 from cordbot.store import outbox
 from cordbot.store.database import Transaction

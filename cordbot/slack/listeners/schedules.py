@@ -19,7 +19,7 @@ from cordbot.tree.model import Refused
 
 async def blank_form(bot: Bot, who: Member, channel: str | None) -> Block:
     what = [entry("goal", "Goal", text_box()), *await playbooks.picker(bot, who.id, channel, "schedule")]
-    return views.form({"opened_in": channel}, what, _own_zone(who), channel)
+    return views.form({"opened_in": channel}, what, _own_zone(who), channel, access.allows_shared(bot))
 
 
 async def open_form(click: Click) -> None:
@@ -33,7 +33,10 @@ async def open_with_playbook(click: Click) -> None:
         json.loads(click.body["view"]["private_metadata"])["opened_in"] if click.in_window else click.channel
     )
     about, what = playbooks.reference(playbook), playbook_views.to_fill(playbook)
-    click.open(views.form(about, what, _own_zone(click.who), here or playbook.channel), in_place=True)
+    form = views.form(
+        about, what, _own_zone(click.who), here or playbook.channel, access.allows_shared(click.bot)
+    )
+    click.open(form, in_place=True)
 
 
 async def submitted(form: Form) -> None:

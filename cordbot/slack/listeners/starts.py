@@ -21,7 +21,8 @@ async def start_form(
     bot: Bot, user: str, channel: str | None, thread: str | None = None, goal: str = ""
 ) -> Block:
     what = [forms.goal_box(goal), *await playbooks.picker(bot, user, channel, "start")]
-    return forms.start_form({"channel": channel, "thread": thread}, bot.engine.policy.run_budget, what)
+    about = {"channel": channel, "thread": thread}
+    return forms.start_form(about, bot.engine.policy.run_budget, what, offer_shared=access.allows_shared(bot))
 
 
 async def open_form(click: Click) -> None:
@@ -37,7 +38,8 @@ async def open_with_playbook(click: Click) -> None:
     )
     about |= playbooks.reference(playbook)
     budget, suggested = click.bot.engine.policy.run_budget, click.channel or playbook.channel
-    click.open(forms.start_form(about, budget, to_fill(playbook), suggested), in_place=True)
+    form = forms.start_form(about, budget, to_fill(playbook), suggested, access.allows_shared(click.bot))
+    click.open(form, in_place=True)
 
 
 async def command(bot: Bot, body: Json) -> None:

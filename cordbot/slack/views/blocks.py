@@ -1,11 +1,13 @@
 """Block Kit in brief. Whatever is passed as mrkdwn has been through `text` already."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from cordbot.slack.views.text import chunks
+from cordbot.slack.people import is_dm
+from cordbot.slack.views.splitting import chunks
 from cordbot.tree.model import ROOT, Node, Refused
 from cordbot.tree.record import one_line
 from cordbot.tree.tree import Tree
@@ -13,6 +15,9 @@ from cordbot.tree.tree import Tree
 Block = dict[str, Any]
 LABEL = 75
 TYPED = 3_000
+MOST_BLOCKS_IN_A_VIEW = 100
+# Slack takes a view of 250 kB.
+MOST_BYTES_IN_A_VIEW = 230_000
 NOT_OURS = "That control is not one of Cord's."
 # Nothing else may reach a query: a NUL or a huge number would make it fail.
 _REF = re.compile(r"([\w-]+):(-?\d{1,9}):(\d{1,9}):([ -~]*)", re.ASCII)
@@ -128,13 +133,23 @@ def text_box(initial: str = "") -> Block:
     return {"type": "plain_text_input", "multiline": True} | ({"initial_value": initial} if fits else {})
 
 
-def channel_picker(initial: str | None = None) -> Block:
-    return {"type": "conversations_select"} | ({"initial_conversation": initial} if initial else {})
+def channel_entry(initial: str | None, offer_shared: bool) -> Block:
+    """Asks where a run is to be. Cord cannot enter other people's DMs, so none is offered."""
+    offered = {"include": ["public", "private", "mpim"], "exclude_external_shared_channels": not offer_shared}
+    picker: Block = {"type": "conversations_select", "filter": offered}
+    if initial and not is_dm(initial):
+        picker["initial_conversation"] = initial
+    hint = "Leave it empty to use your direct messages with Cord."
+    return entry("channel", "Channel", picker, optional=True, hint=hint)
 
 
 def dollars(initial: float | None, most: float) -> Block:
     box = {"type": "number_input", "is_decimal_allowed": True, "min_value": "0.01", "max_value": f"{most:g}"}
     return box | ({"initial_value": f"{initial:.2f}"} if initial else {})
+
+
+def fits_a_view(blocks: Sequence[Block]) -> bool:
+    return len(blocks) <= MOST_BLOCKS_IN_A_VIEW and len(json.dumps(blocks)) <= MOST_BYTES_IN_A_VIEW
 
 
 def modal(

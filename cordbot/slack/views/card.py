@@ -14,8 +14,10 @@ from cordbot.slack.views.blocks import (
     section,
     sections,
 )
-from cordbot.slack.views.text import excerpt, headline, line, packed
-from cordbot.tree.model import Node
+from cordbot.slack.views.prose import excerpt, headline
+from cordbot.slack.views.splitting import packed
+from cordbot.slack.views.text import line
+from cordbot.tree.model import Node, Question
 from cordbot.tree.record import duration
 from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
@@ -39,7 +41,8 @@ def card(tree: Tree, is_root: bool, scheduled: bool = False) -> Message:
         blocks.append(section(f"{'🏁' if root.status == 'complete' else words.icon(root)} {shown}"))
     if work:
         blocks += sections(packed(_outline(tree, root, _worth_showing(tree, work))))
-    blocks += [context(*_standing(tree, work)), actions(*_controls(tree))]
+    standing = _ending(tree) if tree.finished else _standing(tree, work)
+    blocks += [context(*standing), actions(*_controls(tree))]
     return Message(f"{lead} {line(root.goal, 200, 'hidden')}", blocks)
 
 
@@ -48,24 +51,36 @@ def stop_button(tree_ref: Ref) -> Block:
     return confirmed(button("Stop", "stop", tree_ref, "danger"), "Stop this run?", warning, "Stop")
 
 
-def _standing(tree: Tree, work: list[Node]) -> list[str]:
+def _ending(tree: Tree) -> list[str]:
     run, root = tree.run, tree.root
+    by = f" by {words.name(root.ended_by)}" if root.ended_by else ""
     took = duration((root.ended_at or tree.now) - run.created_at)
-    if tree.finished:
-        by = f" by {words.name(root.ended_by)}" if root.ended_by else ""
-        return [f"{words.icon(root)} {_ENDINGS.get(root.status, 'Ended')}{by}", took, words.money(run.spent)]
-    ended = sum(not node.is_open for node in work)
-    cells = min(BAR, len(work))
-    filled = ended * cells // len(work) if work else 0
-    progress = f"{'▰' * filled}{'▱' * (cells - filled)}  {ended} of {len(work)}" if work else ""
+    return [f"{words.icon(root)} {_ENDINGS.get(root.status, 'Ended')}{by}", took, words.money(run.spent)]
+
+
+def _standing(tree: Tree, work: list[Node]) -> list[str]:
+    run = tree.run
     asking = [node.question for node in tree.each(tree.alive) if node.question and node.awaits_people]
     working = "" if work or asking else "⏳ Working"
-    state = {"paused": "⏸️ Paused", "failed": "❌ Failed"}.get(root.state, working)
-    awaited = {person.id: words.name(person) for question in asking for person in question.missing}
-    open_to_all = "a question is open to anyone" if any(question.anyone for question in asking) else ""
-    who = f"waiting on {words.series(list(awaited.values()), 4)}" if awaited else open_to_all
+    state = {"paused": "⏸️ Paused", "failed": "❌ Failed"}.get(tree.root.state, working)
+    # Not the time elapsed: a card is edited only when its run changes, and a run may wait for days.
+    started = f"started {words.moment(run.created_at)}"
     spent = f"{words.money(run.spent)} of {words.money(run.budget).removesuffix('.00')}"
-    return [state, progress, took, spent, who]
+    return [state, _progress(work), started, spent, _awaited(asking)]
+
+
+def _progress(work: list[Node]) -> str:
+    if not work:
+        return ""
+    ended, cells = sum(not node.is_open for node in work), min(BAR, len(work))
+    filled = ended * cells // len(work)
+    return f"{'▰' * filled}{'▱' * (cells - filled)}  {ended} of {len(work)}"
+
+
+def _awaited(asking: list[Question]) -> str:
+    if people := {person.id: person for question in asking for person in question.missing}:
+        return f"waiting on {words.names(list(people.values()), 4)}"
+    return "a question is open to anyone" if any(question.anyone for question in asking) else ""
 
 
 def _controls(tree: Tree) -> list[Block]:
@@ -105,7 +120,9 @@ def _outline(tree: Tree, parent: Node, shown: set[int]) -> list[str]:
             lines.append(f"{own}  _({_tally(below)})_")
         else:
             lines += [own, *_outline(tree, node, shown)]
-    return [*lines, f"{indent}_{'and ' * bool(lines)}{_tally(folded)}_"] if folded else lines
+    if folded:
+        lines.append(f"{indent}_and {_tally(folded)}_" if lines else f"{indent}_{_tally(folded)}_")
+    return lines
 
 
 def _tally(nodes: list[Node]) -> str:

@@ -9,7 +9,7 @@ from cordbot.slack.views.blocks import (
     Block,
     Ref,
     as_typed,
-    channel_picker,
+    channel_entry,
     context,
     dollars,
     entry,
@@ -19,7 +19,7 @@ from cordbot.slack.views.blocks import (
     sections,
     text_box,
 )
-from cordbot.slack.views.text import excerpt
+from cordbot.slack.views.prose import excerpt
 from cordbot.tree import redo
 from cordbot.tree.budget import MAX_ADDED_BUDGET
 from cordbot.tree.model import Answer, Node
@@ -53,21 +53,20 @@ def goal_box(goal: str = "") -> Block:
 
 
 def start_form(
-    about: dict[str, str | None], budget: float, what: Sequence[Block], suggested: str | None = None
+    about: dict[str, str | None],
+    budget: float,
+    what: Sequence[Block],
+    suggested: str | None = None,
+    offer_shared: bool = False,
 ) -> Block:
     """`about` says where the run is to be. Without a `channel`, the form asks for one."""
     blocks = [*what]
     if not about.get("channel"):
-        blocks.append(entry("channel", "Channel", channel_picker(suggested)))
+        blocks.append(channel_entry(suggested, offer_shared))
+    hint = f"In dollars; {budget:g} if left empty."
     blocks += [
         entry("files", "Files", _FILES, optional=True),
-        entry(
-            "budget",
-            "Budget",
-            dollars(None, MAX_ADDED_BUDGET),
-            True,
-            f"In dollars; {budget:g} if left empty.",
-        ),
+        entry("budget", "Budget", dollars(None, MAX_ADDED_BUDGET), optional=True, hint=hint),
     ]
     if about.get("thread"):
         blocks.append(context("Cord reads this message's whole thread, and replies in it."))

@@ -1,18 +1,24 @@
 """App Home: an overview of four lists, and each list in full, a page at a time."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cordbot.slack.views import words
-from cordbot.slack.views.blocks import Block, Ref, actions, button, context, divider, plain, section
+from cordbot.slack.views.blocks import (
+    Block,
+    Ref,
+    actions,
+    button,
+    context,
+    divider,
+    fits_a_view,
+    plain,
+    section,
+)
 from cordbot.store.runs import Summary
 
-MOST_BLOCKS = 100
-# Slack takes a view of 250 kB.
-MOST_BYTES = 200_000
-# A heading, a line on what is left out, and buttons.
-FRAME = 4
+# Stands in for a heading, a line on what is left out, and buttons, while a list is fitted.
+_FRAME = [divider()] * 4
 _HEADINGS = {
     "waiting": "Waiting on me",
     "runs": "My runs",
@@ -44,25 +50,25 @@ def overview(listings: dict[str, Listing], may_start: bool) -> list[Block]:
         *(button(f"New {thing}", f"new_{thing}", "home") for thing in ("schedule", "playbook")),
     )
     top = [actions(*new)] if may_start else []
-    rest = [
-        block for part, each in listings.items() if part != "waiting" for block in _opening(part, each, [])
-    ]
+    rest = []
+    for part, listing in listings.items():
+        if part != "waiting":
+            rest += [divider(), *_opening(part, listing, [])]
     return [*top, *_opening("waiting", listings["waiting"], [*top, *rest]), *rest]
 
 
 def part_in_full(part: str, listing: Listing, start: int) -> list[Block]:
-    blocks, count = _fitted(part, listing.items, [])
-    end, back = start + count, button("‹ Overview", "home:overview", ":0")
-    turns = [button("First page", "home:first", f"{part}:0")] * (start > 0)
-    turns += [button("Next page", "home:next", f"{part}:{end}")] * (end < listing.total)
+    items, count = _fitted(part, listing.items, [])
+    end = start + count
     position = f"{start + 1:,} to {end:,} of {listing.total:,}" if count else _EMPTY[part]
-    return [
-        actions(back),
-        _heading(part, listing),
-        *blocks,
-        context(position),
-        *[actions(*turns)] * bool(turns),
-    ]
+    back = button("‹ Overview", "home:overview", ":0")
+    blocks = [actions(back), _heading(part, listing), *items, context(position)]
+    turns = []
+    if start > 0:
+        turns.append(button("First page", "home:first", f"{part}:0"))
+    if end < listing.total:
+        turns.append(button("Next page", "home:next", f"{part}:{end}"))
+    return [*blocks, actions(*turns)] if turns else blocks
 
 
 def run_row(run: Summary, url: str) -> list[Block]:
@@ -76,19 +82,20 @@ def _opening(part: str, listing: Listing, beside: Sequence[Block]) -> list[Block
     elif count < listing.total:
         everything = button(f"Show all {listing.total:,}", "home", f"{part}:0")
         blocks.append(section(f"_{listing.total - count:,} more not shown here._", everything))
-    return [*[divider()] * (part != "waiting"), _heading(part, listing), *blocks]
+    return [_heading(part, listing), *blocks]
 
 
 def _fitted(part: str, items: Sequence[list[Block]], beside: Sequence[Block]) -> tuple[list[Block], int]:
     """As many whole items as there is room for, and their number."""
     blocks: list[Block] = []
     for count, item in enumerate(items):
-        longer = [*blocks, *[divider()] * (part == "waiting" and count > 0), *item]
-        if len(longer) + len(beside) + FRAME > MOST_BLOCKS or len(json.dumps([longer, beside])) > MOST_BYTES:
+        longer = [*blocks, divider(), *item] if part == "waiting" and blocks else [*blocks, *item]
+        if not fits_a_view([*longer, *beside, *_FRAME]):
             return blocks, count
         blocks = longer
     return blocks, len(items)
 
 
 def _heading(part: str, listing: Listing) -> Block:
-    return {"type": "header", "text": plain(_HEADINGS[part] + f" ({listing.total:,})" * (listing.total > 0))}
+    title = f"{_HEADINGS[part]} ({listing.total:,})" if listing.total else _HEADINGS[part]
+    return {"type": "header", "text": plain(title)}

@@ -48,12 +48,9 @@ def call_arguments(node: Node) -> list[Block]:
     """For a decision about an outside call. They are shown whole, or left for Review."""
     if not (node.decision and node.decision.call_id):
         return []
-    fit = len(node.prompt) <= LONGEST_ARGUMENTS
-    return (
-        literal(node.prompt)
-        if fit
-        else [context("The arguments are too long for a message. *Review* shows all of them.")]
-    )
+    if _needs_review(node):
+        return [context("The arguments are too long for a message. *Review* shows all of them.")]
+    return literal(node.prompt)
 
 
 def numbered(options: tuple[str, ...]) -> list[Block]:
@@ -67,8 +64,8 @@ def menu(question: Question, chosen: tuple[str, ...] = ()) -> list[Block]:
     small = _fit_labels(question) and (few or _are_short(question))
     entries = [option(text if small else f"{at + 1}. {text}", at) for at, text in enumerate(question.options)]
     initial = [entry for entry, text in zip(entries, question.options, strict=True) if text in chosen]
-    kinds = ("radio_buttons", "checkboxes") if few else ("static_select", "multi_static_select")
-    control: Block = {"type": kinds[question.multiple], "options": entries}
+    one, several = ("radio_buttons", "checkboxes") if few else ("static_select", "multi_static_select")
+    control: Block = {"type": several if question.multiple else one, "options": entries}
     if initial:
         control |= {"initial_options": initial} if question.multiple else {"initial_option": initial[0]}
     return [control] if small else [*numbered(question.options), control]
@@ -108,13 +105,15 @@ def _choices(tree: Tree, node: Node, question: Question, others: list[Block]) ->
     return [*listing, actions(button(f"Choose from {len(options)}…", "form:choose", ref, "primary"), *others)]
 
 
+def _needs_review(node: Node) -> bool:
+    """Nobody approves arguments that they were not shown to the end."""
+    return node.decision is not None and len(node.prompt) > LONGEST_ARGUMENTS
+
+
 def _verdicts(node: Node, ref: Ref) -> list[Block]:
-    # Nobody approves arguments that they were not shown to the end.
-    too_long = node.decision and len(node.prompt) > LONGEST_ARGUMENTS
+    label, action = ("Review", "review") if _needs_review(node) else ("Approve", "approve")
     return [
-        button("Review", "review", ref, "primary")
-        if too_long
-        else button("Approve", "approve", ref, "primary"),
+        button(label, action, ref, "primary"),
         button("Request changes", "form:changes", ref),
         button("Reject", "form:reject", ref, "danger"),
     ]

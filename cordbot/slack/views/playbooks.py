@@ -21,7 +21,8 @@ from cordbot.slack.views.blocks import (
     section,
     text_box,
 )
-from cordbot.slack.views.text import chunks, line
+from cordbot.slack.views.splitting import chunks
+from cordbot.slack.views.text import line
 from cordbot.store.playbooks import Playbook
 
 LONGEST_NAME = 70
@@ -82,13 +83,15 @@ def editor(playbook: Playbook) -> Block:
         who = f"People who can read <#{playbook.channel}> can use it. If that is private, it runs only there."
     else:
         who = "Only you can see it. To share one with a channel, type `/cord playbooks` there."
+    if playbook.version:
+        who += " Schedules made from it keep the text they have."
     blocks = [
         entry("name", "Name", name | ({"initial_value": playbook.name} if playbook.name else {})),
         *_boxes("goal", "Goal", playbook.goal, False, blanks),
         *_boxes(
             "plan", "Plan", playbook.plan, True, "The steps to follow, and whom to ask. Blanks work here too."
         ),
-        context(who + " Schedules made from it keep the text they have." * bool(playbook.version)),
+        context(who),
     ]
     about = json.dumps({"id": playbook.id, "version": playbook.version, "channel": playbook.channel})
     return modal("Edit playbook" if playbook.version else "New playbook", blocks, "playbook", about, "Save")

@@ -15,6 +15,7 @@ from cordbot.tree.tree import Tree
 
 GIVEN_BACK_PER_MESSAGE = 10_000
 MOST_LISTED = 15
+MOST_THREADS = 8
 
 
 def brief(mrkdwn: str) -> Message:
@@ -51,8 +52,10 @@ def help_message(usages: Sequence[str]) -> Message:
     return Message("How to use Cord", [*sections([lead, *lists]), example])
 
 
-def run_list(heading: str, runs: Sequence[tuple[Summary, str]], waiting: Sequence[str] = ()) -> Message:
-    """Runs with their links. `waiting` links to the runs in which a question waits on the reader."""
+def run_list(
+    heading: str, runs: Sequence[tuple[Summary, str]], waiting: Sequence[str] = (), all_waiting: int = 0
+) -> Message:
+    """Runs with their links. `waiting` links to the first of the `all_waiting` that wait on the reader."""
     blocks = [section(heading)]
     for run, url in runs[:MOST_LISTED]:
         blocks.append(section(words.listed_run(run, url), None if run.finished else stop_button(Ref(run.id))))
@@ -60,7 +63,7 @@ def run_list(heading: str, runs: Sequence[tuple[Summary, str]], waiting: Sequenc
         blocks.append(context(f"and {len(runs) - MOST_LISTED} more"))
     if waiting:
         links = [f"<{url}|thread {number}>" for number, url in enumerate(waiting, start=1)]
-        blocks.append(section(f"🙋 *Waiting on you:* {words.series(links)}"))
+        blocks.append(section(f"🙋 *Waiting on you:* {words.series(links, MOST_THREADS, total=all_waiting)}"))
     return Message(heading, blocks)
 
 
@@ -111,7 +114,8 @@ def goal_offer(reply_key: str) -> Message:
 
 def requester_left(requester: Person) -> tuple[Message, Message]:
     """For the run's thread, and for its requester, who may be told nothing of it."""
-    gone = f"🚪 {words.name(requester)} started this run but has left this channel, so questions for them go unseen."
+    name = words.name(requester)
+    gone = f"🚪 {name} started this run but has left this channel, so questions for them go unseen."
     fix = "Invite them back, or an admin can reassign those questions or stop the run."
     yours = "🚪 A run of yours is waiting for you in a private channel that you are no longer in."
     ask = "Ask to be invited back, or ask an admin there to reassign your questions or stop the run."

@@ -11,7 +11,7 @@ from cordbot.slack.views.blocks import (
     Message,
     actions,
     button,
-    channel_picker,
+    channel_entry,
     confirmed,
     context,
     entry,
@@ -42,7 +42,7 @@ def row(schedule: Schedule, reader: Member) -> list[Block]:
         else f"next {words.moment(schedule.next_at)}"
     )
     # Only its reader is shown a row, so naming the owner notifies nobody.
-    whose = f"by <@{schedule.owner}>" * (schedule.owner != reader.id)
+    whose = "" if schedule.owner == reader.id else f"by <@{schedule.owner}>"
     blocks = _described(schedule, "⏸️" if schedule.paused else "🔁", state, whose)
     if reader.id == schedule.owner or reader.admin:
         blocks.append(actions(_steer("Resume" if schedule.paused else "Pause", schedule), _delete(schedule)))
@@ -87,12 +87,18 @@ def orphaned(schedule: Schedule, owner: Person | None) -> Message:
         "To carry it on, schedule it as your own with `/cord schedule`. An admin can delete this one."
     )
     # Whoever carries it on needs more of the goal than a title holds.
-    goal = schedule.goal[:LONGEST_GOAL] + "…" * (len(schedule.goal) > LONGEST_GOAL)
+    goal = schedule.goal if len(schedule.goal) <= LONGEST_GOAL else f"{schedule.goal[:LONGEST_GOAL]}…"
     about = [*literal(goal), context(escape(str(Cadence(**schedule.cadence))))]
     return Message(lead, [section(lead), *about, advice, actions(_delete(schedule))])
 
 
-def form(about: dict[str, str | None], what: Sequence[Block], zone: str, channel: str | None) -> Block:
+def form(
+    about: dict[str, str | None],
+    what: Sequence[Block],
+    zone: str,
+    channel: str | None,
+    offer_shared: bool = False,
+) -> Block:
     """`what` asks for the goal, or for a playbook's blanks."""
     repeats = {name: option(name, name) for name in REPEATS}
     menu = {
@@ -105,7 +111,7 @@ def form(about: dict[str, str | None], what: Sequence[Block], zone: str, channel
     zone_box = {"type": "plain_text_input"} | ({"initial_value": zone} if zone else {})
     blocks = [
         *what,
-        entry("channel", "Channel", channel_picker(channel)),
+        channel_entry(channel, offer_shared),
         entry("repeats", "Repeats", menu),
         entry("time", "Time", {"type": "timepicker", "initial_time": "09:00"}),
         entry("zone", "Time zone", zone_box, hint="A name or a city, such as Europe/Berlin or New York."),

@@ -11,7 +11,9 @@ from cordbot.tree.tree import Tree
 def called(node: Node) -> str:
     if node.decision:
         return "a decision"
-    return f"{'approval' if node.is_approval else 'question' if node.kind == 'ask' else 'task'} {node.ref}"
+    if node.is_approval:
+        return f"approval {node.ref}"
+    return f"question {node.ref}" if node.kind == "ask" else f"task {node.ref}"
 
 
 def label(node: Node) -> str:
@@ -23,17 +25,18 @@ def standing(node: Node, question: Question) -> list[str]:
     if not node.is_open:
         return terms
     useful = sum(answer.verdict in ("answer", "approve") for answer in question.answers)
-    given = "approvals" if question.kind == "approval" else "answers"
+    noun = "approval" if question.kind == "approval" else "answer"
     count = len(question.answers)
     if question.quorum == 1:
-        terms += ["one of you is enough"] * (len(question.assignees) > 1)
+        if len(question.assignees) > 1:
+            terms.append("one of you is enough")
     elif question.hidden or (question.anyone and question.quorum == "all"):
         # Progress towards a quorum would give away who did not know.
-        terms.append(f"{count} {given.removesuffix('s' * (count == 1))} so far")
+        terms.append(f"{words.counted(count, noun)} so far")
     elif question.quorum != "all":
-        terms.append(f"{useful} of {question.quorum} {given} so far")
+        terms.append(f"{useful} of {question.quorum} {noun}s so far")
     elif len(question.assignees) > 1:
-        terms.append(f"{count} of {len(question.assignees)} {given} so far")
+        terms.append(f"{count} of {len(question.assignees)} {noun}s so far")
     if question.hidden:
         terms.append("answers stay hidden until it closes")
     if node.due_at:

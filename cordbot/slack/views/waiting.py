@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cordbot.slack.views import questions, words
+from cordbot.slack.views import handing_over, questions, words
 from cordbot.slack.views.blocks import Block, Message, context, section
-from cordbot.slack.views.text import headline, line
+from cordbot.slack.views.prose import headline
+from cordbot.slack.views.text import line
 from cordbot.store.reminders import Owed
 from cordbot.tree.model import Node, Person
 from cordbot.tree.tree import Tree
@@ -26,10 +27,10 @@ class Waiting:
 def answerable(waiting: Waiting, reader: str, revision: int) -> list[Block]:
     tree, node = waiting.tree, waiting.node
     if waiting.private:
-        asked = questions.private_question(tree, node, node.epoch, reader, waiting.private)
+        asked = handing_over.private_question(tree, node, node.epoch, reader, waiting.private)
         return [*asked.blocks, context(f"<{waiting.url}|Sent to you privately>", _since(waiting))]
     run = f"<{waiting.url}|{line(tree.root.goal, 80, 'hidden')}>"
-    origin = context(run, _from(waiting, reader), _since(waiting), "⏸️ paused" * waiting.owed.paused)
+    origin = context(run, _from(waiting, reader), _since(waiting), "⏸️ paused" if waiting.owed.paused else "")
     return [origin, *questions.question_message(tree, node, revision, is_edit=True).blocks]
 
 
@@ -40,11 +41,9 @@ def digest(shown: Sequence[Waiting], total: int, reader: str) -> Message:
         asked = line(each.private, 150, "hidden") if each.private else headline(each.node.goal, 150)
         due = f"*due {words.moment(each.node.due_at)}*" if each.node.due_at else ""
         blocks += [section(f"<{each.url}|{asked}>"), context(_from(each, reader), _since(each), due)]
-    more = f"And {total - len(shown):,} more. " * (total > len(shown))
-    where = "it in its thread" if total == 1 else "each in its thread, or all of them"
-    return Message(
-        lead, [*blocks, context(f"{more}Answer {where}{' or' * (total == 1)} in Cord's *Home* tab.")]
-    )
+    more = f"And {total - len(shown):,} more. " if total > len(shown) else ""
+    where = "it in its thread or" if total == 1 else "each in its thread, or all of them"
+    return Message(lead, [*blocks, context(f"{more}Answer {where} in Cord's *Home* tab.")])
 
 
 def unanswered(tree: Tree, nodes: Sequence[Node], person: Person, why: str, url: str) -> Message:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from cordbot.slack.people import is_dm
 from cordbot.slack.views.text import Links, line
 from cordbot.store.runs import Summary
 from cordbot.tree.model import Node, Person
@@ -41,17 +42,22 @@ def mention(person: Person) -> str:
     return f"<@{person.id}>"
 
 
-def series(items: Sequence[str], most: int = 8, separator: str = ", ") -> str:
-    more = len(items) - most
+def series(items: Sequence[str], most: int = 8, separator: str = ", ", total: int | None = None) -> str:
+    """With `total`, the items need only be the first of that many."""
+    more = (total or len(items)) - most
     return separator.join(items[:most]) + (f" and {more} more" if more > 0 else "")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def names(people: Sequence[Person], most: int = 8) -> str:
-    return series([name(person) for person in people], most)
+    return series([name(person) for person in people[:most]], most, total=len(people))
 
 
 def steps(nodes: Sequence[Node], most: int = 5) -> str:
-    return series([titled(node, 80) for node in nodes], most, " · ")
+    return series([titled(node, 80) for node in nodes[:most]], most, " · ", len(nodes))
 
 
 def listed_run(run: Summary, url: str) -> str:
@@ -60,7 +66,7 @@ def listed_run(run: Summary, url: str) -> str:
 
 
 def place(channel: str) -> str:
-    return "in a DM" if channel.startswith("D") else f"in <#{channel}>"
+    return "in a DM" if is_dm(channel) else f"in <#{channel}>"
 
 
 def money(amount: float) -> str:
@@ -70,4 +76,5 @@ def money(amount: float) -> str:
 def moment(at: float, with_time: bool = True) -> str:
     """Slack shows it in each reader's own time zone."""
     fallback = f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
-    return f"<!date^{int(at)}^{{date_short_pretty}}{' at {time}' * with_time}|{fallback}>"
+    pattern = "{date_short_pretty} at {time}" if with_time else "{date_short_pretty}"
+    return f"<!date^{int(at)}^{pattern}|{fallback}>"

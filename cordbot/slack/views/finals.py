@@ -1,0 +1,111 @@
+"""A run's last message, and the report that goes with it when it cannot say everything."""
+
+from itertools import accumulate
+
+from cordbot.slack.views import words
+from cordbot.slack.views.blocks import Message, Ref, actions, button, context, divider, sections
+from cordbot.slack.views.prose import excerpt, headline, pieces
+from cordbot.slack.views.splitting import packed, split
+from cordbot.slack.views.text import escape, line, link
+from cordbot.tree.model import Source
+from cordbot.tree.record import Record, duration, record_of
+from cordbot.tree.results import as_text
+from cordbot.tree.tree import Tree
+
+REPORT_NAME = "report.md"
+LONGEST_ANSWER = 5_000
+LONGEST_RECORD = 4_000
+LONGEST_ENTRY = 1_000
+MOST_SOURCES = 8
+ROOM_FOR_SOURCES = 1_200
+# Under each heading of a record that is too long.
+FIRST_FEW = 3
+
+
+def message(tree: Tree) -> Message:
+    root, answer, record = tree.root, _answer(tree), record_of(tree)
+    lead = f"{'🏁' if root.status == 'complete' else words.icon(root)} {words.mention(tree.run.requester)}"
+    whole = _whole(answer)
+    first, *rest = whole or [excerpt(answer, 1_500)[0]]
+    if root.status == "rejected":
+        blocks = sections([f"{lead} {line(root.reason, 2_000, 'live')}", first, *rest])
+    else:
+        gap = "\n" if first.startswith(("```", ">", "•", "1.")) else " "
+        blocks = sections([lead + gap + first, *rest])
+    footnotes, shortened = _footnotes(record)
+    if shortened or not whole:
+        blocks.append(context("This is the short version. The full report is in this thread."))
+        blocks.append(actions(button("Full result", "result", Ref.to(tree, root))))
+    if footnotes:
+        blocks += [divider(), *map(context, packed(footnotes))]
+    count = len(tree.subtree(root)) - 1
+    size = words.counted(count, "step") if count else ""
+    blocks.append(
+        context(size, duration(record.seconds), words.money(tree.run.spent), f"run `{tree.run.id}`")
+    )
+    return Message(f"{lead} {headline(answer, 300)}", blocks)
+
+
+def needs_report(tree: Tree) -> bool:
+    return not _whole(_answer(tree)) or _footnotes(record_of(tree))[1]
+
+
+def report(tree: Tree) -> str:
+    """All that the final has to say, in Markdown."""
+    record, root = record_of(tree), tree.root
+    lists = {"Sources": [f"{source.title}: {source.url}" for source in record.sources]} | record.sections()
+    parts = [
+        f"## {heading}\n\n" + "\n".join(f"- {e}" for e in entries)
+        for heading, entries in lists.items()
+        if entries
+    ]
+    why = [root.reason] if root.reason and root.result else []
+    return "\n\n".join([*why, _answer(tree), *parts]) + "\n"
+
+
+def _answer(tree: Tree) -> str:
+    root, reason = tree.root, tree.root.reason
+    if by := root.ended_by:
+        who = "You" if by.id == tree.run.requester.id else by.name
+        reason = reason.replace(f"{by.name} stopped it.", f"{who} stopped this run.")
+    return as_text(root.result) or reason or "This run has ended."
+
+
+def _whole(answer: str) -> list[str]:
+    """The texts of its sections. Empty if it is too long for a message."""
+    texts = pieces(answer) if len(answer) <= LONGEST_ANSWER else []
+    if not texts or sum(map(len, texts)) > 1.4 * LONGEST_ANSWER:
+        return []
+    # The first shares its section with the mention.
+    return texts if len(texts[0]) < 2_800 else [*split(texts[0], 2_000), *texts[1:]]
+
+
+def _footnotes(record: Record) -> tuple[list[str], bool]:
+    """Sources and the record as lines, and whether any had to be shortened."""
+    sources, headed = _first_sources(record.sources), record.sections()
+    lines = []
+    if record.sources:
+        lines.append(f"*Sources:* {words.series(sources, len(sources), ' · ', len(record.sources))}")
+    fits = _fits([entry for entries in headed.values() for entry in entries])
+    for heading, entries in headed.items():
+        shown = [escape(entry, "live") for entry in entries] if fits else _first_few(entries)
+        if len(shown) == 1:
+            lines.append(f"*{heading}:* {shown[0]}")
+        else:
+            lines += [f"*{heading}*", *(f"• {entry}" for entry in shown)]
+    return lines, len(sources) < len(record.sources) or not fits
+
+
+def _first_sources(sources: list[Source]) -> list[str]:
+    links = [link(each.url, each.title[:80]) or line(each.url, 200) for each in sources[:MOST_SOURCES]]
+    return links[: sum(length <= ROOM_FOR_SOURCES for length in accumulate(map(len, links)))]
+
+
+def _fits(entries: list[str]) -> bool:
+    lengths = [len(escape(entry, "live")) for entry in entries]
+    return sum(lengths) + 3 * len(lengths) <= LONGEST_RECORD and max(lengths, default=0) <= LONGEST_ENTRY
+
+
+def _first_few(entries: list[str]) -> list[str]:
+    shown = [line(entry, 170, "live") for entry in entries[:FIRST_FEW]]
+    return [*shown, f"and {len(entries) - FIRST_FEW} more"] if len(entries) > FIRST_FEW else shown

@@ -1,0 +1,56 @@
+"""Getting a question to someone else: privately, by invitation, or by reassigning it."""
+
+from collections.abc import Sequence
+
+from cordbot.slack.people import is_dm
+from cordbot.slack.views import options, terms, words
+from cordbot.slack.views.blocks import Message, Ref, actions, as_typed, button, context, section
+from cordbot.slack.views.questions import MOST_MENTIONS, reassign_menu
+from cordbot.slack.views.text import line
+from cordbot.tree.model import Node, Person
+from cordbot.tree.questions import spoken
+from cordbot.tree.tree import Tree
+
+
+def private_question(tree: Tree, node: Node, epoch: int, to: str, text: str) -> Message:
+    """Only the text that the requester chose to send, and the reader's own answer."""
+    assert node.question
+    lead = f"🙋 *{words.name(tree.run.requester)} asks you:*"
+    blocks = [section(lead), *as_typed(text)]
+    own = [answer for answer in node.question.answers if answer.by.id == to]
+    if node.epoch != epoch or node.superseded:
+        blocks.append(context("This no longer applies."))
+    elif own:
+        change = None if node.decision else button("Change answer", "form:change", Ref.to(tree, node))
+        blocks.append(section(f"✅ *You:* {line(spoken(own[0]), 1_000)}", change))
+    elif node.is_open and node.question.may_answer(to):
+        blocks += [*options.call_arguments(node), *options.ways_to_answer(tree, node)]
+        blocks.append(actions(reassign_menu(), block_id=Ref.to(tree, node, "private")))
+    else:
+        blocks.append(context("This no longer needs your answer."))
+    return Message(f"{lead} {line(text, 200)}", blocks)
+
+
+def out_of_reach(tree: Tree, node: Node, person: Person, why: str, may_send: bool, revision: int) -> Message:
+    """Asks the requester what to do about an assignee who has not been shown their question."""
+    ref = Ref.to(tree, node, person.id)
+    unseen = f"They have not been shown {terms.called(node)}."
+    text = f"👀 {words.mention(tree.run.requester)} {line(why, 200)} {unseen}"
+    blocks, controls = [section(text)], []
+    if may_send:
+        controls.append(button("Send privately", "private", ref, "primary"))
+        how = "Send them a text of your choosing by DM"
+        if not (tree.run.place and is_dm(tree.run.place.channel)):
+            controls.append(button("I've invited them", "invited", ref))
+            how += ", or `/invite` them"
+        if node.is_approval or node.decision:
+            how += ". Only they or an admin can reassign it"
+        blocks.append(context(f"{how}."))
+    menu_ref = Ref.to(tree, node, f"{person.id}:{revision}")
+    return Message(text, [*blocks, actions(*controls, reassign_menu(), block_id=menu_ref)])
+
+
+def reassigned(node: Node, what_happened: str, newcomers: Sequence[Person]) -> Message:
+    called = " ".join(map(words.mention, newcomers[:MOST_MENTIONS]))
+    text = f"🔁 {called} {terms.called(node).capitalize()}: {line(node.goal, 200)}"
+    return Message(text, [section(text), context(line(what_happened, 500), "Answer it above.")])
