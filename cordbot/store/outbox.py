@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
 from cordbot.store.database import Transaction
 from cordbot.store.outbox_tables import outbox
@@ -44,6 +44,24 @@ class Row(Outgoing):
         return self.payload or {}
 
 
+_ROWS = select(*(outbox.c[field.name] for field in fields(Row))).order_by(outbox.c.id)
+# New messages wait in one line for each kind, and edits in another.
+_LINE = outbox.c.kind, outbox.c.message_ts.is_(None)
+_FIRST = func.min(outbox.c.id)
+_FIRSTS = (
+    select(
+        _FIRST.label("id"),
+        func.coalesce(outbox.c.run_id, "").label("run"),
+        func.row_number().over(partition_by=_LINE, order_by=_FIRST).label("place"),
+    )
+    .where(_PENDING, outbox.c.channel == bindparam("channel"))
+    .group_by(*_LINE, outbox.c.run_id)
+    .cte()
+)
+_LEADING_RUNS = select(_FIRSTS.c.run).where(_FIRSTS.c.place <= bindparam("runs"))
+_FRONT = _ROWS.where(outbox.c.id.in_(select(_FIRSTS.c.id).where(_FIRSTS.c.run.in_(_LEADING_RUNS))))
+
+
 def queue(transaction: Transaction, *messages: Outgoing) -> None:
     _queue(transaction.connection, *{message.key: vars(message) for message in messages}.values())
     for message in messages:
@@ -58,6 +76,22 @@ def pending_channels(connection: Connection) -> list[str]:
 
 def pending(connection: Connection, channel: str) -> list[Row]:
     return _rows(connection, _PENDING, outbox.c.channel == channel)
+
+
+def front(connection: Connection, channel: str, runs: int) -> list[Row]:
+    """For the first few `runs` in any of the channel's lines, their first row in every line."""
+    return [
+        Row(**found) for found in connection.execute(_FRONT, {"channel": channel, "runs": runs}).mappings()
+    ]
+
+
+def alike(connection: Connection, row: Row, most: int) -> list[Row]:
+    """The first rows that can share its message. Those tried together stay together: one look settles all."""
+    same = (
+        outbox.c[name] == getattr(row, name)
+        for name in ("channel", "run_id", "kind", "attempt", "message_ts")
+    )
+    return _rows(connection, _PENDING, *same, most=most)
 
 
 def with_key(connection: Connection, key: str) -> Row | None:
@@ -114,6 +148,5 @@ def _among(rows: Sequence[Row]) -> ColumnElement[bool]:
     return outbox.c.id.in_([row.id for row in rows])
 
 
-def _rows(connection: Connection, *conditions: ColumnElement[bool]) -> list[Row]:
-    query = select(*(outbox.c[field.name] for field in fields(Row))).where(*conditions).order_by(outbox.c.id)
-    return [Row(**found) for found in connection.execute(query).mappings()]
+def _rows(connection: Connection, *conditions: ColumnElement[bool], most: int | None = None) -> list[Row]:
+    return [Row(**found) for found in connection.execute(_ROWS.where(*conditions).limit(most)).mappings()]

@@ -23,6 +23,8 @@ PATIENCE = 5
 # Sends go one at a time, unless one takes this long.
 SLOW_SECONDS = 1
 MOST_AT_ONCE = 4
+# The runs to choose from in a backlog. More than one, since a card's edits have a limit of their own.
+LEADING_RUNS = 4
 log = structlog.get_logger()
 
 
@@ -75,7 +77,7 @@ class _Courier:
         """The rows to send now, or else the seconds until there are some."""
         if len(slow) >= MOST_AT_ONCE:
             return [], None
-        rows = await self._bot.database.read(lambda connection: outbox.pending(connection, channel))
+        rows = await self._candidates(channel, slow)
         # A run's messages of one kind keep their order, and no row is in two sends.
         runs, taken = _by_run(rows), {(row.run_id, row.kind) for row in slow}
         waits = {
@@ -84,12 +86,25 @@ class _Courier:
             if (row.run_id, row.kind) not in taken and self._may_go(row, runs[row.run_id])
         }
         first = min((row for row in rows if waits.get(row.id) == 0), key=_urgency, default=None)
-        return _sharing_a_message(first, rows) if first else [], min(waits.values(), default=None)
+        return await self._sharing_a_message(first) if first else [], min(waits.values(), default=None)
+
+    async def _candidates(self, channel: str, slow: Sequence[Row]) -> list[Row]:
+        """The front of a backlog is enough to choose from, unless something there is stuck."""
+        read = self._bot.database.read
+        rows = await read(lambda connection: outbox.front(connection, channel, LEADING_RUNS))
+        if slow or any(self._tries_of(row).failures for row in rows):
+            return await read(lambda connection: outbox.pending(connection, channel))
+        return rows
+
+    async def _sharing_a_message(self, first: Row) -> list[Row]:
+        if (most := KINDS[first.kind].together) == 1:
+            return [first]
+        return await self._bot.database.read(lambda connection: outbox.alike(connection, first, most))
 
     def _tries_of(self, row: Row) -> _Tries:
         if row.key not in self._tries:
-            gathers = KINDS[row.kind].together > 1
-            self._tries[row.key] = _Tries(self._bot.clock.now() + GATHER_SECONDS * gathers)
+            gathering = GATHER_SECONDS if KINDS[row.kind].together > 1 else 0
+            self._tries[row.key] = _Tries(self._bot.clock.now() + gathering)
         return self._tries[row.key]
 
     def _may_go(self, row: Row, run: _Run) -> bool:
@@ -124,7 +139,9 @@ class _Courier:
             suspect = self._tries_of(first).failures > 0 and not isinstance(error, StoreError)
             own_fault = suspect and await self._slack_is_up()
             for tries in map(self._tries_of, rows):
-                tries.failures, tries.strikes = tries.failures + 1, tries.strikes + own_fault
+                tries.failures += 1
+                if own_fault:
+                    tries.strikes += 1
                 tries.failed_at = self._bot.clock.now()
                 tries.not_before = tries.failed_at + backoff(tries.failures)
         else:
@@ -139,18 +156,11 @@ def _by_run(rows: Sequence[Row]) -> dict[str | None, _Run]:
         run.is_ending |= row.kind == "final"
         if row.message_ts is None:
             run.unposted.append(row)
-            run.new_card += [row] * (row.kind == "card")
+            if row.kind == "card":
+                run.new_card.append(row)
     return runs
 
 
 def _urgency(row: Row) -> tuple[int, int]:
     starts_a_run = row.kind == "card" and row.message_ts is None
     return (0 if starts_a_run else KINDS[row.kind].urgency), row.id
-
-
-def _sharing_a_message(first: Row, rows: Sequence[Row]) -> list[Row]:
-    """Rows that were tried together stay together, so that one look settles them all."""
-    if (most := KINDS[first.kind].together) == 1:
-        return [first]
-    alike = first.kind, first.run_id, first.attempt, first.message_ts
-    return [row for row in rows if (row.kind, row.run_id, row.attempt, row.message_ts) == alike][:most]
