@@ -8,7 +8,9 @@ import typer
 from cordbot.cli.records import RunId, database_url
 
 
-async def backup(file: Annotated[Path, typer.Argument(help="A new file.", readable=False)]) -> None:
+async def backup(
+    file: Annotated[Path, typer.Argument(help="A new file.", readable=False, dir_okay=False)],
+) -> None:
     """Save the whole database in one file. Cord may be running."""
     from cordbot.store.backups import back_up
 
@@ -40,15 +42,15 @@ async def migrate(
 
 async def delete(run: RunId) -> None:
     """Delete a run with its conversations and files, stopping it first. Messages in Slack stay."""
-    from cordbot.clock import Clock
-    from cordbot.engine.engine import Engine, Policy
-    from cordbot.runners import runner_for
-    from cordbot.runners.retention import delete_run
-    from cordbot.store.database import opened
-    from cordbot.tree.model import Limits
+    import logging
 
-    starts_nothing = Policy(Limits(0, 0, 0), 0, 0, 0, 0)
-    async with opened(database_url()) as database:
-        runner = runner_for(database, shared=True, max_calls=0)
-        await delete_run(Engine(database, runner, Clock(), starts_nothing), run)
+    from cordbot import logs
+    from cordbot.app import open_engine
+    from cordbot.clock import Clock
+    from cordbot.runners.retention import delete_run
+    from cordbot.settings import load_settings
+
+    logs.configure(logging.ERROR)
+    async with open_engine(load_settings(), Clock(), shared=True) as (engine, _):
+        await delete_run(engine, run)
     typer.echo(f"Deleted run {run}.")

@@ -1,14 +1,13 @@
 """`cordbot runs`, `show`, `export` and `spend`. They only read, so they work while the bot runs."""
 
 import json
-import sys
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
-from cordbot.terminal.text import printable
+from cordbot.terminal.text import goes_to_a_terminal, printable
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -25,7 +24,7 @@ async def runs(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON array.")] = False,
     limit: Annotated[
         int | None,
-        typer.Option(min=1, max=10**9, help="At most this many.", show_default=f"{SCREENFUL}; all in JSON"),
+        typer.Option(min=1, max=10**9, help=f"At most this many. Without it, {SCREENFUL}, or all in JSON."),
     ] = None,
 ) -> None:
     """List runs, newest first."""
@@ -69,7 +68,7 @@ async def export(
         typer.echo(FORMATS[as_format](*await _read(lambda connection: _record(connection, run))))
         return
     data = await _read(lambda connection: _file(connection, run, file))
-    typer.echo(printable(data.decode(errors="replace")) if sys.stdout.isatty() else data, nl=False)
+    typer.echo(printable(data.decode(errors="replace")) if goes_to_a_terminal() else data, nl=False)
 
 
 async def spend(

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import functools
 import io
-import math
 import sys
 from collections.abc import Callable, Coroutine
 from typing import Any, NoReturn
@@ -25,7 +24,7 @@ def as_command(subcommand: Subcommand) -> Callable[..., None]:
         import asyncio
 
         for value in arguments.values():
-            _check(value)
+            _check_encoding(value)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # Its encoding may lack a character.
         try:
@@ -45,15 +44,10 @@ def as_command(subcommand: Subcommand) -> Callable[..., None]:
     return command
 
 
-def _check(value: object) -> None:
-    """Refuse what Typer lets through. A path is no `str`, and may hold any bytes."""
-    match value:
-        case list():
-            for each in value:
-                _check(each)
-        case float() if math.isnan(value):
-            raise typer.BadParameter("nan is not a number.")
-        case str() if value.encode(errors="replace").decode() != value:
+def _check_encoding(value: object) -> None:
+    """A path is no `str`, and may hold any bytes."""
+    for each in value if isinstance(value, list) else [value]:
+        if isinstance(each, str) and each.encode(errors="replace").decode() != each:
             # It is not quoted, since it may be a URL with a password.
             raise typer.BadParameter("An argument is not UTF-8 text. Check your terminal's encoding.")
 

@@ -31,7 +31,7 @@ async def open_delegate(commands: Mapping[str, CommandConfig]) -> AsyncIterator[
 
     async def delegate(agent: Agent, job: Job, name: str) -> None:
         if name not in launchers:
-            return await _put_on_hold(agent, job, name)
+            raise _nobody_works(job, name)
         launcher, step = launchers[name], await step_of(agent, job, name)
         try:
             if opening := await step.begin(launcher.config.max_dollars):
@@ -42,7 +42,6 @@ async def open_delegate(commands: Mapping[str, CommandConfig]) -> AsyncIterator[
                 await step.finish(outcome.cost, outcome.text, outcome.fault)
         finally:
             step.close()
-        return None
 
     async with open_loopback() as loopback:
         yield delegate
@@ -53,8 +52,13 @@ async def step_of(agent: Agent, job: Job, name: str) -> Step:
 
 
 async def _put_on_hold(agent: Agent, job: Job, name: str) -> None:
+    raise _nobody_works(job, name)
+
+
+def _nobody_works(job: Job, name: str) -> ModelError:
+    """A fault of the account puts the run on hold, and loses nothing."""
     if name == CLIENT:
-        raise ModelError(
+        return ModelError(
             "account", f"An MCP client works its root: go on with `cordbot mcp --resume {job.run}`."
         )
-    raise ModelError("account", f"The outside agent {name!r} is no longer configured.")
+    return ModelError("account", f"The outside agent {name!r} is no longer configured.")

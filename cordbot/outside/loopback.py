@@ -78,7 +78,7 @@ def _step(context: Context) -> Step:
 
 
 async def _list_tools(context: Context, _: object) -> types.ListToolsResult:
-    return wire.listed(await _step(context).list_tools())
+    return wire.listed(_step(context).list_tools())
 
 
 async def _call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:

@@ -43,10 +43,11 @@ class Seat:
 
     async def delegate(self, agent: Agent, job: Job, name: str) -> None:
         """The root's job ends at once and leaves its ticket, so a client that dawdles holds no slot."""
-        if name != CLIENT:
-            return await self._others(agent, job, name)
-        self._offered = await step_of(agent, job, name)
-        return self._changed.set()
+        if name == CLIENT:
+            self._offered = await step_of(agent, job, name)
+            self._changed.set()
+        else:
+            await self._others(agent, job, name)
 
     async def take(self) -> None:
         def take(tree: Tree) -> None:

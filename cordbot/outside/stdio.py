@@ -1,6 +1,6 @@
 """Serving over stdin and stdout, and the relay to the loopback server for commands that speak only that."""
 
-from typing import Any
+from typing import Any, cast
 
 import httpx2
 from mcp import Client, MCPError, types
@@ -9,10 +9,12 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from cordbot.errors import UserError
+from cordbot.terminal import keyboard
 
 
 async def serve(server: Server[Any]) -> None:
-    async with stdio_server() as (reading, writing):
+    # The SDK's own reader cannot be interrupted. Of the one that it is given, it only takes the lines.
+    async with stdio_server(cast(Any, keyboard.lines())) as (reading, writing):
         await server.run(reading, writing, server.create_initialization_options())
 
 

@@ -64,7 +64,7 @@ class Step:
         self._start: str | None = None
         self._closed = False
 
-    async def list_tools(self) -> list[dict[str, Any]]:
+    def list_tools(self) -> list[dict[str, Any]]:
         return definitions(self._agent, self._run)
 
     async def begin(self, max_dollars: float) -> Opening | None:
@@ -125,10 +125,9 @@ class Step:
         if node.conversation is None or not node.conversation.length:
             tree.change(node, conversation=Conversation(self._worker, prefix=""))
             record.add(command, node, record.told(record.task(command, node)))
-        # An outside agent has no prompt prefix, so the field says which start of it has the node.
         self._start = secrets.token_hex(8)
         assert node.conversation
-        tree.change(node, conversation=replace(node.conversation, prefix=self._start, unfinished=False))
+        tree.change(node, conversation=replace(node.conversation, start=self._start, unfinished=False))
         self._created_before = record.created_in_unfinished_turn(command, node)
         update = _deliver(command, node)
         return Opening(record.prompt(command, node), update)
@@ -170,7 +169,7 @@ class Step:
     ) -> T | None:
         def guarded(command: Command, node: Node) -> T | None:
             # A job can be delivered twice with one ticket. Only its latest start may write.
-            latest = node.conversation and node.conversation.prefix == self._start
+            latest = node.conversation and node.conversation.start == self._start
             return save(command, node, *args, **kwargs) if latest and not self._closed else None
 
         return await self._agent.as_owner(self._job, guarded)

@@ -4,6 +4,8 @@ import asyncio
 import os
 import sys
 import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
 
 
 def is_live() -> bool:
@@ -18,20 +20,33 @@ def discard_typed_ahead() -> None:
         termios.tcflush(0, termios.TCIFLUSH)
 
 
-def read_line() -> "asyncio.Future[str | None]":
-    """The next line, or None at the end of input."""
-    loop = asyncio.get_running_loop()
-    line: asyncio.Future[str | None] = loop.create_future()
+def read_line() -> "asyncio.Future[str]":
+    """The next line, which is empty at the end of input."""
 
-    def read() -> None:
-        # Unbuffered, so that the thread holds no lock when the program exits and takes no line too many.
+    def read() -> bytes:
+        with open(0, "rb", buffering=0, closefd=False) as stdin:  # Unbuffered, to take no line too many.
+            return stdin.readline()
+
+    return _on_a_thread(read)
+
+
+async def lines() -> AsyncIterator[str]:
+    # Never closed, which would wait for the read in progress.
+    stdin = open(0, "rb", closefd=False)  # noqa: ASYNC230, SIM115
+    while line := await _on_a_thread(stdin.readline):
+        yield line
+
+
+def _on_a_thread(read: Callable[[], bytes]) -> "asyncio.Future[str]":
+    """A daemon: after Ctrl-C, a pool's thread would keep the program until its line came."""
+    line: Future[str] = Future()
+    line.set_running_or_notify_cancel()
+
+    def work() -> None:
         try:
-            with open(0, "rb", buffering=0, closefd=False) as stdin:
-                typed = stdin.readline().decode("utf-8-sig", errors="replace")
+            line.set_result(read().decode("utf-8-sig", errors="replace"))
         except OSError:
-            typed = ""
-        if not loop.is_closed():
-            loop.call_soon_threadsafe(line.set_result, typed or None)
+            line.set_result("")
 
-    threading.Thread(target=read, daemon=True).start()
-    return line
+    threading.Thread(target=work, daemon=True).start()
+    return asyncio.wrap_future(line)

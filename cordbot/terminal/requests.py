@@ -1,7 +1,7 @@
 """Turns the command line into a run."""
 
-import asyncio
 import getpass
+import os
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +9,6 @@ from pathlib import Path
 from tzlocal import get_localzone_name
 
 from cordbot.documents.background import background
-from cordbot.documents.converting import problem_with
 from cordbot.engine.engine import Engine
 from cordbot.engine.starting import NewRun, check_goal, start
 from cordbot.store.files import MAX_FILE_BYTES, File, check_size, named_apart
@@ -36,13 +35,16 @@ async def new_run(goal: str | None, paths: Sequence[Path], budget: float | None)
         goal = f"Carry out the plan in {', '.join(file.name for file in files)}."
     goal = goal or ""
     check_goal(goal)
-    if problems := list(filter(None, await asyncio.gather(*map(problem_with, files)))):
-        raise Refused("\n".join(problems))
+    if Path(goal).suffix and os.path.isfile(goal):  # noqa: ASYNC240, PTH113 - a Path refuses a long goal.
+        raise Refused(f"{goal} is a file, not a goal. Put --file before each file.")
+    told = await background(files)
+    if told.problems:
+        raise Refused("\n".join(told.problems))
     return NewRun(
         goal,
         owner=OWNER_PREFIX + secrets.token_hex(6),
-        requester=Person(REQUESTER_ID, getpass.getuser(), admin=True),
-        background=await background(files),
+        requester=Person(REQUESTER_ID, _login_name(), admin=True),
+        background=told.text,
         files=files,
         timezone=get_localzone_name() or "UTC",
         budget=budget,
@@ -55,6 +57,13 @@ async def begin(engine: Engine, new_or_id: NewRun | str) -> Run:
     if not run.owner.startswith(OWNER_PREFIX):
         raise Refused(f"Run {run.id} belongs to Slack. `cordbot serve` goes on with it.")
     return run
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user with no name.
+        return REQUESTER_ID
 
 
 def _read(path: Path) -> File:

@@ -2,7 +2,6 @@
 
 import asyncio
 import shlex
-import sys
 import time
 from dataclasses import dataclass
 
@@ -11,7 +10,7 @@ from rich.text import Text
 from cordbot.engine.engine import Engine
 from cordbot.terminal import keyboard, replies, views
 from cordbot.terminal.progress import Progress
-from cordbot.terminal.text import printable
+from cordbot.terminal.text import goes_to_a_terminal, printable
 from cordbot.tree import answering
 from cordbot.tree.model import Node, Person, Refused
 from cordbot.tree.results import as_text
@@ -44,7 +43,7 @@ async def follow(engine: Engine, run_id: str) -> int:
             session.progress.stop_redrawing()
     session.sum_up(tree)
     if result := as_text(tree.root.result):
-        print(printable(result) if sys.stdout.isatty() else result, flush=True)
+        print(printable(result) if goes_to_a_terminal() else result, flush=True)
     return 0 if tree.root.status == "complete" else INCOMPLETE
 
 
@@ -55,7 +54,7 @@ class _Session:
         self.progress = Progress(engine, self.console)
         self.wake = asyncio.Event()
         self.asking: _Asking | None = None
-        self.line: asyncio.Future[str | None] | None = None
+        self.line: asyncio.Future[str] | None = None
         self.input_ended = False
 
     async def until_it_can_go_no_further(self) -> Tree:
@@ -118,9 +117,9 @@ class _Session:
             self.line = keyboard.read_line()
             self.line.add_done_callback(lambda _: self.wake.set())
 
-    async def _take_line(self, line: str | None) -> None:
-        self.line, self.input_ended = None, line is None
-        if line is None or self.asking is None:
+    async def _take_line(self, line: str) -> None:
+        self.line, self.input_ended = None, not line
+        if not line or self.asking is None:
             return
         node, person = self.asking.node, self.asking.person
         if node.decision and line.strip() == "1" and not keyboard.is_live():

@@ -56,3 +56,17 @@ async def test_text_stays_text_in_every_view(team, env):
     page = MarkdownIt().render(log)
     assert "&lt;script&gt;" in page and not any(tag in page for tag in ("<script", "<img", "<h1>Decided"))
     assert [line.count('"') for line in diagram.splitlines() if "(complete)" in line] == [2, 2]
+
+
+async def test_two_results_cannot_add_up_to_an_image_in_the_log(team, env):
+    script = {"Root": [(spawn("Part"), wait_for()), "![chart][x]"], "Part": "[x]: https://example.com/leak"}
+    run = await team.run(script)
+    await run.finished()
+    page = MarkdownIt().render((await cordbot("export", run.id, "--format", "md", env=env)).out)
+    assert "![chart][x]" in page and "<img" not in page
+
+
+async def test_older_runs_are_mentioned_only_if_there_are_any(team, env):
+    await team.run(goal="Older"), await team.run(goal="Newer")
+    assert "raise --limit" in (await cordbot("runs", "--limit", "1", env=env)).out
+    assert "raise --limit" not in (await cordbot("runs", "--limit", "2", env=env)).out

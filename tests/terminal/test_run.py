@@ -161,3 +161,39 @@ async def test_a_file_that_code_made_can_be_saved(model, env):
     )
     hint = re.search(r"cordbot (export \w+ --file \S+)", (await cordbot("run", "Root", env=env)).err)
     assert (await cordbot(*hint[1].split(), env=env)).out == "1,2"
+
+
+async def test_what_the_root_says_is_shown_once_and_at_once(model, env):
+    part = Latch()
+    first = (call("say", text="Starting \x1b[2J[now]"), spawn("Part"), wait_for())
+    model.script = Script(
+        {"Root": [first, (call("say", text="Nearly there"), complete("Done."))], "Part": part}
+    )
+    async with started("run", "Root", env=env) as process:
+        await process.stderr.readuntil("Cord: Starting �[2J[now]\n".encode())
+        part.release()
+        out, err = await process.communicate()
+    assert out == b"Done.\n" and re.findall(b"Cord: .*", err) == [b"Cord: Nearly there"]
+    assert "Cord: Nearly there" in (await cordbot("show", await newest_run(env), env=env)).out
+
+
+@pytest.mark.stores("sqlite")
+async def test_a_run_leaves_no_lock_file_and_a_refused_second_start_leaves_the_lock(model, env, tmp_path):
+    model.script = Script({"Root": (root := Latch())})
+    async with started("run", "Root", env=env) as process:
+        await root.entered.wait()
+        assert (await cordbot("run", "--resume", await newest_run(env), env=env)).status == 2
+        assert len(list(tmp_path.glob("*.lock"))) == 1
+        root.release()
+        assert await process.wait() == 0
+    assert list(tmp_path.glob("*.lock")) == []
+
+
+async def test_a_run_that_is_deleted_meanwhile_says_so_and_ends(model, env):
+    model.script = Script({"Root": (root := Latch())})
+    async with started("run", "Root", env=env) as process:
+        await root.entered.wait()
+        run = await newest_run(env)
+        assert (await cordbot("delete", run, env=env)).out == f"Deleted run {run}.\n"
+        _, err = await process.communicate()
+    assert process.returncode == 2 and b"It may have been deleted" in err
