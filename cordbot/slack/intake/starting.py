@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from cordbot.documents.background import background
-from cordbot.documents.converting import problem_with
 from cordbot.engine.engine import Command
 from cordbot.engine.links import links_in
 from cordbot.engine.starting import NewRun, check_goal, start_within
@@ -69,9 +68,10 @@ async def start(task: Task) -> None:
     # The newest run holds the files of those before it. They keep their names, which its results mention.
     material = _Material(await _files_of(bot, earlier[0].id) if earlier else [])
     attached = [material.keep(file) for file in await download_all(bot.api, request.files)]
-    material.background += [request.fields.get("background", ""), await background(attached)]
+    told = await background(attached)
+    material.background += [request.fields.get("background", ""), told.text]
     material.links += links_in(request.fields.get("background", ""))
-    material.gaps += filter(None, [await problem_with(file) for file in attached])
+    material.gaps += told.problems
     if request.thread:
         await _add_earlier_runs(bot, material, earlier)
         await _add_thread(task, material, author.timezone, earlier[0].created_at if earlier else 0)
