@@ -41,10 +41,10 @@ async def test_runs_that_are_stuck_at_the_front_hold_up_none_behind_them(office,
         when=lambda args: "asked:" in args["text"] and "Last" not in args["text"],
     )
     await start_unheard(office, LEADING_RUNS + 1, (ask("Go?"), wait_for()), until="question")
-    await slack.command(office.requester, office.eng, "Last")
+    await slack.command(office.requester, office.eng, "Plan Last")
     office.clock.advance(600)
     card = await office.until(lambda: slack.messages(office.eng), first=True, hurry=0.1)
-    await office.final(card, hurry=0.1)
+    await office.reply(card, "Go?", "Answer", hurry=0.1)
 
 
 async def test_status_links_to_the_first_threads_that_wait_and_counts_the_rest(office, slack):
