@@ -17,6 +17,7 @@ BENCHMARKS = {
     "tenfold": "bench.growth:tenfold",
     "slack-calls": "bench.slack_calls:wide_run",
     "commands": "bench.commands:start_up",
+    "every-command": "bench.commands:every_command",
     "views": "bench.views:views",
     "tools": "bench.tools:tools",
     "intake": "bench.intake:intake",

@@ -98,7 +98,7 @@ async def _cost(model, shape, per, old_runs=0):
     with tempfile.TemporaryDirectory() as folder:
         async with cord(model.url, folder=folder) as run:
             await run(shapes.chain(5))
-            _copy_the_first_run(folder, old_runs)
+            copy_the_first_run(folder, old_runs)
             times = []
             for _ in range(3):
                 gc.collect()
@@ -112,7 +112,7 @@ async def _cost(model, shape, per, old_runs=0):
     return statistics.median(times) / per, peak / per
 
 
-def _copy_the_first_run(folder, copies):
+def copy_the_first_run(folder, copies):
     _execute(
         folder,
         f"""

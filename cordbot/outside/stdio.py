@@ -14,8 +14,11 @@ from cordbot.terminal import keyboard
 
 async def serve(server: Server[Any]) -> None:
     # The SDK's own reader cannot be interrupted. Of the one that it is given, it only takes the lines.
-    async with stdio_server(cast(Any, keyboard.lines())) as (reading, writing):
-        await server.run(reading, writing, server.create_initialization_options())
+    try:
+        async with stdio_server(cast(Any, keyboard.lines())) as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+    except* BrokenPipeError:
+        pass  # The client has gone, as when its input ends.
 
 
 async def relay(url: str, token: str) -> None:

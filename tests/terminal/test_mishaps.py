@@ -12,6 +12,7 @@ from tests.forks import fork
 from tests.processes import cordbot, started
 
 pytestmark = pytest.mark.stores("sqlite")
+PING = b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
 LATIN_1 = os.fsdecode(b"caf\xe9")
 
 
@@ -70,11 +71,23 @@ async def test_a_result_survives_an_output_that_cannot_hold_all_its_characters(m
 
 async def test_ctrl_c_ends_the_mcp_server_while_its_input_is_still_open(env):
     async with started("mcp", "Root", env=env) as process:
-        process.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        process.stdin.write(PING)
         await process.stdout.readline()
         process.send_signal(signal.SIGINT)
         assert await process.wait() == 130
         assert b"cordbot mcp --resume" in await process.stderr.read()
+
+
+async def test_the_mcp_server_ends_quietly_when_its_client_stops_reading(env, tmp_path):
+    (requests, to_server), (from_server, replies) = os.pipe(), os.pipe()
+    os.close(from_server)
+    os.write(to_server, PING)
+    with (tmp_path / "err").open("w") as err:
+        process = fork("cordbot", ["mcp", "Root"], os.environ | env, (requests, replies, err.fileno()))
+    await asyncio.to_thread(process.join)
+    for end in (requests, to_server, replies):
+        os.close(end)
+    assert process.exitcode == 0 and "Traceback" not in (tmp_path / "err").read_text()
 
 
 async def test_a_user_with_no_name_can_start_a_run(monkeypatch):
