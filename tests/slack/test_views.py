@@ -306,3 +306,9 @@ def test_a_redo_that_needs_confirming_names_whoever_wants_it_unless_that_is_its_
     controls.confirm_first(tree, tree[1], Decision("redo", 1, by=by, answer=answer))
     settle(tree)
     assert begins in questions.question_message(tree, tree[-1], 1, is_edit=False).text
+
+
+def test_a_wide_table_of_short_rows_is_not_filled_up_with_empty_cells():
+    table = "|a" * 500 + "|\n" + "|-" * 500 + "|\n" + "|x|\n" * 1_000
+    shown = "".join(prose.pieces(table))
+    assert shown.count("x") == 1_000 and len(shown) <= len(table)

@@ -13,7 +13,12 @@ from cordbot.slack.views.text import Links, escape, link, unlinked
 WIDEST_TABLE = 42
 # The characters that a table may gain by repeating its headings in each row.
 MOST_REPEATED = 50_000
-_MARKDOWN = MarkdownIt("js-default").disable("reference")
+# Each row is filled up to its table's width, so a short text could make a vast table.
+MOST_CELLS = 12_000
+# Parsing takes as many times longer as it may nest. What is deeper is shown as it was typed.
+_OPTIONS = {"maxNesting": 20}
+_MARKDOWN = MarkdownIt("js-default", _OPTIONS).disable("reference")
+_WITHOUT_TABLES = MarkdownIt("js-default", _OPTIONS).disable(["reference", "table"])
 _WORD = re.compile(r"[^\W_]+")
 # A fence's language, an entity's name and a link's target.
 _UNSHOWN = re.compile(r"(?:```|~~~)[\w+#-]+|&#?\w+;|\]\([^\s\]]*")
@@ -43,7 +48,10 @@ def first_paragraph(markdown: str) -> str:
 
 
 def _parsed(markdown: str) -> list[SyntaxTreeNode]:
-    return SyntaxTreeNode(_MARKDOWN.parse(markdown)).children
+    paragraphs = (paragraph.splitlines() for paragraph in markdown.split("\n\n") if "|" in paragraph)
+    cells = sum(len(rows) * max(row.count("|") for row in rows) for rows in paragraphs)
+    parser = _MARKDOWN if cells <= MOST_CELLS else _WITHOUT_TABLES
+    return SyntaxTreeNode(parser.parse(markdown)).children
 
 
 def _drops_words(source: str, rendered: str) -> bool:
