@@ -54,12 +54,9 @@ def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool =
         return "That is the answer you already gave, so nothing changed."
     # Taking back an approval cannot wait for anyone.
     withdrawn = given.verdict in ("changes", "reject")
-    if not withdrawn and controls.confirm_first(
-        tree, node, Decision("redo", node.id, by=given.by, answer=given)
-    ):
-        return (
-            f"An approval or an action rests on your answer, so {tree.run.requester.name} must confirm first."
-        )
+    wish = Decision("redo", node.id, by=given.by, answer=given)
+    if not withdrawn and (held_up := controls.confirm_first(tree, node, wish)):
+        return held_up
     redo.change_answer(tree, node, given)
     return ""
 

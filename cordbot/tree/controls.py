@@ -50,29 +50,32 @@ def redo_node(tree: Tree, by: Person, node_id: int, epoch: int, reason: str = ""
         raise Refused(f"{node.ref} is already being done, or has been redone since you looked.")
     redo.check_possible(tree, node)
     reason = f"{by.name} asked for it again." + (f" {reason}" if reason else "")
-    if confirm_first(tree, node, Decision("redo", node.id, reason=reason, by=by)):
-        return (
-            f"An approval or an action rests on {node.ref}, so {tree.run.requester.name} must confirm first."
-        )
+    if held_up := confirm_first(tree, node, Decision("redo", node.id, reason=reason, by=by)):
+        return held_up
     redo.redo(tree, node, reason, by)
     return ""
 
 
-def confirm_first(tree: Tree, node: Node, decision: Decision) -> bool:
-    """Ask the requester if the change would void an approval or repeat an outside action."""
+def confirm_first(tree: Tree, node: Node, decision: Decision) -> str:
+    """Ask the requester if the change would void an approval or repeat an outside action.
+
+    If so, returns what to tell whoever wants it.
+    """
     resting = redo.needs_confirming(tree, node)
     if not resting:
-        return False
+        return ""
     redo.drop_unconfirmed(tree, node)
     assert decision.by
-    if decision.by.id == tree.run.requester.id:
+    if is_own_run := decision.by.id == tree.run.requester.id:
         wish = f"Change the answer to {node.ref}?" if decision.answer else f"Redo {node.ref}?"
     else:
         change = f"change their answer to {node.ref}" if decision.answer else f"redo {node.ref}"
         wish = f"{decision.by.name} wants to {change}."
     text = f"{wish} Approvals or outside actions rest on it: {listed(resting)}."
     lifecycle.ask_requester(tree, decision, text, REDO, KEEP)
-    return True
+    subject = "your answer" if decision.answer else node.ref
+    who = "you" if is_own_run else tree.run.requester.name
+    return f"An approval or an action rests on {subject}, so {who} must confirm first."
 
 
 def note(tree: Tree, by: Person, text: str) -> None:

@@ -32,7 +32,7 @@ async def test_details_opens_any_node_and_a_redo_under_an_approval_is_confirmed_
     details = await office.window(me, "Keep it warm.")
     assert "First draft" in details.plain
     await office.fill(me, details, "Redo", {"What should be different?": "Shorter"})
-    await office.window(me, "must confirm first")
+    await office.window(me, "so you must confirm first")
     await slack.click(me, await office.reply(card, button="Keep it"), "Redo")
     await office.reply(card, "Second draft", "Approve")
 
