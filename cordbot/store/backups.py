@@ -1,5 +1,6 @@
 """Backing up. A backup is a SQLite file, whichever store it came from."""
 
+import asyncio
 import os
 from pathlib import Path
 
@@ -26,13 +27,14 @@ async def back_up(url: str, file: Path) -> None:
 
 
 async def dump_postgres(database: Database, file: Path) -> None:
+    command = asyncio.current_task()
     with staged_beside(file) as staged:
 
         def dump(source: Connection) -> None:
             source.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             with connected(staged) as target:
                 upgrade(target)
-                copying.copy(source, target)
+                copying.copy(source, target, command)
                 target.commit()
 
         await database.read(dump)

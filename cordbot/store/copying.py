@@ -1,5 +1,6 @@
 """Copies every row of every table from one database to another, of either kind."""
 
+import asyncio
 import importlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Connection, LargeBinary, Table, column, func, insert, select, table, tuple_
 
+from cordbot.errors import UserError
 from cordbot.store.tables import metadata
 
 ROWS_AT_ONCE = 200
@@ -28,7 +30,8 @@ def clear(connection: Connection) -> None:
         connection.execute(each.delete())
 
 
-def copy(source: Connection, target: Connection) -> None:
+def copy(source: Connection, target: Connection, command: "asyncio.Task[Any] | None") -> None:
+    """Gives up once `command` is cancelled, as by Ctrl-C. A transaction would otherwise run to its end."""
     for each in all_tables():
         # Both NULL and JSON's null are read as None; wherever NULL is allowed, it is the one meant.
         columns = (
@@ -38,6 +41,8 @@ def copy(source: Connection, target: Connection) -> None:
         statement = insert(table(each.name, *columns))
         for rows in _pages(source, each):
             target.execute(statement, rows)
+            if command and command.cancelling():
+                raise UserError("Interrupted. Nothing was changed.")
         if target.dialect.name == "postgresql" and (serial := each.autoincrement_column) is not None:
             sequence = func.pg_get_serial_sequence(each.name, serial.name)
             target.execute(select(func.setval(sequence, func.coalesce(func.max(serial), 0) + 1, False)))

@@ -37,11 +37,13 @@ async def _onto_sqlite(path: Path, file: Path, suffix: str) -> Path | None:
 
 
 async def _onto_postgres(url: str, file: Path, suffix: str) -> Path | None:
+    command = asyncio.current_task()
+
     def replace(transaction: Transaction) -> None:
         copying.clear(transaction.connection)
         database.with_queue(transaction, lambda queue: queue.clear_queue())
         with connected(staged) as source:
-            copying.copy(source, transaction.connection)
+            copying.copy(source, transaction.connection, command)
 
     with staged_beside(Path(tempfile.gettempdir(), file.name)) as staged:
         await _clone_checked(file, staged)

@@ -4,6 +4,7 @@
 
 import asyncio
 import json
+import signal
 import sqlite3
 import stat
 from contextlib import closing
@@ -24,6 +25,7 @@ from cordbot.store.tables import spend
 from cordbot.tree.budget import DAY
 from cordbot.tree.model import Place
 from tests.processes import cordbot as as_process
+from tests.processes import started
 from tests.store.counter import increment, value
 
 
@@ -135,6 +137,22 @@ async def test_moving_to_postgres_keeps_open_questions_and_jobs(
     assert "already holds" in await cordbot("migrate", "--to", postgres_url, status=2)
     team.settings["cord_database_url"] = postgres_url
     await finish(busy)
+
+
+@pytest.mark.stores("sqlite")
+async def test_ctrl_c_during_a_move_leaves_postgres_empty(postgres_url, busy, team, database_url):
+    asyncpg = pytest.importorskip("asyncpg")
+    await team.stack.aclose()
+    holder = await asyncpg.connect(postgres_url)
+    await holder.execute("BEGIN; LOCK TABLE nodes IN SHARE MODE")
+    async with started("migrate", "--to", postgres_url, env={"CORD_DATABASE_URL": database_url}) as process:
+        waiters = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'nodes'::regclass"
+        while not await holder.fetchval(waiters):  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        await holder.close()
+        assert (await process.communicate(), process.returncode) == ((b"", b""), 130)
+    assert not any((await everything(postgres_url)).values())
 
 
 async def test_deleting_an_open_run_leaves_only_what_it_spent(busy, team, cordbot, database_url):
