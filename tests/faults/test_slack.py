@@ -8,9 +8,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from cordbot.app import in_background
 from cordbot.sandbox.script import Latch, ask, spawn, wait_for
 from cordbot.slack import connection
+from cordbot.tasks import in_background
 from tests.faults.crowd import Crowd, stored_trees
 
 
@@ -152,7 +152,7 @@ async def test_mentions_and_dms_that_slack_gave_up_on_start_their_runs_once(offi
     elif gap == "outage":
         slack.faults.outage = True
         slack.drop_socket()
-        await office.until(lambda: not office.bot.connected, hurry=0.1)
+        await office.until(lambda: not office.platform.connected, hurry=0.1)
     unheard(office.eng, "Chatter")
     unheard(office.eng, "@cord In a thread", thread_ts=topic.ts)
     missed = topic, unheard(office.eng, "@cord In the channel"), unheard(slack.dm(office.requester), "By DM")
