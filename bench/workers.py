@@ -1,6 +1,6 @@
 """How much faster four workers finish than one, when a fake model's latency is the limit.
 
-TEST_POSTGRES_URL=$(.ci/postgres) python -m bench.workers
+It needs TEST_POSTGRES_URL.
 """
 
 import argparse
