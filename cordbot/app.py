@@ -1,4 +1,4 @@
-"""Wires the parts together. The only module that knows them all."""
+"""Wires the core together: the store, the engine, the agents and their tools."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -22,6 +22,7 @@ from cordbot.runners.retention import retention
 from cordbot.settings import Config, Settings
 from cordbot.store.database import opened
 from cordbot.tasks import in_background
+from cordbot.terminal.requests import OWNER_PREFIX
 from cordbot.tools import BUILT_IN
 from cordbot.tools.kit import Kit
 from cordbot.tree.model import Limits, Run
@@ -61,7 +62,7 @@ class Core:
         self, owner: str, directory: Directory, timers: Sequence[TimerSource] = (), tools: Sequence[Tool] = ()
     ) -> AsyncIterator[Agent]:
         """Run the agents and fire the timers of the owner's runs."""
-        at_terminal = owner.startswith(TERMINAL)
+        at_terminal = owner.startswith(OWNER_PREFIX)
         servers = {
             id_: each.tools for id_, each in self.config.channels.items() if (id_ == TERMINAL) == at_terminal
         }

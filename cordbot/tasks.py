@@ -1,4 +1,4 @@
-"""Ending asyncio tasks, so that none outlives what started it."""
+"""Background tasks that neither outlive what started them nor die unnoticed."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
@@ -14,9 +14,24 @@ async def cancel(*tasks: "asyncio.Future[Any]") -> None:
 
 
 @asynccontextmanager
-async def in_background(*loops: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    tasks = [asyncio.create_task(loop) for loop in loops]
+async def in_background(loop: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """If the loop raises, the body is interrupted with that error. A task group would wrap every error."""
+
+    def interrupt_if_failed(task: "asyncio.Task[None]") -> None:
+        if not task.cancelled() and task.exception():
+            interruption.reschedule(0)
+
     try:
-        yield
-    finally:
-        await cancel(*tasks)
+        async with asyncio.timeout(None) as interruption:
+            task = asyncio.create_task(loop)
+            task.add_done_callback(interrupt_if_failed)
+            try:
+                yield
+            finally:
+                task.remove_done_callback(interrupt_if_failed)
+                await cancel(task)
+    except TimeoutError:
+        if not interruption.expired():
+            raise
+    if interruption.when() is not None:
+        task.result()

@@ -70,7 +70,7 @@ class Agent:
         return turn.Surroundings(
             people={each: await self._directory.resolve(run, each) for each in ids},
             outside={
-                tool.name: await self._approvers(run, tool)
+                tool.name: turn.OutsideTool(await self._approvers(run, tool), tool.input_schema)
                 for tool in self.toolbox(run)
                 if tool.name in called
             },
@@ -90,9 +90,9 @@ class Agent:
     async def _approvers(self, run: Run, tool: tools.Tool) -> tuple[Person, ...]:
         """Under their names. One who cannot be found stays, for a tool with no approvers would run freely."""
         found: list[Person] = []
-        for configured in tool.approvers:
-            people = await self._directory.resolve(run, configured.id)
-            found += [configured] if isinstance(people, str) else people
+        for reference in tool.approvers:
+            people = await self._directory.resolve(run, reference)
+            found += [Person(reference, reference)] if isinstance(people, str) else people
         return tuple(dict.fromkeys(found))
 
     async def _step(self, job: Job) -> None:

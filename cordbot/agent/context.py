@@ -11,8 +11,8 @@ from cordbot.agent.transcripts import Messages, shortened, transcript, words_in
 from cordbot.models import Text
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import ROOT, Node
-from cordbot.tree.reading import PAGE
 from cordbot.tree.results import as_text
+from cordbot.tree.text import PAGE
 from cordbot.tree.tree import Tree
 
 ROOM_FOR_RESULTS = 200_000  # Characters, in one message.

@@ -10,7 +10,7 @@ from cordbot.models import ModelError
 
 ATTEMPTS = 5
 FIRST_DELAY = 0.5
-STEP_SECONDS = 600
+MOST_WAIT_SECONDS = 600
 
 Verdict = Literal["retry", "outage", "fail"]
 
@@ -57,7 +57,7 @@ class Attempts:
             1, 1.25
         )
         self.waited += self.delay
-        if self.failures < ATTEMPTS and self.waited < STEP_SECONDS:
+        if self.failures < ATTEMPTS and self.waited < MOST_WAIT_SECONDS:
             return "retry"
         # One node failing alone may be its own fault, but failing it would throw away all that it has done.
         looks_down = len(health.failing) > 1 or (has_work_to_lose and not error.maybe_billed)

@@ -7,8 +7,8 @@ from typing import Any
 import structlog
 
 from cordbot.store.files import File
-from cordbot.tree.model import Call, Person, Refused, Run
-from cordbot.tree.results import misfit
+from cordbot.tree.model import Call, Refused, Run
+from cordbot.tree.results import check_fields
 
 log = structlog.get_logger()
 
@@ -34,8 +34,8 @@ class Tool:
     description: str
     input_schema: dict[str, Any]
     run: Callable[[Run, dict[str, Any]], Awaitable[Output]]
-    # Who must approve each call. Empty only for a tool that changes nothing.
-    approvers: tuple[Person, ...] = ()
+    # The ids of the users and groups who may approve a call. Empty only for a tool that changes nothing.
+    approvers: tuple[str, ...] = ()
     # The hosted tool without which this one is not offered.
     serves: str | None = None
 
@@ -56,9 +56,8 @@ async def use(tools: Sequence[Tool], run: Run, call: Call) -> Output:
         return Output(f"{call.name} is no longer available.", is_error=True)
     if tool.approvers and not call.approvers:
         return Output(f"{call.name} now needs approval. Call it again.", is_error=True)
-    if problem := misfit(tool.input_schema, arguments):
-        return Output(f"Bad fields {problem}. Fix them and call again.", is_error=True)
     try:
+        check_fields(tool.input_schema, arguments)
         return await tool.run(run, arguments)
     except Refused as refusal:
         return Output(str(refusal), is_error=True)

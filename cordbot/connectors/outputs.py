@@ -9,7 +9,7 @@ from mcp import types
 
 from cordbot.agent.tools import Output
 from cordbot.store.files import File
-from cordbot.tree.reading import PAGE
+from cordbot.tree.text import PAGE
 
 
 def output_of(result: types.CallToolResult, name: str, hide: Callable[[str], str]) -> Output:

@@ -14,7 +14,7 @@ from cordbot.connectors import definitions, outputs
 from cordbot.connectors.config import ServerConfig
 from cordbot.connectors.link import Link
 from cordbot.connectors.secrets import Secrets
-from cordbot.tree.model import Person, Refused, Run
+from cordbot.tree.model import Refused, Run
 
 MOST_RETRY_SECONDS = 60
 REFRESH_SECONDS = 300
@@ -106,7 +106,7 @@ class Server:
     def _offer(self, listed: list[types.Tool]) -> None:
         if listed == self.listed:
             return
-        approvers = tuple(Person(each, each) for each in dict.fromkeys(self.config.approvers))
+        approvers = tuple(self.config.approvers)
         self.tools = [
             Tool(
                 definitions.name_for(self.name, name),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cordbot.documents.converting import content_of
 from cordbot.store.files import File
 from cordbot.tree.model import Refused
-from cordbot.tree.reading import PAGE
+from cordbot.tree.text import PAGE
 
 MOST_BACKGROUND = 2 * PAGE
 

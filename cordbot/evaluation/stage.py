@@ -19,7 +19,7 @@ from cordbot.runners.jobs import Work
 from cordbot.settings import ChannelConfig, Config
 from cordbot.store.database import Transaction
 from cordbot.tree import answering, controls
-from cordbot.tree.model import Answer, Job, Limits, Node
+from cordbot.tree.model import Answer, Job, Limits, Node, Question, Unfit
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
@@ -81,8 +81,20 @@ class Stage:
         takes_words = question is not None and node.kind == "ask" and "answer" in kind_of(question).verdicts
         if question and takes_words and node.awaits_people and check.people_reply:
             silent = question.missing or (() if question.answers else (REQUESTER,))
-            return Click(node.id, Answer(silent[0], text=check.people_reply)) if silent else None
+            return (
+                Click(node.id, _fitted(question, Answer(silent[0], text=check.people_reply)))
+                if silent
+                else None
+            )
         return None
+
+
+def _fitted(question: Question, canned: Answer) -> Answer:
+    try:
+        kind_of(question).check(canned)
+    except Unfit:
+        return Answer(canned.by, "unknown")
+    return canned
 
 
 @asynccontextmanager

@@ -160,8 +160,9 @@ class Step:
 
     async def _surroundings(self, calls: Sequence[turn.Requested]) -> turn.Surroundings:
         around = await self._agent.surroundings(self._run, calls)
+        offered = {tool.name for tool in _toolbox(self._agent, self._run)}
         return replace(
-            around, outside={tool.name: tool.approvers for tool in _toolbox(self._agent, self._run)}
+            around, outside={name: around.outside[name] for name in offered & around.outside.keys()}
         )
 
     async def _save(

@@ -3,8 +3,9 @@
 import calendar
 import difflib
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import cache
+from itertools import count
 from zoneinfo import ZoneInfo, available_timezones
 
 from cordbot.tree.model import Refused
@@ -33,19 +34,16 @@ class Cadence:
 
     def next_after(self, moment: float) -> float:
         """A time that the clocks skip comes as much later as they jump; one they repeat comes only first."""
-        from apscheduler.triggers.cron import CronTrigger  # type: ignore[import-untyped]
+        zone = ZoneInfo(self.zone)
+        yesterday = datetime.fromtimestamp(moment, zone).date() - timedelta(days=1)
+        days = filter(self._falls_on, (yesterday + timedelta(days=n) for n in count()))
+        times = (datetime.combine(day, time(self.hour, self.minute), zone).timestamp() for day in days)
+        return next(due for due in times if due > moment)
 
-        weekly = {"day_of_week": ",".join(DAYS[day][:3] for day in self.days)}
-        which = weekly if self.days else {"day": f"{self.day_of_month},last"}
-        # Given the zone itself, the trigger would fire twice on the night that the clocks go back.
-        trigger = CronTrigger(hour=self.hour, minute=self.minute, timezone=UTC, **which)
-        wall = datetime.fromtimestamp(moment, UTC) - timedelta(days=1)
-        while True:
-            wall = trigger.get_next_fire_time(None, wall + timedelta(minutes=1))
-            due: float = wall.replace(tzinfo=ZoneInfo(self.zone)).timestamp()
-            month_length = calendar.monthrange(wall.year, wall.month)[1]
-            if due > moment and (self.days or wall.day == min(self.day_of_month, month_length)):
-                return due
+    def _falls_on(self, day: date) -> bool:
+        if self.days:
+            return day.weekday() in self.days
+        return day.day == min(self.day_of_month, calendar.monthrange(day.year, day.month)[1])
 
     def __str__(self) -> str:
         if self.days:

@@ -12,7 +12,7 @@ from cordbot.slack import access, reading
 from cordbot.slack.api import Json, Rejected, SlackFailure
 from cordbot.slack.bot import Bot
 from cordbot.tree.model import Refused, Run
-from cordbot.tree.reading import page
+from cordbot.tree.text import page
 
 MOST_MESSAGES = 1_000
 DEFAULT_DAYS = 7

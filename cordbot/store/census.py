@@ -4,12 +4,12 @@ from typing import get_args
 
 from sqlalchemy import Connection, func, select
 
+from cordbot.store.outbox import PENDING
 from cordbot.store.outbox_tables import outbox
 from cordbot.store.tables import runs, waits
 from cordbot.tree.model import Status
 
 STATUSES = (*get_args(Status), "paused")
-_UNSENT = outbox.c.revision > outbox.c.sent_revision
 
 
 def ping(connection: Connection) -> bool:
@@ -33,11 +33,11 @@ def open_questions(connection: Connection) -> int:
 
 
 def backlog(connection: Connection) -> int:
-    return connection.scalar(select(func.count()).where(_UNSENT)) or 0
+    return connection.scalar(select(func.count()).where(PENDING)) or 0
 
 
 def unsent(connection: Connection, limit: int) -> list[tuple[int, int]]:
     """Each waiting message's id, and its last revision that was sent."""
     # In the order of the index of unsent rows, which no planner then passes over.
-    query = select(outbox.c.id, outbox.c.sent_revision).where(_UNSENT).order_by("channel", "id")
+    query = select(outbox.c.id, outbox.c.sent_revision).where(PENDING).order_by("channel", "id")
     return [(row.id, row.sent_revision) for row in connection.execute(query.limit(limit))]

@@ -1,14 +1,13 @@
 """Copies every row of every table from one database to another, of either kind."""
 
 import asyncio
-import importlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import JSON, Connection, LargeBinary, Table, column, func, insert, select, table, tuple_
 
 from cordbot.errors import UserError
+from cordbot.store import outbox_tables, team_tables  # noqa: F401 - they add their tables to `metadata`.
 from cordbot.store.tables import metadata
 
 ROWS_AT_ONCE = 200
@@ -16,8 +15,6 @@ ROWS_AT_ONCE = 200
 
 def all_tables() -> list[Table]:
     """Each comes after those it refers to."""
-    for module in Path(__file__).parent.glob("*tables.py"):
-        importlib.import_module(f"cordbot.store.{module.stem}")
     return metadata.sorted_tables
 
 

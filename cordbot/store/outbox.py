@@ -11,7 +11,7 @@ from cordbot.store.outbox_tables import outbox
 from cordbot.store.statements import Upsert
 
 _queue = Upsert(outbox, ["key"], lambda new: {"revision": outbox.c.revision + 1, "payload": new.payload})
-_PENDING = outbox.c.revision > outbox.c.sent_revision
+PENDING = outbox.c.revision > outbox.c.sent_revision
 _NOT_TRYING = {"attempt": None, "attempted_at": None}
 
 
@@ -54,7 +54,7 @@ _FIRSTS = (
         func.coalesce(outbox.c.run_id, "").label("run"),
         func.row_number().over(partition_by=_LINE, order_by=_FIRST).label("place"),
     )
-    .where(_PENDING, outbox.c.channel == bindparam("channel"))
+    .where(PENDING, outbox.c.channel == bindparam("channel"))
     .group_by(*_LINE, outbox.c.run_id)
     .cte()
 )
@@ -71,11 +71,11 @@ def queue(transaction: Transaction, *messages: Outgoing) -> None:
 
 
 def pending_channels(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(outbox.c.channel).where(_PENDING).distinct()))
+    return list(connection.scalars(select(outbox.c.channel).where(PENDING).distinct()))
 
 
 def pending(connection: Connection, channel: str) -> list[Row]:
-    return _rows(connection, _PENDING, outbox.c.channel == channel)
+    return _rows(connection, PENDING, outbox.c.channel == channel)
 
 
 def front(connection: Connection, channel: str, runs: int) -> list[Row]:
@@ -91,7 +91,7 @@ def alike(connection: Connection, row: Row, most: int) -> list[Row]:
         outbox.c[name] == getattr(row, name)
         for name in ("channel", "run_id", "kind", "attempt", "message_ts")
     )
-    return _rows(connection, _PENDING, *same, most=most)
+    return _rows(connection, PENDING, *same, most=most)
 
 
 def with_key(connection: Connection, key: str) -> Row | None:
@@ -122,7 +122,7 @@ def settle(transaction: Transaction, rows: Sequence[Row], editable: bool) -> Non
             continue
         transaction.connection.execute(update(outbox).where(this).values(sent_revision=row.revision))
         if not editable:
-            transaction.connection.execute(update(outbox).where(this, ~_PENDING).values(payload=None))
+            transaction.connection.execute(update(outbox).where(this, ~PENDING).values(payload=None))
 
 
 def post_afresh(transaction: Transaction, row: Row) -> None:

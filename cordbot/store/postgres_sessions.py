@@ -67,21 +67,14 @@ async def exclusively(server: Server, name: str, if_taken: str) -> AsyncIterator
 
     async def keep() -> None:
         nonlocal connection
-        try:
-            while True:
-                await until_lost(connection)
-                connection.terminate()
-                connection = await reconnect(partial(_lock, server, name, if_taken, RETAKE_SECONDS))
-        except StoreError:
-            interruption.reschedule(0)
+        while True:
+            await until_lost(connection)
+            connection.terminate()
+            connection = await reconnect(partial(_lock, server, name, if_taken, RETAKE_SECONDS))
 
     try:
-        async with asyncio.timeout(None) as interruption, in_background(keep()):
+        async with in_background(keep()):
             yield
-    except TimeoutError:
-        if interruption.expired():
-            raise StoreError(if_taken) from None
-        raise
     finally:
         connection.terminate()
 

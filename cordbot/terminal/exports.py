@@ -9,8 +9,9 @@ from typing import Any
 from cordbot.terminal.text import printable
 from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.questions import spoken, visible_answers
-from cordbot.tree.record import duration, one_line, record_of
+from cordbot.tree.record import record_of
 from cordbot.tree.results import as_text
+from cordbot.tree.text import duration, one_line
 from cordbot.tree.tree import Tree
 
 _FILLS = {

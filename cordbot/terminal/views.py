@@ -10,8 +10,9 @@ from cordbot.terminal import replies
 from cordbot.terminal.text import printable
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import Event, Node, Person, Refused
-from cordbot.tree.record import duration, one_line, record_of
+from cordbot.tree.record import record_of
 from cordbot.tree.results import as_text
+from cordbot.tree.text import duration, one_line
 from cordbot.tree.tree import Tree
 
 _LOOKS = {

@@ -9,7 +9,7 @@ from cordbot.documents.converting import content_of
 from cordbot.store.files import File
 from cordbot.tools.kit import Kit
 from cordbot.tree.model import Refused, Run
-from cordbot.tree.reading import page
+from cordbot.tree.text import page
 
 DESCRIPTION = (
     "Read one of this run's files: PDF, image, Word, Excel, PowerPoint, CSV, HTML or text. "

@@ -8,7 +8,7 @@ from cordbot.store import trees
 from cordbot.tools.kit import Kit
 from cordbot.tree.model import Run
 from cordbot.tree.questions import visible_answers
-from cordbot.tree.reading import page
+from cordbot.tree.text import page
 
 DESCRIPTION = (
     "List the links that people wrote in this run, and the sources that its nodes found. "

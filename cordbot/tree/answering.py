@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from cordbot.tree import controls, decisions, lifecycle, questions, redo
 from cordbot.tree.calls import MAX_GOAL
-from cordbot.tree.model import Answer, Decision, Node, Person, Question, Refused
+from cordbot.tree.model import Answer, Decision, Node, Person, Question, Refused, Unfit
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
@@ -19,12 +19,7 @@ def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool 
         names = ", ".join(person.name for person in question.assignees)
         raise Refused(f"This question is for {names}. Only they can answer it.")
     has_answered = any(answer.by.id == by.id for answer in question.answers)
-    if (
-        changing
-        and has_answered
-        and node.decision is None
-        and node.status in ("waiting", "complete", "rejected")
-    ):
+    if changing and has_answered and takes_changes(node):
         redo.check_possible(tree, node)
         return node
     if has_answered:
@@ -33,10 +28,15 @@ def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool 
     return node
 
 
+def takes_changes(node: Node) -> bool:
+    """Whether those who have answered it may change their answers."""
+    return node.decision is None and node.status in ("waiting", "complete", "rejected")
+
+
 def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool = False) -> str:
     """Record an answer. Returns what, if anything, its author must be told."""
     node = answerable(tree, node_id, epoch, given.by, changing)
-    _check_fits(node, given)
+    check_fits(node, given)
     if node.is_open:
         questions.store_answer(tree, node, given)
         if node.decision:
@@ -123,20 +123,20 @@ def _check_open(node: Node) -> None:
         raise Refused("This question has already closed.")
 
 
-def _check_fits(node: Node, given: Answer) -> None:
+def check_fits(node: Node, given: Answer) -> None:
     question = node.question
     assert question
     kind = kind_of(question)
     if given.verdict not in kind.verdicts:
-        raise Refused("That is not one of the ways to answer this question.")
+        raise Unfit("That is not one of the ways to answer this question.")
     if not set(given.choices) <= set(question.options):
-        raise Refused("That is not one of the options.")
+        raise Unfit("That is not one of the options.")
     if len(given.choices) > 1 and not question.multiple:
-        raise Refused("Pick one option.")
+        raise Unfit("Pick one option.")
     if node.decision and question.options and not (given.choices and given.verdict == "answer"):
-        raise Refused(f"Pick one of: {', '.join(question.options)}.")
+        raise Unfit(f"Pick one of: {', '.join(question.options)}.")
     if len(given.text) > MAX_GOAL:
-        raise Refused(f"An answer can have {MAX_GOAL:,} characters; this one has {len(given.text):,}.")
+        raise Unfit(f"An answer can have {MAX_GOAL:,} characters; this one has {len(given.text):,}.")
     if given.verdict == "answer":
         kind.check(given)
 

@@ -43,12 +43,18 @@ def resume(tree: Tree, by: Person, node_id: int = ROOT) -> None:
     tree.record("resumed", node, by=by)
 
 
-def redo_node(tree: Tree, by: Person, node_id: int, epoch: int, reason: str = "") -> str:
-    """Returns what, if anything, the person must be told."""
+def redoable(tree: Tree, by: Person, node_id: int, epoch: int) -> Node:
+    """The node, if this person may redo it now, as it stood when they saw it."""
     node = _target(tree, by, node_id, "redo its work")
     if node.is_open or node.epoch != epoch:
         raise Refused(f"{node.ref} is already being done, or has been redone since you looked.")
     redo.check_possible(tree, node)
+    return node
+
+
+def redo_node(tree: Tree, by: Person, node_id: int, epoch: int, reason: str = "") -> str:
+    """Returns what, if anything, the person must be told."""
+    node = redoable(tree, by, node_id, epoch)
     reason = f"{by.name} asked for it again." + (f" {reason}" if reason else "")
     if held_up := confirm_first(tree, node, Decision("redo", node.id, reason=reason, by=by)):
         return held_up

@@ -5,7 +5,7 @@ from typing import Any
 
 from cordbot.tree import gates, refs, results
 from cordbot.tree.calls import Ask, Child, Serial, Work, deadline_of
-from cordbot.tree.model import ANYONE, ROOT, Kind, Node, Person, Question, Refused
+from cordbot.tree.model import ANYONE, ROOT, Answer, Kind, Node, Person, Question, Refused
 from cordbot.tree.question_kinds import KINDS
 from cordbot.tree.tree import Tree
 
@@ -139,6 +139,8 @@ def _question(tree: Tree, parent: Node, call: Ask, people: People) -> dict[str, 
     }
     if found := [problem for problem, applies in problems.items() if applies]:
         raise Refused(" ".join(found))
+    if call.default:
+        KINDS[call.kind].check(Answer(tree.run.requester, text=call.default))
     question = Question(
         call.kind,
         assignees,

@@ -3,7 +3,7 @@
 import math
 
 from cordbot.tree import budget, controls, gates, holds, lifecycle, outages, outside_calls, questions, redo
-from cordbot.tree.model import Answer, Decision, Hold, Node, Refused
+from cordbot.tree.model import Answer, Decision, Hold, Node, Person, Refused, Unfit
 from cordbot.tree.tree import Tree
 
 ADMINS_MAY_DECIDE = ("failure", "budget", "daily_budget", "outage", "redo")
@@ -31,8 +31,7 @@ def decide(tree: Tree, node: Node, decision: Decision, given: Answer) -> None:
         case lifecycle.RETRY:
             redo.restart_failed_root(tree, by)
         case budget.ADD_BUDGET:
-            if decision.purpose == "daily_budget" and not by.admin:
-                raise Refused("Only an admin can spend past a daily budget.")
+            check_may_add_budget(decision, by)
             budget.add(tree, _amount(given.text) if given.text.strip() else tree.run.budget, by)
         case budget.WRAP_UP:
             budget.wrap_up(tree, f"The budget ran out, and {by.name} chose to wrap up.", by)
@@ -42,6 +41,11 @@ def decide(tree: Tree, node: Node, decision: Decision, given: Answer) -> None:
             redo.redo(tree, subject, decision.reason, decision.by or by)
         case _ if decision.call_id:
             _decide_call(tree, subject, decision.call_id, given)
+
+
+def check_may_add_budget(decision: Decision, by: Person) -> None:
+    if decision.purpose == "daily_budget" and not by.admin:
+        raise Refused("Only an admin can spend past a daily budget. Ask one to add budget here.")
 
 
 def close_if_moot(tree: Tree, asked: Node) -> None:
@@ -99,5 +103,5 @@ def _amount(text: str) -> float:
         amount = math.nan
     if not 0 < amount <= budget.MAX_ADDED_BUDGET:
         most = budget.MAX_ADDED_BUDGET
-        raise Refused(f"Give the dollars to add as a number such as 5 or 2.50, up to {most}.")
+        raise Unfit(f"Give the dollars to add as a number such as 5 or 2.50, up to {most}.")
     return amount

@@ -3,6 +3,7 @@
 from cordbot.tree import gates, holds, lifecycle, questions, redo, refs, results
 from cordbot.tree.calls import AnswerChild, Control, Modify, Retry
 from cordbot.tree.model import Answer, Hold, Node, Person, Refused
+from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
 
@@ -96,10 +97,9 @@ def answer(tree: Tree, agent: Node, call: AnswerChild) -> str:
         raise Refused(f"{node.ref} is not a question to you. Only its own assignees can answer it.")
     if node.status != "waiting":
         raise Refused(f"{node.ref} is not open ({node.status}).")
-    text = results.as_text(call.result).strip()
-    if not text:
-        raise Refused("The answer is empty.")
-    questions.store_answer(tree, node, Answer(Person(agent.ref, f"parent {agent.ref}"), text=text))
+    given = Answer(Person(agent.ref, f"parent {agent.ref}"), text=results.as_text(call.result).strip())
+    kind_of(node.question).check(given)
+    questions.store_answer(tree, node, given)
     questions.close(tree, node)
     return f"Answered {node.ref}."
 

@@ -38,6 +38,10 @@ class Refused(UserError):
     """A command that changes nothing. Its message tells the caller what to do instead."""
 
 
+class Unfit(Refused):
+    """An answer that will not do as it is written. Its author can put it right."""
+
+
 @dataclass(frozen=True)
 class Person:
     id: str
@@ -76,6 +80,10 @@ class Question:
     def missing(self) -> tuple[Person, ...]:
         answered = {answer.by.id for answer in self.answers}
         return tuple(person for person in self.assignees if person.id not in answered)
+
+    @property
+    def useful_answers(self) -> list[Answer]:
+        return [answer for answer in self.answers if answer.verdict in ("answer", "approve")]
 
     def may_answer(self, person_id: str) -> bool:
         return self.anyone or any(person.id == person_id for person in self.assignees)

@@ -3,23 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cordbot.tree.model import Answer, Question, Refused, Verdict
+from cordbot.tree.model import Answer, Question, Unfit, Verdict
 
 
 def _is_not_empty(answer: Answer) -> None:
     if not (answer.choices or answer.text.strip() or answer.files):
-        raise Refused("The answer is empty.")
+        raise Unfit("The answer is empty.")
 
 
 @dataclass(frozen=True)
 class QuestionKind:
     # What agents are told of it. Without this, `ask` does not offer it.
     about: str | None
-    # Raises `Refused`, in words for its author, if an answer will not do.
+    # Raises `Unfit`, in words for its author, if an answer will not do.
     check: Callable[[Answer], None] = _is_not_empty
     # With options, an answer is picked. Without, it is written.
     has_options: bool = False
     takes_files: bool = False
+    # "approve", "changes" and "reject" are an approval's alone: the protocol's rules on "no" go by that name.
     verdicts: tuple[Verdict, ...] = ("answer", "unknown")
     # Whether the requester may close it with the answers that it has.
     closes_early: bool = True

@@ -42,7 +42,7 @@ def store_answer(tree: Tree, node: Node, answer: Answer) -> None:
 def has_quorum(question: Question) -> bool:
     if question.quorum == "all":
         return not (question.anyone or question.missing)
-    return len(_useful(question)) >= question.quorum
+    return len(question.useful_answers) >= question.quorum
 
 
 def close_if_decided(tree: Tree, node: Node) -> None:
@@ -53,9 +53,9 @@ def close_if_decided(tree: Tree, node: Node) -> None:
     if refusing:
         rejected = any(answer.verdict == "reject" for answer in refusing)
         _refuse(tree, node, "reject" if rejected else "changes", tuple(each.by for each in refusing), "all")
-    elif nobody_left and question.backup and not _useful(question):
+    elif nobody_left and question.backup and not question.useful_answers:
         _move_to_backup(tree, node)
-    elif nobody_left and question.kind == "task" and not _useful(question):
+    elif nobody_left and question.kind == "task" and not question.useful_answers:
         lifecycle.fail(tree, node, _summary(question))
     elif has_quorum(question) or (nobody_left and question.kind != "approval"):
         close(tree, node)
@@ -75,7 +75,7 @@ def close(tree: Tree, node: Node, by: Person | None = None) -> None:
 def expire(tree: Tree, node: Node) -> None:
     question = node.question
     assert question
-    if question.kind != "approval" and _useful(question):
+    if question.kind != "approval" and question.useful_answers:
         close(tree, node)
     elif question.backup:
         _move_to_backup(tree, node)
@@ -86,10 +86,6 @@ def expire(tree: Tree, node: Node) -> None:
         lifecycle.end(tree, node, "complete", f"Assumed, because nobody answered in time: {question.default}")
     else:
         lifecycle.fail(tree, node, "Nobody answered before the deadline.")
-
-
-def _useful(question: Question) -> list[Answer]:
-    return [answer for answer in question.answers if answer.verdict in ("answer", "approve")]
 
 
 def _summary(question: Question) -> str:

@@ -7,9 +7,8 @@ from cordbot.tree.calls import ReadNode, ReadTree
 from cordbot.tree.model import Node
 from cordbot.tree.questions import spoken, visible_answers
 from cordbot.tree.results import as_text
+from cordbot.tree.text import page
 from cordbot.tree.tree import Tree
-
-PAGE = 20_000
 
 
 def read_node(tree: Tree, agent: Node, call: ReadNode) -> str:
@@ -23,15 +22,6 @@ def read_tree(tree: Tree, agent: Node, call: ReadTree) -> str:
     )
     run = tree.run
     return page("\n".join([f"Spent ${run.spent:.2f} of ${run.budget:.2f}.", *lines]), call.offset)
-
-
-def page(text: str, offset: int) -> str:
-    if offset and offset >= len(text):
-        return f"There is nothing at offset {offset}: the text has {len(text)} characters."
-    end = offset + PAGE
-    if end >= len(text):
-        return text[offset:]
-    return f"{text[offset:end]}\n[{len(text) - end} more characters: continue with offset={end}]"
 
 
 def _in_brief(node: Node) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from cordbot.tree.model import Answer, Node, Source
 from cordbot.tree.questions import spoken
 from cordbot.tree.results import as_text
+from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
 
@@ -68,18 +69,6 @@ def record_of(tree: Tree) -> Record:
 def why_ended(node: Node) -> str:
     """Its reason, for people. Which agent stopped it tells them nothing."""
     return "No longer needed." if re.fullmatch(r"#\d+ stopped it\.", node.reason) else node.reason
-
-
-def one_line(text: str, most: int) -> str:
-    line = " ".join(text[: 4 * most].split())
-    return line if len(line) <= most and len(text) <= 4 * most else line[: most - 1].rstrip() + "…"
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("h", 3_600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds // size:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
 
 
 def _answered_by_people(node: Node) -> bool:

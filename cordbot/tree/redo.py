@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from cordbot.tree import holds, lifecycle, questions
 from cordbot.tree.model import ROOT, Answer, Deadline, Hold, News, Node, Person, Previous, Refused
-from cordbot.tree.record import one_line
+from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
 

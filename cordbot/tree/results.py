@@ -55,6 +55,11 @@ def check_schema(schema: dict[str, Any]) -> None:
         raise Refused(f"The schema is not valid JSON Schema: {error.message}") from None
 
 
+def check_fields(schema: dict[str, Any], arguments: dict[str, Any]) -> None:
+    if problem := misfit(schema, arguments):
+        raise Refused(f"Bad fields {problem}. Fix them and call again.")
+
+
 def _nesting(value: Any) -> int:
     inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
     return 0 if inside is None else 1 + max(map(_nesting, inside), default=0)

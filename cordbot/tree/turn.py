@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
-from cordbot.tree import create, lifecycle, outside_calls, steps, waiting
+from cordbot.tree import create, lifecycle, outside_calls, results, steps, waiting
 from cordbot.tree.calls import Ask, Complete, Fields, Serial, WaitFor, Work
 from cordbot.tree.model import Call, Kind, Node, Person, Refused
 from cordbot.tree.tools import TOOLS
@@ -38,12 +38,18 @@ class Requested:
 
 
 @dataclass(frozen=True)
+class OutsideTool:
+    # Who must approve a call: nobody, if it only reads.
+    approvers: tuple[Person, ...] = ()
+    schema: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Surroundings:
     """What a response's calls need from outside the tree."""
 
     people: create.People = field(default_factory=dict)
-    # The tools that reach outside, each with who must approve a call: nobody, if it only reads.
-    outside: Mapping[str, tuple[Person, ...]] = field(default_factory=dict)
+    outside: Mapping[str, OutsideTool] = field(default_factory=dict)
 
 
 def apply(tree: Tree, agent: Node, text: str, requested: Sequence[Requested], around: Surroundings) -> None:
@@ -99,9 +105,11 @@ class _Turn:
         if call.name not in self.around.outside:
             raise Refused(f"There is no tool named {call.name!r}.")
         self._check_not_wrapping_up()
-        approvers = self.around.outside[call.name]
+        tool = self.around.outside[call.name]
+        approvers = tool.approvers
         pending = Call(call.id, "unapproved" if approvers else "pending", call.name, call.input, approvers)
         if approvers:
+            results.check_fields(tool.schema, call.input)  # Nobody is asked about a call that cannot run.
             outside_calls.ask_approvers(self.tree, self.agent, pending)
         self.has_unseen_output = True
         return pending

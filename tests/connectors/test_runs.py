@@ -42,6 +42,12 @@ async def test_a_changing_call_runs_only_once_an_approver_approves_its_arguments
     assert last_result(team).text.startswith("Filed Fix it.")
 
 
+async def test_nobody_is_asked_to_approve_arguments_that_the_tool_would_refuse(team):
+    tree = await (await team.run({"Root": call("tracker__create", wrong=1)}, place=ENG)).finished()
+    assert last_result(team).text.startswith("Bad fields")
+    assert list(tree.nodes) == [0] and not tree.root.acted_outside
+
+
 async def test_a_rejected_call_never_runs(team, tracker):
     run = await team.run({"Root": create("Fix it")}, place=ENG)
     await run.answer("tracker__create", verdict="reject", text="Not now")

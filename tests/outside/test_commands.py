@@ -195,9 +195,9 @@ async def test_a_tool_that_changes_things_waits_for_its_approvers(puppet, verdic
 
     plan = {"Root": [[call("find_people", query="Ada"), call("send", to="all"), report()], [report()]]}
     run = await puppet.run(
-        plan, tools=[Tool("send", "Send it.", {"type": "object"}, send, approvers=(LEGAL,))]
+        plan, tools=[Tool("send", "Send it.", {"type": "object"}, send, approvers=("@legal",))]
     )
-    await run.question("wants to run send")
+    assert (await run.question("wants to run send")).question.assignees == (LEGAL,)
     assert made == []
     await run.answer("wants to run send", verdict=verdict)
     await run.finished()

@@ -93,3 +93,17 @@ async def test_a_wrong_token_and_an_unknown_question_start_nothing(chat, model):
         assert (await chat.say("Plan", message_id=1, token="mistyped"))[0] == 401
         assert (await chat.say("abc123/1/0 Yes", message_id=2))[0] == 422
     assert not model.requests
+
+
+@pytest.mark.parametrize("part", ["lanes", "listen"])
+async def test_a_mistake_in_a_platforms_background_work_ends_serve_with_that_error(chat, part):
+    async def listen(_):
+        raise NameError("a typo")
+
+    def lanes(_):
+        raise NameError("a typo")
+
+    mistaken = type("Mistaken", (Webhook,), {part: {"lanes": lanes, "listen": listen}[part]})
+    with pytest.raises(NameError, match="a typo"):
+        async with serving(chat.settings, Config(), chat.clock, mistaken):
+            await asyncio.Event().wait()

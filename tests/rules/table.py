@@ -21,7 +21,7 @@ PEOPLE = (REQUESTER, LEGAL, FINANCE, STRANGER, ADMIN)
 START = 1_800_000_000.0
 AROUND = turn.Surroundings(
     people={person.id: (person,) for person in PEOPLE} | {"board": (LEGAL, FINANCE), "gone": "They left."},
-    outside={"search": (), "publish": (LEGAL,)},
+    outside={"search": turn.OutsideTool(), "publish": turn.OutsideTool((LEGAL,))},
 )
 _call_ids = count()
 

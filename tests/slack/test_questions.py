@@ -235,6 +235,16 @@ async def test_a_typed_reply_counts_only_once_its_author_says_so(office, slack):
     assert "sre-lead: About 40K & growing" in (await office.final(card)).plain
 
 
+async def test_an_option_typed_with_a_file_keeps_both(office, slack):
+    card = await office.run(ask("Which colour?", "Red", "Blue"), wait_for())
+    await office.reply(card, "Which colour?")
+    await slack.say(office.requester, office.eng, "red", thread_ts=card.ts, files={"why.txt": b"It is warm"})
+    await slack.click(
+        office.requester, await office.told(office.requester, "your answer?"), "Use as my answer"
+    )
+    assert "requester: Red (files: why.txt)" in (await office.final(card)).plain
+
+
 async def test_a_person_gets_a_task_with_its_context_and_returns_a_file_or_declines(office, slack):
     card = await office.run(
         spawn("Draft", label="draft"),

@@ -183,6 +183,15 @@ async def test_a_follow_up_belongs_to_its_author_and_keeps_earlier_files_and_res
     assert "read_file: prices.csv\n" in told
 
 
+async def test_a_follow_up_may_fetch_the_links_in_the_first_request(office, slack):
+    card = await office.run(goal="Read https://example.com/report")
+    await office.final(card)
+    await office.open({"Check": call("web_links")})
+    await slack.say(office.legal, office.eng, "@cord Check it again", thread_ts=card.ts)
+    await office.reply(card, "@legal Result of Check")
+    assert office.model.requests[-1].tool_results[0].text == "https://example.com/report"
+
+
 async def test_a_refused_form_gives_its_text_back_by_dm(office, slack):
     """Slack shows no ephemeral message under a message without replies, or to someone who is away."""
     office.config = {"allowed_channels": ["C0ELSEWHERE"]}

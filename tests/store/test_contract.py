@@ -114,7 +114,6 @@ async def test_the_migrations_make_exactly_the_tables(database):
     def differences(connection):
         return compare_metadata(MigrationContext.configure(connection, opts={"include_name": ours}), metadata)
 
-    all_tables()
     assert await database.read(differences) == []
 
 

@@ -17,9 +17,8 @@ async def answer_with_files(task: Task) -> None:
     attached = await download_all(bot.api, request.files)
 
     def answer(command: Command) -> None:
-        given = Answer(
-            author.person, text=request.text, files=tuple(add_file(command, each) for each in attached)
-        )
+        names = tuple(add_file(command, each) for each in attached)
+        given = Answer(author.person, "answer", tuple(request.fields.get("choices", ())), request.text, names)
         if said := answering.answer(command.tree, ref.node, ref.epoch, given, request.fields["changing"]):
             notices.tell_within(command.transaction, task.whereabouts, *replies.told(said))
 

@@ -111,10 +111,10 @@ async def _add_earlier_runs(bot: Bot, material: _Material, earlier: Sequence[Sum
             *(f"Step: {node.goal} ({node.status})\n{as_text(node.result) or node.reason}" for node in steps),
             f"Final answer ({tree.root.state}):\n{as_text(tree.root.result) or tree.root.reason}",
         ]
+        material.links += (*tree.run.links, *links_in(tree.root.goal))
     material.add(
         "This follows up on Cord's earlier work in the thread:", "\n\n".join(accounts), "earlier-work.txt"
     )
-    material.links += tree.run.links
 
 
 async def _files_of(bot: Bot, run_id: str) -> list[File]:

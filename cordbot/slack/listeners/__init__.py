@@ -20,6 +20,7 @@ from cordbot.slack.listeners import home as app_home
 from cordbot.slack.listeners.interaction import BadField, Click, Form, who
 from cordbot.slack.views.details import message_window
 from cordbot.store.database import StoreError
+from cordbot.tree.model import Unfit
 
 ROUTES = [
     starts.ROUTES,
@@ -129,12 +130,12 @@ def _installed_team(body: Json) -> str | None:
 
 
 async def _explain(form: Form, refusal: UserError) -> dict[str, str]:
-    """The form stays open with the reason. Since it may never be accepted, its text is sent back too."""
+    """The form stays open with the reason. If it may never be accepted, its text is sent back too."""
     if isinstance(refusal, BadField):
         return {refusal.name: str(refusal)}
     name = "text" if "text" in form.inputs else form.inputs[0]
     if isinstance(refusal, StoreError):
         return {name: _CANNOT_SAVE}
-    if typed := form.text(name):
+    if (typed := form.text(name)) and not isinstance(refusal, Unfit):
         await notices.tell(form.bot, form.whereabouts, str(refusal), typed)
     return {name: str(refusal)}

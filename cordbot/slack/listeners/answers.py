@@ -1,6 +1,7 @@
 """Answering a question, by button or by form."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cordbot.slack.api import Json
 from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, picked
@@ -8,7 +9,7 @@ from cordbot.slack.requests import Request, attachments, receive
 from cordbot.slack.views import forms
 from cordbot.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.slack.views.details import message_window
-from cordbot.tree import answering, budget
+from cordbot.tree import answering, budget, decisions
 from cordbot.tree.model import Answer, Node, Refused, Verdict
 from cordbot.tree.tree import Tree
 
@@ -31,8 +32,9 @@ async def give(
     """Returns what, if anything, its author must be told."""
     if not files:
         return await by.bot.engine.change(ref.run, answering.answer, ref.node, ref.epoch, given, changing)
-    answering.answerable(await by.bot.engine.view(ref.run), ref.node, ref.epoch, given.by, changing)
-    fields = {"ref": str(ref), "changing": changing}
+    node = answering.answerable(await by.bot.engine.view(ref.run), ref.node, ref.epoch, given.by, changing)
+    answering.check_fits(node, replace(given, files=tuple(file["id"] for file in files)))
+    fields = {"ref": str(ref), "changing": changing, "choices": given.choices}
     await receive(
         by.bot,
         "answer",
@@ -71,8 +73,8 @@ async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
         raise Refused(NOT_OURS)
     tree, node, private = await click.question(ref)
     answering.answerable(tree, ref.node, ref.epoch, click.who.person, changing=mode == "change")
-    if mode == "budget" and node.decision and node.decision.purpose == "daily_budget" and not click.who.admin:
-        raise Refused("Only an admin can spend past a daily budget. Ask one to press Add budget here.")
+    if mode == "budget" and node.decision:
+        decisions.check_may_add_budget(node.decision, click.who.person)
     earlier = _answer_of(click, node)
     if mode == "change" and earlier is None:
         raise Refused("You have not answered this question yet.")

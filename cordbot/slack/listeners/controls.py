@@ -6,7 +6,7 @@ from functools import partial
 from cordbot.slack.listeners.interaction import Click, ClickListener, Form, Routes, picked
 from cordbot.slack.views import details, forms
 from cordbot.slack.views.blocks import Block, Ref
-from cordbot.tree import controls, redo
+from cordbot.tree import controls
 from cordbot.tree.model import Node, Person, Refused
 from cordbot.tree.tree import Tree
 
@@ -56,10 +56,7 @@ async def pick_node(click: Click) -> None:
 
 async def open_redo(click: Click) -> None:
     tree, node = await click.readable(click.ref)
-    controls.check_in_charge(tree, click.who.person, "redo its work")
-    if node.is_open or node.epoch != click.ref.epoch:
-        raise Refused(f"{node.ref} has been redone since you looked.")
-    redo.check_possible(tree, node)
+    controls.redoable(tree, click.who.person, node.id, click.ref.epoch)
     click.open(forms.redo_form(tree, node))
 
 

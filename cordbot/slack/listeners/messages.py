@@ -62,7 +62,8 @@ async def use_as_answer(click: Click) -> None:
     choices = tuple(option for option in options if option.casefold() == text.casefold())[:1]
     given = Answer(click.who.person, choices=choices, text="" if choices else text)
     said = await answers.give(click, click.ref, given, files=reply.files, key=f"answer:{click.ref}")
-    return await click.tell(said or "That is your answer now.")
+    counts = "will be your answer, once Cord has fetched its files" if reply.files else "is your answer now"
+    return await click.tell(said or f"That {counts}.")
 
 
 async def send_to_cord(click: Click) -> None:

@@ -11,7 +11,7 @@ from cordbot.slack.listeners.interaction import BadField, Click, Form, Interacti
 from cordbot.slack.playbooks import drafts, library
 from cordbot.slack.views import playbooks as views
 from cordbot.slack.views import replies
-from cordbot.slack.views.blocks import Block, modal
+from cordbot.slack.views.blocks import Block
 from cordbot.store import playbooks
 from cordbot.store.database import StoreError, Transaction
 from cordbot.store.playbooks import Playbook
@@ -94,8 +94,7 @@ async def submitted(form: Form) -> Block:
         if isinstance(refusal, library.Outdated):
             await notices.tell(form.bot, form.whereabouts, str(refusal), f"{goal}\n\n{plan}")
         raise BadField("name", str(refusal)) from None
-    lead, described, terms, _, where = views.saved(playbook, form.who).blocks
-    return modal("Playbook", [lead, described, terms, where])
+    return views.saved_window(playbook, form.who)
 
 
 def _joined(form: Form, name: str) -> str:

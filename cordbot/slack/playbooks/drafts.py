@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from cordbot.slack.views.text import line, unescape
 from cordbot.tree.model import Node
-from cordbot.tree.record import one_line
+from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
 MOST_STEPS = 40

@@ -9,7 +9,7 @@ from typing import Any, Self
 from cordbot.slack.people import is_dm
 from cordbot.slack.views.splitting import chunks
 from cordbot.tree.model import ROOT, Node, Refused
-from cordbot.tree.record import one_line
+from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
 Block = dict[str, Any]

@@ -18,8 +18,8 @@ from cordbot.slack.views.prose import excerpt, headline
 from cordbot.slack.views.splitting import packed
 from cordbot.slack.views.text import line
 from cordbot.tree.model import Node, Question
-from cordbot.tree.record import duration
 from cordbot.tree.results import as_text
+from cordbot.tree.text import duration
 from cordbot.tree.tree import Tree
 
 MOST_STEPS = 16

@@ -23,7 +23,7 @@ from cordbot.slack.views.text import bold, escape, line, link
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import ROOT, Node
 from cordbot.tree.questions import spoken, visible_answers
-from cordbot.tree.record import duration
+from cordbot.tree.text import duration
 from cordbot.tree.tree import Tree
 
 MOST_STEPS = 25

@@ -8,8 +8,9 @@ from cordbot.slack.views.prose import excerpt, headline, pieces
 from cordbot.slack.views.splitting import packed, split
 from cordbot.slack.views.text import escape, line, link
 from cordbot.tree.model import Source
-from cordbot.tree.record import Record, duration, record_of
+from cordbot.tree.record import Record, record_of
 from cordbot.tree.results import as_text
+from cordbot.tree.text import duration
 from cordbot.tree.tree import Tree
 
 REPORT_NAME = "report.md"

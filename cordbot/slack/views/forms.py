@@ -24,7 +24,7 @@ from cordbot.tree import redo
 from cordbot.tree.budget import MAX_ADDED_BUDGET
 from cordbot.tree.model import Answer, Node
 from cordbot.tree.question_kinds import kind_of
-from cordbot.tree.record import one_line
+from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
 # For each mode of the answer form: its title, its submit button and the label of its text box.

@@ -57,6 +57,12 @@ def saved(playbook: Playbook, reader: Member) -> Message:
     return Message(f"Saved. {_title(playbook)}", [section("Saved."), *row(playbook, reader), where])
 
 
+def saved_window(playbook: Playbook, reader: Member) -> Block:
+    return modal(
+        "Playbook", [block for block in saved(playbook, reader).blocks if block["type"] != "actions"]
+    )
+
+
 def listing(found: Sequence[Playbook], reader: Member) -> Message:
     lead = (
         "*Your playbooks, and this conversation's*"

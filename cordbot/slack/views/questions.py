@@ -19,6 +19,7 @@ from cordbot.slack.views.blocks import (
 from cordbot.slack.views.prose import excerpt, headline
 from cordbot.slack.views.results import result_blocks
 from cordbot.slack.views.text import Links, bold, line
+from cordbot.tree.answering import takes_changes
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import Decision, Event, Node, Question
 from cordbot.tree.question_kinds import kind_of
@@ -185,7 +186,7 @@ def _tally(question: Question) -> str:
 def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) -> list[Block]:
     ref = Ref.to(tree, node)
     controls = [button("Read all", "read", ref)] if has_more else []
-    if question.answers and not node.decision and node.status in ("waiting", "complete", "rejected"):
+    if question.answers and takes_changes(node):
         controls.append(button("Change answer", "form:change", ref))
     if not node.is_open:
         return controls

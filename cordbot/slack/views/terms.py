@@ -24,7 +24,7 @@ def standing(node: Node, question: Question) -> list[str]:
     terms = [label(node)]
     if not node.is_open:
         return terms
-    useful = sum(answer.verdict in ("answer", "approve") for answer in question.answers)
+    useful = len(question.useful_answers)
     noun = "approval" if question.kind == "approval" else "answer"
     count = len(question.answers)
     if question.quorum == 1:

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from cordbot.tree.record import one_line
+from cordbot.tree.text import one_line
 
 # An edit cannot switch unfurling off, so it gets "inert" links: readable, but not links.
 Links = Literal["live", "inert", "hidden"]
