@@ -75,10 +75,16 @@ async def check_may_post(bot: Bot, channel: str, run: Run | None) -> None:
     """Who is in a channel can change after a run has started there."""
     if is_dm(channel):
         return
-    if await is_off_limits(bot, channel):
-        raise Rejected("post", SHARED)
-    if run and run.read_elsewhere and not await _is_all_ours(bot, channel):
-        raise Rejected("post", GUEST_JOINED)
+    try:
+        is_shared = await is_off_limits(bot, channel)
+        must_be_ours = run and run.read_elsewhere and not is_shared
+        has_guests = must_be_ours and not await _is_all_ours(bot, channel)
+    except Rejected as refusal:
+        if refusal.code in CANNOT_POST:
+            raise
+        raise Unavailable("look-up", refusal.code) from None  # It was not the message that Slack refused.
+    if is_shared or has_guests:
+        raise Rejected("post", SHARED if is_shared else GUEST_JOINED)
 
 
 async def enter_to_read(bot: Bot, run: Run, channel: str) -> bool:
@@ -107,6 +113,8 @@ def is_unwelcome(bot: Bot, member: Member, channel: str | None) -> bool:
 async def may_read(bot: Bot, member: Member, run: Run, seen_in: str | None = None) -> bool:
     """`seen_in` is the conversation that Slack says they acted in."""
     if run.place is None or is_unwelcome(bot, member, run.place.channel):
+        return False
+    if member.guest and run.read_elsewhere:
         return False
     if seen_in == run.place.channel:
         return True

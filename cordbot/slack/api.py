@@ -1,5 +1,6 @@
 """Slack's Web API, paced, with its failures sorted into "try later" and "no"."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -15,6 +16,7 @@ from cordbot.slack.pacing import Pacer, limits_of
 
 Json = dict[str, Any]
 CALL_SECONDS = 10
+PROMPT_SECONDS = 1
 PAGE = 999
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 # An admin can put these right, so whatever meets them waits.
@@ -66,6 +68,15 @@ class Api:
             if code is None or status >= 500 or code in _PASSING | BAD_TOKEN or cannot_write:
                 raise Unavailable(method, code or f"HTTP {status}") from None
             raise Rejected(method, code) from None
+
+    async def if_prompt(self, method: str, **arguments: Any) -> Json | None:
+        """For what is nice to know. None if Slack is slow, busy or unwilling."""
+        if self.pacer.delay(*limits_of(method)):
+            return None
+        try:
+            return await asyncio.wait_for(self.call(method, **arguments), PROMPT_SECONDS)
+        except (SlackFailure, TimeoutError):
+            return None
 
     async def pages(self, method: str, field: str, **arguments: Any) -> AsyncIterator[Any]:
         """Every item of a paged method."""

@@ -8,7 +8,6 @@ import structlog
 
 from cordbot.slack.api import Rejected, SlackFailure
 from cordbot.slack.bot import Bot
-from cordbot.slack.pacing import limits_of
 from cordbot.slack.views import replies
 from cordbot.slack.views.blocks import Message
 from cordbot.store import outbox
@@ -93,8 +92,7 @@ async def whisper(bot: Bot, to: Whereabouts, message: Message) -> str | None:
 
 async def _open_thread(bot: Bot, to: Whereabouts) -> str | None:
     """Slack hides a whisper in a thread without replies, and the only one may just have been deleted."""
-    if to.thread and not bot.api.pacer.delay(*limits_of("conversations.replies")):
-        with contextlib.suppress(SlackFailure):
-            thread = await bot.api.call("conversations.replies", channel=to.channel, ts=to.thread, limit=1)
-            return to.thread if thread["messages"][0].get("reply_count") else None
-    return to.thread
+    if not to.thread:
+        return None
+    found = await bot.api.if_prompt("conversations.replies", channel=to.channel, ts=to.thread, limit=1)
+    return None if found and not found["messages"][0].get("reply_count") else to.thread

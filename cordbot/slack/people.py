@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cachetools import LRUCache, TTLCache
 
 from cordbot.clock import Clock
-from cordbot.slack.api import Api, Json, Rejected
+from cordbot.slack.api import PROMPT_SECONDS, Api, Json, Rejected, SlackFailure
 from cordbot.slack.pacing import limits_of
 from cordbot.tree.model import Person
 
@@ -71,7 +71,7 @@ class People:
         self._members: TTLCache[str, Member] = TTLCache(10_000, FRESH_SECONDS, clock.now)
         self._channels: TTLCache[str, Json] = TTLCache(1_000, FRESH_SECONDS, clock.now)
         self._shared: TTLCache[str, bool] = TTLCache(100_000, SHARING_SECONDS, clock.now)
-        self._listing = asyncio.Lock()
+        self._listing, self._next_listing, self._clock = asyncio.Lock(), 0.0, clock
         self._inside: TTLCache[str, frozenset[str]] = TTLCache(200, FRESH_SECONDS, clock.now)
         self._roster: TTLCache[None, dict[str, Member]] = TTLCache(1, ROSTER_SECONDS, clock.now)
         self._last_roster: dict[str, Member] = {}
@@ -104,7 +104,11 @@ class People:
         if known := self._last_known.get(user["id"]) or self._roster.get(None, {}).get(user["id"]):
             return known
         name = user.get("name") or user.get("username") or user["id"]
-        external = user.get("team_id") not in (None, self._installation.team)
+        # In an enterprise, another team may be a sibling workspace.
+        external = not self._installation.enterprise and user.get("team_id") not in (
+            None,
+            self._installation.team,
+        )
         return Member(user["id"], name, admin=user["id"] in self._admins, external=external, verified=False)
 
     async def roster(self, stale_will_do: bool = False) -> dict[str, Member]:
@@ -177,8 +181,12 @@ class People:
         """Whether no guest, and nobody from another organisation, is in it."""
         known = None if fresh else self._inside.get(channel_id)
         inside = sorted(known or await self.inside(channel_id))
-        members = await self.several(inside, fresh)
-        return len(members) == len(inside) and not any(each.guest or each.external for each in members)
+        roster = await self.roster(stale_will_do=not fresh) if len(inside) > LOOKED_UP_SINGLY else {}
+        for user_id in inside:
+            # The roster may be older than a guest's promotion.
+            if not (_is_ours(roster.get(user_id)) or _is_ours(await self.member(user_id, fresh))):
+                return False
+        return True
 
     async def may_browse(self, member: Member, channel_id: str) -> bool:
         """Whether they can read it without being in it."""
@@ -196,10 +204,14 @@ class People:
         return self._dms[user_id]
 
     async def _list_unless_in(self, known: Container[str], channel_id: str) -> None:
-        if channel_id not in known and not is_dm(channel_id):
-            async with self._listing:
-                if channel_id not in known:
-                    await self.joined(CHANNELS)
+        """Only a short cut. Without it, Slack is asked about each channel."""
+        if channel_id in known or is_dm(channel_id):
+            return
+        async with self._listing:
+            if self._clock.now() >= self._next_listing:
+                self._next_listing = self._clock.now() + SHARING_SECONDS
+                with contextlib.suppress(SlackFailure, TimeoutError):
+                    await asyncio.wait_for(self.joined(CHANNELS), PROMPT_SECONDS)
 
     def _remember(self, info: Json) -> Json:
         self._channels[info["id"]], self._shared[info["id"]] = info, bool(info.get("is_ext_shared"))
@@ -222,6 +234,10 @@ class People:
             bot=bool(user.get("is_bot")) or user["id"] == "USLACKBOT",
             deleted=bool(user.get("deleted")),
         )
+
+
+def _is_ours(member: Member | None) -> bool:
+    return member is not None and not (member.guest or member.external)
 
 
 def is_user_id(slack_id: str) -> bool:

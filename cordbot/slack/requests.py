@@ -43,7 +43,8 @@ class Request:
             # A form's channel may not be on their screen.
             return Whereabouts(self.user)
         # A message may have been read back long after it was written.
-        return Whereabouts(self.user, self.channel, self.thread, self.response_url, float(self.ts or at))
+        acted_at = float(self.fields.get("clicked_at") or self.ts or at)
+        return Whereabouts(self.user, self.channel, self.thread, self.response_url, acted_at)
 
 
 def attachments(files: list[Json] | None) -> list[Json]:

@@ -25,6 +25,8 @@ SLOW_SECONDS = 1
 MOST_AT_ONCE = 4
 # The runs to choose from in a backlog. More than one, since a card's edits have a limit of their own.
 LEADING_RUNS = 4
+# Longer than the usual pause between two messages or edits.
+STUCK_SECONDS = 5
 log = structlog.get_logger()
 
 
@@ -77,7 +79,17 @@ class _Courier:
         """The rows to send now, or else the seconds until there are some."""
         if len(slow) >= MOST_AT_ONCE:
             return [], None
-        rows = await self._candidates(channel, slow)
+        read = self._bot.database.read
+        # The front of a backlog is enough to choose from, unless something there is stuck.
+        front = await read(lambda connection: outbox.front(connection, channel, LEADING_RUNS))
+        first, wait = self._choose(front, slow)
+        if slow or any(self._tries_of(row).failures for row in front) or (wait or 0) > STUCK_SECONDS:
+            first, wait = self._choose(
+                await read(lambda connection: outbox.pending(connection, channel)), slow
+            )
+        return await self._sharing_a_message(first) if first else [], wait
+
+    def _choose(self, rows: Sequence[Row], slow: Sequence[Row]) -> tuple[Row | None, float | None]:
         # A run's messages of one kind keep their order, and no row is in two sends.
         runs, taken = _by_run(rows), {(row.run_id, row.kind) for row in slow}
         waits = {
@@ -86,15 +98,7 @@ class _Courier:
             if (row.run_id, row.kind) not in taken and self._may_go(row, runs[row.run_id])
         }
         first = min((row for row in rows if waits.get(row.id) == 0), key=_urgency, default=None)
-        return await self._sharing_a_message(first) if first else [], min(waits.values(), default=None)
-
-    async def _candidates(self, channel: str, slow: Sequence[Row]) -> list[Row]:
-        """The front of a backlog is enough to choose from, unless something there is stuck."""
-        read = self._bot.database.read
-        rows = await read(lambda connection: outbox.front(connection, channel, LEADING_RUNS))
-        if slow or any(self._tries_of(row).failures for row in rows):
-            return await read(lambda connection: outbox.pending(connection, channel))
-        return rows
+        return first, min(waits.values(), default=None)
 
     async def _sharing_a_message(self, first: Row) -> list[Row]:
         if (most := KINDS[first.kind].together) == 1:

@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from cordbot.slack import access, notices
-from cordbot.slack.api import Json, Rejected
+from cordbot.slack.api import Json
 from cordbot.slack.requests import Task
 from cordbot.slack.views import replies
 from cordbot.slack.views.blocks import Message, Ref
@@ -17,8 +17,6 @@ from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
 LOOKED_ABOVE = 10
-# For this long, a digest draws replies such as "done" even though nothing is owed any more.
-DIGEST_SECONDS = 86_400
 
 
 def in_thread(task: Task, tree: Tree) -> list[Outgoing]:
@@ -72,27 +70,20 @@ async def _answerable(debts: Debts, owed: list[Owed]) -> list[tuple[Ref, str]]:
 
 async def _is_below_a_digest(task: Task) -> bool:
     """With nothing between but their own messages, none of which has started a run."""
-    request = task.request
-    try:
-        above = await task.bot.api.call(
-            "conversations.history",
-            channel=request.channel,
-            latest=request.ts,
-            limit=LOOKED_ABOVE,
-            include_all_metadata=True,
-        )
-    except Rejected:
+    bot, request = task.bot, task.request
+    # A reminder is kept until the next would be due, and until then its digest draws replies such as "done".
+    reminded = await bot.database.read(partial(reminders.of, person=request.user))
+    had_one_lately = any(reminder.sent for reminder in reminded.values())
+    owed = await bot.database.read(partial(reminders.owed_by, person=request.user))
+    if not (had_one_lately or owed):
         return False
+    where = {"channel": request.channel, "latest": request.ts, "limit": LOOKED_ABOVE}
+    if not (above := await bot.api.if_prompt("conversations.history", **where, include_all_metadata=True)):
+        return had_one_lately
     for message in above["messages"]:
         if message.get("user") != request.user or message.get("reply_count"):
-            return _is_a_digest(message) and await _may_draw_replies(task, message)
+            return _is_a_digest(message)
     return False
-
-
-async def _may_draw_replies(task: Task, digest: Json) -> bool:
-    if float(digest["ts"]) > task.item.received_at - DIGEST_SECONDS:
-        return True
-    return bool(await task.bot.database.read(partial(reminders.owed_by, person=task.request.user)))
 
 
 def _is_a_digest(message: Json) -> bool:

@@ -35,6 +35,8 @@ class _Material:
     gaps: list[str] = field(default_factory=list)
     # Those that people wrote, and so agents may fetch.
     links: list[str] = field(default_factory=list)
+    # Whether any of it comes from another channel.
+    read_elsewhere: bool = False
 
     def keep(self, file: File) -> File:
         """The file under the name that it will have in the run. Nothing may mention it before this."""
@@ -90,12 +92,12 @@ async def start(task: Task) -> None:
         budget=request.fields.get("budget"),
     )
 
-    def note_gaps(command: Command) -> None:
-        command.tree.change_run(notices=(*command.tree.run.notices, *material.gaps))
+    def note_origins(command: Command) -> None:
+        command.tree.change_run(notices=tuple(material.gaps), read_elsewhere=material.read_elsewhere)
 
     await task.finish(
         *(replies.told(" ".join(material.gaps)) if material.gaps else ()),
-        change=lambda transaction: start_within(bot.engine, transaction, new, note_gaps),
+        change=lambda transaction: start_within(bot.engine, transaction, new, note_origins),
     )
 
 
@@ -111,6 +113,7 @@ async def _add_earlier_runs(bot: Bot, material: _Material, earlier: Sequence[Sum
             *(f"Step: {node.goal} ({node.status})\n{as_text(node.result) or node.reason}" for node in steps),
             f"Final answer ({tree.root.state}):\n{as_text(tree.root.result) or tree.root.reason}",
         ]
+        material.read_elsewhere |= tree.run.read_elsewhere
         material.links += (*tree.run.links, *links_in(tree.root.goal))
     material.add(
         "This follows up on Cord's earlier work in the thread:", "\n\n".join(accounts), "earlier-work.txt"

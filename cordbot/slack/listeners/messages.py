@@ -68,7 +68,7 @@ async def use_as_answer(click: Click) -> None:
 
 async def send_to_cord(click: Click) -> None:
     reply = await _own_reply(click)
-    await receive(click.bot, "addressed", f"addressed:{reply.channel}:{reply.ts}", replace(reply, fields={}))
+    await receive(click.bot, "addressed", f"addressed:{reply.channel}:{reply.ts}", reply)
 
 
 async def start_from_dm(click: Click) -> None:
@@ -80,7 +80,7 @@ async def _own_reply(click: Click) -> Request:
     kept = await click.bot.database.read(lambda connection: inbox.kept(connection, click.ref.extra))
     if not kept or kept["user"] != click.who.id:
         raise Refused("Cord no longer has that reply. Please write it again.")
-    return Request(**kept)
+    return replace(Request(**kept), fields={"clicked_at": click.bot.clock.now()})
 
 
 ROUTES = Routes(
