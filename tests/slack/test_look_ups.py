@@ -114,7 +114,7 @@ async def test_a_final_passes_the_runs_before_it_that_wait_for_a_look_up(office)
     await office.bot.database.write(lambda transaction: outbox.queue(transaction, *checks))
     for run, ending in zip([*earlier[::-1], last], endings.values(), strict=True):
         ending.release()
-        while not (await office.bot.engine.view(run.id)).finished:
+        while not (await office.bot.engine.view(run.id)).finished:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
     assert await within(office, 40, lambda: office.finals(cards[-1]))
 
