@@ -1,4 +1,4 @@
-"""`cordbot doctor`: every check at once, each failure with its fix."""
+"""`cordbot doctor`: every check, each failure with its fix."""
 
 import asyncio
 import os
@@ -30,19 +30,17 @@ async def examine() -> list[Finding]:
         config, is_whole = Config(), False
         findings += [Finding("cord.toml", False, line) for line in str(error).splitlines()]
         findings.append(Finding("cord.toml", None, "What it names is checked once it can be read."))
-    in_workspace, others, servers, commands = await asyncio.gather(
-        slack.examine_workspace(settings, config),
-        asyncio.gather(
-            slack.examine_events(settings),
-            *(_model(settings, config, tier, is_whole) for tier in get_args(Tier)),
-            finding("database", _database(settings)),
-        ),
-        toolbox.check(config.mcp),
-        asyncio.gather(
-            *(finding(f"commands.{name}", _command(name, each)) for name, each in config.commands.items())
-        ),
+    # In turn, since importing an SDK could hold a check that is under way past its time limit.
+    in_workspace, events = await asyncio.gather(
+        slack.examine_workspace(settings, config), slack.examine_events(settings)
     )
-    return [*findings, *in_workspace, *others, *servers, *commands]
+    models = await asyncio.gather(*(_model(settings, config, tier, is_whole) for tier in get_args(Tier)))
+    database = await finding("database", _database(settings))
+    servers = await toolbox.check(config.mcp)
+    commands = [
+        await finding(f"commands.{name}", _command(name, each)) for name, each in config.commands.items()
+    ]
+    return [*findings, *in_workspace, events, *models, database, *servers, *commands]
 
 
 def _settings() -> tuple[Settings, list[Finding]]:
