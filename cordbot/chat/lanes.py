@@ -1,6 +1,7 @@
 """Works through queued rows with one task for each lane, so that a slow lane holds up no other."""
 
 import asyncio
+import random
 from collections.abc import Awaitable, Callable
 
 import structlog
@@ -13,6 +14,7 @@ from cordbot.tasks import cancel
 # Does one piece of a lane's work. Returns the seconds until there is more, or None if there is none.
 Step = Callable[[str], Awaitable[float | None]]
 SWEEP_SECONDS = 60
+LINGER_SECONDS = 0.003, 0.02
 LONGEST_BACKOFF = 30
 log = structlog.get_logger()
 
@@ -69,10 +71,12 @@ class Lanes:
     async def _work(self, lane: str, wake: asyncio.Event) -> None:
         clock, failures = self._engine.clock, 0
         while True:
-            wake.clear()
             self._busy += 1
             self.idle.clear()
             try:
+                # Whoever signalled is answered first, a burst costs one look, and lanes do not wake in step.
+                await asyncio.sleep(random.uniform(*LINGER_SECONDS))
+                wake.clear()
                 while (delay := await self._step(lane)) == 0:
                     failures = 0
             except Exception:

@@ -7,10 +7,10 @@ from sqlalchemy import Connection, delete, select, text, update
 
 from cordbot.store.database import Transaction
 from cordbot.store.outbox_tables import inbox
-from cordbot.store.statements import Upsert
+from cordbot.store.statements import Frequent, Upsert
 
 REMEMBERED_SECONDS = 14 * 86_400
-_add = Upsert(inbox, ["key"])
+_add = Frequent(Upsert(inbox, ["key"]))
 _mark = Upsert(inbox, ["key"], lambda new: {"received_at": new.received_at})
 _HEARD = "last-heard"
 _PENDING = text("NOT done")  # As the index spells it, or SQLite would not use the index.

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Update, bindparam, delete, func, select, update
 
 from cordbot.store.database import Transaction
 from cordbot.store.outbox_tables import outbox
-from cordbot.store.statements import Upsert
+from cordbot.store.statements import Frequent, Upsert
 
-_queue = Upsert(outbox, ["key"], lambda new: {"revision": outbox.c.revision + 1, "payload": new.payload})
+_queue = Frequent(
+    Upsert(outbox, ["key"], lambda new: {"revision": outbox.c.revision + 1, "payload": new.payload})
+)
 PENDING = outbox.c.revision > outbox.c.sent_revision
 _NOT_TRYING = {"attempt": None, "attempted_at": None}
 
@@ -60,14 +62,19 @@ _FIRSTS = (
 )
 _LEADING_RUNS = select(_FIRSTS.c.run).where(_FIRSTS.c.place <= bindparam("runs"))
 _FRONT = _ROWS.where(outbox.c.id.in_(select(_FIRSTS.c.id).where(_FIRSTS.c.run.in_(_LEADING_RUNS))))
+_WITH_KEY = _ROWS.where(outbox.c.key == bindparam("key"))
+_REVISE = update(outbox).values(revision=outbox.c.revision + 1).returning(outbox.c.channel)
+_revise_followers = Frequent(_REVISE.where(outbox.c.follows == bindparam("question")))
 
 
 def queue(transaction: Transaction, *messages: Outgoing) -> None:
-    _queue(transaction.connection, *{message.key: vars(message) for message in messages}.values())
-    for message in messages:
+    latest = {message.key: message for message in messages}.values()
+    _queue(transaction.connection, *map(vars, latest))
+    for message in latest:
         transaction.signal("outbox", message.channel)
-    if questions := {message.key for message in messages if message.kind == "question"}:
-        _revise(transaction, outbox.c.follows.in_(questions))
+        if message.kind == "question":
+            for (channel,) in _revise_followers(transaction.connection, {"question": message.key}):
+                transaction.signal("outbox", channel)
 
 
 def pending_channels(connection: Connection) -> list[str]:
@@ -95,7 +102,8 @@ def alike(connection: Connection, row: Row, most: int) -> list[Row]:
 
 
 def with_key(connection: Connection, key: str) -> Row | None:
-    return next(iter(_rows(connection, outbox.c.key == key)), None)
+    found = connection.execute(_WITH_KEY, {"key": key}).mappings().first()
+    return Row(**found) if found else None
 
 
 def posted_as(connection: Connection, channel: str, message_ts: str) -> Row | None:
@@ -127,20 +135,19 @@ def settle(transaction: Transaction, rows: Sequence[Row], editable: bool) -> Non
 
 def post_afresh(transaction: Transaction, row: Row) -> None:
     """The row's message is gone, or can no longer be edited."""
-    _revise(transaction, outbox.c.id == row.id, message_ts=None)
+    _revise(transaction, _REVISE.where(outbox.c.id == row.id).values(message_ts=None))
 
 
 def move(transaction: Transaction, run_id: str, old: str, new: str, editable: Sequence[str]) -> None:
     """Send a run's messages to another channel from now on, and post its editable ones there afresh."""
     here = (outbox.c.run_id == run_id) & (outbox.c.channel == old)
-    _revise(transaction, here & outbox.c.kind.in_(editable), message_ts=None)
+    _revise(transaction, _REVISE.where(here, outbox.c.kind.in_(editable)).values(message_ts=None))
     transaction.connection.execute(update(outbox).where(here).values(channel=new, **_NOT_TRYING))
     transaction.signal("outbox", new)
 
 
-def _revise(transaction: Transaction, condition: ColumnElement[bool], **values: Any) -> None:
-    statement = update(outbox).where(condition).values(revision=outbox.c.revision + 1, **values)
-    for channel in transaction.connection.scalars(statement.returning(outbox.c.channel)):
+def _revise(transaction: Transaction, statement: Update) -> None:
+    for channel in transaction.connection.scalars(statement):
         transaction.signal("outbox", channel)
 
 

@@ -17,7 +17,8 @@ from cordbot.store.sqlite_faults import LOCK_WAIT_SECONDS, error_code, explained
 from cordbot.store.sqlite_writer import Writer
 
 T = TypeVar("T")
-READERS = 4
+# Each more thread is one more that the event loop must win the interpreter's lock back from.
+READERS = 2
 
 
 class SQLite(Database):

@@ -66,6 +66,8 @@ class Writer:
                         _fail(command, error)
                 for command in batch:
                     self._finish(command)
+                if self._waiting:
+                    await asyncio.sleep(0)  # Those who waited for this commit go before the next.
         finally:
             self._draining = None
 

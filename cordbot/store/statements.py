@@ -2,9 +2,9 @@
 
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import Connection, CursorResult, Table
+from sqlalchemy import JSON, Connection, CursorResult, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
 Row = Mapping[str, Any]
@@ -27,14 +27,14 @@ class Upsert:
 
 
 class Frequent:
-    """A statement that every step runs. SQLite's writer gets its SQL directly, at a fraction of the cost.
+    """A statement that most commands run. SQLite is given its SQL directly, at a fraction of the cost.
 
-    So it may use only text, numbers and booleans, and only parameters that the caller gives.
+    So it may return only text and numbers, and its parameters may not be lists.
     """
 
     def __init__(self, statement: Any) -> None:
         self._statement = statement
-        self._sql: dict[tuple[str, ...], str] = {}
+        self._compiled: dict[tuple[str, ...], _ForSQLite] = {}
 
     def __call__(self, connection: Connection, *rows: Row) -> Sequence[Any]:
         """The rows that it returns, if any."""
@@ -44,9 +44,29 @@ class Frequent:
         if not isinstance(driver, sqlite3.Connection):
             result = connection.execute(statement, rows)
             return result.all() if result.returns_rows else ()
-        if (names := tuple(rows[0])) not in self._sql:
-            self._sql[names] = str(
-                statement.compile(dialect=sqlite.dialect(paramstyle="named"), column_keys=names)
-            )
-        sql = self._sql[names]
-        return (driver.executemany(sql, rows) if len(rows) > 1 else driver.execute(sql, rows[0])).fetchall()
+        if (names := tuple(rows[0])) not in self._compiled:
+            self._compiled[names] = _ForSQLite(statement, names)
+        compiled = self._compiled[names]
+        if len(rows) > 1:
+            return driver.executemany(compiled.sql, map(compiled.parameters, rows)).fetchall()
+        return driver.execute(compiled.sql, compiled.parameters(rows[0])).fetchall()
+
+
+class _ForSQLite:
+    def __init__(self, statement: Any, names: Sequence[str]) -> None:
+        dialect = sqlite.dialect(paramstyle="named")
+        compiled = statement.compile(dialect=dialect, column_keys=names)
+        self.sql = str(compiled)
+        self._constants = {name: value for name, value in compiled.params.items() if name not in names}
+        types = {name: compiled.binds[name].type for name in names}
+        self._encoders = {
+            name: cast(Any, each).bind_processor(dialect)
+            for name, each in types.items()
+            if isinstance(each, JSON)
+        }
+
+    def parameters(self, row: Row) -> Row:
+        if not (self._constants or self._encoders):
+            return row
+        encoded = {name: encode(row[name]) for name, encode in self._encoders.items() if encode}
+        return {**self._constants, **row, **encoded}

@@ -18,10 +18,13 @@ _RUN, _NODE, _EVENT = TypeAdapter(Run), TypeAdapter(Node), TypeAdapter(Event)
 _THIS_RUN = runs.c.id == bindparam("run")
 _STATE = select(runs.c.version, runs.c.state).where(_THIS_RUN)
 _NEWER = select(nodes.c.state).where(nodes.c.run_id == bindparam("run"), nodes.c.version > bindparam("since"))
-_CLEAR_WAITS = delete(waits).where(waits.c.run_id == bindparam("run"), waits.c.node_id == bindparam("node"))
 _INSERT_RUN = insert(runs)
 _lock = Frequent(select(runs.c.version).where(_THIS_RUN).with_for_update(key_share=True))
 _update_run = Frequent(update(runs).where(_THIS_RUN))
+_clear_waits = Frequent(
+    delete(waits).where(waits.c.run_id == bindparam("run"), waits.c.node_id == bindparam("node"))
+)
+_add_waits = Frequent(insert(waits))
 _log = Frequent(insert(events))
 _upsert_nodes = Frequent(
     Upsert(
@@ -158,7 +161,7 @@ def _node_row(copy: Copy, node: Node) -> dict[str, Any]:
 
 
 def _save_waits(connection: Connection, run_id: str, questions: Sequence[Node]) -> None:
-    connection.execute(_CLEAR_WAITS, [{"run": run_id, "node": node.id} for node in questions])
+    _clear_waits(connection, *[{"run": run_id, "node": node.id} for node in questions])
     owed = [
         {
             "run_id": run_id,
@@ -172,4 +175,4 @@ def _save_waits(connection: Connection, run_id: str, questions: Sequence[Node]) 
         for person in node.question.missing
     ]
     if owed:
-        connection.execute(insert(waits), owed)
+        _add_waits(connection, *owed)
