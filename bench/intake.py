@@ -1,6 +1,7 @@
 """What it costs to take a request in, at three sizes. The CPU time includes the fakes'."""
 
 import asyncio
+import gc
 import time
 from contextlib import asynccontextmanager
 from tempfile import TemporaryDirectory
@@ -124,6 +125,7 @@ async def warm_office():
 async def milliseconds(prepare, size):
     async with warm_office() as office:
         act = await prepare(office, size)
+        gc.collect()  # Or a full collection of everything that was imported may fall inside.
         start = time.process_time()
         await act()
         return 1_000 * (time.process_time() - start)

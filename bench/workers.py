@@ -5,9 +5,11 @@ It needs TEST_POSTGRES_URL.
 
 import argparse
 import asyncio
+import logging
 import time
 from contextlib import AsyncExitStack
 
+from cordbot import logs
 from cordbot.clock import Clock
 from cordbot.sandbox.model import FakeModel, Reply
 from cordbot.sandbox.script import Script, spawn, wait_for
@@ -50,4 +52,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if not SERVER:
         parser.error(NO_SERVER)
+    logs.configure(logging.ERROR)
     asyncio.run(main(arguments.latency))

@@ -43,6 +43,7 @@ def _main(module, arguments, env, folder, streams, limits):
     for name, most in limits.items():
         resource.setrlimit(name, (most, most))
     sys.argv = [module, *arguments]
+    sys.modules.pop(module, None)  # The server has imported all that the parent's main module does.
     runpy.run_module(module, run_name="__main__")
 
 
