@@ -15,8 +15,9 @@ _SESSION = """
     SET application_name = cordbot; SET lock_timeout = '20s'; SET idle_in_transaction_session_timeout = '15s';
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3
 """
-# SQLSTATE prefixes: lost connection, deadlock, lock timeout, shutdown, idle too long, now a standby.
-_PASSING = ("08", "40", "55P03", "57", "25P03", "25006")
+# SQLSTATE prefixes: lost connection, deadlock, closed to connections, lock timeout, shutdown, idle too long,
+# now a standby.
+_PASSING = ("08", "40", "55000", "55P03", "57", "25P03", "25006")
 # Wrong password, no such database, no privilege, out of disk or connections, I/O error, corruption.
 _LASTING = ("28", "3D", "42501", "53", "58", "XX")
 _MALFORMED = (

@@ -9,7 +9,7 @@ from functools import partial
 
 import asyncpg
 import structlog
-from tenacity import AsyncRetrying, retry_if_exception, wait_fixed
+from tenacity import AsyncRetrying, retry_if_exception, retry_if_exception_type, wait_fixed
 
 from cordbot.store.database import StoreError
 from cordbot.store.postgres_server import Server, is_fault, lock_key
@@ -34,7 +34,9 @@ async def until_lost(connection: asyncpg.Connection) -> None:
 
 
 async def reconnect(connect: Callable[[], Awaitable[asyncpg.Connection]]) -> asyncpg.Connection:
-    retrying = AsyncRetrying(retry=retry_if_exception(is_fault), wait=wait_fixed(RECONNECT_SECONDS))
+    """Whatever a server says to a new connection, it may say otherwise later."""
+    refused = retry_if_exception(is_fault) | retry_if_exception_type(asyncpg.PostgresError)
+    retrying = AsyncRetrying(retry=refused, wait=wait_fixed(RECONNECT_SECONDS))
     connection: asyncpg.Connection = await retrying(connect)
     return connection
 

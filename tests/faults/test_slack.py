@@ -54,6 +54,13 @@ async def test_a_random_mix_of_faults_loses_and_doubles_nothing(office, slack, s
     assert len(spoiled) >= 5
 
 
+async def test_a_file_outlasts_an_upload_url_that_refuses_it(office, slack):
+    slack.faults.fail("upload", "internal_error")
+    card = await office.run("A long answer. " * 1_000)
+    await office.final(card)
+    assert [file.name for message in office.replies(card) for file in message.files] == ["report.md"]
+
+
 async def test_a_429_is_waited_out_for_as_long_as_slack_asks(office, slack):
     tries = []
     slack.faults.fail("chat.postMessage", 500, when=lambda _: tries.append(office.clock.now()))

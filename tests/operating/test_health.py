@@ -79,6 +79,7 @@ async def test_it_is_not_ready_while_the_database_is_away(office, database_url):
 
     await sql(SERVER, f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     await answers(port, "/readyz", 200)
+    assert "Result of Plan the launch" in (await office.final(await office.run())).plain
 
 
 async def test_in_http_mode_the_metrics_are_not_served_through_the_public_proxy(office):

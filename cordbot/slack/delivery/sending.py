@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import structlog
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from cordbot.engine.engine import Command
 from cordbot.slack import access, notices
-from cordbot.slack.api import Json, Rejected, Throttled
+from cordbot.slack.api import Api, Json, Rejected, Throttled
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery import rerouting
 from cordbot.slack.delivery.kinds import KINDS
@@ -20,6 +21,7 @@ from cordbot.slack.people import is_user_id
 from cordbot.slack.views.blocks import Message, section
 from cordbot.store import outbox
 from cordbot.store.database import Transaction
+from cordbot.store.files import File
 from cordbot.store.outbox import Outgoing, Row
 from cordbot.tree.model import Place, Run
 
@@ -164,8 +166,7 @@ class _Sending:
     async def _upload(self, upload: Upload) -> None:
         api, file, place = self.bot.api, upload.file, await self._place()
         try:
-            slot = await api.call("files.getUploadURLExternal", filename=file.name, length=len(file.data))
-            await api.post_to(slot["upload_url"], UPLOAD_SECONDS, data=file.data)
+            slot = await _put_in_a_slot(api, file)
             await self._check_place()  # An upload can take minutes.
             await self._attempting(slot["file_id"])
             await api.call(
@@ -230,6 +231,14 @@ class _Sending:
                 outbox.settle(transaction, self.rows, KINDS[row.kind].editable)
 
         await self.bot.database.write(record)
+
+
+@retry(retry=retry_if_exception_type(Rejected), stop=stop_after_attempt(3), reraise=True)
+async def _put_in_a_slot(api: Api, file: File) -> Json:
+    """One upload URL that refuses says little about the next, and giving up would lose the file."""
+    slot = await api.call("files.getUploadURLExternal", filename=file.name, length=len(file.data))
+    await api.post_to(slot["upload_url"], UPLOAD_SECONDS, data=file.data)
+    return slot
 
 
 def _marks(message: Json) -> list[str]:
