@@ -19,7 +19,11 @@ async def bot(team, model, monkeypatch):  # noqa: F811
     claude = CommandConfig(
         preset="claude-code",
         command=[PROGRAM, "--model", "claude-sonnet-5-6"],
-        env={"ANTHROPIC_BASE_URL": model.env()["ANTHROPIC_BASE_URL"]},
+        # The fake takes only the documented API, and by default Claude Code also tries unlisted betas.
+        env={
+            "ANTHROPIC_BASE_URL": model.env()["ANTHROPIC_BASE_URL"],
+            "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": "1",
+        },
     )
     team.config = Config(commands={"claude": claude})
     await team.boot(model_standard="command:claude")

@@ -19,7 +19,6 @@ BODY = Shape(
 )
 BETA_FIELDS = {"context_management": "context-management-2025-06-27"}
 MESSAGE = Shape({"role": str, "content": str | list})
-MESSAGE_EFFORT_BETA = "mid-conversation-output-config-2026-07-01"
 MARKER = Shape({"type": str}, {"ttl": str})
 OUTPUT_CONFIG = Shape({}, {"effort": str | None, "format": dict | None})
 EFFORTS = (None, "low", "medium", "high", "xhigh", "max")
@@ -91,8 +90,6 @@ def check_fields(body: Any, betas: str) -> None:
     if not body["messages"]:
         raise Refusal("at least one message is required", path="messages")
     shapes = dict.fromkeys(BLOCKS_BY_ROLE, MESSAGE)
-    if MESSAGE_EFFORT_BETA in betas:
-        shapes["system"] = Shape(MESSAGE.required, {"output_config": dict | None})
     for index, message in enumerate(body["messages"]):
         path = f"messages.{index}"
         role = check_variant(message, shapes, path, tag="role")
