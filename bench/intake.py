@@ -4,21 +4,13 @@ import asyncio
 import gc
 import time
 from contextlib import asynccontextmanager
-from tempfile import TemporaryDirectory
 
+from bench.office import unopened_office
 from bench.table import show
 from cordbot.clock import Clock
-from cordbot.sandbox.model import FakeModel
 from cordbot.sandbox.script import Latch, ask, spawn, wait_for
-from cordbot.sandbox.slack import FakeSlack
 from cordbot.store import inbox, outbox, reminders
-from tests.slack.office import Office
 from tests.slack.times import at
-
-UNLIMITED = {
-    "CORD_MAX_RUNS_PER_MINUTE": "1000",
-    **{f"CORD_{each}_BUDGET_USD": "10000" for each in ("RUN", "PERSON_DAILY", "DAILY")},
-}
 
 
 async def drained(office, pending=inbox.pending_lanes):
@@ -109,17 +101,10 @@ CASES = {
 
 @asynccontextmanager
 async def warm_office():
-    clock = Clock(at("2027-03-05 18:00"))
-    with TemporaryDirectory() as folder:
-        async with FakeSlack(clock) as slack, FakeModel(clock=clock) as model:
-            office = Office(slack, model, f"sqlite:///{folder}/cord.db")
-            office.settings |= UNLIMITED
-            try:
-                await office.open({"Hold": Latch(), "schedule": Latch()})
-                await office.final(await office.run(goal="Warm up"))
-                yield office
-            finally:
-                await office.close()
+    async with unopened_office(Clock(at("2027-03-05 18:00"))) as office:
+        await office.open({"Hold": Latch(), "schedule": Latch()})
+        await office.final(await office.run(goal="Warm up"))
+        yield office
 
 
 async def milliseconds(prepare, size):

@@ -2,26 +2,23 @@
 
 import asyncio
 import sys
-import tempfile
 import time
 import urllib.request
-from contextlib import asynccontextmanager
 from itertools import pairwise
 
 import psutil
 
 from bench import tool_inputs as inputs
+from bench.office import unopened_office
 from bench.table import show
-from bench.with_cord import UNLIMITED, planned
+from bench.with_cord import planned
 from bench.workspace import cordbot, workspace
 from cordbot.clock import Clock
 from cordbot.engine.starting import NewRun, start
-from cordbot.sandbox.model import FakeModel, Reply
+from cordbot.sandbox.model import Reply
 from cordbot.sandbox.script import call
-from cordbot.sandbox.slack import FakeSlack
 from cordbot.store.files import MAX_FILE_BYTES, File
 from cordbot.tree.model import Person, Place
-from tests.slack.office import Office
 
 # The name, how it is made, what is counted, a small and a large count, and the offset of a later page.
 FILES = (
@@ -38,7 +35,9 @@ SERVER = {"command": sys.executable, "args": ["-m", "bench.tool_inputs"], "cwd":
 
 
 async def tools():
-    async with _bot() as office:
+    async with unopened_office(Clock(), retain=False) as office:
+        office.config = {"mcp": {"company": SERVER}, "channels": {office.eng.id: {"tools": ["company"]}}}
+        await office.open()
         await _turns(office, [call("read_tree")])  # The first call pays for imports and connections.
         rows = await _rows(office)
     columns = "call", "small", "large", "ms, small", "ms, large", "time grew ×", "size grew ×"
@@ -131,21 +130,6 @@ async def _turns(office, calls, plan=None, hurry=0, **details):
             office.clock.advance(hurry)
     assert len(results) == len(calls) and not any(each.is_error for each in results), results
     return [1000 * (end - began) for began, end in pairwise(times)]
-
-
-@asynccontextmanager
-async def _bot():
-    clock = Clock()
-    with tempfile.TemporaryDirectory() as folder:
-        async with FakeSlack(clock) as slack, FakeModel(clock=clock, retain=False) as model:
-            office = Office(slack, model, f"sqlite:///{folder}/cord.db")
-            office.settings |= UNLIMITED | {"_env_file": None}
-            office.config = {"mcp": {"company": SERVER}, "channels": {office.eng.id: {"tools": ["company"]}}}
-            await office.open()
-            try:
-                yield office
-            finally:
-                await office.close()
 
 
 async def _storing():
