@@ -1,5 +1,7 @@
 """The questions that wait on one person, as far as that person may see them."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -71,3 +73,7 @@ async def debts_of(bot: Bot, member: Member) -> Debts:
     seen = {place for place in places if await access.may_read_in(bot, member, *place)}
     readable = {each.run_id for each in owed if (each.channel, each.requester) in seen}
     return Debts(bot, member, owed, readable, private)
+
+
+def nearest_deadline_first(owed: Iterable[Owed]) -> list[Owed]:
+    return sorted(owed, key=lambda each: each.due_at or math.inf)

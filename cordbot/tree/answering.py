@@ -18,7 +18,7 @@ def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool 
     if not (question.may_answer(by.id) or stands_in):
         names = ", ".join(person.name for person in question.assignees)
         raise Refused(f"This question is for {names}. Only they can answer it.")
-    has_answered = any(answer.by.id == by.id for answer in question.answers)
+    has_answered = question.answer_of(by.id) is not None
     if changing and has_answered and takes_changes(node):
         redo.check_possible(tree, node)
         return node
@@ -45,11 +45,8 @@ def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool =
             questions.close_if_decided(tree, node)
         return ""
     assert node.question
-    if any(
-        replace(earlier, at=0, by=given.by) == given
-        for earlier in node.question.answers
-        if earlier.by.id == given.by.id
-    ):
+    earlier = node.question.answer_of(given.by.id)
+    if earlier and replace(earlier, at=0, by=given.by) == given:
         _take_back_unconfirmed(tree, node, given.by)
         return "That is the answer you already gave, so nothing changed."
     # Taking back an approval cannot wait for anyone.

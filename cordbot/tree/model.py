@@ -85,6 +85,9 @@ class Question:
     def useful_answers(self) -> list[Answer]:
         return [answer for answer in self.answers if answer.verdict in ("answer", "approve")]
 
+    def answer_of(self, person_id: str) -> Answer | None:
+        return next((answer for answer in self.answers if answer.by.id == person_id), None)
+
     def may_answer(self, person_id: str) -> bool:
         return self.anyone or any(person.id == person_id for person in self.assignees)
 

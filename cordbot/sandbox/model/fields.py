@@ -18,7 +18,6 @@ BODY = Shape(
     },
 )
 BETA_FIELDS = {"context_management": "context-management-2025-06-27"}
-MESSAGE = Shape({"role": str, "content": str | list})
 MARKER = Shape({"type": str}, {"ttl": str})
 OUTPUT_CONFIG = Shape({}, {"effort": str | None, "format": dict | None})
 EFFORTS = (None, "low", "medium", "high", "xhigh", "max")
@@ -69,6 +68,7 @@ BLOCKS_BY_ROLE = {
         "server_tool_use": _block(_CALL, caller=dict | None),
     },
 }
+MESSAGES = dict.fromkeys(BLOCKS_BY_ROLE, Shape({"role": str, "content": str | list}))
 
 
 def check_fields(body: Any, betas: str) -> None:
@@ -89,10 +89,9 @@ def check_fields(body: Any, betas: str) -> None:
     _check_blocks(body.get("system") or [], TEXT, "system", "system")
     if not body["messages"]:
         raise Refusal("at least one message is required", path="messages")
-    shapes = dict.fromkeys(BLOCKS_BY_ROLE, MESSAGE)
     for index, message in enumerate(body["messages"]):
         path = f"messages.{index}"
-        role = check_variant(message, shapes, path, tag="role")
+        role = check_variant(message, MESSAGES, path, tag="role")
         if not message["content"]:
             raise Refusal("all messages must have non-empty content", path=path)
         _check_blocks(message["content"], BLOCKS_BY_ROLE[role], role, f"{path}.content")

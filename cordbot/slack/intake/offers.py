@@ -1,6 +1,5 @@
 """Typed text may be an answer. It counts as one, or starts a paid run, only once its author says which."""
 
-import math
 from functools import partial
 
 from cordbot.slack import access, notices
@@ -9,7 +8,7 @@ from cordbot.slack.requests import Task
 from cordbot.slack.views import replies
 from cordbot.slack.views.blocks import Message, Ref
 from cordbot.slack.views.waiting import MOST_IN_A_DIGEST
-from cordbot.slack.waiting import Debts, debts_of
+from cordbot.slack.waiting import Debts, debts_of, nearest_deadline_first
 from cordbot.store import outbox, reminders
 from cordbot.store.outbox import Outgoing
 from cordbot.store.reminders import Owed
@@ -59,7 +58,7 @@ async def answer_or_goal(task: Task) -> list[Outgoing]:
 async def _answerable(debts: Debts, owed: list[Owed]) -> list[tuple[Ref, str]]:
     """In the order of a digest, each with the text that this person may see."""
     found = []
-    for each in sorted(owed, key=lambda each: each.due_at or math.inf):
+    for each in nearest_deadline_first(owed):
         shown = await debts.show(each)
         if shown and _waits_for(shown.node, each.epoch, debts.member.id):
             found.append((Ref(*each.asked), debts.private.get(each.asked, shown.node.goal)))

@@ -75,7 +75,7 @@ async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
     answering.answerable(tree, ref.node, ref.epoch, click.who.person, changing=mode == "change")
     if mode == "budget" and node.decision:
         decisions.check_may_add_budget(node.decision, click.who.person)
-    earlier = _answer_of(click, node)
+    earlier = node.question.answer_of(click.who.id) if node.question else None
     if mode == "change" and earlier is None:
         raise Refused("You have not answered this question yet.")
     click.open(forms.answer_form(tree, node, mode, earlier, typed, private))
@@ -90,7 +90,7 @@ async def submitted(form: Form) -> Block | None:
     if verdict in ("changes", "reject") and not text:
         raise BadField("text", "Say why, so that the work can be put right.")
     # A form cannot show the files of an earlier answer, so they stay unless others replace them.
-    earlier = _answer_of(form, node) if mode == "change" else None
+    earlier = node.question.answer_of(form.who.id) if node.question and mode == "change" else None
     kept = earlier.files if earlier else ()
     if verdict == "answer" and not (choices or text or files or kept):
         raise BadField("text", "Give an answer first.")
@@ -120,11 +120,6 @@ async def _answer(click: Click, verdict: Verdict, positions: Sequence[str] = ())
         await click.question(ref)
         said = await click.bot.engine.change(ref.run, answer, may_see=True)
     await click.tell(said or "")
-
-
-def _answer_of(by: Interaction, node: Node) -> Answer | None:
-    answers = node.question.answers if node.question else ()
-    return next((answer for answer in answers if answer.by.id == by.who.id), None)
 
 
 def _options(node: Node, positions: Sequence[str]) -> tuple[str, ...]:

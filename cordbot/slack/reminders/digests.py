@@ -1,6 +1,5 @@
 """One digest a working day for each person. It is decided when it is sent, so it is never late or stale."""
 
-import math
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from cordbot.slack.people import Member
 from cordbot.slack.reminders import hours
 from cordbot.slack.views import waiting as views
 from cordbot.slack.views.blocks import Message
-from cordbot.slack.waiting import Debts, debts_of
+from cordbot.slack.waiting import Debts, debts_of, nearest_deadline_first
 from cordbot.store import outbox, reminders
 from cordbot.store.database import Transaction
 from cordbot.store.outbox import Outgoing, Row
@@ -74,7 +73,7 @@ async def compose(bot: Bot, rows: Sequence[Row]) -> Message | list[Outgoing]:
     }
     changes |= {each.asked: Reminder(tomorrow, own[each.asked].sent + 1, digest) for each in going}
     changes |= {each.asked: None for each in spent}
-    visible = sorted(filter(debts.may_see, going), key=lambda each: each.due_at or math.inf)
+    visible = nearest_deadline_first(filter(debts.may_see, going))
     shown = [found for each in visible[: views.MOST_IN_A_DIGEST] if (found := await debts.show(each))]
     await _save(bot, person, changes, [*await _left_behind(debts, going), *await _giving_up(debts, spent)])
     return views.digest(shown, len(visible), person) if shown else []

@@ -17,12 +17,11 @@ def private_question(tree: Tree, node: Node, epoch: int, to: str, text: str) -> 
     assert node.question
     lead = f"🙋 *{words.name(tree.run.requester)} asks you:*"
     blocks = [section(lead), *as_typed(text)]
-    own = [answer for answer in node.question.answers if answer.by.id == to]
     if node.epoch != epoch or node.superseded:
         blocks.append(context("This no longer applies."))
-    elif own:
+    elif own := node.question.answer_of(to):
         change = None if node.decision else button("Change answer", "form:change", Ref.to(tree, node))
-        blocks.append(section(f"✅ *You:* {line(spoken(own[0]), 1_000)}", change))
+        blocks.append(section(f"✅ *You:* {line(spoken(own), 1_000)}", change))
     elif node.is_open and node.question.may_answer(to):
         blocks += [*options.call_arguments(node), *options.ways_to_answer(tree, node)]
         blocks.append(actions(reassign_menu(), block_id=Ref.to(tree, node, "private")))
