@@ -52,7 +52,9 @@ def save_response(
         _overflow(tree, node, call)
     else:
         text = conversation.append_response(command, node, response)
-        _, unsaved = _keep_files(command, node, received.produced)
+        made, unsaved = _keep_files(command, received.produced)
+        if made:
+            tree.change(node, files=(*node.files, *made))
         _notice(tree, *received.notices, *unsaved)
         if response.stop == "pause":
             tree.change(node, turns=node.turns + 1)
@@ -76,7 +78,7 @@ def save_fault(
 
 
 def save_output(command: Command, node: Node, call_id: str, output: Output) -> None:
-    saved, unsaved = _keep_files(command, node, output.produced)
+    saved, unsaved = _keep_files(command, output.fetched)
     text = "\n".join([output.text, *(f"Saved as the file {name}." for name in saved), *unsaved])
     outside_calls.update(
         command.tree,
@@ -91,16 +93,14 @@ def save_output(command: Command, node: Node, call_id: str, output: Output) -> N
     )
 
 
-def _keep_files(command: Command, node: Node, produced: Sequence[File]) -> tuple[list[str], list[str]]:
+def _keep_files(command: Command, new: Sequence[File]) -> tuple[list[str], list[str]]:
     """The names they were saved under, and why the others were not."""
     saved, unsaved = [], []
-    for file in produced:
+    for file in new:
         try:
             saved.append(add_file(command, file))
         except Refused as refusal:
             unsaved.append(str(refusal))
-    if saved:
-        command.tree.change(node, files=(*node.files, *saved))
     return saved, unsaved
 
 

@@ -17,8 +17,8 @@ log = structlog.get_logger()
 class Output:
     text: str
     is_error: bool = False
-    # New files, to be kept with the run.
-    produced: tuple[File, ...] = ()
+    # Files that agents can open. People get one only if an agent hands it over with its result.
+    fetched: tuple[File, ...] = ()
     # Images and PDFs for the model to see, already checked, and the most tokens they can take.
     shown: tuple[File, ...] = ()
     shown_tokens: int = 0

@@ -98,6 +98,7 @@ class WaitFor(Fields):
 
 class Complete(Fields):
     result: Any
+    files: tuple[str, ...] = ()
 
 
 class Say(Fields):

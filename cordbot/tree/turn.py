@@ -138,7 +138,7 @@ class _Turn:
         elif not self.tree.open_children(self.agent) and steps.unread_results(self.tree, self.agent):
             raise Refused("Your children have results that you had not seen. Read them, then complete.")
         else:
-            waiting.complete(self.tree, self.agent, fields.result)
+            waiting.complete(self.tree, self.agent, fields.result, fields.files)
         self.is_over = True
         return "" if isinstance(fields, WaitFor) else "Completed."
 

@@ -10,14 +10,21 @@ from cordbot.tree.tree import Tree
 STRIKES = 3
 
 
-def complete(tree: Tree, agent: Node, result: Any) -> None:
+def complete(tree: Tree, agent: Node, result: Any, files: tuple[str, ...] = ()) -> None:
+    """`files` are handed over with the result, and so shown to people."""
     if agent.news:
         raise Refused("You have news that you have not seen. Read it, then complete if you still should.")
     if still_open := tree.each(sorted(tree.open_children(agent))):
         raise Refused(
             f"Your children {refs.listed(still_open)} are open. wait_for them, or stop them, first."
         )
-    lifecycle.complete(tree, agent, results.typed(tree, agent, result))
+    result = results.typed(tree, agent, result)
+    if unknown := [name for name in files if name not in tree.run.files]:
+        known = ", ".join(tree.run.files) or "none yet"
+        raise Refused(f"{unknown[0][:200]!r} is not one of this run's files ({known}).")
+    if handed_over := (*files, result) if agent.returns == "file" else files:
+        tree.change(agent, files=tuple(dict.fromkeys((*agent.files, *handed_over))))
+    lifecycle.complete(tree, agent, result)
 
 
 def wait_for(tree: Tree, agent: Node, call: WaitFor, call_id: str | None, at_once: bool = False) -> None:
