@@ -7,6 +7,8 @@ from typing import Any, Literal, Self
 from . import content
 from .content import Control, Json, NameOf
 
+CANVAS = "application/vnd.slack-docs"
+
 
 @dataclass(eq=False)
 class User:
@@ -50,6 +52,7 @@ class File:
     given_to_bot: bool = False  # Through a form.
     stub: bool = False  # Messages carry only its id, as with Slack Connect.
     external_url: str | None = None  # Kept by another service, which `url_private` then points at.
+    withheld: Literal["tombstone", "hidden_by_limit"] | None = None  # Deleted, or too old for a free plan.
     upload: Literal["awaited", "received", "complete"] = "complete"
 
 
@@ -109,6 +112,10 @@ class Message(Surface):
     only_for: str | None = None  # The one reader of an ephemeral message.
     metadata: Json | None = field(default=None, repr=False)
     files: list[File] = field(default_factory=list)
+    # As Slack sends them: pasted tables, forwards, link previews and apps' cards.
+    attachments: list[Json] = field(default_factory=list, repr=False)
+    # Laid over its JSON, for Slack's rarer shapes. None takes a field out.
+    overrides: Json = field(default_factory=dict, repr=False)
     edits: int = 0
     edited_ts: str | None = field(default=None, repr=False)
     deleted: bool = False

@@ -1,16 +1,17 @@
 """A person typing: commands, messages, edits and the message shortcut."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from . import content
+from .content import Json
 from .entries import Files, attach
 from .errors import NotPossible, SlackError
 from .gateway import record_failure
 from .installation import Installation
 from .methods import Args, chat
-from .model import Ack, Call, Channel, Message, User
-from .shapes import channel_label, message_json, present, view_json
+from .model import CANVAS, Ack, Call, Channel, File, Message, User
+from .shapes import canvas_link, channel_label, forward_json, message_json, present, table_json, view_json
 
 COMMAND = "/cord"
 
@@ -49,8 +50,18 @@ class Talking(Installation):
         thread_ts: str | None = None,
         files: Files | None = None,
         broadcast: bool = False,
+        *,
+        table: Sequence[Sequence[str]] = (),
+        through: User | None = None,
+        blocks: Sequence[Json] = (),
+        attachments: Sequence[Json] = (),
+        overrides: Json | None = None,
     ) -> Message:
-        """`@cord` or `slack.bot.mention` in the text mentions the bot. `files` maps names to bytes."""
+        """`@cord` or `slack.bot.mention` in the text mentions the bot. `files` maps names to bytes.
+
+        `table` is pasted below the text. `through` is an app that sends it with the person's own token.
+        """
+        sender = {"bot_id": through.bot_id, "app_id": f"A{through.id[1:]}"} if through else {}
         if user.deleted or user.id not in channel.members or channel.archived:
             raise NotPossible(f"{user.name} cannot write in #{channel.name}")
         if thread_ts and thread_ts not in channel.history:
@@ -62,8 +73,62 @@ class Talking(Installation):
             thread_ts=thread_ts and (channel.history[thread_ts].thread_ts or thread_ts),
             files=attach(self, user, files or []),
             broadcast=broadcast,
+            blocks=list(blocks),
+            attachments=[*([table_json(table)] if table else []), *attachments],
+            overrides=sender | (overrides or {}),
         )
         message.acks = await self.announce(self.events_for(message))
+        return message
+
+    async def forward(
+        self, user: User, original: Message, channel: Channel, text: str = "", thread_ts: str | None = None
+    ) -> Message:
+        self._require_sight(user, original)
+        return await self.say(user, channel, text, thread_ts, attachments=[forward_json(self, original)])
+
+    async def alert(
+        self,
+        app: User,
+        channel: Channel,
+        text: str = "",
+        *,
+        blocks: Sequence[Json] = (),
+        attachments: Sequence[Json] = (),
+        thread_ts: str | None = None,
+    ) -> Message:
+        """Post as a webhook or a workflow does, with no `user`. `app` is `add_user(name, bot=True)`."""
+        message = self.store(
+            channel,
+            app.id,
+            text=text,
+            thread_ts=thread_ts,
+            blocks=list(blocks),
+            attachments=list(attachments),
+            overrides={"subtype": "bot_message", "user": None, "username": app.name},
+        )
+        message.acks = await self.announce(self.events_for(message))
+        return message
+
+    def add_canvas(self, user: User, title: str, html: str) -> File:
+        """Share it with `say(files=[canvas])`, or write its `canvas_link`."""
+        page = f'<div class="quip-canvas-content">{html}</div>'
+        return self.add_file(user, title, page.encode(), mimetype=CANVAS)
+
+    def canvas_link(self, canvas: File) -> str:
+        return canvas_link(self, canvas)
+
+    def add_drive_file(self, user: User, name: str, url: str) -> File:
+        """Slack holds only its name and link. Share it with `say(files=[file])`."""
+        mimetype = "application/vnd.google-apps.spreadsheet"
+        return self.add_file(user, name, b"", mimetype=mimetype, external_url=url)
+
+    async def unfurl(self, message: Message, *previews: Json) -> Message:
+        """Slack adds a link's preview after the message, as a change that is not an edit."""
+        previous = message_json(self, message)
+        message.attachments = [*message.attachments, *previews]
+        self.touch()
+        changes = [each for each in self.events_for(message, previous) if each["event"]["type"] == "message"]
+        message.acks = await self.announce(changes)
         return message
 
     async def edit(self, user: User, message: Message, text: str) -> Message:

@@ -5,7 +5,7 @@ from aiohttp import web
 from ..content import Json
 from ..errors import Invalid, SlackError
 from ..installation import Installation
-from ..model import File
+from ..model import CANVAS, File
 from ..shapes import file_json
 from .base import Args, find_channel, method, require_member, require_writable
 from .chat import publish
@@ -65,13 +65,15 @@ def download(slack: Installation, file_id: str, token: str) -> web.Response:
     allowed = token == slack.bot_token and not slack.faults.token_revoked
     file = _readable(slack, file_id)
     if file and allowed and "files:read" in slack.settings.scopes:
-        return web.Response(body=file.content, content_type=file.mimetype)
+        return web.Response(
+            body=file.content, content_type="text/html" if file.mimetype == CANVAS else file.mimetype
+        )
     return web.Response(text=LOGIN_PAGE, content_type="text/html")
 
 
 def _readable(slack: Installation, file_id: str) -> File | None:
     file = slack.files.get(file_id)
-    if not file or file.upload != "complete":
+    if not file or file.upload != "complete" or file.withheld:
         return None
     shared = any(slack.bot.id in slack.channels[channel].members for channel in file.channels)
     return file if shared or file.given_to_bot or file.user == slack.bot.id else None
