@@ -112,6 +112,8 @@ def is_unwelcome(bot: Bot, member: Member, channel: str | None) -> bool:
 
 async def may_read(bot: Bot, member: Member, run: Run, seen_in: str | None = None) -> bool:
     """`seen_in` is the conversation that Slack says they acted in."""
+    if not member.verified and (member.external or run.read_elsewhere):
+        raise Refused(NOT_ANSWERING)  # They may be a guest, or from another organisation.
     if run.place is None or is_unwelcome(bot, member, run.place.channel):
         return False
     if member.guest and run.read_elsewhere:
@@ -125,17 +127,10 @@ async def may_read(bot: Bot, member: Member, run: Run, seen_in: str | None = Non
 
 
 async def may_read_in(bot: Bot, member: Member, channel: str, requester: str) -> bool:
-    """A requester keeps their run when Cord loses its conversation, but not when they are put out of it."""
-    if member.id != requester:
-        return not is_unwelcome(bot, member, channel) and await bot.people.can_see(member, channel)
-    try:
-        return (
-            is_dm(channel)
-            or await bot.people.may_browse(member, channel)
-            or await bot.people.is_in(member.id, channel)
-        )
-    except Rejected:
+    """When Slack does not let Cord see who is in the conversation, nobody may, not even the requester."""
+    if member.id == requester and is_dm(channel):
         return True
+    return not is_unwelcome(bot, member, channel) and await bot.people.can_see(member, channel)
 
 
 async def requester_may_read(bot: Bot, run: Run) -> bool:

@@ -104,11 +104,8 @@ class People:
         if known := self._last_known.get(user["id"]) or self._roster.get(None, {}).get(user["id"]):
             return known
         name = user.get("name") or user.get("username") or user["id"]
-        # In an enterprise, another team may be a sibling workspace.
-        external = not self._installation.enterprise and user.get("team_id") not in (
-            None,
-            self._installation.team,
-        )
+        # In an enterprise, another team may be a sibling workspace, but only Slack can say so.
+        external = user.get("team_id") not in (None, self._installation.team)
         return Member(user["id"], name, admin=user["id"] in self._admins, external=external, verified=False)
 
     async def roster(self, stale_will_do: bool = False) -> dict[str, Member]:
@@ -159,6 +156,11 @@ class People:
         if (shared := self._shared.get(channel_id)) is not None:
             return shared
         return bool((await self.channel(channel_id, fresh=True)).get("is_ext_shared"))
+
+    def forget(self, channel_id: str) -> None:
+        """The next questions about this conversation go to Slack."""
+        for known in (self._channels, self._shared, self._inside):
+            known.pop(channel_id, None)
 
     def note_shared(self, channel_id: str) -> None:
         self._shared[channel_id] = True

@@ -15,6 +15,7 @@ _queue = Frequent(
 )
 PENDING = outbox.c.revision > outbox.c.sent_revision
 _NOT_TRYING = {"attempt": None, "attempted_at": None}
+_PARKED = "parked"
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,17 @@ def settle(transaction: Transaction, rows: Sequence[Row], editable: bool) -> Non
         transaction.connection.execute(update(outbox).where(this).values(sent_revision=row.revision))
         if not editable:
             transaction.connection.execute(update(outbox).where(this, ~PENDING).values(payload=None))
+
+
+def park(transaction: Transaction, rows: Sequence[Row]) -> None:
+    """Keep these rows whole, but try them no more until `unpark`."""
+    parked = {"sent_revision": outbox.c.revision, "attempt": _PARKED}
+    transaction.connection.execute(update(outbox).where(_among(rows)).values(parked))
+
+
+def unpark(transaction: Transaction, channel: str) -> None:
+    parked = outbox.c.channel == channel, outbox.c.attempt == _PARKED
+    _revise(transaction, _REVISE.where(*parked).values(_NOT_TRYING))
 
 
 def post_afresh(transaction: Transaction, row: Row) -> None:

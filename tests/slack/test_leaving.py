@@ -75,3 +75,54 @@ async def test_of_an_earlier_question_they_are_told_once_when_its_reminder_is_du
         assert len(office.replies(card, "has left this channel")) == 1
         assert len(office.private(office.requester)) == 1
     assert leaks(office) == []
+
+
+async def invite_cord(slack, channel, by):
+    channel.members.add(slack.bot.id)
+    ts, joined = slack.new_ts(), f"{slack.bot.mention} has joined the channel"
+    event = {"type": "message", "subtype": "channel_join", "user": slack.bot.id, "inviter": by.id}
+    event |= {"text": joined, "ts": ts, "event_ts": ts, "channel_type": channel.type}
+    await slack.announce([slack.wrap_event(event, channel)])
+
+
+@pytest.fixture
+async def shut_out(office, slack):
+    """A colleague answers after the requester was removed, and then Cord is removed too."""
+    deal, last = slack.add_channel("deal", [office.requester, office.admin], private=True), Latch("SecretCo")
+    plan = ask("Whom do we buy?", assignees=[office.admin.id]), wait_for()
+    card = await office.run(channel=deal, then={"Plan the launch": [plan, last]})
+    question = await office.reply(card, "Whom do we buy?", "Answer")
+    deal.members.remove(office.requester.id)
+    await office.fill(office.admin, question, "Answer", {"Your answer": "SecretCo"})
+    await last.entered.wait()
+    await settle(office)
+    slack.remove_bot(deal)
+    return deal, card, last
+
+
+async def test_a_run_whose_channel_cord_cannot_see_is_shown_to_nobody_until_it_is_invited_back(
+    office, slack, shut_out
+):
+    deal, card, last = shut_out
+    last.release()
+    await office.told(office.requester, "Cord is no longer in")
+    await settle(office)
+    home = await home_of(office, office.requester, "Plan the launch")
+    await slack.click(office.requester, home, "Details")
+    assert "a conversation you cannot see" in (await office.window(office.requester)).plain
+    assert leaks(office) == [] and len(office.private(office.requester)) == 1
+
+    await invite_cord(slack, deal, office.admin)
+    assert "SecretCo" in (await office.final(card, hurry=0.2)).plain
+    await office.shows(card, "Done", hurry=0.2)
+    assert leaks(office) == []
+
+
+async def test_its_requester_can_still_stop_it(office, slack, shut_out):
+    deal, card, last = shut_out
+    last.then = (ask("At what price?", assignees=[office.admin.id]), wait_for())
+    last.release()
+    await slack.click(office.requester, await office.told(office.requester, "no longer in"), "Stop")
+    await office.told(office.requester, "Stopped.")
+    await invite_cord(slack, deal, office.admin)
+    await office.shows(card, "Stopped by requester", hurry=0.2)

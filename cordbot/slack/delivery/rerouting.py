@@ -1,5 +1,9 @@
 """When a run's conversation is lost or no longer safe to post in, it goes on in its requester's DM."""
 
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+
 from cordbot.engine.engine import Command
 from cordbot.slack import notices
 from cordbot.slack.access import CANNOT_POST, GUEST_JOINED, MUST_NOT_POST, requester_may_read
@@ -7,22 +11,59 @@ from cordbot.slack.api import Rejected
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.kinds import KINDS
 from cordbot.slack.notices import Whereabouts
-from cordbot.slack.people import is_user_id
+from cordbot.slack.people import is_dm, is_user_id
 from cordbot.slack.schedules import firing
 from cordbot.slack.views import replies
+from cordbot.slack.views.blocks import Ref
 from cordbot.store import outbox, schedules
+from cordbot.store.database import Transaction
 from cordbot.store.outbox import Outgoing, Row
 from cordbot.tree.model import Place
+from cordbot.tree.tree import Tree
 
 THREAD_GONE = "thread_not_found"
 REASONS = CANNOT_POST | MUST_NOT_POST | {THREAD_GONE: "The message that began its thread was deleted."}
 
 
-async def move_run(bot: Bot, row: Row, code: str, lost: Place | None) -> bool:
-    """`lost` is where the row was refused. False if moving would not help."""
+async def reroute(bot: Bot, rows: Sequence[Row], code: str, lost: Place | None) -> bool:
+    """`lost` is where the rows were refused. False if they can neither move nor wait."""
+    row = rows[0]
     if code not in REASONS or row.run_id is None or is_user_id(row.channel):
         return False
     tree = await bot.engine.view(row.run_id)
+    # Who was there a minute ago is no proof of who may read the run now.
+    bot.people.forget(row.channel)
+    if is_dm(row.channel) or await _cord_can_see(bot, row.channel):
+        return await _move(bot, row, tree, code, lost)
+    await bot.database.write(partial(_wait_for_invitation, rows, tree))
+    return True
+
+
+async def _cord_can_see(bot: Bot, channel: str) -> bool:
+    try:
+        return bool(await bot.people.channel(channel, fresh=True))
+    except Rejected:
+        return False
+
+
+def _wait_for_invitation(rows: Sequence[Row], tree: Tree, transaction: Transaction) -> None:
+    """Cord cannot tell whether the requester is still there, so they get nothing but their own words."""
+    row, run = rows[0], tree.run
+    outbox.park(transaction, rows)
+    if tree.finished and row.message_ts:
+        return  # Nobody needs to hear of an edit to what is over.
+    told = replies.shut_out(row.channel, None if tree.finished else Ref(run.id), _unseen_goal(row, tree))
+    for number, message in enumerate(told):
+        key = f"{run.id}:shut-out:{number}"
+        outbox.queue(transaction, Outgoing(key, run.requester.id, "text", run.id, payload=asdict(message)))
+
+
+def _unseen_goal(row: Row, tree: Tree) -> str:
+    """The card shortens a long goal, and its author may have no other copy."""
+    return tree.root.goal if row.kind == "card" and not row.sent_revision else ""
+
+
+async def _move(bot: Bot, row: Row, tree: Tree, code: str, lost: Place | None) -> bool:
     requester = tree.run.requester.id
     try:
         if not await requester_may_read(bot, tree.run):
@@ -40,11 +81,8 @@ async def move_run(bot: Bot, row: Row, code: str, lost: Place | None) -> bool:
         tree.change_run(place=Place(dm))
         editable = [name for name, kind in KINDS.items() if kind.editable]
         outbox.move(transaction, tree.run.id, row.channel, dm, editable)
-        # The card shortens a long goal, and its author may have no other copy.
-        unseen = tree.root.goal if row.kind == "card" and not row.sent_revision else ""
-        notices.tell_within(
-            transaction, Whereabouts(requester), *replies.moved(row.channel, REASONS[code], unseen)
-        )
+        told = replies.moved(row.channel, REASONS[code], _unseen_goal(row, tree))
+        notices.tell_within(transaction, Whereabouts(requester), *told)
         if code not in (THREAD_GONE, GUEST_JOINED):  # Those do not hinder its next run.
             for schedule in schedules.last_run_as(command.connection, row.channel, tree.run.id):
                 firing.pause(bot, schedule, REASONS[code], transaction)
@@ -53,7 +91,7 @@ async def move_run(bot: Bot, row: Row, code: str, lost: Place | None) -> bool:
                 key = f"{tree.run.id}:audience:{dm}:{node.id}:{node.epoch}"
                 outbox.queue(transaction, Outgoing(key, dm, "audience", tree.run.id, node.id, node.epoch))
 
-    await bot.engine.command(row.run_id, move)
+    await bot.engine.command(tree.run.id, move)
     return True
 
 

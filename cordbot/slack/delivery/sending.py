@@ -50,7 +50,7 @@ async def send(bot: Bot, rows: Sequence[Row]) -> None:
     except Rejected as refusal:
         if refusal.code in _UNEDITABLE and rows[0].message_ts:
             await bot.database.write(lambda transaction: outbox.post_afresh(transaction, rows[0]))
-        elif not await rerouting.move_run(bot, rows[0], refusal.code, sending.place):
+        elif not await rerouting.reroute(bot, rows, refusal.code, sending.place):
             log.error(
                 "message cannot be delivered", run=rows[0].run_id, kind=rows[0].kind, error=str(refusal)
             )

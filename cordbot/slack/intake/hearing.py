@@ -6,9 +6,10 @@ from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
 from cordbot.slack.people import is_dm
 from cordbot.slack.requests import Request, attachments, receive
-from cordbot.store import runs
+from cordbot.store import outbox, runs
 
 _WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast")
+_JOINED = ("channel_join", "group_join")
 
 
 def _is_a_persons(message: Json) -> bool:
@@ -21,6 +22,8 @@ def is_addressed(bot: Bot, channel: str, message: Json) -> bool:
 
 
 async def hear(bot: Bot, channel: str, message: Json) -> None:
+    if message.get("subtype") in _JOINED and message.get("user") == bot.installation.user:
+        await bot.database.write(lambda transaction: outbox.unpark(transaction, channel))
     if not _is_a_persons(message):
         return
     ts, text = message["ts"], message.get("text", "")

@@ -13,10 +13,13 @@ from cordbot.tree.tree import Tree
 
 def _steering(rule: Callable[[Tree, Person], None], done: str) -> ClickListener:
     async def listener(click: Click) -> None:
-        await click.readable(click.ref)
+        run = (await click.tree(click.ref)).run
+        if click.who.id != run.requester.id:  # They can stop spending even where they can no longer read.
+            await click.readable(click.ref)
         await click.bot.engine.change(click.ref.run, rule, click.who.person)
-        # The card shows it by itself, but a private list is never redrawn.
-        if click.body.get("container", {}).get("is_ephemeral"):
+        # The card shows it by itself, but a private list or a notice elsewhere is never redrawn.
+        is_elsewhere = run.place and click.channel not in (None, run.place.channel)
+        if is_elsewhere or click.body.get("container", {}).get("is_ephemeral"):
             await click.tell(done)
 
     return listener

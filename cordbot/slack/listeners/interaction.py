@@ -84,7 +84,7 @@ class Interaction:
 
     async def readable(self, ref: Ref) -> tuple[Tree, Node]:
         """The node, if this person may read its whole run."""
-        tree = await self._run(ref)
+        tree = await self.tree(ref)
         allowed = await promptly(self.bot, access.may_read(self.bot, self.who, tree.run, self.channel))
         if not allowed:
             raise Refused(
@@ -95,14 +95,14 @@ class Interaction:
     async def question(self, ref: Ref) -> tuple[Tree, Node, str | None]:
         """Also the text that was sent to this person privately, if that is all they may see of the run."""
         private = await access.sent_privately(self.bot, self.who.id, ref.run, ref.node, ref.epoch)
-        tree = await self._run(ref) if private else (await self.readable(ref))[0]
+        tree = await self.tree(ref) if private else (await self.readable(ref))[0]
         node = _node(tree, ref)
         access.check_guest_is_named(self.who, node)
         return tree, node, private
 
     async def answered(self, ref: Ref) -> Node:
         """For an answer that is in hand. Someone asked by name needs no look-up, so Slack cannot lose it."""
-        tree = await self._run(ref)
+        tree = await self.tree(ref)
         return tree[ref.node] if self.is_asked_by_name(tree, ref) else (await self.question(ref))[1]
 
     def is_asked_by_name(self, tree: Tree, ref: Ref) -> bool:
@@ -110,7 +110,7 @@ class Interaction:
         assignees = node.question.assignees if node and node.question and tree.run.owner == OWNER else ()
         return any(person.id == self.who.id for person in assignees)
 
-    async def _run(self, ref: Ref) -> Tree:
+    async def tree(self, ref: Ref) -> Tree:
         tree = await self.bot.engine.view(ref.run)
         if tree.run.owner != OWNER:
             raise Refused(NOT_OURS)

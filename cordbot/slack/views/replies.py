@@ -106,6 +106,16 @@ def moved(channel: str, why: str, goal: str) -> list[Message]:
     )
 
 
+def shut_out(channel: str, live_run: Ref | None, goal: str) -> list[Message]:
+    first, *rest = _with_text_back(
+        f"⚠️ Cord is no longer in <#{channel}>, so it cannot tell who may read your run there. "
+        "Nothing is lost: its messages follow as soon as someone there types `/invite @Cord`.",
+        goal,
+    )
+    stop = [actions(stop_button(live_run))] if live_run else []
+    return [Message(first.text, [*first.blocks, *stop]), *rest]
+
+
 def goal_offer(reply_key: str) -> Message:
     """For a reply to one of Cord's DMs, from someone who owes no answer that can be typed."""
     text = "Nothing is waiting for a typed answer from you. Was that a new goal?"
