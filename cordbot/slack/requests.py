@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from cordbot.slack import notices
-from cordbot.slack.api import Json
+from cordbot.slack.api import Json, Rejected
 from cordbot.slack.bot import Bot
 from cordbot.slack.notices import Whereabouts
-from cordbot.slack.people import Member
+from cordbot.slack.people import Member, is_dm
 from cordbot.slack.views.blocks import Message
 from cordbot.store import inbox, runs
 from cordbot.store.database import Transaction
@@ -16,7 +16,11 @@ from cordbot.store.inbox import Item
 from cordbot.store.runs import Summary
 from cordbot.tree.model import Refused
 
-_FILE_FIELDS = ("id", "name", "mimetype", "size", "url_private", "file_access")
+_FILE_FIELDS = (
+    *("id", "name", "title", "mimetype", "size", "url_private", "file_access", "mode", "is_external"),
+    *("list_csv_download_url", "transcription", "vtt", "borrowed", "forwarded_from"),
+    *("plain_text", "subject", "from", "to", "cc", "attachments"),  # An e-mail.
+)
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,16 @@ class Request:
     response_url: str | None = None
     # Whatever else its kind needs, such as a budget or the question that it answers.
     fields: dict[str, Any] = field(default_factory=dict)
+    # Slack's `attachments`: pasted tables, forwards and previews.
+    attachments: list[Json] = field(default_factory=list)
 
     @classmethod
     def of(cls, item: Item) -> Self:
         return cls(**item.payload)
+
+    @property
+    def has_material(self) -> bool:
+        return bool(self.files or self.attachments)
 
     def whereabouts(self, at: float) -> Whereabouts:
         if not self.encoded:
@@ -77,8 +87,17 @@ class Task:
         return member
 
     async def conversation(self) -> str:
-        """Where the work is wanted. A form that names no channel means its author's DM."""
-        return self.request.channel or await self.bot.people.dm(self.request.user)
+        """Where the work is wanted. A form that names no channel means its author's DM.
+
+        So does a DM between people, since Cord cannot be invited to one.
+        """
+        channel = self.request.channel
+        if channel and not self.request.ts and (is_dm(channel) or self.request.fields.get("group_dm")):
+            try:
+                await self.bot.people.channel(channel)
+            except Rejected:
+                channel = None
+        return channel or await self.bot.people.dm(self.request.user)
 
     async def runs_in_thread(self) -> list[Summary]:
         """Newest first."""
