@@ -52,5 +52,10 @@ async def delete(run: RunId) -> None:
 
     logs.configure(logging.ERROR)
     async with open_engine(load_settings(), Clock(), shared=True) as (engine, _):
-        await delete_run(engine, run)
+        heirs = await delete_run(engine, run)
     typer.echo(f"Deleted run {run}.")
+    if heirs:
+        typer.echo(
+            f"Also erased what these later runs were given of it: {', '.join(heirs)}. "
+            "Their own results stay, and may repeat some of it in other words. Delete them if that matters."
+        )

@@ -1,52 +1,103 @@
 """Deleting runs with all their data: on request, or some days after they end."""
 
+import math
+import re
 from functools import partial
 
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import select
 
-from cordbot.engine.engine import Engine
+from cordbot.engine.engine import Command, Engine
 from cordbot.engine.timers import TimerSource
+from cordbot.store import conversations, files, inbox, runs, schedules, tables, trees
 from cordbot.store.database import Transaction
-from cordbot.store.tables import runs
-from cordbot.tree import controls
+from cordbot.tree import controls, erasing
 from cordbot.tree.budget import DAY
 from cordbot.tree.model import Person
+from cordbot.tree.tree import Tree
 
 OPERATOR = Person("operator", "An operator", admin=True)
 SWEEP_SECONDS = 3600
 RUNS_AT_ONCE = 20
+# A background that is too long for a message is kept in files with these names.
+_BACKGROUND_FILE = re.compile(r"(earlier-work|thread)( \(\d+\))*\.txt")
 
 
-async def delete_run(engine: Engine, run_id: str) -> None:
-    """What the run spent stays in the daily totals."""
+async def delete_run(engine: Engine, run_id: str) -> list[str]:
+    """Returns the later runs that lose what they were given of it. Its cost stays in the daily totals."""
 
-    def stop_and_delete(transaction: Transaction) -> None:
-        if not engine.command_within(transaction, run_id, lambda command: command.tree.finished):
-            engine.command_within(transaction, run_id, lambda command: controls.stop(command.tree, OPERATOR))
-        _delete(runs.c.id == run_id, transaction)
+    def stop(command: Command) -> None:
+        if not command.tree.finished:
+            controls.stop(command.tree, OPERATOR)
 
-    await engine.database.write(stop_and_delete)
+    def erase_inherited(command: Command) -> None:
+        connection, run = command.connection, command.tree.run
+        inherited = files.copied(connection, run_id, run.id) | set(
+            filter(_BACKGROUND_FILE.fullmatch, run.files)
+        )
+        erasing.erase_inherited(command.tree, inherited)
+        files.keep_only(connection, run.id, command.tree.run.files)
+        conversations.erase(connection, run.id)
+
+    def delete(transaction: Transaction) -> list[str]:
+        engine.command_within(transaction, run_id, stop)
+        tree = trees.newer(transaction.connection, run_id, 0).onto(None).tree
+        heirs = _built_on(transaction, tree)
+        for heir in heirs:
+            engine.command_within(transaction, heir, erase_inherited)
+        _delete(transaction, tree)
+        return heirs
+
+    return await engine.database.write(delete)
 
 
 def retention(engine: Engine, days: float) -> TimerSource:
     """Deletes each finished run once nothing has happened in it for `days`."""
     next_sweep = 0.0
 
+    def delete_some(before: float, transaction: Transaction) -> int:
+        run = tables.runs.c
+        old = select(run.id).where(run.finished, run.updated_at < before).limit(RUNS_AT_ONCE)
+        # The lock spares a run that is being reopened at this moment.
+        expired = transaction.connection.scalars(old.with_for_update(skip_locked=True)).all()
+        for run_id in expired:
+            _delete(transaction, trees.newer(transaction.connection, run_id, 0).onto(None).tree)
+        return len(expired)
+
     async def sweep(now: float) -> float:
         nonlocal next_sweep
         if now >= next_sweep:
-            old = select(runs.c.id).where(runs.c.finished, runs.c.updated_at < now - days * DAY)
-            # The lock spares a run that is being reopened at this moment.
-            some = runs.c.id.in_(old.limit(RUNS_AT_ONCE).with_for_update(skip_locked=True))
-            deleted = await engine.database.write(partial(_delete, some))
+            deleted = await engine.database.write(partial(delete_some, now - days * DAY))
             next_sweep = now if deleted == RUNS_AT_ONCE else now + SWEEP_SECONDS
         return next_sweep
 
     return sweep
 
 
-def _delete(which: ColumnElement[bool], transaction: Transaction) -> int:
-    deleted = transaction.connection.scalars(delete(runs).where(which).returning(runs.c.id)).all()
-    for run_id in deleted:
-        transaction.signal("runs", run_id)
-    return len(deleted)
+def _built_on(transaction: Transaction, tree: Tree) -> list[str]:
+    """Its follow-ups, and its schedule's next runs up to the first that had a result of its own."""
+    connection, run = transaction.connection, tree.run
+    heirs = [each for place in run.places for each in runs.ever_in(connection, place, run.created_at)]
+    for later in schedules.runs_after(connection, run.id):
+        heirs.append(later)
+        if trees.newer(connection, later, 0).onto(None).tree.root.result:
+            break
+    return list(dict.fromkeys(heirs))
+
+
+def _delete(transaction: Transaction, tree: Tree) -> None:
+    run, ended = tree.run, tree.root.ended_at or math.inf
+    asked = {person.id for node in tree.nodes.values() if node.question for person in node.question.assignees}
+    threads = {inbox.thread_lane(place.channel, place.thread) for place in run.places if place.thread}
+    # A question can be answered in a DM too, and nothing says which run such a reply was meant for.
+    replies = [
+        item.key
+        for item in inbox.all_kept(transaction.connection, run.created_at)
+        if item.lane in threads
+        or (
+            item.payload["user"] in asked
+            and item.payload["fields"].get("direct")
+            and item.received_at <= ended
+        )
+    ]
+    inbox.forget(transaction, replies)
+    runs.remove(transaction, run.id)

@@ -63,7 +63,7 @@ def attachments(files: list[Json] | None) -> list[Json]:
 
 async def receive(bot: Bot, kind: str, key: str, request: Request) -> None:
     """Commit it. `kind` names its handler in `worker.HANDLERS`; a second one with this `key` is ignored."""
-    lane = f"{request.channel}:{request.thread or request.ts}" if request.ts else key
+    lane = inbox.thread_lane(request.channel, request.thread or request.ts) if request.ts else key
     item = Item(key, lane, kind, asdict(request), bot.clock.now())
     await bot.database.write(lambda transaction: inbox.add(transaction, item))
 

@@ -40,6 +40,10 @@ def append(connection: Connection, run_id: str, node: Node, position: int, added
     _append(connection, *[where | {"position": at, "body": body} for at, body in enumerate(bodies, position)])
 
 
+def erase(connection: Connection, run_id: str) -> None:
+    connection.execute(messages.delete().where(messages.c.run_id == run_id))
+
+
 def save_prefix(connection: Connection, digest: str, body: str) -> None:
     _add_prefix(connection, {"hash": digest, "body": body})
 

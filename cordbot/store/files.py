@@ -63,6 +63,18 @@ def keep_shown(connection: Connection, run_id: str, file: File) -> str:
     return key
 
 
+def copied(connection: Connection, from_run: str, to_run: str) -> set[str]:
+    """The names of the files that both runs have, with the same content."""
+    original = files.alias()
+    same = (original.c.name == files.c.name) & (original.c.data == files.c.data)
+    query = select(files.c.name).join(original, same).where(original.c.run_id == from_run)
+    return set(connection.scalars(query.where(files.c.run_id == to_run)))
+
+
+def keep_only(connection: Connection, run_id: str, names: Collection[str]) -> None:
+    connection.execute(files.delete().where(files.c.run_id == run_id, files.c.name.not_in(names)))
+
+
 def load(connection: Connection, run_id: str, name: str) -> File | None:
     query = select(files.c.media_type, files.c.data).where(files.c.run_id == run_id, files.c.name == name)
     row = connection.execute(query).first()

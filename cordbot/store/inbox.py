@@ -1,5 +1,6 @@
 """Requests from chat, committed before they are acknowledged and carried out afterwards."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -27,6 +28,13 @@ class Item:
     received_at: float
 
 
+_ITEM = [inbox.c[field.name] for field in fields(Item)]
+
+
+def thread_lane(channel: str | None, thread: str) -> str:
+    return f"{channel}:{thread}"
+
+
 def add(transaction: Transaction, item: Item) -> None:
     _add(transaction.connection, vars(item) | {"done": False})
     transaction.signal("inbox", item.lane)
@@ -37,7 +45,7 @@ def pending_lanes(connection: Connection) -> list[str]:
 
 
 def first_in(connection: Connection, lane: str) -> Item | None:
-    query = select(*(inbox.c[field.name] for field in fields(Item))).where(_PENDING, inbox.c.lane == lane)
+    query = select(*_ITEM).where(_PENDING, inbox.c.lane == lane)
     row = connection.execute(query.order_by(inbox.c.id).limit(1)).first()
     return Item(*row) if row else None
 
@@ -60,6 +68,17 @@ def mark_heard(transaction: Transaction, at: float) -> None:
 
 def last_heard(connection: Connection) -> float | None:
     return connection.scalars(select(inbox.c.received_at).where(inbox.c.key == _HEARD)).first()
+
+
+def all_kept(connection: Connection, since: float) -> list[Item]:
+    """The finished items that still have their payload."""
+    query = select(*_ITEM).where(inbox.c.done, inbox.c.received_at >= since, inbox.c.key != _HEARD)
+    return [Item(*row) for row in connection.execute(query.where(inbox.c.payload.is_not(None)))]
+
+
+def forget(transaction: Transaction, keys: Sequence[str]) -> None:
+    """Their keys stay, so that a repeated delivery still counts once."""
+    transaction.connection.execute(update(inbox).where(inbox.c.key.in_(keys)).values(payload=None))
 
 
 def kept(connection: Connection, key: str) -> dict[str, Any] | None:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, fields
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from pydantic_core import to_json
+from sqlalchemy import ColumnElement, Connection, delete, func, select
 
+from cordbot.store.database import Transaction
 from cordbot.store.tables import nodes, runs
-from cordbot.tree.model import Job
+from cordbot.tree.model import Job, Place
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,17 @@ def live(connection: Connection, owner: str) -> list[Summary]:
 
 def in_thread(connection: Connection, channel: str, thread: str) -> list[Summary]:
     return newest(connection, runs.c.channel == channel, runs.c.thread == thread)
+
+
+def ever_in(connection: Connection, place: Place, after: float) -> list[str]:
+    """The later runs of that thread, with those that have moved out of it."""
+    stored = runs.c.state.contains(to_json(place).decode(), autoescape=True)
+    return [run.id for run in newest(connection, runs.c.created_at > after, stored)] if place.thread else []
+
+
+def remove(transaction: Transaction, run_id: str) -> None:
+    transaction.connection.execute(delete(runs).where(runs.c.id == run_id))
+    transaction.signal("runs", run_id)
 
 
 def with_id(connection: Connection, owner: str, run_id: str) -> list[Summary]:

@@ -62,6 +62,19 @@ def started(connection: Connection, run_id: str) -> bool:
     return (connection.scalar(select(runs.c.origin).where(runs.c.id == run_id)) or "").startswith(ORIGIN)
 
 
+def runs_after(connection: Connection, run_id: str) -> list[str]:
+    """The later runs of the schedule that started this one, if any did, oldest first."""
+    origin, began = connection.execute(
+        select(runs.c.origin, runs.c.created_at).where(runs.c.id == run_id)
+    ).one()
+    if not (origin or "").startswith(ORIGIN):
+        return []
+    same = runs.c.origin.startswith(origin.rpartition(":")[0] + ":")
+    return list(
+        connection.scalars(select(runs.c.id).where(same, runs.c.created_at > began).order_by("created_at"))
+    )
+
+
 def listed(connection: Connection, owner: str, channel: str | None = None) -> list[Schedule]:
     """That person's, and that channel's."""
     return _where(connection, (schedules.c.owner == owner) | (schedules.c.channel == channel))

@@ -321,6 +321,8 @@ class Run:
     created_at: float
     limits: Limits
     place: Place | None = None
+    # Where it reported before it had to move.
+    moved_from: tuple[Place, ...] = ()
     timezone: str = "UTC"
     instructions: str = ""
     mentioned: tuple[Person, ...] = ()
@@ -337,6 +339,10 @@ class Run:
     beyond_daily_until: float = 0
     wrapping_up: bool = False
     tickets: int = 0
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        return (*self.moved_from, self.place) if self.place else ()
 
 
 @dataclass(frozen=True)

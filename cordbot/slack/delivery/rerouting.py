@@ -78,7 +78,7 @@ async def _move(bot: Bot, row: Row, tree: Tree, code: str, lost: Place | None) -
         tree, transaction = command.tree, command.transaction
         if tree.run.place != lost:
             return  # Another of its messages has moved it meanwhile.
-        tree.change_run(place=Place(dm))
+        tree.change_run(place=Place(dm), moved_from=tree.run.places)
         editable = [name for name, kind in KINDS.items() if kind.editable]
         outbox.move(transaction, tree.run.id, row.channel, dm, editable)
         told = replies.moved(row.channel, REASONS[code], _unseen_goal(row, tree))
