@@ -1,5 +1,6 @@
 """Everything that one person can see, as JSON for the page."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -73,14 +74,18 @@ class Screens:
         place = {"ts": message.ts, "channel": message.channel, "thread": message.thread_ts}
         if message.deleted:
             return place | {"deleted": True}
+        is_app = self.slack.users[message.user].bot
         return place | {
             "user": message.user,
             "broadcast": message.broadcast,
             "ephemeral": bool(message.only_for),
             "text": [] if message.blocks else markup.mrkdwn(message.text),
+            "app": is_app,
+            "edited": bool(message.edits) and not is_app,
             "files": [
                 {"id": file.id, "name": file.name, "size": len(file.content)} for file in message.files
             ],
+            "attachments": [_attachment(each) for each in message.attachments],
             **_surface(user, message),
         }
 
@@ -96,6 +101,30 @@ def _surface(user: User, surface: Surface) -> Json:
         if control.type not in ("button", "overflow"):
             values[control.key[0]][control.key[1]] = entries.current(surface, user, control)
     return {"blocks": _drawn(surface.blocks), "values": values}
+
+
+def _attachment(given: Json) -> Json:
+    forwarded = [block for each in given.get("message_blocks", []) for block in each["message"]["blocks"]]
+    blocks = given.get("blocks", forwarded)
+    texts = {part: given.get(part, "") for part in ("pretext", "title", "text", "footer")}
+    if forwarded:
+        texts["text"] = ""
+    if given.get("is_share"):
+        texts["footer"] = f"Posted in <#{given['channel_id']}> · <{given['from_url']}|View message>"
+    colour = given.get("color", "")
+    return {part: markup.mrkdwn(text) if text else [] for part, text in texts.items()} | {
+        "author": given.get("author_name"),
+        "titleLink": given.get("title_link"),
+        "colour": f"#{colour}" if re.fullmatch(r"[0-9a-fA-F]{6}", colour) else colour,
+        # A pasted table has no bar beside it.
+        "bare": [block["type"] for block in given.get("blocks", [])] == ["table"],
+        "fields": [
+            each | {"value": markup.mrkdwn(each.get("value", ""))} for each in given.get("fields", [])
+        ],
+        "blocks": _drawn(blocks),
+        "files": [each for each in given.get("files", []) if "name" in each],
+        "attachments": [_attachment(each) for each in given.get("attachments", [])],
+    }
 
 
 def _drawn(value: Any) -> Any:

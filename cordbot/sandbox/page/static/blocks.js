@@ -2,7 +2,7 @@
 
 import { control, picture } from "./controls.js";
 import { h } from "./dom.js";
-import { link, mention, table, text } from "./text.js";
+import { date, link, mention, table, text } from "./text.js";
 
 const BLOCKS = {
   section: (block, surface) => [
@@ -27,8 +27,7 @@ const BLOCKS = {
     surface.errors?.[block.block_id] && h("small.error", { role: "alert" }, surface.errors[block.block_id]),
   ],
   rich_text: richText,
-  table: (block) =>
-    table(block.rows.map((row, at) => h("tr", {}, row.map((cell) => h(at ? "td" : "th", {}, richText(cell)))))),
+  table: tableBlock,
 };
 
 export function blocks(surface) {
@@ -38,16 +37,45 @@ export function blocks(surface) {
   );
 }
 
+function tableBlock({ rows, column_settings: columns }) {
+  const cell = (tag) => (content, at) => {
+    const { align, is_wrapped: isWrapped } = columns?.[at] ?? {};
+    return h(isWrapped ? tag : `${tag}.unwrapped`, { class: align }, content && richText(content));
+  };
+  return table(rows.map((row, at) => h("tr", {}, row.map(cell(at ? "td" : "th")))));
+}
+
 const CONTAINERS = { rich_text_quote: "blockquote", rich_text_preformatted: "pre" };
-const STYLES = { bold: "strong", italic: "em", strike: "s", code: "code" };
+const STYLES = { bold: "strong", italic: "em", strike: "s", underline: "u", code: "code" };
+const MARKER_KINDS = 3;
 
 function richText(part) {
-  if (part.type === "rich_text_list") {
-    return h(part.style === "ordered" ? "ol" : "ul", {}, part.elements.map((each) => h("li", {}, richText(each))));
-  }
-  if (part.elements) return h(`${CONTAINERS[part.type] ?? "div"}.words`, {}, part.elements.map(richText));
+  if (!part.elements) return styled(part);
+  const drawn = part.type === "rich_text_list"
+    ? list(part)
+    : h(`${CONTAINERS[part.type] ?? "div"}.words`, {}, part.elements.map(richText));
+  return part.border && part.type !== "rich_text_quote" ? h("blockquote", {}, drawn) : drawn;
+}
+
+// Slack nests no lists: each stands alone, with its depth and the count of the items before it.
+function list({ style, indent = 0, offset = 0, elements }) {
+  const props = {
+    class: `depth-${indent % MARKER_KINDS}`,
+    start: style === "ordered" && offset + 1,
+    after: (node) => node.style.setProperty("--indent", indent),
+  };
+  return h(style === "ordered" ? "ol" : "ul", props, elements.map((each) => h("li", {}, richText(each))));
+}
+
+function styled(part) {
+  const wrap = (inner, [style, tag]) => (part.style?.[style] ? h(tag, {}, inner) : inner);
+  return Object.entries(STYLES).reduce(wrap, inline(part));
+}
+
+function inline(part) {
   const mentioned = part.user_id ?? part.usergroup_id ?? part.channel_id ?? part.range;
   if (mentioned) return mention(mentioned);
-  const shown = part.nodes ? text(part) : part.url ? link(part.url, part.text ?? part.url) : (part.text ?? part.fallback);
-  return Object.entries(STYLES).reduce((inner, [style, tag]) => (part.style?.[style] ? h(tag, {}, inner) : inner), shown);
+  if (part.nodes) return text(part);
+  if (part.type === "date") return date(part.timestamp, part.format) ?? part.fallback;
+  return part.url ? link(part.url, part.text || part.url) : (part.text ?? part.value);
 }

@@ -3,15 +3,16 @@
 import { blocks } from "./blocks.js";
 import { h } from "./dom.js";
 import { act, go, set, store, url } from "./store.js";
-import { clockTime, dayOf, format, nearDay, rich } from "./text.js";
+import { clockTime, dayOf, format, link, nearDay, rich } from "./text.js";
 
 const SAME_BREATH = 300;
 const COLOURS = 6;
+const COLOUR_NAMES = new Map([["good", "#2eb886"], ["warning", "#daa038"], ["danger", "#a30200"]]);
 
 export function avatar(id) {
   const { bot, people, names } = store.screen;
   if (id === bot) return h("img.avatar", { src: "/static/cord.svg", alt: "" });
-  const colour = people.findIndex((person) => person.id === id) % COLOURS;
+  const colour = (people.findIndex((person) => person.id === id) + COLOURS) % COLOURS;
   return h(`span.avatar.colour-${colour}`, { "aria-hidden": "true" }, names[id]?.[0].toUpperCase());
 }
 
@@ -38,7 +39,7 @@ function day(seconds) {
 }
 
 function article(message, replies, follows, inThread) {
-  const { names, bot } = store.screen;
+  const { names } = store.screen;
   const body = message.deleted
     ? h("div.quiet", {}, "This message was deleted.")
     : [
@@ -46,11 +47,13 @@ function article(message, replies, follows, inThread) {
           "header",
           {},
           h("strong", {}, names[message.user]),
-          message.user === bot && h("span.app", {}, "APP"),
+          message.app && h("span.app", {}, "APP"),
           h("time", {}, clockTime(message.ts)),
+          message.edited && h("small", {}, "(edited)"),
         ),
         h("div.body", {}, message.text.length > 0 && h("div.words", {}, rich(message.text)), blocks(message)),
         message.files.map(file),
+        message.attachments.map(attachment),
       ];
   return h(
     "article.message",
@@ -72,6 +75,28 @@ function article(message, replies, follows, inThread) {
 function revealOnce(node) {
   if (!node.revealed) node.scrollIntoView({ block: "nearest" });
   node.revealed = true;
+}
+
+// A forward, a pasted table, a link's preview or an app's card.
+function attachment(shown) {
+  const { pretext, author, title, titleLink, text, fields, footer, colour, bare } = shown;
+  const field = ({ title, value, short }) =>
+    h("div.words", { class: !short && "long" }, h("div", {}, h("strong", {}, title)), rich(value));
+  return [
+    pretext.length > 0 && h("div.words", {}, rich(pretext)),
+    h(
+      "div.body",
+      { class: !bare && "attachment", after: ({ style }) => (style.borderColor = COLOUR_NAMES.get(colour) ?? colour) },
+      author && h("div", {}, h("strong", {}, author)),
+      title.length > 0 && h("div.words", {}, h("strong", {}, link(titleLink, rich(title)))),
+      text.length > 0 && h("div.words", {}, rich(text)),
+      fields.length > 0 && h("div.fields", {}, fields.map(field)),
+      blocks({ blocks: shown.blocks, values: {} }),
+      shown.files.map(file),
+      shown.attachments.map(attachment),
+      footer.length > 0 && h("small", {}, rich(footer)),
+    ),
+  ];
 }
 
 function file({ id, name, size }) {

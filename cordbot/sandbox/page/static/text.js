@@ -59,7 +59,7 @@ function ago(seconds) {
 }
 
 // Nothing if the format has a token that Slack does not know, so that the fallback text shows.
-function date(seconds, pattern) {
+export function date(seconds, pattern) {
   if (Number.isNaN(new Date(seconds * 1000).getTime())) return null;
   const tokens = {
     date_num: dayOf(seconds),
