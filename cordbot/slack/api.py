@@ -21,7 +21,14 @@ PAGE = 999
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 # An admin can put these right, so whatever meets them waits.
 BAD_TOKEN = {"not_authed", "invalid_auth", "token_revoked", "token_expired", "account_inactive"}
-_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited"}
+# Slack also says this with status 200, and then names no time to wait.
+_THROTTLED = {"ratelimited", "rate_limited"}
+DEFAULT_PAUSE_SECONDS = 30
+_TRANSIENT = {
+    *("internal_error", "fatal_error", "service_unavailable", "request_timeout"),
+    *("org_login_required", "team_added_to_org", "external_channel_migrating"),
+    *("update_failed", "fetch_members_failed"),
+}
 
 
 class SlackFailure(Exception):
@@ -60,12 +67,13 @@ class Api:
             raise Unavailable(method, type(error).__name__) from None
         except SlackApiError as error:
             status, data = getattr(error.response, "status_code", 500), getattr(error.response, "data", None)
-            if status == 429:
-                self.pacer.hold(limits[-1], float(error.response.headers.get("Retry-After", 30)))
-                raise Throttled(method, "ratelimited") from None
             code = data.get("error") if isinstance(data, dict) else None
+            if status == 429 or code in _THROTTLED:
+                pause = error.response.headers.get("Retry-After", DEFAULT_PAUSE_SECONDS)
+                self.pacer.hold(limits[-1], float(pause))
+                raise Throttled(method, "ratelimited") from None
             cannot_write = code == "missing_scope" and method == "chat.postMessage"
-            if code is None or status >= 500 or code in _PASSING | BAD_TOKEN or cannot_write:
+            if code is None or status >= 500 or code in _TRANSIENT | BAD_TOKEN or cannot_write:
                 raise Unavailable(method, code or f"HTTP {status}") from None
             raise Rejected(method, code) from None
 

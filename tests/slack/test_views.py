@@ -17,12 +17,11 @@ from cordbot.slack.views import (
     forms,
     handing_over,
     options,
-    prose,
     questions,
     replies,
     results,
-    text,
 )
+from cordbot.slack.views.text import only_those_in
 from cordbot.tree import controls
 from cordbot.tree.model import Answer, Decision, Event, Limits, Node, Person, Place, Question, Run, Source
 from cordbot.tree.settle import settle
@@ -61,10 +60,10 @@ def tree_of(*nodes, name="requester", root=None):
     return Tree(run, [root or Node(0, "goal", "Goal", status="waiting"), *nodes])
 
 
-def accepted(message, is_edit=False):
+def accepted(message, is_edit=False, peoples=frozenset()):
     message_blocks(message.blocks)
     assert content.mentions(message.text, message.blocks, {"@here": "!here"}, False) <= {"U1", "U2"}
-    assert not (is_edit and content.links(message.text, message.blocks))
+    assert not (is_edit and content.links(message.text, message.blocks) - peoples)
 
 
 def opened(view):
@@ -126,7 +125,8 @@ def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
     tree = tree_of(
         *done, *asks, name=words[:80], root=Node(0, "goal", words, status="complete", result=words)
     )
-    accepted(card.card(tree, True), is_edit=True)
+    peoples = only_those_in(words, words[:3000])
+    accepted(card.card(tree, True), is_edit=True, peoples=peoples)
     for message in (
         finals.message(tree),
         results.results(tree, done),
@@ -138,11 +138,11 @@ def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
     ):
         accepted(message)
     closed = replace(asks[0], status="stopped", reason=words)
-    accepted(questions.question_message(tree, closed, 2, is_edit=True), is_edit=True)
+    accepted(questions.question_message(tree, closed, 2, is_edit=True), is_edit=True, peoples=peoples)
     accepted(questions.withdrawn(closed, [Event("answered", 8, 0, 0, words, who)] * 12), is_edit=True)
     for node in asks:
         accepted(questions.question_message(tree, node, 1, is_edit=False))
-        accepted(questions.question_message(tree, node, 2, is_edit=True), is_edit=True)
+        accepted(questions.question_message(tree, node, 2, is_edit=True), is_edit=True, peoples=peoples)
         accepted(handing_over.private_question(tree, node, 0, "U2", words[:3000]))
         for view in (
             details.details(tree, node),
@@ -211,11 +211,11 @@ def test_every_page_of_a_long_result_fits_and_together_they_hold_all_of_it(writt
 def test_a_table_and_code_keep_their_form_on_later_pages():
     rows = "".join(f"|{n}|a remark that is too wide for the pane of a thread|\n" for n in range(1_000))
     table = opened(details.full_result(*with_result(f"|Row|Note|\n|-|-|\n{rows}"), 99))
-    assert "_Row:_ 999 · _Note:_ a remark" in table and "|" not in table
+    assert "*Row: 999*\nNote: a remark" in table and "|" not in table
     code = opened(
         details.full_result(*with_result("```\n" + "# **as is**\n\n" * 5_000 + "```\n\n**End**"), 99)
     )
-    assert code.count("# **as is**") == code.count("as is") > 0 and "```\n\n*End*" in code
+    assert code.count("# **as is**") == code.count("as is") > 0 and "\n*End*" in code
 
 
 def test_an_input_begins_on_the_same_page_as_its_title():
@@ -251,16 +251,10 @@ def test_an_answer_cannot_pass_for_someone_elses():
 @pytest.mark.parametrize(("lead", "indent"), [("", ""), ("- Run this:\n\n", "  ")])
 def test_long_code_is_split_without_losing_a_line_or_breaking_a_fence(lead, indent):
     lines = [f"if a{n} < b && c > d: pass" for n in range(2_000)]
-    pieces = prose.pieces(lead + "\n".join(indent + line for line in ["```python", *lines, "```"]))
-    assert all(len(piece) <= 3_000 and piece.count("```") == 2 for piece in pieces if "pass" in piece)
-    assert [line for line in text.unescape("\n".join(pieces)).splitlines() if "pass" in line] == lines
-
-
-def test_markdown_becomes_mrkdwn():
-    markdown = "# Plan\n\n**Bold** and *soft*, see [docs](https://d.example/?a=1&b=2).\n\n1. one\n   - deep"
-    assert prose.pieces(markdown) == [
-        "*Plan*\n\n*Bold* and _soft_, see <https://d.example/?a=1&amp;b=2|docs>.\n\n1. one\n    • deep"
-    ]
+    messages = results.in_parts(lead + "\n".join(indent + line for line in ["```python", *lines, "```"]))
+    blocks = [block for message in messages for block in message_blocks(message.blocks)]
+    boxes = [node for node in content.nodes(blocks) if node.get("type") == "rich_text_preformatted"]
+    assert [line for box in content.texts(boxes) for line in box["text"].splitlines()] == lines
 
 
 def test_an_outside_call_can_be_approved_only_where_its_arguments_are_shown_whole():
@@ -310,5 +304,5 @@ def test_a_redo_that_needs_confirming_names_whoever_wants_it_unless_that_is_its_
 
 def test_a_wide_table_of_short_rows_is_not_filled_up_with_empty_cells():
     table = "|a" * 500 + "|\n" + "|-" * 500 + "|\n" + "|x|\n" * 1_000
-    shown = "".join(prose.pieces(table))
+    shown = "".join(each["text"] for part in results.in_parts(table) for each in content.texts(part.blocks))
     assert shown.count("x") == 1_000 and len(shown) <= len(table)

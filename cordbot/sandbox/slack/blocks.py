@@ -2,6 +2,7 @@
 
 import copy
 import secrets
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,6 +16,8 @@ from .errors import Invalid
 from .rules import Rule, among, array, boolean, fail, integer, one_of, record, string, unchecked
 
 ALL_BLOCKS_TEXT_MAX_LENGTH = 13_200
+# Over all the tables of a message.
+TABLE_TEXT_MAX_LENGTH = 10_000
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
@@ -115,6 +118,44 @@ _IMAGE_ELEMENT = {"image": record(_ALT_TEXT, **_IMAGE)}
 _ANY_TEXT = _text(limit.TEXT_MAX_LENGTH, mrkdwn=True)
 _CONTEXT_ELEMENT = one_of({"mrkdwn": _ANY_TEXT, "plain_text": _ANY_TEXT, **_IMAGE_ELEMENT})
 
+_EMPHASIS = {"bold": boolean, "italic": boolean, "strike": boolean}
+_STYLE = record({}, **_EMPHASIS, code=boolean)
+_MENTION_STYLE = record({}, **_EMPHASIS, highlight=boolean, client_highlight=boolean, unlink=boolean)
+_WORDS = string(sys.maxsize)
+_SPANS = {
+    "text": record({"text": _WORDS}, style=_STYLE),
+    "link": record({"url": string(limit.BUTTON_URL_MAX_LENGTH)}, text=_WORDS, unsafe=boolean, style=_STYLE),
+}
+_INLINE = array(
+    one_of(
+        {
+            **_SPANS,
+            "user": record({"user_id": _ID}, style=_MENTION_STYLE),
+            "usergroup": record({"usergroup_id": _ID}, style=_MENTION_STYLE),
+            "channel": record({"channel_id": _ID}, style=_MENTION_STYLE),
+            "broadcast": record({"range": among(*content.BROADCASTS)}),
+            "emoji": record({"name": _ID}, unicode=_ID),
+        }
+    )
+)
+_BORDER = integer(0, limit.RICH_TEXT_LIST_BORDER_MAX)
+_RICH_SECTION = {"rich_text_section": record({"elements": _INLINE})}
+_RICH_ELEMENTS = {
+    **_RICH_SECTION,
+    # A list holds only sections. One inside another is the next element, indented.
+    "rich_text_list": record(
+        {"style": among("bullet", "ordered"), "elements": array(one_of(_RICH_SECTION))},
+        indent=integer(0, limit.RICH_TEXT_LIST_INDENT_MAX),
+        offset=integer(0),
+        border=_BORDER,
+    ),
+    "rich_text_quote": record({"elements": _INLINE}, border=_BORDER),
+    "rich_text_preformatted": record({"elements": array(one_of(_SPANS))}, border=_BORDER, language=_ID),
+}
+_RICH_TEXT = record({"elements": array(one_of(_RICH_ELEMENTS))}, block_id=_ID)
+_CELL = one_of({"raw_text": record({"text": _WORDS}), "rich_text": _RICH_TEXT})
+_COLUMN = record({}, align=among("left", "center", "right"), is_wrapped=boolean)
+
 # Kinds of block missing here are refused: passing them unchecked would hide mistakes.
 _BLOCKS = {
     "section": record(
@@ -143,11 +184,11 @@ _BLOCKS = {
         dispatch_action=boolean,
     ),
     "markdown": record({"text": string(limit.MARKDOWN_TEXT_MAX_LENGTH)}, block_id=_ID),
-    "rich_text": record({"elements": array(unchecked)}, block_id=_ID),
+    "rich_text": _RICH_TEXT,
     "table": record(
-        {"rows": array(array(unchecked, limit.TABLE_COLUMNS_MAX_ITEMS), limit.TABLE_ROWS_MAX_ITEMS)},
+        {"rows": array(array(_CELL, limit.TABLE_COLUMNS_MAX_ITEMS), limit.TABLE_ROWS_MAX_ITEMS)},
         block_id=_ID,
-        column_settings=array(unchecked, limit.TABLE_COLUMN_SETTINGS_MAX_ITEMS),
+        column_settings=array(_COLUMN, limit.TABLE_COLUMN_SETTINGS_MAX_ITEMS),
     ),
 }
 _VIEW_FIELDS = {
@@ -177,10 +218,17 @@ def message_blocks(blocks: Any) -> list[Json]:
     expanded = len(checked) - len(markdown) + sum(map(_expanded_count, markdown))
     if expanded > limit.MESSAGE_BLOCKS_MAX_ITEMS:
         fail("/blocks", f"markdown expands the message to {expanded} blocks")
-    length = sum(len(text["text"]) for text in content.texts(checked))
+    if _length([block for block in checked if block["type"] == "table"]) > TABLE_TEXT_MAX_LENGTH:
+        fail("/blocks", f"tables hold over {TABLE_TEXT_MAX_LENGTH} characters")
+    length = _length(checked)
     if length > ALL_BLOCKS_TEXT_MAX_LENGTH:
         raise Invalid("msg_blocks_too_long", f"{length} characters over all blocks")
     return checked
+
+
+def _length(blocks: list[Json]) -> int:
+    links = [node for node in content.nodes(blocks) if node.get("type") == "link"]
+    return sum(len(each.get("text", "") + each.get("url", "")) for each in (*content.texts(blocks), *links))
 
 
 def view_blocks(view: Any, surface: BlockSurface) -> list[Json]:
@@ -203,6 +251,8 @@ def _checked(blocks: Any, surface: BlockSurface, most: int) -> list[Json]:
         path = f"/blocks/{index}"
         if block["type"] == "section" and not ("text" in block or "fields" in block):
             fail(path, "must define `text` or `fields`")
+        if block["type"] == "table" and len({len(row) for row in block["rows"]}) > 1:
+            fail(path, "all rows must have the same number of cells")
         for element in content.elements(block):
             _check_element(element, surface, path)
         _name_uniquely(content.elements(block), "action_id", path)

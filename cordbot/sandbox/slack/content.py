@@ -15,6 +15,7 @@ _BARE_NAME = r"(?<![\w/])[@#]\w(?:[\w.-]*\w)?"
 _URL = r"https?://[^\s<>|)\]]*[^\s<>|)\].,;:!?*_`]"
 _TYPED = re.compile(rf"(?P<token>{_TOKEN.pattern})|(?P<url>{_URL})|(?P<name>{_BARE_NAME})|[&<>]")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+_MARKS = {"code": "`", "strike": "~", "italic": "_", "bold": "*"}
 _TEXT_TYPES = ("plain_text", "mrkdwn", "markdown", "text", "raw_text")
 
 
@@ -97,11 +98,46 @@ def shown(mrkdwn: str, name_of: NameOf) -> str:
 
 
 def visible_text(blocks: list[Json], name_of: NameOf) -> str:
-    found = texts(blocks, skip=("confirm", "initial_option", "initial_options"))
-    return "\n".join(
+    """Rich text is written with mrkdwn's marks, and a table as a line for each row."""
+    return "\n".join(line for block in blocks for line in _lines(block, name_of))
+
+
+def _lines(block: Json, name_of: NameOf) -> list[str]:
+    match block.get("type"):
+        case "rich_text":
+            return [line for element in block["elements"] for line in _rich_lines(element, name_of)]
+        case "table":
+            return [" | ".join(visible_text([cell or {}], name_of) for cell in row) for row in block["rows"]]
+    return [
         shown(text["text"], name_of) if text["type"] in ("mrkdwn", "markdown") else text["text"]
-        for text in found
-    )
+        for text in texts(block, skip=("confirm", "initial_option", "initial_options"))
+    ]
+
+
+def _rich_lines(element: Json, name_of: NameOf) -> list[str]:
+    if element["type"] == "rich_text_list":
+        indent, is_ordered = "    " * element.get("indent", 0), element["style"] == "ordered"
+        return [
+            f"{indent}{f'{number}.' if is_ordered else '•'} {_rich_lines(item, name_of)[0]}"
+            for number, item in enumerate(element["elements"], start=element.get("offset", 0) + 1)
+        ]
+    said = "".join(_span(span, name_of) for span in element["elements"])
+    return [f"> {line}" for line in said.split("\n")] if element["type"] == "rich_text_quote" else [said]
+
+
+def _span(span: Json, name_of: NameOf) -> str:
+    match span:
+        case {"user_id": named} | {"usergroup_id": named} | {"range": named}:
+            said = f"@{name_of(named)}"
+        case {"channel_id": named}:
+            said = f"#{name_of(named)}"
+        case {"type": "emoji"}:
+            said = f":{span['name']}:"
+        case _:
+            said = span.get("text") or span.get("url", "")
+    for style, mark in _MARKS.items():
+        said = f"{mark}{said}{mark}" if span.get("style", {}).get(style) else said
+    return said
 
 
 def _parsed(text: str, blocks: list[Json]) -> list[str]:
@@ -123,7 +159,14 @@ def mentions(text: str, blocks: list[Json], handles: Mapping[str, str], link_nam
 
 
 def links(text: str, blocks: list[Json]) -> set[str]:
-    written = {unescape(url) for source in _parsed(text, blocks) for url in re.findall(_URL, source)}
+    """What can be clicked, and so fetched. A bare address is no link in rich text, or with `verbatim`."""
+    exact = [t["text"] for t in texts(blocks) if t["type"] == "mrkdwn" and t.get("verbatim")]
+    loose = [
+        t["text"] for t in texts(blocks) if t["type"] in ("mrkdwn", "markdown") and not t.get("verbatim")
+    ]
+    targets = [token[1] for source in exact for token in _TOKEN.finditer(source) if token[1][0] not in "@#!"]
+    bare = [url for source in (text, *loose) for url in re.findall(_URL, source)]
+    written = {unescape(url) for url in (*targets, *bare)}
     return written | {node["url"] for node in nodes(blocks) if node.get("type") == "link" and "url" in node}
 
 

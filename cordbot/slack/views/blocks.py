@@ -4,17 +4,20 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 from cordbot.slack.people import is_dm
+from cordbot.slack.views.rich_text import MAX_TABLE_TEXT, size, without_tables
+from cordbot.slack.views.rich_text import Block as Block
 from cordbot.slack.views.splitting import chunks
 from cordbot.tree.model import ROOT, Node, Refused
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
-Block = dict[str, Any]
 LABEL = 75
 TYPED = 3_000
+# Slack folds any more into "+N more".
+BUTTONS_PER_ROW = 5
 MOST_BLOCKS_IN_A_VIEW = 100
 # Slack takes a view of 250 kB.
 MOST_BYTES_IN_A_VIEW = 230_000
@@ -113,6 +116,14 @@ def actions(*controls: Block, block_id: object = None) -> Block:
     return {"type": "actions", "elements": list(controls)} | ({"block_id": str(block_id)} if block_id else {})
 
 
+def button_rows(choices: Sequence[Block], others: Sequence[Block]) -> list[Block]:
+    """The `others` stay together: beside the choices if one row holds all, or else below them."""
+    if len(choices) + len(others) <= BUTTONS_PER_ROW:
+        return [actions(*choices, *others)]
+    rows = [choices[at : at + BUTTONS_PER_ROW] for at in range(0, len(choices), BUTTONS_PER_ROW)]
+    return [actions(*row) for row in (*rows, others) if row]
+
+
 def option(label: str, value: object) -> Block:
     return {"text": plain(one_line(label, LABEL)), "value": str(value)}
 
@@ -149,6 +160,8 @@ def dollars(initial: float | None, most: float) -> Block:
 
 
 def fits_a_view(blocks: Sequence[Block]) -> bool:
+    if sum(size(block) for block in blocks if block["type"] == "table") > MAX_TABLE_TEXT:
+        return False
     return len(blocks) <= MOST_BLOCKS_IN_A_VIEW and len(json.dumps(blocks)) <= MOST_BYTES_IN_A_VIEW
 
 
@@ -156,7 +169,8 @@ def modal(
     title: str, blocks: Sequence[Block], form: str = "", about: object = "", submit: str = "Send"
 ) -> Block:
     """With `form`, sending it goes to the listener of that name."""
-    view = {"type": "modal", "title": plain(title), "blocks": list(blocks), "private_metadata": str(about)}
+    shown = without_tables(blocks)  # Slack takes none in a modal.
+    view = {"type": "modal", "title": plain(title), "blocks": shown, "private_metadata": str(about)}
     if form:
         return view | {"callback_id": form, "submit": plain(submit), "close": plain("Cancel")}
     return view | {"close": plain("Close")}

@@ -15,8 +15,9 @@ from cordbot.slack.views.blocks import (
     sections,
 )
 from cordbot.slack.views.prose import excerpt, headline
+from cordbot.slack.views.rich_text import drawn, text
 from cordbot.slack.views.splitting import packed
-from cordbot.slack.views.text import line
+from cordbot.slack.views.text import Links, line
 from cordbot.tree.model import Node, Question
 from cordbot.tree.results import as_text
 from cordbot.tree.text import duration
@@ -33,14 +34,18 @@ def card(tree: Tree, is_root: bool, scheduled: bool = False) -> Message:
     """`is_root` says that the card starts the thread, so the channel sees nothing else of the run."""
     root, asker = tree.root, words.name(tree.run.requester)
     lead = f"🔁 Scheduled by {asker}:" if scheduled else f"{asker} asked:"
-    blocks = [section(f"*{lead}* {line(root.goal, 500, 'hidden')}")]
+    links = words.peoples_links(tree)
+    blocks = [section(f"*{lead}* {line(root.goal, 700, links)}")]
     work = tree.subtree(root)[1:]
     if answer := as_text(root.result):
-        opening, cut = excerpt(answer, 1_200, "hidden")
-        shown = opening if is_root and not (work or cut) else headline(answer, 300)
-        blocks.append(section(f"{'🏁' if root.status == 'complete' else words.icon(root)} {shown}"))
+        icon = "🏁" if root.status == "complete" else words.icon(root)
+        opening, cut = excerpt(answer, 1_200, links)
+        if is_root and not (work or cut):
+            blocks += drawn(opening, [text(icon)])
+        else:
+            blocks.append(section(f"{icon} {headline(answer, 300, links)}"))
     if work:
-        blocks += sections(packed(_outline(tree, root, _worth_showing(tree, work))))
+        blocks += sections(packed(_outline(tree, root, _worth_showing(tree, work), links)))
     standing = _ending(tree) if tree.finished else _standing(tree, work)
     blocks += [context(*standing), actions(*_controls(tree))]
     return Message(f"{lead} {line(root.goal, 200, 'hidden')}", blocks)
@@ -109,17 +114,17 @@ def _worth_showing(tree: Tree, work: list[Node]) -> set[int]:
     return shown
 
 
-def _outline(tree: Tree, parent: Node, shown: set[int]) -> list[str]:
+def _outline(tree: Tree, parent: Node, shown: set[int], links: Links) -> list[str]:
     indent, lines, folded = INDENT * min(parent.depth, 6), [], []
     for node in tree.children(parent):
         if node.id not in shown:
             folded += tree.subtree(node)
             continue
-        own, below = f"{indent}{words.icon(node)} {words.titled(node, 90, 'hidden')}", tree.subtree(node)[1:]
+        own, below = f"{indent}{words.icon(node)} {words.titled(node, 90, links)}", tree.subtree(node)[1:]
         if below and not any(each.id in shown for each in below):
             lines.append(f"{own}  _({_tally(below)})_")
         else:
-            lines += [own, *_outline(tree, node, shown)]
+            lines += [own, *_outline(tree, node, shown, links)]
     if folded:
         lines.append(f"{indent}_and {_tally(folded)}_" if lines else f"{indent}_{_tally(folded)}_")
     return lines

@@ -2,6 +2,7 @@
 
 from cordbot.slack.views import finals, options, words
 from cordbot.slack.views.blocks import (
+    LABEL,
     Block,
     Ref,
     actions,
@@ -18,6 +19,7 @@ from cordbot.slack.views.blocks import (
 from cordbot.slack.views.paging import Content, paged
 from cordbot.slack.views.prose import excerpt
 from cordbot.slack.views.results import outcome
+from cordbot.slack.views.rich_text import Paragraph, drawn, text
 from cordbot.slack.views.splitting import packed, split
 from cordbot.slack.views.text import bold, escape, line, link
 from cordbot.tree.inputs import given_to
@@ -39,18 +41,18 @@ def details(tree: Tree, node: Node) -> Block:
         controls.append(button("Redo", "redo", ref))
     blocks = [
         actions(_node_menu(tree, node), block_id=ref),
-        section(f"{words.icon(node)} *{node.ref}* {excerpt(node.goal, 2_000)[0]}"),
+        *drawn(excerpt(node.goal, 2_000)[0], [text(f"{words.icon(node)} "), text(node.ref, "bold")]),
         context(*_facts(tree, node)),
-        *sections(f"*{heading}*\n{text}" for heading, text in _summaries(tree, node).items() if text),
+        *_summaries(tree, node),
         actions(*controls),
     ]
     return modal("Details", blocks)
 
 
 def full_result(tree: Tree, node: Node, page: int) -> Block:
-    text = finals.report(tree) if node.id == ROOT and tree.finished else outcome(node)
+    result = finals.report(tree) if node.id == ROOT and tree.finished else outcome(node)
     heading = section(f"{words.icon(node)} {bold(words.titled(node, 300))}")
-    contents: list[Content] = [heading, text or "It has no result just now."]
+    contents: list[Content] = [heading, result or "It has no result just now."]
     if node.id != ROOT:
         contents += _origins(node)
     return paged("Full result", contents, "result", Ref.to(tree, node), page)
@@ -79,8 +81,8 @@ def review(tree: Tree, node: Node, page: int) -> Block:
     return paged("Review", blocks, "review", ref, page)
 
 
-def message_window(text: str) -> Block:
-    return modal("Cord", sections(split(escape(text))))
+def message_window(said: str) -> Block:
+    return modal("Cord", sections(split(escape(said))))
 
 
 def _facts(tree: Tree, node: Node) -> list[str]:
@@ -91,20 +93,24 @@ def _facts(tree: Tree, node: Node) -> list[str]:
     return [_kind(node), words.state(node.state), took, worker, attempt]
 
 
-def _summaries(tree: Tree, node: Node) -> dict[str, str]:
-    def opening(markdown: str) -> str:
-        return excerpt(markdown, 2_400)[0] if markdown.strip() else ""
+def _summaries(tree: Tree, node: Node) -> list[Block]:
+    def opening(heading: str, markdown: str) -> list[Block]:
+        title = Paragraph([text(heading, "bold")])
+        return drawn([title, *excerpt(markdown, 2_400)[0]]) if markdown.strip() else []
+
+    def listed(heading: str, mrkdwn: str) -> list[Block]:
+        return sections([f"*{heading}*\n{mrkdwn}"] if mrkdwn else [])
 
     children = tree.children(node)
     steps = [f"{words.icon(each)} {words.titled(each, 80)}" for each in children[:MOST_STEPS]]
-    return {
-        "Background" if node.id == ROOT else "Prompt": opening(node.prompt),
-        "Inputs": words.steps(given_to(tree, node) or tree.each(node.blocked_by), 20),
-        "Steps": words.series(steps, MOST_STEPS, "\n", len(children)),
-        "Answers": next(iter(_answers(node)), "") if node.is_open else "",
-        "Result": opening(outcome(node)),
-        "Files": words.series([line(name, 100) for name in node.files], 5),
-    }
+    return [
+        *opening("Background" if node.id == ROOT else "Prompt", node.prompt),
+        *listed("Inputs", words.steps(given_to(tree, node) or tree.each(node.blocked_by), 20)),
+        *listed("Steps", words.series(steps, MOST_STEPS, "\n", len(children))),
+        *listed("Answers", next(iter(_answers(node)), "") if node.is_open else ""),
+        *opening("Result", outcome(node)),
+        *listed("Files", words.series([line(name, 100) for name in node.files], 5)),
+    ]
 
 
 def _kind(node: Node) -> str:
@@ -138,7 +144,7 @@ def _origins(node: Node) -> list[Block]:
 
 def _node_menu(tree: Tree, chosen: Node) -> Block:
     entries = {
-        node.id: option(f"{words.icon(node)} {node.ref} {node.goal}", node.id)
+        node.id: option(f"{words.icon(node)} {node.ref} {words.title(node, LABEL)}", node.id)
         for node in tree.subtree(tree.root)
     }
     listed = list(entries.values())

@@ -1,13 +1,16 @@
 """A run's last message, and the report that goes with it when it cannot say everything."""
 
+from dataclasses import replace
 from itertools import accumulate
 
 from cordbot.slack.views import words
-from cordbot.slack.views.blocks import Message, Ref, actions, button, context, divider, sections
-from cordbot.slack.views.prose import excerpt, headline, pieces
-from cordbot.slack.views.splitting import packed, split
+from cordbot.slack.views.blocks import Message, Ref, actions, button, context, divider, section
+from cordbot.slack.views.prose import excerpt, headline, whole
+from cordbot.slack.views.results import TABLES_PER_MESSAGE
+from cordbot.slack.views.rich_text import Part, drawn, mention, notification, portions, text
+from cordbot.slack.views.splitting import packed
 from cordbot.slack.views.text import escape, line, link
-from cordbot.tree.model import Source
+from cordbot.tree.model import Node, Source
 from cordbot.tree.record import Record, record_of
 from cordbot.tree.results import as_text
 from cordbot.tree.text import duration
@@ -15,6 +18,8 @@ from cordbot.tree.tree import Tree
 
 REPORT_NAME = "report.md"
 LONGEST_ANSWER = 5_000
+# What it may take as rich text, which leaves a message room for the record.
+MAX_ANSWER_SIZE = 6_500
 LONGEST_RECORD = 4_000
 LONGEST_ENTRY = 1_000
 MOST_SOURCES = 8
@@ -25,16 +30,18 @@ FIRST_FEW = 3
 
 def message(tree: Tree) -> Message:
     root, answer, record = tree.root, _answer(tree), record_of(tree)
-    lead = f"{'🏁' if root.status == 'complete' else words.icon(root)} {words.mention(tree.run.requester)}"
-    whole = _whole(answer)
-    first, *rest = whole or [excerpt(answer, 1_500)[0]]
+    lead = [
+        text(f"{'🏁' if root.status == 'complete' else words.icon(root)} "),
+        mention(tree.run.requester.id),
+    ]
+    all_of_it = _whole(answer)
+    shown = all_of_it or excerpt(answer, 1_500)[0]
     if root.status == "rejected":
-        blocks = sections([f"{lead} {line(root.reason, 2_000, 'live')}", first, *rest])
+        blocks = [section(f"{notification(lead)} {line(root.reason, 1_000, 'live')}"), *drawn(shown)]
     else:
-        gap = "\n" if first.startswith(("```", ">", "•", "1.")) else " "
-        blocks = sections([lead + gap + first, *rest])
+        blocks = drawn(shown, lead)
     footnotes, shortened = _footnotes(record)
-    if shortened or not whole:
+    if shortened or not all_of_it:
         blocks.append(context("This is the short version. The full report is in this thread."))
         blocks.append(actions(button("Full result", "result", Ref.to(tree, root))))
     if footnotes:
@@ -44,7 +51,7 @@ def message(tree: Tree) -> Message:
     blocks.append(
         context(size, duration(record.seconds), words.money(tree.run.spent), f"run `{tree.run.id}`")
     )
-    return Message(f"{lead} {headline(answer, 300)}", blocks)
+    return Message(f"{notification(lead)} {headline(answer, 300)}", blocks)
 
 
 def needs_report(tree: Tree) -> bool:
@@ -72,18 +79,17 @@ def _answer(tree: Tree) -> str:
     return as_text(root.result) or reason or "This run has ended."
 
 
-def _whole(answer: str) -> list[str]:
-    """The texts of its sections. Empty if it is too long for a message."""
-    texts = pieces(answer) if len(answer) <= LONGEST_ANSWER else []
-    if not texts or sum(map(len, texts)) > 1.4 * LONGEST_ANSWER:
+def _whole(answer: str) -> list[Part]:
+    """Empty if it is too long for a message."""
+    if len(answer) > LONGEST_ANSWER:
         return []
-    # The first shares its section with the mention.
-    return texts if len(texts[0]) < 2_800 else [*split(texts[0], 2_000), *texts[1:]]
+    parts, has_more = next(portions(whole(answer), MAX_ANSWER_SIZE, TABLES_PER_MESSAGE))
+    return [] if has_more else parts
 
 
 def _footnotes(record: Record) -> tuple[list[str], bool]:
     """Sources and the record as lines, and whether any had to be shortened."""
-    sources, headed = _first_sources(record.sources), record.sections()
+    sources, headed = _first_sources(record.sources), _without_markup(record).sections()
     lines = []
     if record.sources:
         lines.append(f"*Sources:* {words.series(sources, len(sources), ' · ', len(record.sources))}")
@@ -95,6 +101,24 @@ def _footnotes(record: Record) -> tuple[list[str], bool]:
         else:
             lines += [f"*{heading}*", *(f"• {entry}" for entry in shown)]
     return lines, len(sources) < len(record.sources) or not fits
+
+
+def _without_markup(record: Record) -> Record:
+    """Goals are Markdown. What people answered is not, and stays as they typed it."""
+
+    def plain(nodes: list[Node]) -> list[Node]:
+        titles = ((node, words.title(node, 150)) for node in nodes)
+        return [node if title == node.goal else replace(node, goal=title) for node, title in titles]
+
+    return replace(
+        record,
+        decided=plain(record.decided),
+        assumed=plain(record.assumed),
+        rejected=plain(record.rejected),
+        skipped=plain(record.skipped),
+        failed=plain(record.failed),
+        stopped=plain(record.stopped),
+    )
 
 
 def _first_sources(sources: list[Source]) -> list[str]:

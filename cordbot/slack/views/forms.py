@@ -16,10 +16,10 @@ from cordbot.slack.views.blocks import (
     modal,
     option,
     section,
-    sections,
     text_box,
 )
 from cordbot.slack.views.prose import excerpt
+from cordbot.slack.views.rich_text import drawn
 from cordbot.tree import redo
 from cordbot.tree.budget import MAX_ADDED_BUDGET
 from cordbot.tree.model import Answer, Node
@@ -80,11 +80,11 @@ def answer_form(
     question = node.question
     assert question
     title, submit, label = MODES[mode]
-    blocks = as_typed(private) if private else sections([excerpt(node.goal, 2_000)[0]])
+    blocks = as_typed(private) if private else drawn(excerpt(node.goal, 2_000)[0])
     kind = kind_of(question)
     takes_files = kind.takes_files and mode != "decline"
     if takes_files and node.prompt.strip() and not private:
-        blocks += sections([excerpt(node.prompt, 2_000)[0]])
+        blocks += drawn(excerpt(node.prompt, 2_000)[0])
     picks = kind.has_options and mode in ("choose", "change")
     judges = "approve" in kind.verdicts and mode in ("decide", "change")
     if picks:

@@ -8,6 +8,7 @@ from cordbot.slack.views.blocks import (
     actions,
     as_typed,
     button,
+    button_rows,
     confirmed,
     context,
     literal,
@@ -93,7 +94,7 @@ def _choices(tree: Tree, node: Node, question: Question, others: list[Block]) ->
                 button(text, f"choose:{at}", Ref.to(tree, node, at)) for at, text in enumerate(options)
             ]
             listing = [] if _are_short(question) else numbered(options)
-            return [*listing, actions(*buttons, *others)]
+            return [*listing, *button_rows(buttons, others)]
         if fit:
             rows = [
                 as_typed(text)[0] | {"accessory": button("Choose", "choose", Ref.to(tree, node, at))}

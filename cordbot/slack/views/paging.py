@@ -13,9 +13,9 @@ from cordbot.slack.views.blocks import (
     context,
     fits_a_view,
     modal,
-    sections,
 )
-from cordbot.slack.views.prose import passages, pieces
+from cordbot.slack.views.prose import passages, whole
+from cordbot.slack.views.rich_text import drawn, flat
 
 # A block, or Markdown that has yet to be drawn.
 Content = Block | str
@@ -31,7 +31,7 @@ def paged(title: str, contents: Sequence[Content], action: str, ref: Ref, page: 
     pages = _pages(contents)
     last = len(pages) - 1
     page = max(0, min(page, last))
-    blocks = _drawn(pages[page], lambda markdown: sections(pieces(markdown)))
+    blocks = _drawn(pages[page], lambda markdown: drawn(flat(whole(markdown))))
     turns = [
         button(label, f"{action}:{to}", replace(ref, extra=str(to)))
         for label, to in (("Previous page", page - 1), ("Next page", page + 1))
@@ -39,7 +39,7 @@ def paged(title: str, contents: Sequence[Content], action: str, ref: Ref, page: 
     ]
     footer = [context(f"Page {page + 1} of {last + 1}"), actions(*turns)] if turns else []
     if not fits_a_view([*blocks, *footer]):
-        blocks = _drawn(pages[page], as_typed)  # Some Markdown grows many times over in translation.
+        blocks = _drawn(pages[page], as_typed)  # Some Markdown takes many times its size as blocks.
     return modal(title, [*blocks, *footer])
 
 

@@ -2,58 +2,54 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
+from typing import Literal
 
-from cordbot.slack.views.markdown import first_paragraph, translated
-from cordbot.slack.views.splitting import packed, split, stretches
-from cordbot.slack.views.text import Links, escape, line
+from cordbot.slack.views.markdown import first_paragraph, parsed
+from cordbot.slack.views.rich_text import Paragraph, Part, flat, portions, text
+from cordbot.slack.views.splitting import stretches
+from cordbot.slack.views.text import Links, line
 
 # The most Markdown that is parsed in one go, since parsing holds up the event loop.
 PASSAGE = 8_000
+# A table takes a block of its own, and a message of many short excerpts has none to spare.
+MIN_ROOM_FOR_A_TABLE = 400
+ROOM_PER_FURTHER_TABLE = 2_000
 _FENCE = re.compile(r"^( *(?:[-*+] +|\d+\. +)?)(`{3,99}+(?!.*`)|~{3,99}+)(.*)", re.MULTILINE)
 _UNDER_HEADINGS = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+")
 
 
-def headline(markdown: str, most: int) -> str:
-    """The first line that says something, without markup or links."""
-    return line(first_paragraph(markdown[:4_000]), most, "hidden")
+def headline(markdown: str, most: int, links: Links | Literal["hidden"] = "hidden") -> str:
+    """The first line that says something, as mrkdwn without its markup."""
+    return line(first_paragraph(markdown[:4_000]), most, links)
 
 
-def excerpt(markdown: str, most: int, links: Links = "live") -> tuple[str, bool]:
+def excerpt(markdown: str, most: int, links: Links = "live") -> tuple[list[Part], bool]:
     """Its opening in about `most` characters, and whether anything was left out."""
     # Much more than is shown is parsed, so that the cut does not fall inside markup.
-    source = markdown[: 4 * most + 2_000]
+    source = next(stretches(markdown, 4 * most + 2_000), "")
     shown, cut = _excerpt(source, most, links)
-    return shown, cut or len(source) < len(markdown)
+    if not (cut or len(source) < len(markdown)):
+        return list(shown), False
+    *before, last = shown
+    if isinstance(last, Paragraph) and last.kind != "code":
+        return [*before, replace(last, spans=[*last.spans, text(" …")])], True
+    return [*shown, Paragraph([text("…")])], True
 
 
 # Every edit of a message, and every App Home, shows the same results again.
 @lru_cache(256)
-def _excerpt(source: str, most: int, links: Links) -> tuple[str, bool]:
-    shown = ""
-    for part in translated(source, links):
-        room = most - len(shown)
-        if len(part) > room:
-            # The top of a table or a listing says nothing by itself.
-            enough = shown and (room < most / 2 or part.startswith("```"))
-            opening = "" if enough else _opening(part, room)
-            cut = f"{shown}\n\n{opening}".strip()
-            return cut + ("\n…" if cut.endswith("```") else " …"), True
-        shown = f"{shown}\n\n{part}".strip()
-    return shown or line(source, most, links) or "(empty)", False
+def _excerpt(source: str, most: int, links: Links) -> tuple[list[Part], bool]:
+    parts = whole(source, links)
+    max_tables = 1 + most // ROOM_PER_FURTHER_TABLE
+    return next(portions(parts if most >= MIN_ROOM_FOR_A_TABLE else flat(parts), most, max_tables))
 
 
-def _opening(part: str, most: int) -> str:
-    opening = next(iter(split(part, max(most, 20))), "").rstrip()
-    opening = opening if len(opening) <= max(most, 20) else ""
-    return f"{opening}\n```" if opening.count("```") % 2 else opening
-
-
-def pieces(markdown: str, links: Links = "live") -> list[str]:
-    """All of it, as the texts of consecutive sections."""
-    parts = (part for passage in passages(markdown) for part in translated(passage, links))
-    return packed(parts, "\n\n") or split(escape(markdown, links))
+def whole(markdown: str, links: Links = "live") -> list[Part]:
+    parts = [part for passage in passages(markdown) for part in parsed(passage, links)]
+    return parts or [Paragraph([text(markdown.strip() or "(empty)")])]
 
 
 def passages(markdown: str) -> Iterator[str]:

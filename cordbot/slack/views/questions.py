@@ -18,7 +18,19 @@ from cordbot.slack.views.blocks import (
 )
 from cordbot.slack.views.prose import excerpt, headline
 from cordbot.slack.views.results import result_blocks
-from cordbot.slack.views.text import Links, bold, line
+from cordbot.slack.views.rich_text import (
+    Paragraph,
+    Part,
+    Span,
+    drawn,
+    is_prose,
+    mention,
+    notification,
+    size,
+    styled,
+    text,
+)
+from cordbot.slack.views.text import MAX_BOLD, Links, bold, is_linked, line, only_those_in, unescape
 from cordbot.tree.answering import takes_changes
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import Decision, Event, Node, Question
@@ -45,20 +57,20 @@ _DECISION_ICONS = {
 def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Message:
     question = node.question
     assert question
-    links: Links = "inert" if is_edit else "live"
+    links: Links = words.peoples_links(tree, node, *shown_with(tree, node)) if is_edit else "live"
     lead = _lead(tree, node, question)
     body, cut = _asking(tree, node, lead, links) if node.is_open else _asked(node, lead, links)
-    answers, abridged = _answers(node)
+    answers, abridged = _answers(node, links)
     # Slack runs consecutive messages together, so each question begins with its label.
     blocks = [context(*terms.standing(node, question)), *_inputs(tree, node, links), *body, *answers]
     if not node.is_open and (ending := terms.ending(node, question)):
         blocks.append(context(ending))
-    # Only "Read all" has links that work, once a message has been edited.
-    has_dead_links = is_edit and "://" in node.goal + node.prompt
+    # Once a message has been edited, a model's links can be clicked only under "Read all".
+    has_dead_links = any(not is_linked(url, links) for url in only_those_in(node.goal, node.prompt))
     has_more = cut or abridged or has_dead_links or len(given_to(tree, node)) > MOST_INPUTS
     if controls := _housekeeping(tree, node, question, has_more):
         blocks.append(actions(*controls, block_id=Ref.to(tree, node, revision)))
-    return Message(f"{lead} {headline(node.goal, 300)}", blocks)
+    return Message(f"{notification(lead)} {headline(words.title(node, 300), 300)}", blocks)
 
 
 def shown_with(tree: Tree, node: Node) -> list[Node]:
@@ -71,7 +83,7 @@ def withdrawn(node: Node, answers: Sequence[Event]) -> Message:
     said = [f"*{words.name(each.by)}:* {line(each.text, 150)}" for each in answers if each.by and each.text]
     blocks = [
         context(terms.label(node)),
-        section("\n".join([f"↩️ {line(node.goal, 300)}", words.series(said, 8, "\n")]).strip()),
+        section("\n".join([f"↩️ {line(words.title(node, 300), 300)}", words.series(said, 8, "\n")]).strip()),
         context("The work behind this was redone, so it no longer applies."),
     ]
     return Message("This question no longer applies.", blocks)
@@ -81,20 +93,23 @@ def reassign_menu() -> Block:
     return {"type": "users_select", "action_id": "reassign", "placeholder": plain("Reassign")}
 
 
-def _lead(tree: Tree, node: Node, question: Question) -> str:
+def _lead(tree: Tree, node: Node, question: Question) -> list[Span]:
     if not node.is_open:
         # A tick would call a failure, or a refused call, a success.
-        return "▪️" if node.decision else words.icon(node)
+        return [text("▪️" if node.decision else words.icon(node))]
     if node.decision:
         icon = _DECISION_ICONS.get(node.decision.purpose, "🙋")
     else:
         icon = "📝" if question.kind == "task" else "🙋"
     missing = question.missing
     new = _not_yet_called(tree, node, {person.id for person in missing})
-    mentions = [words.mention(person) for person in missing if person.id in new]
-    named = [person for person in missing if person.id not in new]
-    parts = [words.series(mentions, MOST_MENTIONS, " "), f"*{words.names(named, 3)}:*" if named else ""]
-    return f"{icon} {' and '.join(filter(None, parts)) or '*Anyone here:*'}"
+    called = [person for person in missing if person.id in new]
+    lead = [text(icon), *(span for each in called[:MOST_MENTIONS] for span in (text(" "), mention(each.id)))]
+    if len(called) > MOST_MENTIONS:
+        lead.append(text(f" and {len(called) - MOST_MENTIONS} more"))
+    if named := [person for person in missing if person.id not in new]:
+        return [*lead, text(" and " if called else " "), text(f"{unescape(words.names(named, 3))}:", "bold")]
+    return lead if called else [*lead, text(" "), text("Anyone here:", "bold")]
 
 
 def _not_yet_called(tree: Tree, node: Node, people: set[str]) -> set[str]:
@@ -108,11 +123,11 @@ def _not_yet_called(tree: Tree, node: Node, people: set[str]) -> set[str]:
     return people
 
 
-def _asking(tree: Tree, node: Node, lead: str, links: Links) -> tuple[list[Block], bool]:
+def _asking(tree: Tree, node: Node, lead: list[Span], links: Links) -> tuple[list[Block], bool]:
     """An open question with its ways to answer, and whether any of it is left for "Read all"."""
     assert node.question
     asked, cut = excerpt(node.goal, 1_800, links)
-    question_line = sections([f"{lead} {asked if node.decision else bold(asked)}"])
+    question_line = drawn(asked if node.decision else _in_bold(asked), lead)
     detail, detail_cut = _detail(node, links)
     # Instructions follow their task, and arguments their call. Anything else leads up to the question.
     follows = node.question.kind == "task" or node.decision
@@ -120,17 +135,24 @@ def _asking(tree: Tree, node: Node, lead: str, links: Links) -> tuple[list[Block
     return [*blocks, *_at_stake(tree, node), *options.ways_to_answer(tree, node)], cut or detail_cut
 
 
-def _asked(node: Node, lead: str, links: Links) -> tuple[list[Block], bool]:
+def _in_bold(parts: list[Part]) -> list[Part]:
+    """Unless it is long, or has emphasis of its own."""
+    if len(parts) > 1 or not is_prose(only := parts[0]) or size(only) > MAX_BOLD:
+        return parts
+    has_emphasis = any("bold" in span.get("style", ()) for span in only.spans)
+    return parts if has_emphasis else [Paragraph([styled(span, "bold") for span in only.spans])]
+
+
+def _asked(node: Node, lead: list[Span], links: Links) -> tuple[list[Block], bool]:
     """What remains of a closed question, and whether any of it is left for "Read all"."""
     asked, cut = excerpt(node.goal, 600, links)
-    return sections([f"{lead} {asked}"]), cut or bool(node.prompt)
+    return drawn(asked, lead), cut or bool(node.prompt)
 
 
 def _inputs(tree: Tree, node: Node, links: Links) -> list[Block]:
     shown = shown_with(tree, node)
     if not shown:
         return []
-    links = links if node.is_open else "hidden"
     # An approver reads the work itself; others need only its gist.
     room = (ROOM_FOR_INPUTS if node.is_approval else 900) // len(shown) if node.is_open else 200
     blocks = [block for each in shown for block in result_blocks(tree, each, room, links)]
@@ -145,8 +167,8 @@ def _detail(node: Node, links: Links) -> tuple[list[Block], bool]:
         return arguments, False
     if not node.prompt.strip():
         return [], False
-    text, cut = excerpt(node.prompt, 2_400, links)
-    return sections([text]), cut
+    shown, cut = excerpt(node.prompt, 2_400, links)
+    return drawn(shown), cut
 
 
 def _at_stake(tree: Tree, node: Node) -> list[Block]:
@@ -165,11 +187,11 @@ def _at_stake(tree: Tree, node: Node) -> list[Block]:
     return []
 
 
-def _answers(node: Node) -> tuple[list[Block], bool]:
+def _answers(node: Node, links: Links) -> tuple[list[Block], bool]:
     answers = visible_answers(node)
     room = ROOM_FOR_ANSWERS // max(1, min(len(answers), MOST_ANSWERS))
-    lines = [f"*{words.name(each.by)}:* {line(spoken(each), room)}" for each in answers[:MOST_ANSWERS]]
-    abridged = len(answers) > MOST_ANSWERS or any(each.endswith("…") or "[:]//" in each for each in lines)
+    lines = [f"*{words.name(each.by)}:* {line(spoken(each), room, links)}" for each in answers[:MOST_ANSWERS]]
+    abridged = len(answers) > MOST_ANSWERS or any(each.endswith("…") for each in lines)
     if len(answers) > MOST_ANSWERS:
         lines.append(f"and {len(answers) - MOST_ANSWERS} more")
     if len(answers) > 2 and node.question and (tally := _tally(node.question)):
@@ -179,8 +201,8 @@ def _answers(node: Node) -> tuple[list[Block], bool]:
 
 def _tally(question: Question) -> str:
     votes = Counter(choice for answer in question.answers for choice in answer.choices)
-    ranked = sorted((text for text in question.options if votes[text]), key=lambda text: -votes[text])
-    return words.series([f"{line(text, 50)}: *{votes[text]}*" for text in ranked], 6, " · ")
+    ranked = sorted((each for each in question.options if votes[each]), key=lambda each: -votes[each])
+    return words.series([f"{line(each, 50)}: *{votes[each]}*" for each in ranked], 6, " · ")
 
 
 def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) -> list[Block]:

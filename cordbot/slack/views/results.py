@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from cordbot.slack.views import words
-from cordbot.slack.views.blocks import Block, Message, Ref, button, context, divider, section, sections
-from cordbot.slack.views.prose import excerpt, headline, pieces
+from cordbot.slack.views.blocks import Block, Message, Ref, button, context, divider, section
+from cordbot.slack.views.prose import excerpt, headline, whole
+from cordbot.slack.views.rich_text import drawn, portions
 from cordbot.slack.views.text import Links, bold
 from cordbot.tree.model import Node
 from cordbot.tree.record import why_ended
@@ -13,7 +14,9 @@ from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
 
 RESULTS_PER_MESSAGE = 12
-SECTIONS_PER_MESSAGE = 4
+# Within what Slack takes in one message: of text, of text in tables, and of blocks.
+TEXT_PER_MESSAGE = 9_600
+TABLES_PER_MESSAGE = 10
 
 
 def outcome(node: Node) -> str:
@@ -46,7 +49,7 @@ def _item(name: str, item: Any, indent: str) -> str:
 
 
 def result_blocks(tree: Tree, node: Node, most: int, links: Links = "live") -> list[Block]:
-    return [_heading(tree, node), *sections([excerpt(outcome(node), most, links)[0]])]
+    return [_heading(tree, node), *drawn(excerpt(outcome(node), most, links)[0])]
 
 
 def _heading(tree: Tree, node: Node) -> Block:
@@ -69,12 +72,11 @@ def results(tree: Tree, nodes: Sequence[Node]) -> Message:
 
 def in_parts(markdown: str) -> list[Message]:
     """Text of any length, as consecutive messages."""
-    texts = pieces(markdown)
-    groups = [texts[at : at + SECTIONS_PER_MESSAGE] for at in range(0, len(texts), SECTIONS_PER_MESSAGE)]
+    groups = [drawn(lot) for lot, _ in portions(whole(markdown), TEXT_PER_MESSAGE, TABLES_PER_MESSAGE)]
     notification = headline(markdown, 200)
     if len(groups) == 1:
-        return [Message(notification, sections(texts))]
+        return [Message(notification, groups[0])]
     return [
-        Message(notification, [*sections(group), context(f"Part {number} of {len(groups)}")])
+        Message(notification, [*group, context(f"Part {number} of {len(groups)}")])
         for number, group in enumerate(groups, start=1)
     ]

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from semantic_text_splitter import TextSplitter
 
-# A section holds 3,000 characters. This leaves room for a fence, and for a link that is kept whole.
+# A section holds 3,000 characters. This leaves room for a link that is kept whole.
 PIECE = 2_400
-_UNFINISHED = re.compile(r"(&[a-z]{0,3}|<[^>]*|(?<!`)``?)\Z")
+_UNFINISHED = re.compile(r"(&[a-z]{0,3}|<[^>]*)\Z")
 # Each matches up to the last break of its kind. The best kind is first.
 _BREAKS = [re.compile(f".*{end}", re.DOTALL) for end in (r"\n\n(?=\S)", r"\n(?=\S)", r"\n", r"\s")]
 
@@ -34,7 +34,7 @@ def chunks(text: str, most: int = PIECE) -> list[str]:
 
 
 def split(mrkdwn: str, most: int = PIECE) -> list[str]:
-    """Like `chunks`, but never inside an entity, a link or a fence's mark."""
+    """Like `chunks`, but never inside an entity or a link."""
     texts, carried = [], ""
     for chunk in chunks(mrkdwn, most):
         text = carried + chunk
@@ -45,12 +45,12 @@ def split(mrkdwn: str, most: int = PIECE) -> list[str]:
     return [text for text in texts if text.strip()]
 
 
-def packed(parts: Iterable[str], separator: str = "\n") -> list[str]:
+def packed(parts: Iterable[str]) -> list[str]:
     """Join neighbours as far as a section holds them."""
     texts: list[str] = []
     for part in parts:
         if texts and len(texts[-1]) + len(part) <= PIECE:
-            texts[-1] += separator + part
+            texts[-1] += "\n" + part
         elif part.strip():
             texts.append(part)
     return texts

@@ -1,47 +1,86 @@
-"""Anyone's plain text as mrkdwn that mentions nobody."""
+"""Anyone's plain text as mrkdwn that mentions nobody, and which of its addresses become links."""
 
 import re
 from typing import Literal
 
 from cordbot.tree.text import one_line
 
-# An edit cannot switch unfurling off, so it gets "inert" links: readable, but not links.
-Links = Literal["live", "inert", "hidden"]
+# A set names the only addresses that become links. Any other is shown whole, as code.
+# An edit cannot switch previews off, so it links only what people wrote.
+Links = Literal["live"] | frozenset[str]
+NO_LINKS: Links = frozenset()
+# What stands for an address in a notification or in another link's label, with "hidden".
+PLACEHOLDER = "[link]"
 
-LONGEST_LINK = 550
-LONGEST_BOLD = 320
-_URL = re.compile(r"(?i)https?://\S*")
+MAX_LINK = 550
+MAX_BOLD = 320
+# An address keeps the brackets that it opens, and leaves the sentence its punctuation, CJK's too.
+URL = re.compile(
+    r"https?://(?:[^\s<>()\[\]`\"*“”…\u3000-\u303f\uff00-\uff0f\uff1a-\uff1f]|\*(?!\*)"
+    r"|\([^\s<>()`]*\)|\[[^\s<>\[\]`]*\])+(?<![.,;:!?*~'|])",
+    re.IGNORECASE,
+)
 
 
-def escape(text: str, links: Links = "inert") -> str:
+def is_linked(url: str, links: Links) -> bool:
+    return links == "live" or url in links
+
+
+def only_those_in(*texts: str) -> frozenset[str]:
+    return frozenset(url for text in texts for url in URL.findall(text))
+
+
+def escape(text: str, links: Links | Literal["hidden"] = NO_LINKS) -> str:
     """Plain text as mrkdwn."""
-    return unlinked(text, links).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    pieces, end = [], 0
+    for found in URL.finditer(text):
+        pieces += [_entities(text[end : found.start()]), _address(found[0], links)]
+        end = found.end()
+    return "".join([*pieces, _entities(text[end:])])
 
 
-def unlinked(text: str, links: Links) -> str:
-    if links == "inert":
-        return _URL.sub(lambda url: url[0].replace("://", "[:]//"), text)
-    return _URL.sub("[link]", text) if links == "hidden" else text
+def _address(url: str, links: Links | Literal["hidden"]) -> str:
+    if links == "hidden":
+        return PLACEHOLDER
+    return f"<{_target(url)}>" if is_linked(url, links) and len(url) <= MAX_LINK else f"`{_entities(url)}`"
+
+
+def _entities(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _target(url: str) -> str:
+    return _entities(url).replace("|", "%7C")
 
 
 def unescape(text: str) -> str:
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
-def line(text: str, most: int, links: Links = "inert") -> str:
+def line(text: str, most: int, links: Links | Literal["hidden"] = NO_LINKS) -> str:
     """Plain text as one line of at most `most` characters of mrkdwn, ending in … if it was cut."""
-    short = one_line(text, most)
-    while len(escaped := escape(short, links)) > most:
-        short = one_line(short, max(2, len(short) * most // len(escaped) - 1))
+    room = most
+    while len(escaped := escape(_shortened(text, room), links)) > most and room > 2:
+        room = max(2, room * most // len(escaped) - 1)
     return escaped
+
+
+def _shortened(text: str, most: int) -> str:
+    """Half an address leads somewhere else, so one that the cut would fall in is left out."""
+    short = one_line(text, most)
+    if short.endswith("…") and "://" in short:
+        for found in URL.finditer(" ".join(text[: 4 * most].split())):
+            if found.start() < len(short) - 1 < found.end():
+                return f"{short[: found.start()]}{PLACEHOLDER}…"
+    return short
 
 
 def bold(mrkdwn: str) -> str:
     """Unless it is long or has markup of its own, which Slack would not nest."""
-    return mrkdwn if len(mrkdwn) > LONGEST_BOLD or re.search(r"[*\n`]|^>", mrkdwn) else f"*{mrkdwn}*"
+    return mrkdwn if len(mrkdwn) > MAX_BOLD or re.search(r"[*\n`]|^>", mrkdwn) else f"*{mrkdwn}*"
 
 
 def link(url: str, label: str) -> str | None:
     """None unless it is a web address that a link can hold."""
-    token = f"<{escape(url, 'live')}|{escape(' '.join(label.split()) or url, 'live')}>"
-    return token if re.fullmatch(r"https?://[^\s|<>]+", url) and len(token) <= LONGEST_LINK else None
+    token = f"<{_target(url)}|{_entities(' '.join(label.split()) or url)}>"
+    return token if re.fullmatch(r"https?://[^\s<>]+", url) and len(token) <= MAX_LINK else None

@@ -31,7 +31,8 @@ def answerable(waiting: Waiting, reader: str, revision: int) -> list[Block]:
         return [*asked.blocks, context(f"<{waiting.url}|Sent to you privately>", _since(waiting))]
     run = f"<{waiting.url}|{line(tree.root.goal, 80, 'hidden')}>"
     origin = context(run, _from(waiting, reader), _since(waiting), "⏸️ paused" if waiting.owed.paused else "")
-    return [origin, *questions.question_message(tree, node, revision, is_edit=True).blocks]
+    # Slack previews no link in App Home, so all of them work.
+    return [origin, *questions.question_message(tree, node, revision, is_edit=False).blocks]
 
 
 def digest(shown: Sequence[Waiting], total: int, reader: str) -> Message:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from cordbot.slack.people import is_dm
-from cordbot.slack.views.text import Links, line
+from cordbot.slack.views.markdown import unmarked
+from cordbot.slack.views.text import NO_LINKS, Links, line, only_those_in
 from cordbot.store.runs import Summary
 from cordbot.tree.model import Node, Person
+from cordbot.tree.tree import Tree
 
 ICONS = {
     "blocked": "🕒",
@@ -29,8 +31,24 @@ def state(status: str) -> str:
     return {"complete": "done", "rejected": "not approved", "blocked": "not started"}.get(status, status)
 
 
-def titled(node: Node, most: int = 100, links: Links = "inert") -> str:
-    return f"{node.ref} {line(node.goal, most, links)}"
+def titled(node: Node, most: int = 100, links: Links = NO_LINKS) -> str:
+    return f"{node.ref} {line(title(node, most), most, links)}"
+
+
+def title(node: Node, most: int) -> str:
+    """Enough of its goal for that many characters of plain text. A person's goal stays as typed."""
+    return node.goal if node.parent is None else unmarked(node.goal[: 4 * most + 1])
+
+
+def peoples_links(tree: Tree, *nodes: Node) -> Links:
+    """The addresses that people wrote: in the request, and in their answers to these questions."""
+    typed = (
+        answer.text
+        for node in nodes
+        if node.question and not node.question.to_parent
+        for answer in node.question.answers
+    )
+    return only_those_in(tree.root.goal, *tree.run.links, *typed)
 
 
 def name(person: Person) -> str:
