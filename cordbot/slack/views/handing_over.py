@@ -6,7 +6,7 @@ from cordbot.slack.people import is_dm
 from cordbot.slack.views import options, terms, words
 from cordbot.slack.views.blocks import Message, Ref, actions, as_typed, button, context, section
 from cordbot.slack.views.questions import MOST_MENTIONS, reassign_menu
-from cordbot.slack.views.text import line
+from cordbot.slack.views.text import line, only_those_in
 from cordbot.tree.model import Node, Person
 from cordbot.tree.questions import spoken
 from cordbot.tree.tree import Tree
@@ -21,13 +21,13 @@ def private_question(tree: Tree, node: Node, epoch: int, to: str, text: str) -> 
         blocks.append(context("This no longer applies."))
     elif own := node.question.answer_of(to):
         change = None if node.decision else button("Change answer", "form:change", Ref.to(tree, node))
-        blocks.append(section(f"✅ *You:* {line(spoken(own), 1_000)}", change))
+        blocks.append(section(f"✅ *You:* {line(spoken(own), 1_000, only_those_in(own.text))}", change))
     elif node.is_open and node.question.may_answer(to):
         blocks += [*options.call_arguments(node), *options.ways_to_answer(tree, node)]
         blocks.append(actions(reassign_menu(), block_id=Ref.to(tree, node, "private")))
     else:
         blocks.append(context("This no longer needs your answer."))
-    return Message(f"{lead} {line(text, 200)}", blocks)
+    return Message(f"{lead} {line(text, 200, 'hidden')}", blocks)
 
 
 def out_of_reach(tree: Tree, node: Node, person: Person, why: str, may_send: bool, revision: int) -> Message:
@@ -51,5 +51,5 @@ def out_of_reach(tree: Tree, node: Node, person: Person, why: str, may_send: boo
 
 def reassigned(node: Node, what_happened: str, newcomers: Sequence[Person]) -> Message:
     called = " ".join(map(words.mention, newcomers[:MOST_MENTIONS]))
-    text = f"🔁 {called} {terms.called(node).capitalize()}: {line(node.goal, 200)}"
+    text = f"🔁 {called} {terms.called(node).capitalize()}: {line(words.title(node, 200), 200)}"
     return Message(text, [section(text), context(line(what_happened, 500), "Answer it above.")])
