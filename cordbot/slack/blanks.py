@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from cordbot.store.playbooks import Playbook
 
-# Words in single braces. JSON, `${shell}` and `{{templates}}` are left as they are.
-_BLANK = re.compile(r"(?<![${])\{ ?([^\W\d][\w '’-]{0,49})\}(?!\})")
+# A name with a letter in it, in single braces. JSON, code, `a{2,3}`, `${shell}` and `{{templates}}` stay.
+_BLANK = re.compile(r"(?<![${])\{ ?(?=[^{}]{0,79}?[^\W\d])([\w#@$€£%][^{}\"\\:=;|<>\n]{0,79})\}(?!\})")
 
 
 def blanks_in(playbook: Playbook) -> list[str]:

@@ -127,7 +127,7 @@ async def test_a_weekly_digest_runs_once_across_both_clock_changes_and_after_dow
 
 async def test_a_repeated_half_past_two_runs_once(office):
     await go_to(office, "2027-10-30 12:00")
-    await scheduled(office, "daily at 2:30")
+    await scheduled(office, "daily at 02:30")
     for time in ("00:25", "00:31", "01:10", "01:31", "09:00"):
         await go_to(office, f"2027-10-31 {time}", "UTC")
     assert await started(office) == ["10-31 02:3x"]
@@ -275,5 +275,7 @@ async def test_its_card_says_that_nobody_asked_just_now(office, slack):
     assert "Scheduled by requester:* Write the digest" in card.plain and "asked" not in card.text
 
 
-async def test_a_goal_that_opens_like_a_schedule_and_trails_off_in_spaces_is_acknowledged_and_run(office):
-    await office.final(await office.run(goal=f"schedule every Monday{' ' * 39_000}lunch"))
+async def test_a_goal_that_opens_like_a_schedule_and_trails_off_in_spaces_is_acknowledged(office, slack):
+    await office.open()
+    assert (await slack.command(office.requester, office.eng, f"schedule every Monday{' ' * 39_000}lunch")).ok
+    await office.told(office.requester, "Did you mean a schedule?")

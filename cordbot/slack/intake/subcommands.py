@@ -3,22 +3,31 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy import Connection
 
 from cordbot.slack import access
 from cordbot.slack.bot import OWNER, Bot
+from cordbot.slack.intake import slips
 from cordbot.slack.playbooks import library
 from cordbot.slack.reading import without_own_mention
 from cordbot.slack.requests import Task
 from cordbot.slack.schedules import managing, phrases
+from cordbot.slack.views import playbooks as playbook_views
 from cordbot.slack.views import replies
+from cordbot.slack.views.text import line
 from cordbot.slack.waiting import debts_of
-from cordbot.store import runs
+from cordbot.store import playbooks, runs
 from cordbot.store.runs import Summary
 from cordbot.tree import controls
+from cordbot.tree.model import Person, Refused
+from cordbot.tree.tree import Tree
 
 RECENT = 5
+MAX_SUGGESTIONS = 3
+_RUN_ID = r"(?:\s+`?(?P<run>[0-9a-f]{12})`?)?"
+_SCHEDULE_ID = r"`?(?P<id>[0-9a-f]{8})`?"
 
 
 @dataclass(frozen=True)
@@ -28,17 +37,84 @@ class Subcommand:
     pattern: str
     usage: str
     run: Callable[[Task, re.Match[str]], Awaitable[None]]
+    # The word that carries it out, then other words that people try. A slip on any of them suggests it.
+    words: str = ""
+    # Whether a goal could fit `pattern` too. Its replies and refusals then offer to run the text as a goal,
+    # so `run` must save nothing that its author has not confirmed.
+    free_text: bool = False
 
 
 async def carry_out(task: Task) -> bool:
     """False if the text is no subcommand."""
     request = task.request
-    text = without_own_mention(task.bot, request.text) or ("" if request.files or request.thread else "help")
+    text = without_own_mention(task.bot, request.text) or (
+        "" if request.has_material or request.thread else "help"
+    )
     for subcommand in SUBCOMMANDS:
         if match := re.fullmatch(subcommand.pattern, text, re.IGNORECASE | re.DOTALL):
-            await subcommand.run(task, match)
+            await (
+                _run_or_offer(subcommand, task, match)
+                if subcommand.free_text
+                else subcommand.run(task, match)
+            )
             return True
     return False
+
+
+async def _run_or_offer(subcommand: Subcommand, task: Task, match: re.Match[str]) -> None:
+    unsure = slips.Unsure.of(task)
+    try:
+        await subcommand.run(unsure, match)
+    except Refused as refusal:
+        await unsure.say(line(str(refusal), 2_000))
+
+
+async def catch_slip(task: Task) -> bool:
+    """Answer text that nearly is a command, or is only a pleasantry. False if it reads as a goal."""
+    text = without_own_mention(task.bot, task.request.text)
+    vocabulary = {words[0]: words[1:] for each in SUBCOMMANDS if (words := each.words.split())}
+    # "Thanks" or "list these" beside a file or a table is about that.
+    is_bare = not task.request.has_material
+    if is_bare and (reply := slips.pleasantry_reply(text)):
+        await slips.Unsure.of(task).finish(replies.brief(reply))
+    elif is_bare and (meant := slips.commands_meant(text, vocabulary)):
+        # "Cancel my schedule" is about a schedule, so it must not suggest stopping a run.
+        meant = ([each for each in meant if each in ("schedules", "playbooks")] or meant)[:MAX_SUGGESTIONS]
+        await slips.suggest(task, replies.did_you_mean(meant), {f"/cord {each}": each for each in meant})
+    elif slips.is_about_a_playbook(text):
+        await _suggest_playbooks(task, text)
+    elif slips.is_about_a_schedule(text):
+        await slips.suggest_schedule_form(task, f"Did you mean a schedule? {phrases.SUPPORTED}", text)
+    else:
+        return False
+    return True
+
+
+async def _suggest_playbooks(task: Task, text: str) -> None:
+    author = await task.author()
+    access.check_full_member(author)
+    usable = await task.bot.database.read(
+        lambda connection: playbooks.listed(connection, author.id, task.request.channel)
+    )
+    named = [each for each in usable if each.name.casefold() in text.casefold()][:MAX_SUGGESTIONS]
+    if not named:
+        saving = "To save one, type `/cord save playbook Name: a goal with {blanks}`."
+        lead = f"{replies.did_you_mean(['playbooks'])} {saving}"
+        return await slips.suggest(task, lead, {"/cord playbooks": "playbooks"})
+    lead = replies.brief("Did you mean this playbook? Nothing has started.")
+    lead.blocks.extend(block for each in named for block in playbook_views.row(each, author))
+    return await slips.Unsure.of(task).finish(lead)
+
+
+async def _schedule(task: Task, match: re.Match[str]) -> None:
+    try:
+        await managing.create_as_typed(task, match)
+    except phrases.Unclear as doubt:
+        why = line(str(doubt), 2_000)
+        if doubt.readings:
+            await slips.suggest(task, f"{why} Nothing is scheduled until you say.", doubt.readings)
+        else:
+            await slips.suggest_schedule_form(task, why, match.string)
 
 
 async def _help(task: Task, _: re.Match[str]) -> None:
@@ -60,7 +136,8 @@ async def _status(task: Task, _: re.Match[str]) -> None:
     await task.finish(replies.run_list(heading, _linked(task.bot, [*live, *ended]), waiting, all_waiting))
 
 
-async def _stop(task: Task, match: re.Match[str]) -> None:
+async def _steer(rule: Callable[[Tree, Person], None], done: str, task: Task, match: re.Match[str]) -> None:
+    verb = match["verb"].lower()
     bot, request, author = task.bot, task.request, await task.author()
 
     def meant(connection: Connection) -> list[Summary]:
@@ -76,15 +153,17 @@ async def _stop(task: Task, match: re.Match[str]) -> None:
         if not run.finished
         if await access.may_read(bot, author, (await bot.engine.view(run.id)).run, request.channel)
     ]
+    if verb != "stop":
+        live = [run for run in live if (run.status == "paused") == (verb == "resume")]
     if not live:
-        await task.finish(replies.brief("There is no such run to stop here. `/cord status` lists yours."))
+        await task.finish(replies.brief(f"There is no such run to {verb} here. `/cord status` lists yours."))
     elif len(live) > 1:
-        await task.finish(replies.run_list("*Which run should stop?*", _linked(bot, live)))
+        await task.finish(replies.run_list(f"*Which run should {verb}?*", _linked(bot, live), verb=verb))
     else:
         await task.finish(
-            replies.brief(f"Stopped <{_linked(bot, live)[0][1]}|that run>."),
+            replies.brief(f"{done} <{_linked(bot, live)[0][1]}|that run>."),
             change=lambda transaction: bot.engine.command_within(
-                transaction, live[0].id, lambda command: controls.stop(command.tree, author.person)
+                transaction, live[0].id, lambda command: rule(command.tree, author.person)
             ),
         )
 
@@ -94,21 +173,40 @@ def _linked(bot: Bot, listed: Sequence[Summary]) -> list[tuple[Summary, str]]:
 
 
 SUBCOMMANDS = [
-    Subcommand(r"status", "`/cord status` lists your runs, and those that wait on you", _status),
-    Subcommand(r"stop(?:\s+(?P<run>[0-9a-f]{12}))?", "`/cord stop` stops your run in this channel", _stop),
+    Subcommand(
+        r"status",
+        "`/cord status` lists your runs, and those that wait on you",
+        _status,
+        "status list ls ps runs run jobs tasks progress info state queue history",
+    ),
+    Subcommand(
+        rf"(?P<verb>stop){_RUN_ID}",
+        "`/cord stop` stops your run in this channel",
+        partial(_steer, controls.stop, "Stopped"),
+        "stop cancel abort kill quit exit end halt terminate",
+    ),
+    Subcommand(
+        rf"(?P<verb>pause){_RUN_ID}",
+        "`/cord pause` holds it, and `/cord resume` lets it go on",
+        partial(_steer, controls.pause, "Paused"),
+        "pause hold wait suspend",
+    ),
+    Subcommand(
+        rf"(?P<verb>resume){_RUN_ID}", "", partial(_steer, controls.resume, "Resumed"), "resume unpause"
+    ),
     Subcommand(
         phrases.PATTERN,
         "`/cord schedule every Monday at 9: your goal` repeats it here; `/cord schedule` opens a form",
-        managing.create_as_typed,
+        _schedule,
     ),
     Subcommand(
         r"(?:list\s+)?schedules?(?:\s+(?:list|help|pause|resume|delete))?",
         "`/cord schedules` lists them, to pause, resume or delete",
         managing.show_list,
+        "schedules schedule scheduled unschedule reschedule reminders",
     ),
-    Subcommand(
-        r"schedules?\s+(?P<verb>pause|resume|delete)\s+`?(?P<id>[0-9a-f]{8})`?", "", managing.steer_as_typed
-    ),
+    Subcommand(rf"schedules?\s+(?P<verb>pause|resume|delete)\s+{_SCHEDULE_ID}", "", managing.steer_as_typed),
+    Subcommand(rf"(?P<verb>pause|resume|delete)\s+schedule\s+{_SCHEDULE_ID}", "", managing.steer_as_typed),
     Subcommand(
         r"(?:save\s+playbook|playbook\s+save)\s+(?P<name>[^:\s][^:\n]{0,69}):(?P<goal>.*)",
         "`/cord save playbook Name: a goal with {blanks}` saves it to use again",
@@ -118,6 +216,12 @@ SUBCOMMANDS = [
         r"(?:list\s+|save\s+)?playbooks?(?:\s+(?:list|help))?",
         "`/cord playbooks` lists them, to run, schedule or edit",
         library.show_list,
+        "playbooks playbook templates",
     ),
-    Subcommand(r"help|\?", "`/cord help` shows this", _help),
+    Subcommand(
+        r"help|\?",
+        "`/cord help` shows this",
+        _help,
+        "help commands usage options settings config version about start undo redo retry restart",
+    ),
 ]

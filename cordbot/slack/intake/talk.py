@@ -3,7 +3,7 @@
 from cordbot.engine.engine import Command
 from cordbot.engine.starting import add_file
 from cordbot.slack import access, notices, reading
-from cordbot.slack.intake import offers, starting, subcommands
+from cordbot.slack.intake import offers, slips, starting, subcommands
 from cordbot.slack.intake.downloads import download_all
 from cordbot.slack.requests import Task
 from cordbot.slack.views import replies
@@ -11,42 +11,57 @@ from cordbot.store import outbox
 from cordbot.store.outbox import Outgoing
 from cordbot.store.runs import Summary
 from cordbot.tree import controls
+from cordbot.tree.model import Refused
 from cordbot.tree.tree import Tree
 
 
 async def addressed(task: Task) -> None:
-    """A slash command, a mention or a DM."""
+    """A slash command, a mention or a DM. The field `no_command` says that it is meant as no command."""
+    request = task.request
+    may_be_command = not request.fields.get("no_command")
     if offered := await offers.under_private_question(task):
         return await _finish_with(task, offered)
-    if await subcommands.carry_out(task):
+    if may_be_command and await subcommands.carry_out(task):
         return None
     here = await task.runs_in_thread()
-    if tree := await _live_run(task, here):
+    if live := _live_runs(task, here):
+        tree = await task.bot.engine.view(live[0].id)
         # In a DM every reply is a note, so one that was meant as an answer gets its offer too.
-        return await _note(
-            task, tree, offers.in_thread(task, tree) if task.request.fields.get("direct") else []
-        )
+        offered = offers.in_thread(task, tree) if request.fields.get("direct") else []
+        text = reading.without_own_mention(task.bot, request.text)
+        if (
+            may_be_command
+            and not (offered or request.has_material)
+            and (reply := slips.pleasantry_reply(text))
+        ):
+            return await slips.Unsure.of(task).finish(replies.brief(reply))
+        return await _note(task, tree, offered, live)
+    if request.fields.get("run"):
+        raise Refused("That run has ended, so it was not told.")
     if not here and (offered := await offers.answer_or_goal(task)):
         return await _finish_with(task, offered)
+    if may_be_command and await subcommands.catch_slip(task):
+        return None
     return await starting.start(task)
 
 
 async def overheard(task: Task) -> None:
     """A reply in a run's thread that does not mention Cord."""
-    tree = await _live_run(task, await task.runs_in_thread())
-    offered = offers.in_thread(task, tree) if tree else []
-    if tree and not offered and task.request.user == tree.run.requester.id:
+    trees = [await task.bot.engine.view(run.id) for run in _live_runs(task, await task.runs_in_thread())]
+    offered = [offer for tree in trees for offer in offers.in_thread(task, tree)]
+    if trees and not offered and task.request.user == (tree := trees[0]).run.requester.id:
         offer = replies.note_offer(tree, task.item.key)
         offered = [notices.notice(task.whereabouts, offer, f"{tree.run.id}:note-offer", tree.run.id)]
     await _finish_with(task, offered)
 
 
-async def _live_run(task: Task, here: list[Summary]) -> Tree | None:
-    live = next((run for run in here if not run.finished), None)
-    return await task.bot.engine.view(live.id) if live else None
+def _live_runs(task: Task, here: list[Summary]) -> list[Summary]:
+    """Its author's own first, and then the newest. The field `run` narrows them to that one."""
+    live = (run for run in here if not run.finished and task.request.fields.get("run") in (None, run.id))
+    return sorted(live, key=lambda run: run.requester != task.request.user)
 
 
-async def _note(task: Task, tree: Tree, offered: list[Outgoing]) -> None:
+async def _note(task: Task, tree: Tree, offered: list[Outgoing], live: list[Summary]) -> None:
     bot, author = task.bot, await task.author()
     access.check_full_member(author)
     text, mentioned = await reading.readable(bot, reading.without_own_mention(bot, task.request.text))
@@ -66,12 +81,13 @@ async def _note(task: Task, tree: Tree, offered: list[Outgoing]) -> None:
         if offered:
             outbox.queue(command.transaction, *offered)
 
+    has_choice = len(live) > 1
     if (await bot.engine.view(tree.run.id)).finished:
         return await starting.start(task)
     return await task.finish(
-        *([] if offered else replies.told("Passed on to the run.")),
+        *([replies.passed_on(live[0], live[1:], task.item.key)] if has_choice or not offered else []),
         change=lambda transaction: bot.engine.command_within(transaction, tree.run.id, pass_on),
-        keep=bool(offered),
+        keep=has_choice or bool(offered),
     )
 
 

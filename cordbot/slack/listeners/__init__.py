@@ -15,7 +15,16 @@ from cordbot.errors import UserError
 from cordbot.slack import notices
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
-from cordbot.slack.listeners import answers, controls, handing_over, messages, playbooks, schedules, starts
+from cordbot.slack.listeners import (
+    answers,
+    controls,
+    handing_over,
+    messages,
+    playbooks,
+    schedules,
+    slips,
+    starts,
+)
 from cordbot.slack.listeners import home as app_home
 from cordbot.slack.listeners.interaction import BadField, Click, Form, who
 from cordbot.slack.views.details import message_window
@@ -25,6 +34,7 @@ from cordbot.tree.model import Unfit
 ROUTES = [
     starts.ROUTES,
     messages.ROUTES,
+    slips.ROUTES,
     answers.ROUTES,
     handing_over.ROUTES,
     controls.ROUTES,

@@ -17,8 +17,8 @@ from cordbot.slack.views.blocks import Block, entry, text_box
 from cordbot.tree.model import Refused
 
 
-async def blank_form(bot: Bot, who: Member, channel: str | None) -> Block:
-    what = [entry("goal", "Goal", text_box()), *await playbooks.picker(bot, who.id, channel, "schedule")]
+async def blank_form(bot: Bot, who: Member, channel: str | None, goal: str = "") -> Block:
+    what = [entry("goal", "Goal", text_box(goal)), *await playbooks.picker(bot, who.id, channel, "schedule")]
     return views.form({"opened_in": channel}, what, _own_zone(who), channel, access.allows_shared(bot))
 
 
@@ -43,7 +43,7 @@ async def submitted(form: Form) -> None:
     if form.who.verified:
         access.check_full_member(form.who)
     try:
-        zone = zone_named(form.text("zone"))
+        zone = zone_named(form.text("zone"), _own_zone(form.who))
     except Refused as refusal:
         raise BadField("zone", str(refusal)) from None
     days, at = (

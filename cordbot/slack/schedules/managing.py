@@ -3,17 +3,21 @@
 import re
 import secrets
 from dataclasses import asdict, replace
+from typing import Any
 
 from cordbot.engine.starting import check_goal
-from cordbot.slack import access, reading
+from cordbot.slack import access, notices, reading
 from cordbot.slack.cadence import Cadence
 from cordbot.slack.home import visits
+from cordbot.slack.notices import Whereabouts
 from cordbot.slack.people import Member
 from cordbot.slack.playbooks import library
 from cordbot.slack.requests import Task
 from cordbot.slack.schedules import phrases
 from cordbot.slack.views import replies
 from cordbot.slack.views import schedules as views
+from cordbot.slack.views.blocks import Message
+from cordbot.slack.views.text import line
 from cordbot.store import schedules
 from cordbot.store.database import Transaction
 from cordbot.store.schedules import Schedule
@@ -92,7 +96,7 @@ async def _steer(task: Task, verb: str, schedule_id: str) -> None:
         raise Refused(_GONE)
     if not (schedule.owner == author.id or author.admin):
         raise Refused(f"Only its owner or an admin can {verb} a schedule.")
-    values: dict[str, object] = {}
+    values: dict[str, Any] = {}
     if verb == "delete":
         said = replies.told("That schedule is deleted.", f"{schedule.goal}\n\n{schedule.plan}".strip())
     elif verb == "pause":
@@ -103,8 +107,10 @@ async def _steer(task: Task, verb: str, schedule_id: str) -> None:
         due = await _resumed_at(task, schedule)
         values = {"paused": "", "next_at": due, "wake_at": due, "wrapping_since": None}
         said = [views.changed("Resumed.", replace(schedule, paused="", next_at=due), author)]
+    news = await _for_its_owner(task, verb, schedule, replace(schedule, **values))
 
     def record(transaction: Transaction) -> None:
+        notices.tell_within(transaction, Whereabouts(schedule.owner), *news)
         if values:
             schedules.change(transaction, schedule_id, **values)
         else:
@@ -113,6 +119,18 @@ async def _steer(task: Task, verb: str, schedule_id: str) -> None:
 
     # App Home shows the outcome by itself.
     await task.finish(*(said if task.request.channel or verb == "delete" else ()), change=record)
+
+
+async def _for_its_owner(task: Task, verb: str, before: Schedule, after: Schedule) -> list[Message]:
+    """What to tell the owner when someone else has changed their schedule."""
+    author, owner = await task.author(), await task.bot.people.member(before.owner)
+    if owner is None or owner.deleted or owner.id == author.id or (verb == "pause" and before.paused):
+        return []
+    lead = f"{line(author.name, 60, 'hidden')} {verb}d a schedule of yours."
+    if verb != "delete":
+        return [views.changed(lead, after, owner)]
+    when = line(str(Cadence(**before.cadence)), 200)
+    return replies.with_text_back(f"{lead} It was: {when}.", f"{before.goal}\n\n{before.plan}".strip())
 
 
 async def _resumed_at(task: Task, schedule: Schedule) -> float:

@@ -4,7 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cordbot.slack.views import words
-from cordbot.slack.views.blocks import Message, Ref, actions, button, context, literal, section, sections
+from cordbot.slack.views.blocks import (
+    Block,
+    Message,
+    Ref,
+    actions,
+    button,
+    context,
+    literal,
+    section,
+    sections,
+)
 from cordbot.slack.views.card import stop_button
 from cordbot.slack.views.splitting import chunks
 from cordbot.slack.views.text import escape, line
@@ -16,6 +26,8 @@ from cordbot.tree.tree import Tree
 GIVEN_BACK_PER_MESSAGE = 10_000
 MOST_LISTED = 15
 MOST_THREADS = 8
+GREETING = "👋 Hello! Tell Cord what you want done, or type `/cord help`."
+ACKNOWLEDGEMENT = "🙂 Any time."
 
 
 def brief(mrkdwn: str) -> Message:
@@ -24,10 +36,10 @@ def brief(mrkdwn: str) -> Message:
 
 def told(text: str, typed: str = "") -> list[Message]:
     """A sentence or two, followed by all of what they typed."""
-    return _with_text_back(line(text, 2_000), typed)
+    return with_text_back(line(text, 2_000), typed)
 
 
-def _with_text_back(said: str, typed: str) -> list[Message]:
+def with_text_back(said: str, typed: str) -> list[Message]:
     if not typed.strip():
         return [brief(said)]
     first, *rest = chunks(typed, GIVEN_BACK_PER_MESSAGE)
@@ -35,6 +47,39 @@ def _with_text_back(said: str, typed: str) -> list[Message]:
         Message(said, [section(said), context("Here is what you wrote:"), *literal(first)]),
         *(Message("What you wrote, continued", literal(part)) for part in rest),
     ]
+
+
+def or_as_goal(message: Message, request_key: str, controls: Sequence[Block], is_note: bool) -> Message:
+    """The message with `controls`, and a button that takes the request as if it were no command."""
+    as_goal = button("Send as a note" if is_note else "Run as a goal", "as_goal", request_key)
+    return Message(message.text, [*message.blocks, actions(*controls, as_goal)])
+
+
+def command_buttons(labels: Sequence[str], request_key: str) -> list[Block]:
+    return [button(label, f"meant:{at}", request_key) for at, label in enumerate(labels)]
+
+
+def schedule_form_button(request_key: str) -> Block:
+    return button("Open the schedule form", "as_schedule", request_key, "primary")
+
+
+def did_you_mean(commands: Sequence[str]) -> str:
+    return f"Did you mean {' or '.join(f'`/cord {each}`' for each in commands)}? Nothing has started."
+
+
+def passed_on(to: Summary, others: Sequence[Summary], request_key: str) -> Message:
+    """`others` are the thread's other live runs."""
+    if not others:
+        return brief("Passed on to the run.")
+    text = f"Passed on to the run “{line(to.title, 120, 'hidden')}”."
+    rows = [
+        section(
+            line(run.title, 120, "hidden"),
+            button("Send there too", "note_to", Ref(run.id, extra=request_key)),
+        )
+        for run in others[:MOST_LISTED]
+    ]
+    return Message(text, [section(text), context("Also live in this thread, and not told:"), *rows])
 
 
 def help_message(usages: Sequence[str]) -> Message:
@@ -53,12 +98,17 @@ def help_message(usages: Sequence[str]) -> Message:
 
 
 def run_list(
-    heading: str, runs: Sequence[tuple[Summary, str]], waiting: Sequence[str] = (), all_waiting: int = 0
+    heading: str,
+    runs: Sequence[tuple[Summary, str]],
+    waiting: Sequence[str] = (),
+    all_waiting: int = 0,
+    verb: str = "stop",
 ) -> Message:
     """Runs with their links. `waiting` links to the first of the `all_waiting` that wait on the reader."""
     blocks = [section(heading)]
     for run, url in runs[:MOST_LISTED]:
-        blocks.append(section(words.listed_run(run, url), None if run.finished else stop_button(Ref(run.id))))
+        control = stop_button(Ref(run.id)) if verb == "stop" else button(verb.capitalize(), verb, Ref(run.id))
+        blocks.append(section(words.listed_run(run, url), None if run.finished else control))
     if len(runs) > MOST_LISTED:
         blocks.append(context(f"and {len(runs) - MOST_LISTED} more"))
     if waiting:
@@ -101,13 +151,13 @@ def pointer(tree: Tree, channel: str, url: str) -> Message:
 
 
 def moved(channel: str, why: str, goal: str) -> list[Message]:
-    return _with_text_back(
+    return with_text_back(
         f"⚠️ Cord could not post in <#{channel}>, so your run goes on here. {escape(why)}", goal
     )
 
 
 def shut_out(channel: str, live_run: Ref | None, goal: str) -> list[Message]:
-    first, *rest = _with_text_back(
+    first, *rest = with_text_back(
         f"⚠️ Cord is no longer in <#{channel}>, so it cannot tell who may read your run there. "
         "Nothing is lost: its messages follow as soon as someone there types `/invite @Cord`.",
         goal,

@@ -1,0 +1,64 @@
+"""The buttons with which people say what they meant by something that they typed."""
+
+from dataclasses import replace
+
+from cordbot.slack import access
+from cordbot.slack.listeners import schedules
+from cordbot.slack.listeners.interaction import Click, Routes, promptly
+from cordbot.slack.reading import as_written, readable
+from cordbot.slack.requests import Request, receive
+from cordbot.slack.views.blocks import NOT_OURS
+from cordbot.store import inbox
+from cordbot.tree.model import Refused
+
+
+async def run_as_goal(click: Click) -> None:
+    await _take_again(click, await kept_request(click, click.action["value"]), "goal", no_command=True)
+
+
+async def run_as_command(click: Click) -> None:
+    """Only the first of a request's suggestions to be pressed counts, so it cannot make two schedules."""
+    request = await kept_request(click, click.action["value"])
+    commands = {str(at): text for at, text in enumerate(request.fields.get("commands", ()))}
+    if click.variant not in commands:
+        raise Refused(NOT_OURS)
+    await _take_again(click, replace(request, text=commands[click.variant]), "command")
+
+
+async def open_as_schedule(click: Click) -> None:
+    access.check_full_member(click.who)
+    typed = (await kept_request(click, click.action["value"])).fields.get("goal", "")
+    named = await promptly(click.bot, readable(click.bot, typed))
+    goal = named[0] if named else as_written(typed)
+    click.open(await schedules.blank_form(click.bot, click.who, click.channel, goal))
+
+
+async def note_to_run(click: Click) -> None:
+    ref = click.ref
+    await _take_again(
+        click, await kept_request(click, ref.extra), f"note:{ref.run}", no_command=True, run=ref.run
+    )
+
+
+async def _take_again(click: Click, request: Request, meaning: str, **fields: object) -> None:
+    """However often its button is pressed, a request is taken once in each meaning."""
+    fields["clicked_at"] = click.bot.clock.now()
+    again = replace(request, response_url=click.body.get("response_url"), fields=fields)
+    await receive(click.bot, "addressed", f"{meaning}:{click.action['value']}", again)
+
+
+async def kept_request(click: Click, key: str) -> Request:
+    kept = await click.bot.database.read(lambda connection: inbox.kept(connection, key))
+    if not kept or kept["user"] != click.who.id:
+        raise Refused("Cord no longer has that reply. Please write it again.")
+    return Request(**kept)
+
+
+ROUTES = Routes(
+    clicks={
+        "as_goal": run_as_goal,
+        "meant": run_as_command,
+        "as_schedule": open_as_schedule,
+        "note_to": note_to_run,
+    }
+)
