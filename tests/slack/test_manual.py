@@ -21,6 +21,8 @@ OUTCOMES = {
     "/cord help": "Give Cord a goal",
     "/cord status": "runs",
     "/cord stop": "no such run to stop",
+    "/cord pause": "no such run to pause",
+    "/cord resume": "no such run to resume",
     "/cord schedules": "schedules",
     "/cord playbooks": "playbooks",
     "/cord schedule every Monday at 09:00 Europe/Berlin: Sum up last week": "Monday at 09:00 Europe/Berlin",
