@@ -22,6 +22,8 @@ def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool 
     if changing and has_answered and takes_changes(node):
         redo.check_possible(tree, node)
         return node
+    if changing and has_answered and _votes_are_shown(node):
+        raise Refused("This poll's hidden answers have been shown, so they can no longer be changed.")
     if has_answered:
         raise Refused("You have already answered this question.")
     _check_open(node)
@@ -30,7 +32,18 @@ def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool 
 
 def takes_changes(node: Node) -> bool:
     """Whether those who have answered it may change their answers."""
-    return node.decision is None and node.status in ("waiting", "complete", "rejected")
+    stands = node.status in ("waiting", "complete", "rejected")
+    return node.decision is None and stands and not _votes_are_shown(node)
+
+
+def _votes_are_shown(node: Node) -> bool:
+    """An approval does not count, since it can always be taken back."""
+    return bool(node.question and node.question.hidden) and not (node.is_open or node.is_approval)
+
+
+def can_be_reassigned(question: Question) -> bool:
+    """A poll that is open to anyone waits for nobody, unless it also names people."""
+    return not question.is_open_poll or bool(question.missing)
 
 
 def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool = False) -> str:
@@ -62,6 +75,8 @@ def reassign(tree: Tree, node_id: int, epoch: int, by: Person, to: Person) -> No
     """An assignee hands over their own part; the requester or an admin, that of all who have not answered."""
     node, question = _seen(tree, node_id, epoch)
     _check_open(node)
+    if not can_be_reassigned(question):
+        raise Refused("This poll is open to anyone here. To bring it to someone, mention them.")
     owes_answer = any(person.id == by.id for person in question.missing)
     is_gate = question.kind == "approval" or node.decision is not None
     if not (owes_answer or by.admin or (by.id == tree.run.requester.id and not is_gate)):
@@ -69,6 +84,8 @@ def reassign(tree: Tree, node_id: int, epoch: int, by: Person, to: Person) -> No
         raise Refused(f"Only {who} can reassign this.")
     if any(person.id == to.id for person in question.assignees):
         raise Refused(f"{to.name} is already asked.")
+    if question.answer_of(to.id):
+        raise Refused(f"{to.name} has already answered.")
     leaving = [person for person in question.missing if person.id == by.id or not owes_answer]
     staying = [person for person in question.assignees if person not in leaving]
     needed = len(question.assignees) if question.quorum == "all" else question.quorum

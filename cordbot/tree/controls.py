@@ -70,8 +70,8 @@ def confirm_first(tree: Tree, node: Node, decision: Decision) -> str:
     resting = redo.needs_confirming(tree, node)
     if not resting:
         return ""
-    redo.drop_unconfirmed(tree, node)
     assert decision.by
+    redo.drop_unconfirmed(tree, node, decision.by)
     if is_own_run := decision.by.id == tree.run.requester.id:
         wish = f"Change the answer to {node.ref}?" if decision.answer else f"Redo {node.ref}?"
     else:

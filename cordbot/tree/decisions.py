@@ -6,7 +6,7 @@ from cordbot.tree import budget, controls, gates, holds, lifecycle, outages, out
 from cordbot.tree.model import Answer, Decision, Hold, Node, Person, Refused, Unfit
 from cordbot.tree.tree import Tree
 
-ADMINS_MAY_DECIDE = ("failure", "budget", "daily_budget", "outage", "redo")
+ADMINS_MAY_DECIDE = ("failure", "budget", "daily_budget", "outage", "redo", "rerun")
 
 
 def decide(tree: Tree, node: Node, decision: Decision, given: Answer) -> None:
@@ -51,9 +51,10 @@ def check_may_add_budget(decision: Decision, by: Person) -> None:
 def close_if_moot(tree: Tree, asked: Node) -> None:
     assert asked.decision
     match asked.decision.purpose:
-        case "release":
+        case "release" | "rerun":
             held = Hold("refusal", asked.id)
-            moot = tree[asked.decision.subject].refusal is None or not tree.holding(held)
+            approved = asked.decision.purpose == "release" and tree[asked.decision.subject].refusal is None
+            moot = approved or not tree.holding(held)
             if moot:
                 holds.lift(tree, tree.root, lambda hold: hold == held)
         case "failure":

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from cordbot.tree import holds, lifecycle
 from cordbot.tree.model import Decision, Hold, Node, Person, Question, Refused
 from cordbot.tree.refs import listed
+from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
 RELEASE, KEEP_STOPPED = "Release", "Keep stopped"
@@ -62,6 +63,28 @@ def hold_if_refused(
     )
 
 
+def hold_rerun(tree: Tree, node: Node, stopped_parts: Sequence[Node]) -> None:
+    """A fresh attempt could do again what a person stopped in the last one, so they decide if it starts."""
+    if awaits_rerun(tree, node):
+        return
+    stopper = stopped_parts[-1].ended_by
+    assert stopper
+    asked = lifecycle.add_decision(
+        tree,
+        tree.root,
+        Decision("rerun", node.id),
+        f"{node.ref} is to be done again, and could repeat work that {stopper.name} stopped: "
+        f"{one_line(stopped_parts[-1].goal, 200)}\nIt will be told to leave that out. Release it?",
+        Question("choice", (stopper,), options=(RELEASE, KEEP_STOPPED)),
+    )
+    holds.place(tree, node, Hold("refusal", asked.id))
+
+
+def awaits_rerun(tree: Tree, node: Node) -> bool:
+    asked = (tree[hold.source] for hold in node.holds if hold.kind == "refusal")
+    return any(each.is_open and each.decision == Decision("rerun", node.id) for each in asked)
+
+
 def held_by(tree: Tree, decision: Node) -> list[Node]:
     """The tops of the subtrees that this decision would release."""
     hold = Hold("refusal", decision.id)
@@ -82,7 +105,7 @@ def release(tree: Tree, decision: Node) -> None:
     assert decision.decision
     holds.lift(tree, tree.root, lambda hold: hold == Hold("refusal", decision.id))
     gate = tree[decision.decision.subject]
-    if gate.superseded and gate.refusal:
+    if decision.decision.purpose == "release" and gate.superseded and gate.refusal:
         # It can never be asked again, so this was its people's last word.
         tree.change(gate, refusal=None)
 

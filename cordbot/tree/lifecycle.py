@@ -112,12 +112,25 @@ def end(
 
 def complete(tree: Tree, agent: Node, result: Any) -> None:
     if gates := tree.binding(agent):
-        end(tree, agent, "rejected", result, f"Approval {gates[0].ref} was not given.")
+        asked = [gate for gate in gates if _was_asked(gate)]
+        reason = f"Approval {asked[0].ref} was not given." if asked else _never_asked(tree, gates[0])
+        tree.change(agent, cut_short=not asked)
+        end(tree, agent, "rejected", result, reason)
         tell_parent(
             tree, agent, f"{agent.ref} ended rejected: approval {gates[0].ref} inside it was not given."
         )
     else:
         end(tree, agent, "complete", result)
+
+
+def _was_asked(gate: Node) -> bool:
+    return gate.started_at is not None or (gate.refusal is not None and gate.refusal.verdict != "stopped")
+
+
+def _never_asked(tree: Tree, gate: Node) -> str:
+    declined = next((each for each in tree.upstream(gate) if each.is_declined), None)
+    cause = f"Task {declined.ref} was declined" if declined else "The work was cut short"
+    return f"{cause}, so nobody was asked for approval {gate.ref}."
 
 
 def fail(tree: Tree, node: Node, reason: str, resumable: bool = False) -> None:

@@ -86,6 +86,8 @@ def retry(tree: Tree, agent: Node, call: Retry) -> str:
         reopened = redo.redo(tree, node, _why(tree, agent, node), agent)
     _revise(tree, agent, node, call, None)
     also = f" This also opens {refs.listed(reopened[1:])} again." if reopened[1:] else ""
+    if held := [each for each in reopened if gates.awaits_rerun(tree, each)]:
+        also += f" Held: {refs.listed(held)}. A person stopped a part of it, and is asked to release it."
     return f"Opened {node.ref} again.{also}" + gates.hold_if_refused(
         tree, agent, node, reopened, redoing=True
     )

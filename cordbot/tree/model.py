@@ -16,7 +16,9 @@ Status = Literal["blocked", "running", "waiting", "complete", "skipped", "reject
 Tier = Literal["fast", "standard", "deep"]
 Returns = Literal["text", "boolean", "list", "structured", "file"]
 Verdict = Literal["answer", "unknown", "approve", "changes", "reject", "decline"]
-Purpose = Literal["release", "failure", "budget", "daily_budget", "outage", "redo", "action", "repeat"]
+Purpose = Literal[
+    "release", "failure", "budget", "daily_budget", "outage", "redo", "rerun", "action", "repeat"
+]
 Shortage = Literal["budget", "daily_budget", "outage"]
 EventKind = Literal[
     "asked",
@@ -80,6 +82,11 @@ class Question:
     def missing(self) -> tuple[Person, ...]:
         answered = {answer.by.id for answer in self.answers}
         return tuple(person for person in self.assignees if person.id not in answered)
+
+    @property
+    def is_open_poll(self) -> bool:
+        """No answer closes it: only its deadline or Close now does."""
+        return self.anyone and self.quorum == "all"
 
     @property
     def useful_answers(self) -> list[Answer]:
@@ -180,6 +187,14 @@ class Previous:
 
 
 @dataclass(frozen=True)
+class Revision:
+    """A person's Redo or changed answer, as the run's record tells it."""
+
+    by: Person
+    text: str
+
+
+@dataclass(frozen=True)
 class Conversation:
     """Where an agent's stored messages are, and what they were begun with."""
 
@@ -222,6 +237,11 @@ class Node:
     inputs: tuple[tuple[int, int], ...] = ()
     redone_inputs: tuple[int, ...] = ()
     previous: Previous | None = None
+    revisions: tuple[Revision, ...] = ()
+    # The nodes that people stopped inside its earlier attempts.
+    stopped_parts: tuple[int, ...] = ()
+    # It ended rejected only because an approval inside it was stopped before anyone was asked.
+    cut_short: bool = False
     # It had ended, and goes on in the same conversation because a descendant is being redone.
     reopened: bool = False
     superseded: bool = False
@@ -274,6 +294,18 @@ class Node:
         return self.question is not None and self.question.kind == "approval" and self.decision is None
 
     @property
+    def is_unanswered(self) -> bool:
+        """It closed with no answer that the work could use, and none was assumed."""
+        question = self.question
+        closed = self.status == "complete" and self.decision is None
+        return closed and question is not None and not (question.useful_answers or question.assumed)
+
+    @property
+    def is_declined(self) -> bool:
+        answers = self.question.answers if self.question and self.status == "failed" else ()
+        return any(answer.verdict == "decline" for answer in answers)
+
+    @property
     def awaits_people(self) -> bool:
         return self.status == "waiting" and self.question is not None and not self.question.to_parent
 
@@ -286,6 +318,8 @@ class Node:
         """The status as people and agents see it."""
         if self.is_open and any(hold.kind != "refusal" for hold in self.holds):
             return "paused"
+        if self.status == "rejected" and self.cut_short:
+            return "stopped"
         return "waiting" if self.lacks else self.status
 
     @property

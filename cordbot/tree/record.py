@@ -5,15 +5,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from cordbot.tree.model import Answer, Node, Source
-from cordbot.tree.questions import spoken
+from cordbot.tree.questions import has_quorum, spoken
 from cordbot.tree.results import as_text
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
+MAX_NAMES = 8
+
 
 @dataclass(frozen=True)
 class Record:
+    changed: list[Node]
     decided: list[Node]
+    unanswered: list[Node]
     assumed: list[Node]
     rejected: list[Node]
     skipped: list[Node]
@@ -28,7 +32,9 @@ class Record:
     def sections(self) -> dict[str, list[str]]:
         """A line of plain text for each entry, under the headings that have any."""
         lines = {
-            "Decided": [_entry(node, _said(_answers(node))) for node in self.decided],
+            "Changed": [_entry(node, each.text) for node in self.changed for each in node.revisions],
+            "Decided": [_entry(node, _decision(node)) for node in self.decided],
+            "Unanswered": [_entry(node, _silence(node)) for node in self.unanswered],
             "Assumed": [_entry(node, node.question.default) for node in self.assumed if node.question],
             "Rejected": [_entry(node, _objections(node)) for node in self.rejected],
             "Skipped": [_entry(node, why_ended(node)) for node in self.skipped],
@@ -48,12 +54,16 @@ def record_of(tree: Tree) -> Record:
     decisions = sorted((node for node in tree.nodes.values() if node.decision), key=lambda node: -node.id)
 
     def ended(status: str) -> list[Node]:
-        return [node for node in work if node.status == status]
+        return [node for node in work if node.state == status]
 
     return Record(
+        changed=[node for node in nodes if node.revisions],
         decided=[
-            node for node in (*work, *decisions) if node.status == "complete" and _answered_by_people(node)
+            node
+            for node in (*work, *decisions)
+            if node.status == "complete" and _answered_by_people(node) and not node.is_unanswered
         ],
+        unanswered=[node for node in work if node.is_unanswered],
         assumed=[node for node in work if node.question and node.question.assumed],
         rejected=ended("rejected") + [node for node in tree.each(tree.refused) if node.superseded],
         skipped=ended("skipped"),
@@ -81,6 +91,23 @@ def _answers(node: Node) -> tuple[Answer, ...]:
 
 def _said(answers: Iterable[Answer]) -> str:
     return "; ".join(f"{answer.by.name}: {spoken(answer)}" for answer in answers)
+
+
+def _decision(node: Node) -> str:
+    assert node.question
+    cut_short = not (node.decision or has_quorum(node.question))
+    return "; ".join(filter(None, (_said(_answers(node)), _missing(node) if cut_short else "")))
+
+
+def _silence(node: Node) -> str:
+    closer = f"Closed by {node.ended_by.name}" if node.ended_by else ""
+    return "; ".join(filter(None, (closer, _said(_answers(node)), _missing(node)))) or "Nobody answered"
+
+
+def _missing(node: Node) -> str:
+    names = [person.name for person in node.question.missing] if node.question else []
+    more = f" and {len(names) - MAX_NAMES} more" if names[MAX_NAMES:] else ""
+    return f"no answer from {', '.join(names[:MAX_NAMES])}{more}" if names else ""
 
 
 def _objections(node: Node) -> str:

@@ -2,15 +2,39 @@
 
 from dataclasses import replace
 
-from cordbot.tree import holds, lifecycle, questions
-from cordbot.tree.model import ROOT, Answer, Deadline, Hold, News, Node, Person, Previous, Refused
+from cordbot.tree import gates, holds, lifecycle, questions
+from cordbot.tree.model import ROOT, Answer, Deadline, Hold, News, Node, Person, Previous, Refused, Revision
+from cordbot.tree.results import as_text
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
+
+MAX_QUOTED = 200
+MAX_WITHDRAWN = 3_000
 
 
 def resting_on(tree: Tree, node: Node) -> list[Node]:
     """The nodes that start afresh if this one's result changes, at its own level and at each level above."""
     return [user for level in _changing_line(tree, node) for user in _users(tree, level)]
+
+
+def discarded_with(tree: Tree, node: Node) -> list[Node]:
+    """The steps and questions inside the node and its users, which their new attempts do not keep."""
+    return [below for top in (node, *resting_on(tree, node)) for below in tree.subtree(top)[1:]]
+
+
+def abandoned_behind(tree: Tree, node: Node) -> list[Node]:
+    """The steps that agents gave up after a refusal which changing this node would take back."""
+    changing = (*_changing_line(tree, node), *resting_on(tree, node))
+    abandoned = {
+        later.id
+        for refused in changing
+        if refused.status == "rejected"
+        for later in tree.downstream([refused])
+        if later.status in ("stopped", "skipped")
+        and later.ended_by is None
+        and (later.ended_at or 0) >= (refused.ended_at or 0)
+    }
+    return tree.each(sorted(abandoned))
 
 
 def needs_confirming(tree: Tree, node: Node) -> list[Node]:
@@ -39,11 +63,19 @@ def check_possible(tree: Tree, node: Node) -> None:
         raise Refused(why)
 
 
-def drop_unconfirmed(tree: Tree, node: Node) -> None:
-    """Close earlier requests to redo the node, or confirming one would overrule what came after it."""
-    for earlier in tree.deciding():
-        if earlier.decision and (earlier.decision.purpose, earlier.decision.subject) == ("redo", node.id):
+def drop_unconfirmed(tree: Tree, node: Node, by: Person) -> None:
+    """Close this person's earlier request about the node, or confirming it would overrule their later one."""
+    for earlier in _unconfirmed(tree, node):
+        if earlier.decision and earlier.decision.by and earlier.decision.by.id == by.id:
             lifecycle.end(tree, earlier, "stopped", reason="A newer request replaces this one.")
+
+
+def _unconfirmed(tree: Tree, node: Node) -> list[Node]:
+    return [
+        asked
+        for asked in tree.deciding()
+        if asked.decision and (asked.decision.purpose, asked.decision.subject) == ("redo", node.id)
+    ]
 
 
 def redo(tree: Tree, node: Node, reason: str, by: Person | Node) -> list[Node]:
@@ -51,30 +83,68 @@ def redo(tree: Tree, node: Node, reason: str, by: Person | Node) -> list[Node]:
     ancestors = _changing_line(tree, node)[1:]
     users = withdraw(tree, node, f"{node.ref} is being redone: {reason}", by)
     _reopen(tree, node, reason, by, set())
+    if isinstance(by, Person):
+        tree.change(node, revisions=(*node.revisions, Revision(by, one_line(reason, MAX_QUOTED))))
+        _make_freed_changes(tree)
     return [node, *users, *ancestors]
 
 
 def change_answer(tree: Tree, node: Node, given: Answer) -> None:
-    withdraw(tree, node, f"{given.by.name} changed their answer to {node.ref}.", given.by)
+    """Others' changes that await confirmation are made too, so the work is not redone on a stale answer."""
+    drop_unconfirmed(tree, node, given.by)
+    changes = [given]
+    for asked in _unconfirmed(tree, node):
+        if asked.decision and asked.decision.answer:
+            changes.append(asked.decision.answer)
+            lifecycle.end(tree, asked, "complete", _MADE_ANYWAY)
+    names = " and ".join(each.by.name for each in changes)
+    answers = "answers" if changes[1:] else "answer"
+    withdraw(tree, node, f"{names} changed their {answers} to {node.ref}.", given.by)
     tree.change(node, status="waiting", result=None, ended_at=None)
-    questions.store_answer(tree, node, given)
+    for each in changes:
+        _replace_answer(tree, node, each)
     questions.close_if_decided(tree, node)
     if node.is_open and not node.is_approval:
         questions.close(tree, node)
+    _make_freed_changes(tree)
+
+
+def _replace_answer(tree: Tree, node: Node, given: Answer) -> None:
+    assert node.question
+    earlier = node.question.answer_of(given.by.id)
+    was, now = (one_line(questions.spoken(each), MAX_QUOTED) if each else "" for each in (earlier, given))
+    revision = Revision(given.by, f"{given.by.name} changed their answer from “{was}” to “{now}”.")
+    tree.change(node, revisions=(*node.revisions, revision))
+    questions.store_answer(tree, node, given)
+
+
+def _make_freed_changes(tree: Tree) -> None:
+    """A changed answer need wait no longer once the approvals that rested on it are void."""
+    for asked in tree.deciding():
+        if not (asked.is_open and asked.decision and asked.decision.answer):
+            continue
+        subject = tree[asked.decision.subject]
+        if not (subject.is_open or why_impossible(tree, subject) or needs_confirming(tree, subject)):
+            lifecycle.end(tree, asked, "complete", _MADE_ANYWAY)
+            change_answer(tree, subject, asked.decision.answer)
 
 
 def withdraw(tree: Tree, node: Node, news: str, by: Person | Node) -> list[Node]:
     """Take back the node's result: its users start afresh and its ancestors are told."""
     check_possible(tree, node)
-    drop_unconfirmed(tree, node)
+    for asked in _unconfirmed(tree, node):
+        lifecycle.end(tree, asked, "stopped", reason=f"{node.ref} has changed since this was asked.")
     line, users = _changing_line(tree, node), resting_on(tree, node)
+    if isinstance(by, Person):
+        users += abandoned_behind(tree, node)
     changing = {each.id for each in (*line, *users)}
     for user in users:
-        _reopen(tree, user, f"Its input changed, because {news}", by, changing)
+        _reopen(tree, user, f"Its input changed, because {news}", by, changing, asked_for=False)
     for ancestor in tree.ancestors(node):
         if ancestor is by:
             break
         if ancestor.id in changing:
+            _record_withdrawal(tree, ancestor)
             tree.record("redone", ancestor, news, by if isinstance(by, Person) else None)
             tree.change(ancestor, status="waiting", result=None, reason="", ended_at=None, wait=None, turns=0)
             tree.change(ancestor, reopened=True)
@@ -100,11 +170,13 @@ def _users(tree: Tree, node: Node) -> list[Node]:
     return [user for user in tree.reach([node], direct)[1:] if user.status not in ("skipped", "stopped")]
 
 
-def _reopen(tree: Tree, node: Node, reason: str, by: Person | Node, changing: set[int]) -> None:
+def _reopen(
+    tree: Tree, node: Node, reason: str, by: Person | Node, changing: set[int], asked_for: bool = True
+) -> None:
     person = by if isinstance(by, Person) else None
     inside = tree.subtree(node)[1:]
-    # An agent cannot undo a person's stop, so the fresh conversation must hear of it too.
-    off_limits = [] if person else [_stay_off(below) for below in inside if _a_person_stopped(below)]
+    # Only a person's Redo of this very node undoes what people stopped inside it.
+    stopped_parts = [] if person and asked_for else _stopped_by_people(tree, node)
     for below in reversed(inside):
         if not person and Hold("person", below.id) in below.holds and below.status != "complete":
             # The new attempt would do the paused work again.
@@ -115,11 +187,9 @@ def _reopen(tree: Tree, node: Node, reason: str, by: Person | Node, changing: se
         elif below.is_open:
             lifecycle.stop_one(tree, below, f"{node.ref} is being redone.", None)
         tree.change(below, superseded=True)
-        if below.question and below.started_at is not None:
-            tree.record("withdrawn", below)
+        _record_withdrawal(tree, below)
     lifecycle.halt(tree, node)
-    if node.question and node.started_at is not None:
-        tree.record("withdrawn", node)
+    _record_withdrawal(tree, node)
     tree.record("redone", node, reason, person)
     still_awaited = (each for each in node.redone_inputs if tree[each].is_open)
     redone = (each for each, _ in node.inputs if each in changing)
@@ -131,14 +201,30 @@ def _reopen(tree: Tree, node: Node, reason: str, by: Person | Node, changing: se
         redone_inputs=tuple(sorted({*still_awaited, *redone}.difference(node.blocked_by))),
         deadline=_next_deadline(tree, node),
         # People's notes outlive an attempt. Other news is about children and a task that it no longer has.
-        news=(*node.notes, *off_limits),
+        news=(*node.notes, *map(_stay_off, stopped_parts)),
+        stopped_parts=tuple(part.id for part in stopped_parts),
         question=node.question and replace(node.question, answers=(), assumed=False),
         **_FRESH,
     )
+    if stopped_parts:
+        gates.hold_rerun(tree, node, stopped_parts)
 
 
-def _a_person_stopped(node: Node) -> bool:
-    return node.status == "stopped" and node.ended_by is not None
+def _record_withdrawal(tree: Tree, node: Node) -> None:
+    """Keep what people were shown, since the node itself is about to lose or change it."""
+    if node.question and node.started_at is not None:
+        tree.record("withdrawn", node, node.goal[:MAX_WITHDRAWN])
+    elif node.id == ROOT and tree.finished:
+        tree.record("withdrawn", node, (as_text(node.result) or node.reason)[:MAX_WITHDRAWN])
+    elif node.is_agent and node.status in ("complete", "rejected"):
+        tree.record("withdrawn", node)
+
+
+def _stopped_by_people(tree: Tree, node: Node) -> list[Node]:
+    """The parts of this attempt and of earlier ones."""
+    subtree = tree.subtree(node)
+    parts = {below.id for below in subtree[1:] if below.status == "stopped" and below.ended_by}
+    return tree.each(sorted(parts.union(*(each.stopped_parts for each in subtree))))
 
 
 def _stay_off(stopped: Node) -> News:
@@ -170,6 +256,7 @@ def _next_deadline(tree: Tree, node: Node) -> Deadline | None:
     return Deadline(after=allowed) if allowed > 0 else None
 
 
+_MADE_ANYWAY = "The work is being redone anyway, so this change was made too."
 _FRESH = {
     name: getattr(Node, name)
     for name in (

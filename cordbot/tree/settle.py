@@ -34,7 +34,7 @@ def _advance(tree: Tree, node: Node) -> None:
         _pass_on(tree, node)
     elif node.holds:
         return
-    elif node.status == "blocked" and node.decision and node.decision.purpose == "release":
+    elif node.status == "blocked" and node.decision and node.decision.purpose in ("release", "rerun"):
         decisions.close_if_moot(tree, node)
         if node.is_open:
             gates.list_held(tree, node)
