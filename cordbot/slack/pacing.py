@@ -16,6 +16,7 @@ PER_MINUTE = {
     "conversations.history": 50,
     "conversations.info": 50,
     "conversations.join": 50,
+    "conversations.list": 20,
     "conversations.members": 100,
     "conversations.open": 50,
     "conversations.replies": 50,

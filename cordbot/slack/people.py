@@ -18,6 +18,8 @@ SHARING_SECONDS = 15
 ROSTER_SECONDS = 600
 STALE_SECONDS = 3_600
 LOOKED_UP_SINGLY = 10
+# Slack's own users, which send reminders and notices but are not marked as bots.
+SYSTEM_USERS = ("USLACKBOT", "USLACK")
 CHANNELS = "public_channel,private_channel,mpim"
 
 
@@ -77,6 +79,7 @@ class People:
         self._last_roster: dict[str, Member] = {}
         self._loading: asyncio.Task[dict[str, Member]] | None = None
         self._groups: TTLCache[None, dict[str, Json]] = TTLCache(1, FRESH_SECONDS, clock.now)
+        self._public: TTLCache[None, dict[str, str]] = TTLCache(1, FRESH_SECONDS, clock.now)
         self._last_known: TTLCache[str, Member] = TTLCache(10_000, STALE_SECONDS, clock.now)
         self._dms: LRUCache[str, str] = LRUCache(10_000)
 
@@ -142,6 +145,13 @@ class People:
             answer = await self._api.call("conversations.info", channel=channel_id)
             info = self._remember(answer["channel"])
         return info
+
+    async def public_channels(self) -> dict[str, str]:
+        """Their names, by id."""
+        if (names := self._public.get(None)) is None:
+            listed = self._api.pages("conversations.list", "channels", exclude_archived=True)
+            names = self._public[None] = {each["id"]: each["name"] async for each in listed}
+        return names
 
     async def joined(self, kinds: str) -> list[Json]:
         """The conversations that Cord is in. Empty if Slack refuses to list them."""
@@ -233,7 +243,7 @@ class People:
             admin=ours and (runs_workspace or user["id"] in self._admins),
             guest=bool(user.get("is_restricted") or user.get("is_ultra_restricted")),
             external=not ours,
-            bot=bool(user.get("is_bot")) or user["id"] == "USLACKBOT",
+            bot=bool(user.get("is_bot")) or user["id"] in SYSTEM_USERS,
             deleted=bool(user.get("deleted")),
         )
 

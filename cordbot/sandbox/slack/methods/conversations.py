@@ -41,6 +41,17 @@ def joined(slack: Installation, args: Args) -> Json:
     return {"channels": [channel_json(slack, channel) for channel in channels], **paging}
 
 
+@method("conversations.list", 20, "channels:read", takes_json=False)
+def list_public(slack: Installation, args: Args) -> Json:
+    listed = [
+        channel
+        for channel in slack.channels.values()
+        if not (channel.private or (channel.archived and args.flag("exclude_archived")))
+    ]
+    channels, paging = page(listed, args, most=999)
+    return {"channels": [channel_json(slack, channel) for channel in channels], **paging}
+
+
 @method("conversations.history", 50, takes_json=False)
 def history(slack: Installation, args: Args) -> Json:
     channel = _channel(slack, args, "history")
