@@ -83,3 +83,9 @@ def forget(transaction: Transaction, keys: Sequence[str]) -> None:
 
 def kept(connection: Connection, key: str) -> dict[str, Any] | None:
     return connection.scalars(select(inbox.c.payload).where(inbox.c.key == key)).first()
+
+
+def replace_kept(transaction: Transaction, key: str, payload: dict[str, Any]) -> None:
+    """Does nothing if no payload is kept under that key."""
+    if kept(transaction.connection, key):
+        transaction.connection.execute(update(inbox).where(inbox.c.key == key).values(payload=payload))
