@@ -56,7 +56,8 @@ def _client(name: str, settings: Settings, config: Config) -> Provider:
             )
         from cordbot.models.claude import Claude
 
-        return Claude(settings.anthropic_api_key.get_secret_value(), settings.anthropic_base_url, prices)
+        key = settings.anthropic_api_key.get_secret_value()
+        return Claude(key, settings.anthropic_base_url, prices, workspace_id=settings.anthropic_workspace_id)
     if name not in config.providers:
         raise SettingsError(
             f"A model is set to the provider {name!r}, but cord.toml has no [providers.{name}]."

@@ -99,6 +99,7 @@ class Settings(BaseSettings):
     slack_api_url: str = "https://slack.com/api/"
     anthropic_api_key: SecretStr | None = None
     anthropic_base_url: str | None = None
+    anthropic_workspace_id: Annotated[str | None, Field(pattern=r"^\s*[\w-]+\s*$")] = None
 
     cord_config: Path | None = None
     cord_database_url: SecretStr = Field(

@@ -66,8 +66,8 @@ def append_response(command: Command, node: Node, response: Response) -> str:
         conversation=replace(
             talk,
             length=talk.length + 1,
-            tokens=response.input_tokens + response.output_tokens,
-            container=response.container or talk.container,
+            tokens=response.conversation_tokens,
+            container=response.container,
             unfinished=response.stop == "pause",
             text_so_far=text if response.stop == "pause" else "",
         ),

@@ -5,15 +5,19 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 import anthropic
+import structlog
+from cachetools import LRUCache
 
-from cordbot.models.claude_reply import read_reply
+from cordbot.models.claude_reply import cost_so_far, read_reply
 from cordbot.models.claude_request import MARKER, request_body
 from cordbot.models.errors import ModelError
 from cordbot.models.interface import Json, Media, Part, Price, Request, Response, Text, ToolResult, Upload
 from cordbot.models.prices import PriceList
 from cordbot.models.streaming import NO_OUTPUT, STALL_SECONDS, Endpoint, sendable, timeouts, usable_key
 
-DEAD_CONTAINER = re.compile(r"container.*(expired|not found|not exist)", re.I)
+BINDING_BETA = {"anthropic-beta": "thinking-binding-controls-2026-08-01"}
+DROP_UNBOUND_THINKING = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+log = structlog.get_logger()
 
 
 class Claude:
@@ -23,17 +27,21 @@ class Claude:
         base_url: str | None = None,
         prices: Mapping[str, Price] | None = None,
         *,
+        workspace_id: str | None = None,
         stall_seconds: float = STALL_SECONDS,
     ) -> None:
         self._client = anthropic.AsyncAnthropic(
             api_key=usable_key(api_key),
             base_url=base_url,
+            default_headers={"anthropic-workspace-id": workspace_id.strip()} if workspace_id else None,
             max_retries=0,
             timeout=timeouts(stall_seconds),
             http_client=anthropic.DefaultAioHttpClient(),
         )
         self._endpoint = Endpoint("Anthropic", anthropic, self._client)
         self.prices = PriceList(prices or {}, anthropic=True)
+        # Conversations whose thinking the API has refused, by their first signature.
+        self._unbound: LRUCache[str | None, bool] = LRUCache(1024)
 
     def user_messages(self, results: Sequence[ToolResult], parts: Sequence[Part]) -> list[Json]:
         uploads = [part for result in results for part in result.content if isinstance(part, Upload)]
@@ -43,14 +51,37 @@ class Claude:
     async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
         self.prices.context_window(request.model)  # Spend nothing on a model that has no price.
         body = request_body(request)
-        try:
-            events = await self._endpoint.stream("/v1/messages", body, on_start)
-        except ModelError as error:
-            if error.maybe_billed or not request.container or not DEAD_CONTAINER.search(str(error)):
-                raise
-            del body["container"]  # The API makes a new one when it is next needed.
-            events = await self._endpoint.stream("/v1/messages", body, on_start)
-        return read_reply(events, request.model, self.prices, body.get("container"))
+        if self._unbound and self._unbound.get(_first_signature(body)):
+            body["thinking"] = DROP_UNBOUND_THINKING
+        server_errors = 0
+        while True:
+            try:
+                return await self._send(request, body, on_start)
+            except ModelError as error:
+                if error.maybe_billed:
+                    raise
+                if error.cause == "thinking" and "thinking" not in body:
+                    body["thinking"] = DROP_UNBOUND_THINKING
+                    self._unbound[_first_signature(body)] = True
+                elif "container" in body and (error.cause == "container" or error.status == 500):
+                    # A dead container can give a plain 500, but one alone is no reason to lose its files.
+                    server_errors += 1
+                    if error.cause == "container" or server_errors > 1:
+                        del body["container"]  # The API makes a new one when it is next needed.
+                else:
+                    raise
+                log.info("model call sent again", error=str(error), request_id=error.request_id)
+
+    async def _send(self, request: Request, body: Json, on_start: Callable[[], None]) -> Response:
+        return await self._endpoint.stream(
+            "/v1/messages",
+            body,
+            on_start,
+            request.progress,
+            read=lambda events: read_reply(events, request.model, self.prices, body.get("container")),
+            estimate=lambda events: cost_so_far(events, request.model, self.prices),
+            headers=BINDING_BETA if "thinking" in body else None,
+        )
 
     async def upload(self, name: str, data: bytes) -> str:
         allowed_name = re.sub(r'[<>:"|?*\\/\x00-\x1f]', "_", name)[-255:] or "file"
@@ -65,6 +96,11 @@ class Claude:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _first_signature(body: Json) -> str | None:
+    blocks = (block for message in body["messages"] for block in message["content"])
+    return next((block["signature"] for block in blocks if block["type"] == "thinking"), None)
 
 
 def _result_block(result: ToolResult) -> Json:

@@ -58,6 +58,16 @@ class Price:
     context_window: int
 
 
+@dataclass
+class Progress:
+    """A reply as it streams in, for a caller that has to judge a call before it ends."""
+
+    on_data: Callable[[], object] = lambda: None  # The caller sets this. It is called at every chunk.
+    heard_at: float = 0.0  # `time.monotonic()` at the latest chunk.
+    # The client sets this. It estimates the dollars spent so far, and parses the whole stream to do so.
+    cost: Callable[[], float] = lambda: 0.0
+
+
 @dataclass(frozen=True)
 class Request:
     model: str
@@ -68,21 +78,25 @@ class Request:
     container: str | None = None
     long_prefix: bool = False  # Keep the tools and system prompt cached for an hour, not five minutes.
     cache_conversation: bool = True  # A conversation of one call would never read what it wrote.
+    progress: Progress = field(default_factory=Progress, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
 class Response:
-    message: Json  # Always fit to send back unchanged. It holds the calls in `calls` and no others.
-    text: str
-    calls: list[ToolCall]  # Empty unless `stop` is "tools".
+    message: Json  # It holds the calls in `calls` and no others, and is to be sent back unchanged.
+    text: str  # Without the narration between hosted tools.
+    calls: list[ToolCall]  # If `stop` is "max_tokens", the last is unfinished and must not be run.
     stop: Stop
     detail: str = ""  # Why the model refused.
     cost: float = 0.0
-    input_tokens: int = 0  # The whole prompt, cached or not.
+    input_tokens: int = 0  # As billed, cached or not. Each step of a hosted tool counts the prompt again.
     output_tokens: int = 0
     sources: list[Source] = field(default_factory=list)
     file_ids: list[str] = field(default_factory=list)
-    container: str | None = None
+    container: str | None = None  # The one to ask for next time.
+    conversation_tokens: int = 0  # The size of the prompt and this reply together.
+    used_hosted_tools: bool = False
+    cut_field: str = ""  # The text field of the last call in which `max_tokens` was reached.
 
 
 class Prices(Protocol):

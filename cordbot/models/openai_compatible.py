@@ -23,10 +23,13 @@ from cordbot.models.interface import (
 )
 from cordbot.models.prices import PriceList, Usage
 from cordbot.models.streaming import (
+    BYTES_PER_TOKEN,
+    DONE,
     NO_OUTPUT,
     NO_REPLY,
     STALL_SECONDS,
     Endpoint,
+    parse_cut_input,
     parse_input,
     sendable,
     timeouts,
@@ -37,6 +40,7 @@ STOPS: dict[str | None, Stop] = {
     "stop": "done",
     "tool_calls": "done",  # Whether there are calls decides: some servers say "stop" for both.
     "length": "max_tokens",
+    "model_length": "context_full",  # Mistral's.
     "content_filter": "refusal",
 }
 # OpenAI's own models refuse `max_tokens`, and many other servers ignore its newer name.
@@ -79,20 +83,40 @@ class OpenAICompatible:
     async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
         self.prices.context_window(request.model)  # Spend nothing on a model that has no price.
         body = _body(request)
-        chunks = await self._endpoint.stream("/chat/completions", body, on_start)
+        return await self._endpoint.stream(
+            "/chat/completions",
+            body,
+            on_start,
+            request.progress,
+            read=lambda chunks: self._read(chunks, request, body),
+            estimate=lambda chunks: self.prices.cost(request.model, _usage(chunks, body)),
+        )
+
+    def _read(self, chunks: list[Json], request: Request, body: Json) -> Response:
         choices = [choice for chunk in chunks for choice in chunk.get("choices") or ()]
+        usage = _usage(chunks, body)
         reason = next(
             (choice["finish_reason"] for choice in reversed(choices) if choice.get("finish_reason")), None
         )
+        last = chunks[-1]
+        if not reason and choices and (last is DONE or (last.get("usage") and not last.get("choices"))):
+            reason = "length" if usage.output >= request.max_tokens else "stop"  # Some servers give none.
         if (stop := STOPS.get(reason)) is None:
             raise unfinished(f"could not be used ({reason})" if reason else "ended early")
 
         deltas = [choice.get("delta") or {} for choice in choices]
-        text, refusal, reasoning = (
+        text, thinking = _text_and_thinking(deltas)
+        refusal, reasoning = (
             "".join([delta.get(field) or "" for delta in deltas])
-            for field in ("content", "refusal", "reasoning_content")
+            for field in ("refusal", "reasoning_content")
         )
-        sent = _tool_calls(deltas) if stop == "done" and not refusal else []
+        sent = _tool_calls(deltas) if stop in ("done", "max_tokens") and not refusal else []
+        cut = None
+        if sent and stop == "max_tokens":
+            if cut := parse_cut_input(sent[-1]["function"]["arguments"]):
+                sent[-1]["function"]["arguments"] = to_json(cut[0]).decode()
+            else:
+                sent = []
         calls = [
             ToolCall(call["id"], call["function"]["name"], parse_input(call["function"]["arguments"]))
             for call in sent
@@ -100,19 +124,26 @@ class OpenAICompatible:
         message: Json = {"role": "assistant", "content": text or (None if calls else NO_REPLY)}
         if calls:
             message["tool_calls"] = sent
-        if reasoning:  # Servers that send it want it back.
+        # Servers that send reasoning, in whichever form, want it back in that form.
+        if reasoning:
             message["reasoning_content"] = reasoning
-        usage = _usage(chunks, body, message)
+        if thinking:
+            thought = {"type": "thinking", "thinking": [{"type": "text", "text": thinking}]}
+            said = [{"type": "text", "text": message["content"]}] if message["content"] else []
+            message["content"] = [thought, *said]
+        message |= _extra_content(deltas)
         return Response(
             message=message,
             text=text,
             calls=calls,
-            stop="refusal" if refusal else "tools" if calls else stop,
+            stop="refusal" if refusal else "tools" if calls and not cut else stop,
             detail=refusal
             or ("The provider's content filter stopped the reply." if stop == "refusal" else ""),
             cost=self.prices.cost(request.model, usage),
             input_tokens=usage.prompt,
             output_tokens=usage.output,
+            conversation_tokens=usage.prompt + usage.output,
+            cut_field=cut[1] if cut else "",
         )
 
     async def upload(self, name: str, data: bytes) -> str:
@@ -162,12 +193,41 @@ def _body(request: Request) -> Json:
     return body
 
 
+def _text_and_thinking(deltas: list[Json]) -> tuple[str, str]:
+    """Content is a string, but for Mistral's reasoning models, which also send lists of typed parts."""
+    text: list[str] = []
+    thinking: list[str] = []
+    for delta in deltas:
+        if isinstance(content := delta.get("content") or "", str):
+            text.append(content)
+            continue
+        for part in content:
+            text.append(part.get("text") or "")
+            thinking += (inner.get("text") or "" for inner in part.get("thinking") or ())
+    return "".join(text), "".join(thinking)
+
+
+def _extra_content(pieces: list[Json]) -> Json:
+    """Gemini signs its thinking here, and refuses a turn that comes back without the signature."""
+    extra = next(filter(None, (piece.get("extra_content") for piece in pieces)), None)
+    return {"extra_content": extra} if extra else {}
+
+
 def _tool_calls(deltas: list[Json]) -> list[Json]:
-    grouped: dict[object, list[Json]] = {}
+    grouped: list[list[Json]] = []
+    latest: dict[int | None, list[Json]] = {}
     for piece in (piece for delta in deltas for piece in delta.get("tool_calls") or ()):
-        grouped.setdefault(piece.get("index", piece.get("id")), []).append(piece)
+        index = piece.get("index")
+        # Gemini gives its calls no index, or the same one, so a name under a new id also begins a call.
+        is_named = (piece.get("function") or {}).get("name")
+        if index not in latest or (
+            is_named and (index is None or piece.get("id") not in (None, "", latest[index][0].get("id")))
+        ):
+            latest[index] = []
+            grouped.append(latest[index])
+        latest[index].append(piece)
     calls: list[Json] = []
-    for pieces in grouped.values():
+    for pieces in grouped:
         functions = [piece.get("function") or {} for piece in pieces]
         name = next((function["name"] for function in functions if function.get("name")), "")
         arguments = "".join(function.get("arguments") or "" for function in functions) or "{}"
@@ -175,13 +235,21 @@ def _tool_calls(deltas: list[Json]) -> list[Json]:
         # Approvals and results are matched by id, and some servers give every call the same one.
         if not call_id or any(call["id"] == call_id for call in calls):
             call_id = f"call_{secrets.token_hex(12)}"
-        calls.append({"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}})
+        called = {"name": name, "arguments": arguments}
+        calls.append({"id": call_id, "type": "function", "function": called} | _extra_content(pieces))
     return calls
 
 
-def _usage(chunks: list[Json], body: Json, message: Json) -> Usage:
+def _usage(chunks: list[Json], body: Json) -> Usage:
     counts = next((chunk["usage"] for chunk in reversed(chunks) if chunk.get("usage")), None)
-    if counts is None:  # A budget must still run down, so guess high.
-        return Usage(len(to_json(body)) // 3, len(to_json(message)) // 3)
+    if counts is None:  # The stream was cut or the server does not count, and a budget must still run down.
+        deltas = [choice.get("delta") or {} for chunk in chunks for choice in chunk.get("choices") or ()]
+        written = [*_text_and_thinking(deltas), *(delta.get("reasoning_content") or "" for delta in deltas)]
+        written += (call["function"]["arguments"] for call in _tool_calls(deltas))
+        sizes = len(to_json(body)), len("".join(written).encode())
+        return Usage(int(sizes[0] / BYTES_PER_TOKEN), int(sizes[1] / BYTES_PER_TOKEN))
+    prompt = counts.get("prompt_tokens") or 0
     cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    return Usage(counts["prompt_tokens"], counts["completion_tokens"], cached)
+    # xAI and Gemini bill reasoning as output, but count it only in the total.
+    output = max(counts.get("completion_tokens") or 0, (counts.get("total_tokens") or 0) - prompt)
+    return Usage(prompt, output, cached)

@@ -5,7 +5,8 @@ import copy
 import pytest
 
 from cordbot.models import ModelError, Text, ToolResult, Upload
-from cordbot.sandbox.model import Call, Code, Fetch, Page, Reply, Search
+from cordbot.sandbox.model import Call, Code, Fault, Fetch, Page, Reply, Search
+from cordbot.sandbox.script import in_turn
 from cordbot.tree.model import Source
 
 TEA = Page("https://example.com/tea", "Tea")
@@ -119,3 +120,50 @@ async def test_a_call_that_failed_its_schema_is_never_handed_over(model, chat):
     with pytest.raises(ModelError) as caught:
         await chat.say("Hello")
     assert (caught.value.kind, caught.value.maybe_billed) == ("passing", True)
+
+
+async def test_narration_between_hosted_tools_is_not_the_answer_but_a_long_passage_is(model, chat):
+    findings = "Tea is grown in Assam. " * 30
+    steps = ["Let me search.", Search("tea", [TEA]), findings, Search("rum"), "Once more.", Search("gin")]
+    model.script = lambda _: Reply("That is all.", server=steps)
+    assert (await chat.say("Hello")).text == f"{findings}\n\nThat is all."
+
+
+async def test_a_whitespace_only_block_is_sent_back(model, chat):
+    model.script = lambda _: Reply("\n\n", [Call("lookup")])
+    await chat.say(results=answers(await chat.say("Hello")))
+    assert model.requests[1].messages[1]["content"][1] == {"type": "text", "text": "\n\n"}
+
+
+async def test_the_conversations_size_is_not_the_sum_of_its_hosted_steps(model, chat):
+    model.script = lambda _: Reply("Done.", server=[Code("cat log", "line " * 4000)] * 5)
+    first = await chat.say("Hello")
+    model.script = lambda _: "Welcome."
+    size = (await chat.say("Thanks")).input_tokens
+    assert first.input_tokens > 3 * size and first.conversation_tokens == pytest.approx(size, rel=0.05)
+
+
+async def test_a_conversation_whose_thinking_is_refused_goes_on_and_is_refused_only_once(model, chat):
+    await chat.say("Hello")
+    for _ in range(3):
+        assert (await chat.say("Again", system="Be thorough.")).stop == "done"
+    assert ["bound to a different conversation" in each for each in model.refusals] == [True]
+
+
+async def test_one_500_does_not_cost_a_live_container(model, chat):
+    turns = in_turn(Reply("Ran.", server=[Code("ls")]), Fault(500), "Done.")
+    model.script = turns
+    container = (await chat.say("Hello")).container
+    assert (await chat.say("Again", container=container)).container == container
+
+
+async def test_a_cut_stream_is_priced_by_what_it_showed(model, chat):
+    assert chat.request.progress.cost() == 0
+    steps = [Search("tea", [TEA]), *[Code("cat log", "line " * 4000)] * 3]
+    model.script = in_turn(reply := Reply("Done.", server=steps), Fault.reset(reply))
+    whole = await chat.say("Hello", system="One. " * 600)
+    assert chat.request.progress.cost() == whole.cost
+    chat.request.messages.clear()
+    with pytest.raises(ModelError):
+        await chat.say("Hello", system="Two. " * 600)
+    assert chat.request.progress.cost() == pytest.approx(whole.cost, rel=0.15)

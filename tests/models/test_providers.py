@@ -56,7 +56,6 @@ async def test_images_and_pdfs_reach_the_model_from_a_tool_result(model, chat):
         (Reply(thinking=False), "done"),
         (Reply(" \n"), "done"),
         (Reply("Up to", stop_reason="stop_sequence"), "done"),
-        (LONG_CALL, "max_tokens"),
         (Reply("word" * 100), "max_tokens"),
         (Reply(calls=[Call("lookup")], stop_reason="refusal"), "refusal"),
     ],
@@ -78,6 +77,19 @@ async def test_a_reply_without_usable_calls_gives_none_and_can_be_sent_back(mode
         (Fault.own_spend_limit(), "account", False),
         (Fault(400, code="organization_on_hold"), "account", False),
         (Fault(400), "invalid", False),
+        *(
+            (Fault(400, message=f"tools.0.custom.input_schema: {words} is not valid"), "invalid", False)
+            for words in (
+                "properties.spend_limit",
+                "context_length",
+                "'data retention'",
+                "web_search_disabled",
+            )
+        ),
+        (Fault(400, message="messages.1.content.0: unexpected field spend_limit"), "invalid", False),
+        (Fault(500, message="Could not work out the context size"), "passing", False),
+        (Fault(400, message="Zu lang.", code="document_text_limit_exceeded"), "context_full", False),
+        (Fault.error_event(LONG_CALL, status=403), "account", True),
         (Fault(404), "invalid", False),
         (Fault(413), "context_full", False),
         (Fault(400, message="A request may hold at most 600 images or PDF pages."), "context_full", False),
@@ -91,6 +103,20 @@ async def test_each_fault_is_sorted_and_tried_once(model, chat, fault, kind, may
     model.script = lambda _: fault
     error = await failure(chat)
     assert (error.kind, error.maybe_billed, len(model.requests)) == (kind, maybe_billed, 1)
+
+
+async def test_a_call_cut_by_max_tokens_is_kept_as_far_as_it_goes_and_can_be_answered(model, chat):
+    model.script = lambda request: "Better." if request.turn else LONG_CALL
+    response = await chat.say("Hello", max_tokens=12)
+    assert (response.stop, response.cut_field) == ("max_tokens", "query")
+    assert response.calls[0].input == {"first": 1, "query": "tea tea tea tea tea "}
+    assert (await chat.say(results=[ToolResult(response.calls[0].id, [], True)])).text == "Better."
+
+
+@pytest.mark.parametrize("fault", [Fault(400), Fault.error_event(), Fault.cut(), Fault.reset()])
+async def test_a_failure_keeps_the_request_id(model, chat, fault):
+    model.script = lambda _: fault
+    assert (await failure(chat)).request_id.startswith("req_")
 
 
 async def test_a_rate_limit_passes_on_how_long_to_wait(model, chat):

@@ -22,9 +22,9 @@ async def test_a_grandchilds_citations_reach_the_finals_sources(team):
 
 
 async def test_a_paused_turn_is_sent_back_as_it_is(team):
-    paused = Reply("First half.", server=[Search("caching", [PAGE])], stop_reason="pause_turn")
-    tree = await (await team.run({"Root": [paused, "Second half."]})).finished()
-    assert tree.root.result == "First half.\n\nSecond half."
+    paused = Reply("Searching.", server=[Search("caching", [PAGE])], stop_reason="pause_turn")
+    tree = await (await team.run({"Root": [paused, "It caches."]})).finished()
+    assert tree.root.result == "It caches."
     assert team.requests("Root")[1].messages[-1]["role"] == "assistant"
 
 

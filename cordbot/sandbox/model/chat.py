@@ -4,7 +4,7 @@ from pydantic_core import to_json
 
 from cordbot.sandbox.model.answer import Rendered, call_blocks, fit, pieces
 from cordbot.sandbox.model.billing import Usage
-from cordbot.sandbox.model.chat_rules import read_chat
+from cordbot.sandbox.model.chat_rules import ChatServer, read_chat, signature_of
 from cordbot.sandbox.model.request import ModelRequest
 from cordbot.sandbox.model.script import Reply
 from cordbot.sandbox.model.wire import Json, Refusal, new_id, tokens_in
@@ -19,8 +19,9 @@ OUT_OF_MONEY = ("credit balance", "spend limit", "usage limits", "billing")
 
 
 class ChatExchange:
-    def __init__(self, body: Json, context_window: int, now: float) -> None:
-        system, messages = read_chat(body)
+    def __init__(self, body: Json, context_window: int, now: float, server: ChatServer) -> None:
+        self._server = server
+        system, messages = read_chat(body, server)
         tokens = tokens_in(to_json([body.get("tools"), system, messages]))
         if tokens > context_window:
             message = f"This model's maximum context length is {context_window} tokens; you sent {tokens}."
@@ -46,11 +47,16 @@ class ChatExchange:
         limit = body.get("max_completion_tokens") or body.get("max_tokens") or self._context_left
         content = [{"type": "text", "text": reply.text}] if reply.text else []
         answer = fit(content + call_blocks(reply, "call"), reply, limit, self._context_left)
-        request.usage.output_tokens = answer.output_tokens
+        thought = reply.thinking if isinstance(reply.thinking, str) else ""
+        reasoning_tokens = tokens_in(thought) if self._server == "xai" else 0
+        request.usage.output_tokens = answer.output_tokens + reasoning_tokens
         request.dollars = request.usage.dollars(request.model)
 
         message: Json = {"role": "assistant", "content": None}
         frames, midway = [self._delta({"role": "assistant", "content": ""})], 1
+        if thought and self._server == "mistral":
+            part = {"type": "thinking", "thinking": [{"type": "text", "text": thought}]}
+            frames.append(self._delta({"content": [part]}))
         for whole, streamed in answer.blocks:
             before = len(frames)
             if whole["type"] == "text":
@@ -58,6 +64,8 @@ class ChatExchange:
             else:
                 calls = message.setdefault("tool_calls", [])
                 call, index = {"id": whole["id"], "type": "function"}, {"index": len(calls)}
+                if self._server == "gemini":
+                    call, index = call | ({} if calls else {"extra_content": signature_of(whole["id"])}), {}
                 calls.append(call | {"function": {"name": whole["name"], "arguments": streamed}})
                 opening = index | call | {"function": {"name": whole["name"], "arguments": ""}}
                 frames.append(self._delta({"tool_calls": [opening]}))
@@ -66,9 +74,11 @@ class ChatExchange:
             midway = (before + len(frames) + 1) // 2
 
         finish = FINISH_REASONS.get(answer.stop_reason, "stop")
-        usage = {"prompt_tokens": request.usage.input_tokens, "completion_tokens": answer.output_tokens}
-        usage["total_tokens"] = sum(usage.values())
-        frames.append(self._delta({}, finish))
+        usage: Json = {"prompt_tokens": request.usage.input_tokens, "completion_tokens": answer.output_tokens}
+        usage["total_tokens"] = sum(usage.values()) + reasoning_tokens
+        if reasoning_tokens:
+            usage["completion_tokens_details"] = {"reasoning_tokens": reasoning_tokens}
+        frames.append(self._delta({}, None if self._server == "xai" else finish))
         if (body.get("stream_options") or {}).get("include_usage"):
             frames.append(self._chunk(choices=[], usage=usage))
         frames.append(b"data: [DONE]\n\n")

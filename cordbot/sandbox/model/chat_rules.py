@@ -1,6 +1,7 @@
 """The rules of a chat completion request, and its messages in Anthropic's form for the script."""
 
 import functools
+from typing import Literal
 
 from pydantic_core import from_json, to_json
 
@@ -8,7 +9,11 @@ from cordbot.sandbox.model.billing import CHAT_MODELS
 from cordbot.sandbox.model.media import IMAGE_TYPES
 from cordbot.sandbox.model.request import text_of
 from cordbot.sandbox.model.tools import TOOL_NAME, check_schema
-from cordbot.sandbox.model.wire import Json, Refusal, Shape, blocks_of, check_variant, parse
+from cordbot.sandbox.model.wire import Json, Refusal, Shape, blocks_of, check_variant, parse, seal
+
+# Whose habits the server has. Gemini signs calls and gives them no index. xAI counts reasoning only in the
+# total, and may give no `finish_reason`. Mistral sends thinking as a list of parts.
+ChatServer = Literal["openai", "gemini", "xai", "mistral"]
 
 BODY = Shape(
     {"model": str, "messages": list},
@@ -39,7 +44,7 @@ CALL = {"function": Shape({"type": str, "id": str, "function": dict})}
 CALLED = Shape({"name": str, "arguments": str})
 
 
-def read_chat(body: Json) -> tuple[str, list[Json]]:
+def read_chat(body: Json, server: ChatServer) -> tuple[str, list[Json]]:
     """Check a request, and return its system prompt and its other messages."""
     BODY.check(body)
     if body["model"] not in CHAT_MODELS:
@@ -58,6 +63,8 @@ def read_chat(body: Json) -> tuple[str, list[Json]]:
         path = f"messages.{index}"
         role = check_variant(message, MESSAGES, path, tag="role")
         parts = blocks_of(message.get("content") or [])
+        if server == "mistral" and role == "assistant":
+            parts = [part for part in parts if part.get("type") != "thinking"]
         blocks = [_read_part(part, role, f"{path}.content.{n}") for n, part in enumerate(parts)]
         if role == "tool":
             if (call := message["tool_call_id"]) not in unanswered:
@@ -67,7 +74,7 @@ def read_chat(body: Json) -> tuple[str, list[Json]]:
         elif unanswered:
             break
         elif role == "assistant":
-            calls = _read_calls(message, path)
+            calls = _read_calls(_unsigned(message, path) if server == "gemini" else message, path)
             blocks, unanswered = blocks + calls, {call["id"] for call in calls}
         if role in ("system", "developer"):
             system.append(text_of(blocks))
@@ -78,6 +85,20 @@ def read_chat(body: Json) -> tuple[str, list[Json]]:
     if not messages:
         raise Refusal("at least one message is required", path="messages")
     return "\n".join(system), messages
+
+
+def signature_of(call_id: str) -> Json:
+    return {"google": {"thought_signature": seal(call_id)}}
+
+
+def _unsigned(message: Json, path: str) -> Json:
+    """Gemini signs the first call of a turn, and wants that signature back."""
+    if not message.get("tool_calls"):
+        return message
+    first, *others = map(dict, message["tool_calls"])
+    if first.pop("extra_content", None) != signature_of(str(first.get("id"))):
+        raise Refusal("Function call is missing a thought_signature in functionCall parts.", path=path)
+    return message | {"tool_calls": [first, *others]}
 
 
 @functools.lru_cache(maxsize=64)

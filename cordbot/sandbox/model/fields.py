@@ -1,5 +1,6 @@
 """The fields of a Messages request, and the values the current models refuse."""
 
+from collections.abc import Container
 from typing import Any
 
 from cordbot.sandbox.model.billing import CLAUDE_MODELS, MAX_OUTPUT_TOKENS
@@ -18,6 +19,7 @@ BODY = Shape(
     },
 )
 BETA_FIELDS = {"context_management": "context-management-2025-06-27"}
+BINDING_BETA = "thinking-binding-controls-2026-08-01"
 MARKER = Shape({"type": str}, {"ttl": str})
 OUTPUT_CONFIG = Shape({}, {"effort": str | None, "format": dict | None})
 EFFORTS = (None, "low", "medium", "high", "xhigh", "max")
@@ -71,7 +73,8 @@ BLOCKS_BY_ROLE = {
 MESSAGES = dict.fromkeys(BLOCKS_BY_ROLE, Shape({"role": str, "content": str | list}))
 
 
-def check_fields(body: Any, betas: str) -> None:
+def check_fields(body: Any, betas: str, own_blanks: Container[str]) -> None:
+    """`own_blanks` are the whitespace-only texts that the model wrote, and so takes back."""
     allowed = {name: dict for name, beta in BETA_FIELDS.items() if beta in betas}
     Shape(BODY.required, {**BODY.optional, **allowed}).check(body)
     if body["model"] not in CLAUDE_MODELS:
@@ -80,6 +83,8 @@ def check_fields(body: Any, betas: str) -> None:
         raise Refusal(f"must be between 1 and {MAX_OUTPUT_TOKENS}", path="max_tokens")
     if "thinking" in body:
         check_variant(body["thinking"], THINKING, "thinking")
+        if "block_binding" in body["thinking"] and BINDING_BETA not in betas:
+            raise Refusal("Extra inputs are not permitted", path="thinking.adaptive.block_binding")
     if "tool_choice" in body:
         check_variant(body["tool_choice"], TOOL_CHOICES, "tool_choice")
     OUTPUT_CONFIG.check(body.get("output_config", {}), "output_config")
@@ -94,7 +99,8 @@ def check_fields(body: Any, betas: str) -> None:
         role = check_variant(message, MESSAGES, path, tag="role")
         if not message["content"]:
             raise Refusal("all messages must have non-empty content", path=path)
-        _check_blocks(message["content"], BLOCKS_BY_ROLE[role], role, f"{path}.content")
+        blanks = own_blanks if role == "assistant" else ()
+        _check_blocks(message["content"], BLOCKS_BY_ROLE[role], role, f"{path}.content", blanks)
 
 
 def check_marker(holder: Json, path: str) -> None:
@@ -104,12 +110,14 @@ def check_marker(holder: Json, path: str) -> None:
             raise Refusal("Input should be '5m' or '1h'", path=f"{path}.cache_control.ttl")
 
 
-def _check_blocks(content: str | list[Json], shapes: dict[str, Shape], role: str, where: str) -> None:
+def _check_blocks(
+    content: str | list[Json], shapes: dict[str, Shape], role: str, where: str, blanks: Container[str] = ()
+) -> None:
     for index, block in enumerate(blocks_of(content)):
         path = f"{where}.{index}"
         kind = check_variant(block, shapes, path)
         check_marker(block, path)
-        if kind == "text" and not block["text"].strip():
+        if kind == "text" and not block["text"].strip() and block["text"] not in blanks:
             raise Refusal("text content blocks must contain non-whitespace text", path=path)
         if kind == "text" and block.get("citations") and role != "assistant":
             raise Refusal("citations are only allowed on assistant text", path=path)

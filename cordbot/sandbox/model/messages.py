@@ -1,7 +1,7 @@
 """The Messages API's side of one exchange: check the request, then render the script's reply."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic_core import to_json
 
@@ -25,11 +25,12 @@ class Workspace:
     server_tools: ServerTools
     files: Collection[str]
     disabled_tools: Collection[str]
+    blank_texts: set[str] = field(default_factory=set)
 
 
 class MessagesExchange:
     def __init__(self, body: Json, betas: str, workspace: Workspace, context_window: int, now: float) -> None:
-        check_fields(body, betas)
+        check_fields(body, betas, workspace.blank_texts)
         check_tools(body, workspace.disabled_tools)
         self._open_calls = check_turns(body)
         self._prompt = prompt = Prompt(body, workspace.files)
@@ -74,14 +75,20 @@ class MessagesExchange:
         for whole, streamed in answer.blocks:
             if whole["type"] == "thinking":
                 whole["signature"] = seal(self._prompt.digest, streamed)
+            elif whole["type"] == "text" and streamed.isspace():
+                self._workspace.blank_texts.add(streamed)
 
         message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": request.model}
         opening: Json = {"content": [], "stop_reason": None, "stop_sequence": None, "usage": usage.in_full()}
         usage.output_tokens, usage.web_search_requests = answer.output_tokens, work.searches
-        if self._prompt.markers:
-            usage.ephemeral_5m_input_tokens += work.tokens
-        else:
-            usage.input_tokens += work.tokens
+        size = usage.prompt_tokens
+        for tokens in work.result_tokens:  # Usage sums the steps, and each reads all that came before.
+            if self._prompt.markers:
+                usage.cache_read_input_tokens += size
+                usage.ephemeral_5m_input_tokens += tokens
+            else:
+                usage.input_tokens += size + tokens
+            size += tokens
         refused = answer.stop_reason == "refusal"
         request.dollars = 0 if refused and not answer.output_tokens else usage.dollars(request.model)
         details = {"type": "refusal", "category": "general_harms", "explanation": "The request was declined."}

@@ -62,7 +62,7 @@ class Reply:
     thinking: bool | str = True  # True is a signed block with no visible text.
     delay: float = 0  # Seconds from the first event to the last. To be slow to start, sleep in the script.
     deltas: int | None = None  # How many pieces the text comes in; by default one per 20 characters.
-    server: Sequence[ServerTool] = ()
+    server: Sequence[ServerTool | str] = ()  # A string is narration between the tools.
     defer: bool = False  # The last server tool's result opens the next response, as after pause_turn.
 
 

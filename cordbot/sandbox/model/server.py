@@ -13,6 +13,7 @@ from cordbot.clock import Clock
 from cordbot.sandbox.model.answer import Rendered
 from cordbot.sandbox.model.cache import PromptCache
 from cordbot.sandbox.model.chat import ChatExchange
+from cordbot.sandbox.model.chat_rules import ChatServer
 from cordbot.sandbox.model.files import FileStore
 from cordbot.sandbox.model.limits import Buckets, RateLimits
 from cordbot.sandbox.model.messages import MessagesExchange, Workspace
@@ -55,6 +56,10 @@ class FakeModel:
     ) -> None:
         self.script, self.context_window, self.port = script, context_window, port
         self.disabled_tools = set(disabled_tools)
+        self.chat_server: ChatServer = "openai"
+        self.workspace_id: str | None = (
+            None  # If set, the key belongs to no workspace and must name this one.
+        )
         self.requests: list[ModelRequest] = []  # Those that reached the script; empty unless `retain`.
         self.refusals: list[str] = []  # Why the others did not.
         self.request_count = 0
@@ -130,6 +135,12 @@ class FakeModel:
             raise Refusal("Invalid API key.", 401, code="invalid_api_key" if is_chat else None)
         if not is_chat and headers.get("anthropic-version") not in API_VERSIONS:
             raise Refusal(f"anthropic-version: the header must be one of {', '.join(API_VERSIONS)}")
+        if not is_chat and self.workspace_id and headers.get("anthropic-workspace-id") != self.workspace_id:
+            if "anthropic-workspace-id" in headers:
+                raise Refusal("anthropic-workspace-id header must be a valid workspace ID.")
+            raise Refusal(
+                "anthropic-workspace-id is required when authenticating with an identity-linked API key"
+            )
 
     async def _messages(self, incoming: web.Request) -> web.StreamResponse:
         body, betas = parse(await incoming.read()), incoming.headers.get("anthropic-beta", "")
@@ -137,9 +148,9 @@ class FakeModel:
         return await self._serve(incoming, exchange)
 
     async def _chat(self, incoming: web.Request) -> web.StreamResponse:
-        return await self._serve(
-            incoming, ChatExchange(parse(await incoming.read()), self.context_window, self._clock.now())
-        )
+        body = parse(await incoming.read())
+        exchange = ChatExchange(body, self.context_window, self._clock.now(), self.chat_server)
+        return await self._serve(incoming, exchange)
 
     async def _serve(self, incoming: web.Request, exchange: Exchange) -> web.StreamResponse:
         request = exchange.request

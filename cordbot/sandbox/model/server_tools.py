@@ -14,6 +14,7 @@ from cordbot.sandbox.model.script import Code, Fetch, Reply, Search, ServerTool
 from cordbot.sandbox.model.wire import Json, Refusal, blocks_of, new_id, seal, tokens_in
 
 CONTAINER_LIFETIME = 30 * 86_400
+CONTAINER_RESTORABLE = 2 * 86_400  # After days unused, the API has answered with a plain 500.
 TOOL_NAMES = {Search: "web_search", Fetch: "web_fetch", Code: "code_execution"}
 
 
@@ -25,7 +26,7 @@ class ServerWork:
     citations: list[Json] = field(default_factory=list)
     container: Json | None = None
     searches: int = 0
-    tokens: int = 0  # Of results, which the model reads as input.
+    result_tokens: list[int] = field(default_factory=list)  # The model reads each in a step of its own.
     uses: Counter[str] = field(default_factory=Counter)
 
 
@@ -33,12 +34,15 @@ class ServerTools:
     def __init__(self, store: FileStore, clock: Clock) -> None:
         self._store, self._clock = store, clock
         self._containers: dict[str, float] = {}
+        self._last_used: dict[str, float] = {}
         self._deferred: dict[str, ServerTool] = {}
         self.fetched: list[str] = []
 
     def check_container(self, body: Json) -> None:
         if (given := _container_id(body)) and self._containers.get(given, 0) < self._clock.now():
             raise Refusal(f"Container {given} has expired or does not exist.", path="container")
+        if given and self._last_used[given] + CONTAINER_RESTORABLE < self._clock.now():
+            raise Refusal("Internal server error", 500)
 
     def run(self, reply: Reply, request: ModelRequest, open_calls: list[Json]) -> ServerWork:
         work = ServerWork()
@@ -46,6 +50,9 @@ class ServerTools:
             self._finish(call, self._deferred[call["id"]], request, work)
         defers = reply.defer or reply.stop_reason == "pause_turn"
         for number, use in enumerate(reply.server, 1):
+            if isinstance(use, str):
+                work.blocks.append({"type": "text", "text": use})
+                continue
             if TOOL_NAMES[type(use)] not in request.tools:
                 raise ValueError(
                     f"The script used {TOOL_NAMES[type(use)]}, which the request does not offer."
@@ -77,7 +84,7 @@ class ServerTools:
             content = self._fetch(use)
         else:
             content = self._execute(use, request, work)
-        work.tokens += tokens_in(to_json(content))
+        work.result_tokens.append(tokens_in(to_json(content)))
         work.blocks.append(
             {"type": f"{call['name']}_tool_result", "tool_use_id": call["id"], "content": content}
         )
@@ -92,6 +99,7 @@ class ServerTools:
         if work.container is None:
             container, now = _container_id(request.body) or new_id("container"), self._clock.now()
             self._containers.setdefault(container, now + CONTAINER_LIFETIME)
+            self._last_used[container] = now
             work.container = {
                 "id": container,
                 "expires_at": datetime.fromtimestamp(now + 3600, UTC).isoformat(),
