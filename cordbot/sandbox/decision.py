@@ -46,7 +46,7 @@ def script(seconds: float = 0) -> Script:
         return lambda request: Reply(text.format(scale=_scale(request)), delay=seconds * slowness)
 
     def plan(request: ModelRequest) -> Turn:
-        mentioned = re.search(r"Mentioned in the request: .*?\(id (\w+)\)", request.first_text)
+        mentioned = re.search(r"Mentioned in the request: .*?\(id ([UWS]\w+)\)", request.first_text)
         whom = {"assignees": [mentioned[1]]} if mentioned else {}
         calls = (
             spawn(

@@ -87,16 +87,14 @@ async def check_may_post(bot: Bot, channel: str, run: Run | None) -> None:
         raise Rejected("post", SHARED if is_shared else GUEST_JOINED)
 
 
-async def enter_to_read(bot: Bot, run: Run, channel: str) -> bool:
-    """Joins a channel other than the run's, if everyone in the run's may read it."""
-    assert run.place
+async def enter_to_read(bot: Bot, here: str, channel: str) -> bool:
+    """Joins another channel, if everyone `here` may read it. The run must then be marked `read_elsewhere`."""
     info, allowed = await bot.people.channel(channel, fresh=True), bot.config.allowed_channels
     is_allowed = channel in allowed or not (allowed or info.get("is_ext_shared"))
-    if not (is_public(info) and is_allowed and await _is_all_ours(bot, run.place.channel, fresh=True)):
+    if not (is_public(info) and is_allowed and await _is_all_ours(bot, here, fresh=True)):
         return False
     if not info.get("is_member"):
         await bot.api.call("conversations.join", channel=channel)
-    await bot.engine.change(run.id, lambda tree: tree.change_run(read_elsewhere=True))
     return True
 
 

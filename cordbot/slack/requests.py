@@ -45,6 +45,11 @@ class Request:
         return cls(**item.payload)
 
     @property
+    def message(self) -> Json:
+        """In the shape that Slack sent it in."""
+        return {"user": self.user, "text": self.text, "attachments": self.attachments, "files": self.files}
+
+    @property
     def has_material(self) -> bool:
         return bool(self.files or self.attachments)
 

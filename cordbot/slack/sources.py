@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -11,6 +12,8 @@ from cordbot.agent.tools import Output, Tool
 from cordbot.slack import access, reading
 from cordbot.slack.api import Json, Rejected, SlackFailure
 from cordbot.slack.bot import Bot
+from cordbot.slack.intake.downloads import download_all
+from cordbot.slack.parsing import FILE_LINK, file_name
 from cordbot.tree.model import Refused, Run
 from cordbot.tree.text import page
 
@@ -18,12 +21,15 @@ MOST_MESSAGES = 1_000
 DEFAULT_DAYS = 7
 KEPT_TEXTS = 32
 KEPT_SECONDS = 600
+_FILE_ID = re.compile(r"(F[A-Z0-9]{8,})")
+_CHANNEL_NAME = re.compile(r"#?([^\s/#?:A-Z]+)")
 _PATH = re.compile(r"(?:/archives/)?([CDG][A-Z0-9]+)(?:/p(\d+)(\d{6}))?/?")
 # The same words whatever the reason, so that a private channel cannot be told from none.
 _CLOSED = "You may not read that: it does not exist, or not everyone in this run's channel can see it."
 
 DESCRIPTION = (
     "Read Slack. With a message's link: its whole thread. With no link: this channel's recent messages. "
+    "With the link or id of a canvas or a file: saves it as a file of this run. "
     "Other channels can be read only if they are public."
 )
 SCHEMA = {
@@ -31,7 +37,7 @@ SCHEMA = {
     "properties": {
         "link": {
             "type": "string",
-            "description": "A Slack link to a message or a channel, or a channel's id.",
+            "description": "A Slack link, a channel's #name or id, or a file's id.",
         },
         "days": {"type": "number", "minimum": 0, "maximum": 366, "description": "For a channel; default 7."},
         "offset": {"type": "integer", "minimum": 0},
@@ -45,12 +51,17 @@ def tools(bot: Bot) -> list[Tool]:
 
     async def read(run: Run, arguments: dict[str, Any]) -> Output:
         assert run.place
-        channel, thread = _target(arguments["link"]) if arguments.get("link") else (run.place.channel, None)
+        here, link = run.place.channel, arguments.get("link", "").strip()
         days, offset = arguments.get("days", DEFAULT_DAYS), int(arguments.get("offset", 0))
-        key = run.id, channel, thread, days
         try:
-            if channel != run.place.channel and not await access.enter_to_read(bot, run, channel):
-                raise Refused(_CLOSED)
+            if file := FILE_LINK.match(link) or _FILE_ID.fullmatch(link):
+                return await _fetch(bot, run, here, file[1])
+            channel, thread = await _target(bot, run, link) if link else (here, None)
+            if channel != here:
+                if not await access.enter_to_read(bot, here, channel):
+                    raise Refused(_CLOSED)
+                await _note_read_elsewhere(bot, run)
+            key = run.id, channel, thread, days
             if not offset or (text := being_read.get(key)) is None:
                 text = being_read[key] = await _read(bot, run, channel, thread, days)
         except Rejected:
@@ -62,10 +73,38 @@ def tools(bot: Bot) -> list[Tool]:
     return [Tool("read_slack", DESCRIPTION, SCHEMA, read)]
 
 
-def _target(link: str) -> tuple[str, str | None]:
+async def _note_read_elsewhere(bot: Bot, run: Run) -> None:
+    await bot.engine.change(run.id, lambda tree: tree.change_run(read_elsewhere=True))
+
+
+async def _fetch(bot: Bot, run: Run, here: str, file_id: str) -> Output:
+    got = await download_all(bot, [{"id": file_id, "name": file_id, "borrowed": True}], here)
+    if got.gaps:
+        raise Refused(got.gaps[0])
+    if got.read_elsewhere:
+        await _note_read_elsewhere(bot, run)
+    return Output("Open it with read_file.", fetched=tuple(got.files))
+
+
+async def _channel_named(bot: Bot, run: Run, name: str) -> str:
+    """What the request called it comes first, since a channel may have been renamed since."""
+    assert run.place
+    if mentioned := next((each for each in run.mentioned if each.name == f"#{name}"), None):
+        return mentioned.id
+    if (await bot.people.channel(run.place.channel)).get("name") == name:
+        return run.place.channel
+    for channel, its_name in (await bot.people.public_channels()).items():
+        if its_name == name:
+            return channel
+    raise Refused(_CLOSED)
+
+
+async def _target(bot: Bot, run: Run, link: str) -> tuple[str, str | None]:
     """A channel, and a message in it if one is named. The link is only parsed, never fetched."""
+    if name := _CHANNEL_NAME.fullmatch(link):
+        return await _channel_named(bot, run, name[1]), None
     try:
-        url = urlsplit(link.strip().removeprefix("#"))
+        url = urlsplit(link.removeprefix("#"))
     except ValueError:
         url = urlsplit("")
     if not (found := _PATH.fullmatch(url.path)):
@@ -76,27 +115,33 @@ def _target(link: str) -> tuple[str, str | None]:
 
 async def _read(bot: Bot, run: Run, channel: str, thread: str | None, days: float) -> str:
     if thread:
-        return await reading.transcript(
-            bot, await reading.thread_messages(bot, channel, thread), run.timezone
-        )
+        return await _transcript(bot, run, await reading.thread_messages(bot, channel, thread))
     newest_first: list[Json] = []
     oldest = f"{bot.clock.now() - days * 86_400:.6f}"
     async for message in bot.api.pages("conversations.history", "messages", channel=channel, oldest=oldest):
         # Cord's own messages are other runs' work.
         if message.get("user") != bot.installation.user:
-            newest_first.append(_with_link_to_replies(bot, channel, message))
+            newest_first.append(message)
         if len(newest_first) == MOST_MESSAGES:
             break
     if not newest_first:
         return f"Nobody wrote there in the last {days:g} days."
-    text = await reading.transcript(bot, newest_first[::-1], run.timezone)
+    text = await _transcript(bot, run, newest_first[::-1], threads_in=channel)
     if len(newest_first) == MOST_MESSAGES:
         return f"[These are only the newest {MOST_MESSAGES:,} messages.]\n{text}"
     return text
 
 
-def _with_link_to_replies(bot: Bot, channel: str, message: Json) -> Json:
-    if not message.get("reply_count"):
-        return message
-    link = bot.installation.link(channel, message["ts"])
-    return message | {"text": f"{message.get('text', '')} [{message['reply_count']} replies: {link}]"}
+async def _transcript(bot: Bot, run: Run, messages: list[Json], threads_in: str | None = None) -> str:
+    """With `threads_in`, a message that has replies links to them in that channel."""
+    assert run.place
+    readings = await reading.read_all(bot, messages, run.place.channel)
+    for at, message in enumerate(messages):
+        if threads_in and message.get("reply_count"):
+            replies = (
+                f"[{message['reply_count']} replies: {bot.installation.link(threads_in, message['ts'])}]"
+            )
+            readings[at] = replace(readings[at], words=f"{readings[at].words} {replies}")
+    text = reading.transcript(messages, readings, run.timezone)
+    files = ", ".join(f"{file_name(file)} (id {file['id']})" for each in readings for file in each.files)
+    return f"{text}\nFiles in it, which read_slack fetches by id: {files}" if files else text

@@ -85,7 +85,8 @@ def kept(connection: Connection, key: str) -> dict[str, Any] | None:
     return connection.scalars(select(inbox.c.payload).where(inbox.c.key == key)).first()
 
 
-def replace_kept(transaction: Transaction, key: str, payload: dict[str, Any]) -> None:
+def update_kept(transaction: Transaction, key: str, **changes: Any) -> None:
     """Does nothing if no payload is kept under that key."""
-    if kept(transaction.connection, key):
-        transaction.connection.execute(update(inbox).where(inbox.c.key == key).values(payload=payload))
+    if payload := kept(transaction.connection, key):
+        statement = update(inbox).where(inbox.c.key == key)
+        transaction.connection.execute(statement.values(payload=payload | changes))

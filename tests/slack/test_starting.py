@@ -129,7 +129,7 @@ async def test_an_oversized_goal_comes_back_whole(office, slack):
     assert "40,000 characters" in back and back.count("word") == 8_100
 
 
-async def test_a_file_that_cannot_be_had_is_named_and_no_run_starts(office, slack):
+async def test_a_file_that_cannot_be_had_is_named_and_the_run_goes_on(office, slack):
     await office.open()
     await slack.say(office.requester, office.eng, "@cord Read", files={"big.csv": bytes(50 * 2**20 + 1)})
     await office.told(office.requester, "big.csv is larger than the limit")
@@ -137,7 +137,8 @@ async def test_a_file_that_cannot_be_had_is_named_and_no_run_starts(office, slac
     await slack.say(office.requester, office.eng, "@cord Read", files={"small.csv": b"a,b"})
     await office.told(office.requester, "Slack did not hand over small.csv")
     assert [each.method for each in slack.calls].count("download") == 1
-    assert not office.model.requests
+    await office.model.until(lambda: len(office.model.requests) == 2)
+    assert "big.csv is larger than the limit" in office.model.requests[0].first_text
 
 
 async def test_a_mention_in_a_live_thread_is_a_note_that_the_root_can_answer(office, slack):

@@ -56,7 +56,9 @@ def channel_json(ws: Workspace, channel: Channel) -> Json:
 
 
 def channel_label(channel: Channel) -> str:
-    """Commands and interactions do not name a private conversation."""
+    """Commands and interactions do not name a private channel or a DM."""
+    if channel.direct == "mpim":
+        return f"mpdm-{channel.name}-1"
     return "directmessage" if channel.direct == "im" else "privategroup" if channel.private else channel.name
 
 

@@ -8,18 +8,32 @@ from cordbot.slack.requests import Task
 from cordbot.slack.views import replies
 from cordbot.slack.views.blocks import Ref
 from cordbot.tree import answering
-from cordbot.tree.model import Answer
+from cordbot.tree.model import Answer, Refused
 
 
 async def answer_with_files(task: Task) -> None:
     bot, request, author = task.bot, task.request, await task.author()
     ref = Ref.parse(request.fields["ref"])
-    attached = await download_all(bot.api, request.files)
+    place = (await bot.engine.view(ref.run)).run.place
+    assert place
+    got, choices = (
+        await download_all(bot, request.files, place.channel),
+        tuple(request.fields.get("choices", ())),
+    )
+    gaps = " ".join(got.gaps)
+    if not (got.files or request.text or choices):
+        raise Refused(gaps)  # Nothing is left of the answer, so the question stays open.
 
     def answer(command: Command) -> None:
-        names = tuple(add_file(command, each) for each in attached)
-        given = Answer(author.person, "answer", tuple(request.fields.get("choices", ())), request.text, names)
+        names = tuple(add_file(command, each) for each in got.files)
+        if got.read_elsewhere:
+            command.tree.change_run(read_elsewhere=True)
+        text = f"{request.text}\n[{gaps}]".strip() if gaps else request.text
+        given = Answer(author.person, "answer", choices, text, names)
         if said := answering.answer(command.tree, ref.node, ref.epoch, given, request.fields["changing"]):
             notices.tell_within(command.transaction, task.whereabouts, *replies.told(said))
 
-    await task.finish(change=lambda transaction: bot.engine.command_within(transaction, ref.run, answer))
+    await task.finish(
+        *(replies.told(gaps) if gaps else ()),
+        change=lambda transaction: bot.engine.command_within(transaction, ref.run, answer),
+    )

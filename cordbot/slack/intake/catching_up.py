@@ -3,9 +3,9 @@
 import contextlib
 from functools import partial
 
-from cordbot.slack.api import Rejected
+from cordbot.slack.api import Json, Rejected
 from cordbot.slack.bot import OWNER, Bot
-from cordbot.slack.intake.hearing import hear
+from cordbot.slack.intake.hearing import hear, hear_edit
 from cordbot.slack.people import CHANNELS
 from cordbot.slack.reading import thread_messages
 from cordbot.slack.requests import Request, Task
@@ -90,16 +90,20 @@ class _Rereading:
         except Rejected:
             return {}
         for message in reversed(messages):
-            if float(message["ts"]) > self._oldest:
-                await hear(self._bot, channel, message)
+            await self._hear(channel, message)
         return {(channel, each["ts"]): float(each.get("latest_reply", 0)) > self._oldest for each in messages}
 
     async def thread(self, channel: str, thread: str) -> None:
         await self._pace()
         with contextlib.suppress(Rejected):
             for message in await thread_messages(self._bot, channel, thread, self._oldest):
-                if float(message["ts"]) > self._oldest:
-                    await hear(self._bot, channel, message)
+                await self._hear(channel, message)
+
+    async def _hear(self, channel: str, message: Json) -> None:
+        if float(message["ts"]) > self._oldest:
+            await hear(self._bot, channel, message)
+        if float(message.get("edited", {}).get("ts", 0)) > self._oldest:
+            await hear_edit(self._bot, channel, message)
 
     async def _pace(self) -> None:
         self._reads += 1

@@ -1,41 +1,115 @@
 """Fetches the files that people attach. The bot's token goes to Slack and nowhere else."""
 
+import contextlib
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import aiohttp
 from yarl import URL
 
+from cordbot.slack import access
 from cordbot.slack.api import Api, Json, Rejected, Unavailable
+from cordbot.slack.bot import Bot
+from cordbot.slack.parsing import file_name
 from cordbot.store.files import MAX_FILE_BYTES, File, check_size
 from cordbot.tree.model import Refused
 
 MAX_TOTAL_BYTES = 4 * MAX_FILE_BYTES
 DOWNLOAD_SECONDS = 300
 _SLACK_HOSTS = (".slack.com", ".slack-gov.com")
+_CANVAS = "application/vnd.slack-docs"
+_WITHHELD = {"tombstone": "was deleted", "hidden_by_limit": "is hidden by the limits of Slack's free plan"}
 
 
-async def download_all(api: Api, listed: Sequence[Json]) -> list[File]:
-    """Raises `Refused` if any cannot be had."""
-    files: list[File] = []
-    for each in listed:
-        files.append(await download(api, each, files))
-    return files
+@dataclass
+class Downloads:
+    files: list[File] = field(default_factory=list)
+    # A sentence about each file that could not be had, for both the agent and the person.
+    gaps: list[str] = field(default_factory=list)
+    # Whether any of the files comes from another channel.
+    read_elsewhere: bool = False
 
 
-async def download(api: Api, about: Json, besides: Sequence[File] = ()) -> File:
-    if about.get("file_access") == "check_file_info" or "url_private" not in about:
+async def download_all(
+    bot: Bot, listed: Sequence[Json], channel: str, besides: Sequence[File] = ()
+) -> Downloads:
+    """`channel` is the run's. The files `besides` count towards the limit on their total size."""
+    got = Downloads()
+    for about in listed:
         try:
-            about = (await api.call("files.info", file=about["id"]))["file"]
-        except Rejected:
-            raise Refused(
-                f"Slack does not let Cord open {about.get('name', 'a file')}. Attach it again."
-            ) from None
-    name, media_type = about.get("name") or about["id"], about.get("mimetype") or "application/octet-stream"
+            is_elsewhere = False
+            if about.get("mode") in _WITHHELD:
+                raise Refused(f"{file_name(about)} {_WITHHELD[about['mode']]}, so Cord cannot open it.")
+            if about.get("borrowed") and not about.get("is_external"):
+                about, is_elsewhere = await _if_shared(bot, about, channel)
+            elif "url_private" not in about or about.get("mimetype") == _CANVAS:
+                # Slack Connect sends only an id. A canvas is HTML, so only this tells it from a login page.
+                about = await _info(bot.api, about)
+            got.files.append(await _download(bot.api, about, [*besides, *got.files]))
+            got.read_elsewhere |= is_elsewhere
+        except Refused as refusal:
+            got.gaps.append(str(refusal))
+    return got
+
+
+async def _info(api: Api, about: Json) -> Json:
+    try:
+        return dict((await api.call("files.info", file=about["id"]))["file"])
+    except Rejected:
+        raise Refused(f"Slack does not let Cord open {file_name(about)}. Attach it again.") from None
+
+
+async def _if_shared(bot: Bot, about: Json, here: str) -> tuple[Json, bool]:
+    """Cord's token reaches files that the channel cannot, so Slack must say that this one is shared in reach.
+
+    Returns the file as Slack describes it, and whether it is shared only in other channels.
+    """
+    if (source := about.get("forwarded_from")) and source != here:
+        await _enter(bot, here, source)  # Slack describes a file only to those who are where it is shared.
+    with contextlib.suppress(Refused):
+        info = await _info(bot.api, about)
+        if any(here in info.get(kind, []) for kind in ("channels", "groups", "ims")):
+            return info, False
+        for channel in info.get("channels", []):
+            if await _enter(bot, here, channel):
+                return info, True
+    # The words are the same whatever the reason, and name only what the message showed.
+    raise Refused(
+        f"Cord did not open {file_name(about)}: it is not shared where everyone in this conversation can "
+        "read it. Share it here."
+    )
+
+
+async def _enter(bot: Bot, here: str, channel: str) -> bool:
+    try:
+        return await access.enter_to_read(bot, here, channel)
+    except Rejected:
+        return False
+
+
+def _readable_form(about: Json) -> tuple[str, str, str]:
+    """The name, media type and URL to fetch. Slack's own kinds of file have a form that agents can read."""
+    name, url = file_name(about), about.get("url_private", "")
+    if about.get("mimetype") == _CANVAS:
+        return f"{(about.get('title') or name).replace('/', '-')}.html", "text/html", url
+    if csv := about.get("list_csv_download_url"):
+        return f"{(about.get('title') or name).replace('/', '-')}.csv", "text/csv", csv
+    if captions := about.get("vtt"):
+        return f"{name}.vtt", "text/vtt", captions
+    return name, about.get("mimetype") or "application/octet-stream", url
+
+
+async def _download(api: Api, about: Json, besides: Sequence[File]) -> File:
+    name, media_type, address = _readable_form(about)
+    url = URL(address, encoded=True)
+    if about.get("is_external") or not _is_slacks(url, URL(api.url)):
+        raise Refused(
+            f"{name} is kept outside Slack ({address}), so Cord cannot open it. Upload the file itself."
+        )
+    # The stated size is that of the file as it was uploaded.
+    size = about.get("size") if media_type == about.get("mimetype") else None
     room = MAX_TOTAL_BYTES - sum(len(file.data) for file in besides)
-    _check_size(name, about.get("size", 0), room)
-    url = URL(about.get("url_private", ""), encoded=True)
-    if not _is_slacks(url, URL(api.url)):
-        raise Refused(f"{name} is kept outside Slack. Upload the file itself.")
+    _check_size(name, size or 0, room)
     headers, data = {"Authorization": f"Bearer {api.token}"}, bytearray()
     timeout = aiohttp.ClientTimeout(total=DOWNLOAD_SECONDS, sock_read=30)
     try:
@@ -49,7 +123,7 @@ async def download(api: Api, about: Json, besides: Sequence[File] = ()) -> File:
                 _check_size(name, len(data), room)
     except (aiohttp.ClientError, TimeoutError) as error:
         raise Unavailable("download", type(error).__name__) from None
-    if response.status != 200 or login_page or (media_type == "text/html" and len(data) != about.get("size")):
+    if response.status != 200 or login_page or (media_type == "text/html" and size not in (None, len(data))):
         raise Refused(
             f"Slack did not hand over {name}. Attach it again, or check the app's files:read scope."
         )

@@ -4,42 +4,68 @@ import re
 
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
-from cordbot.slack.people import is_dm
+from cordbot.slack.parsing import parse
+from cordbot.slack.people import SYSTEM_USERS, is_dm
 from cordbot.slack.requests import Request, attachments, receive
 from cordbot.store import outbox, runs
 
-_WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast")
+_WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
 _JOINED = ("channel_join", "group_join")
 
 
-def _is_a_persons(message: Json) -> bool:
-    return message.get("subtype") in _WRITTEN_BY_PEOPLE and not message.get("bot_id") and "user" in message
+def _may_be_a_persons(bot: Bot, message: Json) -> bool:
+    """One with a `bot_id` may be a person's, sent through an app. The worker asks Slack which it is."""
+    nobody = (None, bot.installation.user, *SYSTEM_USERS)
+    return message.get("subtype") in _WRITTEN_BY_PEOPLE and message.get("user") not in nobody
 
 
 def is_addressed(bot: Bot, channel: str, message: Json) -> bool:
-    mention = re.search(f"<@{bot.installation.user}[|>]", message.get("text", ""))
-    return _is_a_persons(message) and bool(mention or is_dm(channel))
+    """A mention inside a forward or a preview does not count."""
+    if not _may_be_a_persons(bot, message):
+        return False
+    return is_dm(channel) or bool(re.search(f"<@{bot.installation.user}[|>]", parse(message).words))
 
 
 async def hear(bot: Bot, channel: str, message: Json) -> None:
     if message.get("subtype") in _JOINED and message.get("user") == bot.installation.user:
         await bot.database.write(lambda transaction: outbox.unpark(transaction, channel))
-    if not _is_a_persons(message):
+    if not _may_be_a_persons(bot, message):
         return
-    ts, text = message["ts"], message.get("text", "")
-    thread = None if message.get("thread_ts") == ts else message.get("thread_ts")
+    request = _request(channel, message)
     if is_addressed(bot, channel, message):
         kind = "addressed"
-    elif thread and await _has_live_run(bot, channel, thread):
+    elif request.thread and await _has_live_run(bot, channel, request.thread):
         kind = "overheard"
     else:
         return
-    files = attachments(message.get("files"))
-    request = Request(
-        message["user"], channel, text, thread=thread, ts=ts, files=files, fields={"direct": is_dm(channel)}
-    )
     # A mention comes as two events, and again after each edit. They all have this key.
-    await receive(bot, kind, f"{kind}:{channel}:{ts}", request)
+    await receive(bot, kind, f"{kind}:{channel}:{request.ts}", request)
+
+
+async def hear_edit(bot: Bot, channel: str, message: Json, previous: Json | None = None) -> None:
+    """Slack also reports a link's preview or a new reply as a change, but only an edit has `edited`."""
+    if not (message.get("edited") and _may_be_a_persons(bot, message)):
+        return
+    if previous and is_addressed(bot, channel, message) and not is_addressed(bot, channel, previous):
+        await hear(bot, channel, message)  # Its author had forgotten the mention.
+    request = _request(channel, message)
+    if is_addressed(bot, channel, message) or await _has_live_run(
+        bot, channel, request.thread or message["ts"]
+    ):
+        await receive(bot, "edited", f"edited:{channel}:{request.ts}:{message['edited']['ts']}", request)
+
+
+def _request(channel: str, message: Json) -> Request:
+    return Request(
+        message["user"],
+        channel,
+        parse(message).words,
+        thread=None if message.get("thread_ts") == message["ts"] else message.get("thread_ts"),
+        ts=message["ts"],
+        files=attachments(message.get("files")),
+        fields={"direct": is_dm(channel)} | ({"through_app": True} if message.get("bot_id") else {}),
+        attachments=message.get("attachments") or [],
+    )
 
 
 async def _has_live_run(bot: Bot, channel: str, thread: str) -> bool:

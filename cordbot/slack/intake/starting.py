@@ -12,19 +12,20 @@ from cordbot.engine.starting import NewRun, check_goal, start_within
 from cordbot.slack import access, reading
 from cordbot.slack.api import Json, Rejected
 from cordbot.slack.bot import OWNER, Bot
-from cordbot.slack.intake.downloads import download, download_all
+from cordbot.slack.intake.downloads import download_all
 from cordbot.slack.playbooks import library
 from cordbot.slack.requests import Task
 from cordbot.slack.views import replies
 from cordbot.store import files
 from cordbot.store.files import File
 from cordbot.store.runs import Summary
-from cordbot.tree.model import Person, Place, Refused
+from cordbot.tree.model import Place, Refused
 from cordbot.tree.results import as_text
 
 LONGEST_BACKGROUND = 120_000
 MOST_THREAD_FILES = 20
 EARLIER_RUNS = 5
+_MOVED = "Cord cannot join this conversation, so your run is in your DM with Cord."
 
 
 @dataclass
@@ -45,6 +46,12 @@ class _Material:
             self.files.append(file)
         return file
 
+    async def download(self, bot: Bot, listed: Sequence[Json], channel: str) -> list[File]:
+        got = await download_all(bot, listed, channel, self.files)
+        self.gaps += got.gaps
+        self.read_elsewhere |= got.read_elsewhere
+        return [self.keep(file) for file in got.files]
+
     def add(self, heading: str, text: str, file_name: str) -> None:
         if len(text) > LONGEST_BACKGROUND:
             whole = self.keep(File(file_name, "text/plain", text.encode()))
@@ -55,37 +62,42 @@ class _Material:
 async def start(task: Task) -> None:
     """A request's `fields` may hold a `budget`, and a playbook's `background` and `saved_in`."""
     bot, request, channel = task.bot, task.request, await task.conversation()
-    goal = request.text
-    mentioned: tuple[Person, ...] = ()
     author = await task.author()
     access.check_full_member(author)
-    if request.encoded:
-        goal, mentioned = await reading.readable(bot, reading.without_own_mention(bot, goal))
-    if not goal.strip() and (request.files or request.thread):
+    asked = await reading.read_request(bot, request, channel)
+    plan = await reading.read_typed(bot, request.fields.get("background", ""), channel)
+    if not asked.words.strip() and (request.has_material or request.thread):
         raise Refused("Mention Cord again, and say what you want done with this.")
-    check_goal(goal)
+    check_goal(asked.words)
     await library.check_may_leave(bot, request.fields.get("saved_in"), channel)
     await access.check_may_start(bot, author, channel)
-    earlier = await task.runs_in_thread() if request.thread else []
+    is_moved = request.channel not in (None, channel)
+    thread = None if is_moved else request.thread
+    earlier = await task.runs_in_thread() if thread else []
     # The newest run holds the files of those before it. They keep their names, which its results mention.
     material = _Material(await _files_of(bot, earlier[0].id) if earlier else [])
-    attached = [material.keep(file) for file in await download_all(bot.api, request.files)]
-    told = await background(attached)
-    material.background += [request.fields.get("background", ""), told.text]
-    material.links += links_in(request.fields.get("background", ""))
+    if asked.extras:
+        named = reading.with_ids(asked.mentioned_in_extras)
+        extras = f"{asked.extras}\nNamed in it: {named}" if named else asked.extras
+        material.add("This came with the request:", extras, "request.txt")
+    told = await background(await material.download(bot, [*asked.files, *plan.files], channel))
+    material.background += [plan.words, told.text]
+    material.links += (*asked.links, *links_in(plan.words))
     material.gaps += told.problems
-    if request.thread:
+    if is_moved and request.thread:
+        material.gaps.append("Cord cannot read a DM between people, so it has only what was in the form.")
+    if thread:
         await _add_earlier_runs(bot, material, earlier)
         await _add_thread(task, material, author.timezone, earlier[0].created_at if earlier else 0)
     new = NewRun(
-        goal=goal,
+        goal=asked.words,
         owner=OWNER,
         requester=author.person,
         origin=task.item.key,
-        place=Place(channel, request.thread or request.ts),
+        place=Place(channel, thread or request.ts),
         background="\n\n".join(filter(None, [*material.background, *material.gaps])),
         files=tuple(material.files),
-        mentioned=mentioned,
+        mentioned=tuple(dict.fromkeys((*asked.mentioned, *plan.mentioned))),
         links=tuple(dict.fromkeys(material.links)),
         timezone=author.timezone,
         instructions=bot.config.channel(channel).instructions,
@@ -95,8 +107,9 @@ async def start(task: Task) -> None:
     def note_origins(command: Command) -> None:
         command.tree.change_run(notices=tuple(material.gaps), read_elsewhere=material.read_elsewhere)
 
+    said = " ".join([*([_MOVED] if is_moved else []), *material.gaps])
     await task.finish(
-        *(replies.told(" ".join(material.gaps)) if material.gaps else ()),
+        *(replies.told(said) if said else ()),
         change=lambda transaction: start_within(bot.engine, transaction, new, note_origins),
     )
 
@@ -139,24 +152,19 @@ async def _add_thread(task: Task, material: _Material, timezone: str, files_sinc
         return
     if not (messages := [message for message in messages if message["ts"] != request.ts]):
         return
-    by_people = (message.get("text", "") for message in messages if not message.get("bot_id"))
-    material.links += reading.links_in("\n".join(by_people))
-    transcript = await reading.transcript(bot, messages, timezone)
+    readings = await reading.read_all(bot, messages, request.channel)
+    material.links += (link for each in readings for link in each.links)
     material.add(
-        f"The Slack thread that the request was made in (times in {timezone}):", transcript, "thread.txt"
+        f"The Slack thread that the request was made in (times in {timezone}):",
+        reading.transcript(messages, readings, timezone),
+        "thread.txt",
     )
-    attached: list[Json] = [
-        file
-        for message in messages
-        if float(message["ts"]) > files_since
-        for file in message.get("files", [])
-    ]
+    new = (
+        each for message, each in zip(messages, readings, strict=True) if float(message["ts"]) > files_since
+    )
+    attached = list({file["id"]: file for each in new for file in each.files}.values())
     if len(attached) > MOST_THREAD_FILES:
         material.gaps.append(
             f"Only the last {MOST_THREAD_FILES} of the thread's {len(attached)} files were taken."
         )
-    for each in attached[-MOST_THREAD_FILES:]:
-        try:
-            material.keep(await download(bot.api, each, material.files))
-        except Refused as refusal:
-            material.gaps.append(f"Left out: {refusal}")
+    await material.download(bot, attached[-MOST_THREAD_FILES:], request.channel)

@@ -1,18 +1,13 @@
 """What a message means: a subcommand, a note to a live run, a new run, or perhaps an answer."""
 
-from cordbot.engine.engine import Command
-from cordbot.engine.starting import add_file
-from cordbot.slack import access, notices, reading
-from cordbot.slack.intake import offers, slips, starting, subcommands
-from cordbot.slack.intake.downloads import download_all
+from cordbot.slack import notices, reading
+from cordbot.slack.intake import notes, offers, slips, starting, subcommands
 from cordbot.slack.requests import Task
 from cordbot.slack.views import replies
 from cordbot.store import outbox
 from cordbot.store.outbox import Outgoing
 from cordbot.store.runs import Summary
-from cordbot.tree import controls
 from cordbot.tree.model import Refused
-from cordbot.tree.tree import Tree
 
 
 async def addressed(task: Task) -> None:
@@ -35,7 +30,7 @@ async def addressed(task: Task) -> None:
             and (reply := slips.pleasantry_reply(text))
         ):
             return await slips.Unsure.of(task).finish(replies.brief(reply))
-        return await _note(task, tree, offered, live)
+        return await notes.note(task, tree, offered, live)
     if request.fields.get("run"):
         raise Refused("That run has ended, so it was not told.")
     if not here and (offered := await offers.answer_or_goal(task)):
@@ -59,36 +54,6 @@ def _live_runs(task: Task, here: list[Summary]) -> list[Summary]:
     """Its author's own first, and then the newest. The field `run` narrows them to that one."""
     live = (run for run in here if not run.finished and task.request.fields.get("run") in (None, run.id))
     return sorted(live, key=lambda run: run.requester != task.request.user)
-
-
-async def _note(task: Task, tree: Tree, offered: list[Outgoing], live: list[Summary]) -> None:
-    bot, author = task.bot, await task.author()
-    access.check_full_member(author)
-    text, mentioned = await reading.readable(bot, reading.without_own_mention(bot, task.request.text))
-    attached = await download_all(bot.api, task.request.files)
-    if not (text or attached):
-        return await task.finish(*replies.told("Say what Cord should know, and mention it again."))
-
-    def pass_on(command: Command) -> None:
-        names = [add_file(command, file) for file in attached]
-        people = ", ".join(f"{person.name} (id {person.id})" for person in mentioned)
-        lines = (
-            text,
-            f"Mentioned: {people}" if people else "",
-            f"Attached: {', '.join(names)}" if names else "",
-        )
-        controls.note(command.tree, author.person, "\n".join(filter(None, lines)))
-        if offered:
-            outbox.queue(command.transaction, *offered)
-
-    has_choice = len(live) > 1
-    if (await bot.engine.view(tree.run.id)).finished:
-        return await starting.start(task)
-    return await task.finish(
-        *([replies.passed_on(live[0], live[1:], task.item.key)] if has_choice or not offered else []),
-        change=lambda transaction: bot.engine.command_within(transaction, tree.run.id, pass_on),
-        keep=has_choice or bool(offered),
-    )
 
 
 async def _finish_with(task: Task, offered: list[Outgoing]) -> None:

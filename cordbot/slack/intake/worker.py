@@ -9,7 +9,8 @@ from cordbot.chat.lanes import Lanes, backoff
 from cordbot.errors import UserError
 from cordbot.slack.api import Unavailable
 from cordbot.slack.bot import Bot
-from cordbot.slack.intake import answers, catching_up, starting, talk
+from cordbot.slack.intake import answers, catching_up, notes, starting, talk
+from cordbot.slack.mentions import shown
 from cordbot.slack.reading import as_written
 from cordbot.slack.requests import Request, Task
 from cordbot.slack.schedules import firing, managing
@@ -20,6 +21,7 @@ from cordbot.store.database import StoreError
 HANDLERS: dict[str, Callable[[Task], Awaitable[None]]] = {
     "addressed": talk.addressed,
     "overheard": talk.overheard,
+    "edited": notes.edited,
     "start": starting.start,
     "answer": answers.answer_with_files,
     "schedule": managing.create_from_form,
@@ -40,7 +42,7 @@ def intake(bot: Bot) -> Lanes:
             return None
         task = Task(bot, item, Request.of(item))
         try:
-            await HANDLERS[item.kind](task)
+            await (task.finish() if await _is_an_apps_own(task) else HANDLERS[item.kind](task))
         except StoreError:
             raise
         except Unavailable as error:
@@ -62,10 +64,18 @@ def intake(bot: Bot) -> Lanes:
     return Lanes(bot.engine, "inbox", inbox.pending_lanes, step)
 
 
+async def _is_an_apps_own(task: Task) -> bool:
+    """An app's message and a person's through that app differ only in whether their user is a bot."""
+    if not task.request.fields.get("through_app"):
+        return False
+    member = await task.bot.people.member(task.request.user)
+    return member is None or member.bot
+
+
 async def _refuse(task: Task, why: str) -> None:
     request = task.request
     if not request.user or task.item.kind == "overheard":
         return await task.finish()
     # A message stays where it was written. A command's or a form's text exists nowhere else.
-    typed = "" if request.ts else as_written(request.text) if request.encoded else request.text
+    typed = "" if request.ts else as_written(request.text) if request.encoded else shown(request.text)
     return await task.finish(*replies.told(why, typed))

@@ -7,14 +7,15 @@ from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery.kinds import KINDS
 from cordbot.slack.intake import catching_up
-from cordbot.slack.intake.hearing import hear, is_addressed
+from cordbot.slack.intake.hearing import hear, hear_edit, is_addressed
 from cordbot.slack.listeners import answers
 from cordbot.slack.listeners.interaction import Click, Routes, promptly
-from cordbot.slack.reading import as_written, readable
-from cordbot.slack.requests import Request, receive
-from cordbot.store import inbox, outbox
+from cordbot.slack.listeners.slips import kept_request
+from cordbot.slack.reading import read, read_unnamed
+from cordbot.slack.requests import Request, attachments, receive
+from cordbot.store import outbox
 from cordbot.store.database import StoreError
-from cordbot.tree.model import Answer, Refused
+from cordbot.tree.model import Answer
 
 _UNSAVED = "Cord cannot save anything just now. It will read your message as soon as it can."
 
@@ -42,6 +43,10 @@ def _put_off(bot: Bot, event: Json) -> None:
 async def _take(bot: Bot, event: Json) -> None:
     changed = event.get("message", {})
     gone = event.get("deleted_ts") or (changed.get("subtype") == "tombstone" and changed["ts"])
+    if changed and not gone:
+        return await hear_edit(bot, event["channel"], changed, event.get("previous_message"))
+    if event["type"] == "app_mention" and event.get("edited"):
+        return None  # The same edit comes as a change, which also says what the message was before.
     if not gone:
         return await hear(bot, event["channel"], event)
     row = await bot.database.read(lambda connection: outbox.posted_as(connection, event["channel"], gone))
@@ -53,16 +58,18 @@ async def _take(bot: Bot, event: Json) -> None:
 
 async def use_as_answer(click: Click) -> None:
     reply, node = await _own_reply(click), await click.answered(click.ref)
-    named = await promptly(click.bot, readable(click.bot, reply.text))
-    text = (named[0] if named else as_written(reply.text)).strip()
+    written = await promptly(click.bot, read(click.bot, reply.message, None)) or read_unnamed(reply.message)
+    text, files = written.as_reply, attachments(written.files)
     if node.is_approval:
         # "Fine, but…" is no approval until its author says so.
         return await answers.open_form(click, "decide", text)
     options = node.question.options if node.question else ()
     choices = tuple(option for option in options if option.casefold() == text.casefold())[:1]
-    given = Answer(click.who.person, choices=choices, text="" if choices else text)
-    said = await answers.give(click, click.ref, given, files=reply.files, key=f"answer:{click.ref}")
-    counts = "will be your answer, once Cord has fetched its files" if reply.files else "is your answer now"
+    given = Answer(
+        click.who.person, choices=choices, text="" if choices else f"{text}\n{written.ids}".strip()
+    )
+    said = await answers.give(click, click.ref, given, files=files, key=f"answer:{click.ref}")
+    counts = "will be your answer, once Cord has fetched its files" if files else "is your answer now"
     return await click.tell(said or f"That {counts}.")
 
 
@@ -77,10 +84,7 @@ async def start_from_dm(click: Click) -> None:
 
 
 async def _own_reply(click: Click) -> Request:
-    kept = await click.bot.database.read(lambda connection: inbox.kept(connection, click.ref.extra))
-    if not kept or kept["user"] != click.who.id:
-        raise Refused("Cord no longer has that reply. Please write it again.")
-    return replace(Request(**kept), fields={"clicked_at": click.bot.clock.now()})
+    return replace(await kept_request(click, click.ref.extra), fields={"clicked_at": click.bot.clock.now()})
 
 
 ROUTES = Routes(

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from cordbot.slack import access, blanks, notices
+from cordbot.slack import access, blanks, mentions, notices
 from cordbot.slack.bot import Bot
 from cordbot.slack.home import visits
 from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, promptly
@@ -70,7 +70,9 @@ async def open_from_run(click: Click) -> None:
     access.check_full_member(click.who)
     tree, _ = await click.readable(click.ref)
     assert tree.run.place
-    click.open(views.editor(library.new(click.who.id, tree.run.place.channel, *drafts.draft(tree))))
+    name, goal, plan = drafts.draft(tree)
+    goal = mentions.pin(goal, tree.run.mentioned)
+    click.open(views.editor(library.new(click.who.id, tree.run.place.channel, name, goal, plan)))
 
 
 async def open_editor(click: Click) -> None:
@@ -83,7 +85,15 @@ async def submitted(form: Form) -> Block:
     about = json.loads(form.about)
     goal, plan = _joined(form, "goal"), _joined(form, "plan")
     access.check_full_member(form.who)
-    playbook = Playbook(about["id"], form.who.id, about["channel"], form.text("name"), goal, plan)
+    known = mentions.pinned_in(about.get("pinned", ""))
+    playbook = Playbook(
+        about["id"],
+        form.who.id,
+        about["channel"],
+        form.text("name"),
+        mentions.pin(goal, known),
+        mentions.pin(plan, known),
+    )
     try:
         if about["version"]:
             stored = await usable(form, about["id"])
@@ -107,7 +117,8 @@ async def delete(click: Click) -> None:
     playbook = await usable(click, click.action["value"])
     library.check_may_change(click.who, playbook)
     said = replies.told(
-        f"The playbook “{playbook.name}” is deleted.", f"{playbook.goal}\n\n{playbook.plan}".strip()
+        f"The playbook “{playbook.name}” is deleted.",
+        mentions.shown(f"{playbook.goal}\n\n{playbook.plan}".strip()),
     )
 
     def record(transaction: Transaction) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from cordbot.slack import access
 from cordbot.slack.listeners import schedules
 from cordbot.slack.listeners.interaction import Click, Routes, promptly
-from cordbot.slack.reading import as_written, readable
+from cordbot.slack.reading import read, read_unnamed
 from cordbot.slack.requests import Request, receive
 from cordbot.slack.views.blocks import NOT_OURS
 from cordbot.store import inbox
@@ -27,9 +27,8 @@ async def run_as_command(click: Click) -> None:
 
 async def open_as_schedule(click: Click) -> None:
     access.check_full_member(click.who)
-    typed = (await kept_request(click, click.action["value"])).fields.get("goal", "")
-    named = await promptly(click.bot, readable(click.bot, typed))
-    goal = named[0] if named else as_written(typed)
+    typed = {"text": (await kept_request(click, click.action["value"])).fields.get("goal", "")}
+    goal = (await promptly(click.bot, read(click.bot, typed, click.channel)) or read_unnamed(typed)).words
     click.open(await schedules.blank_form(click.bot, click.who, click.channel, goal))
 
 
@@ -42,7 +41,7 @@ async def note_to_run(click: Click) -> None:
 
 async def _take_again(click: Click, request: Request, meaning: str, **fields: object) -> None:
     """However often its button is pressed, a request is taken once in each meaning."""
-    fields["clicked_at"] = click.bot.clock.now()
+    fields |= {"clicked_at": click.bot.clock.now(), "group_dm": request.fields.get("group_dm")}
     again = replace(request, response_url=click.body.get("response_url"), fields=fields)
     await receive(click.bot, "addressed", f"{meaning}:{click.action['value']}", again)
 

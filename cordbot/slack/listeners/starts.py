@@ -1,27 +1,45 @@
 """The slash command, the message shortcut and the start form."""
 
 import json
+from collections.abc import Sequence
 
-from cordbot.slack import access, notices
+from cordbot.slack import access, mentions, notices
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
 from cordbot.slack.listeners import playbooks, schedules
-from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, picked, show, who
+from cordbot.slack.listeners.interaction import (
+    BadField,
+    Click,
+    Form,
+    Interaction,
+    Routes,
+    picked,
+    promptly,
+    show,
+    who,
+)
 from cordbot.slack.notices import Whereabouts
-from cordbot.slack.reading import as_written
+from cordbot.slack.reading import as_written, read, read_unnamed
 from cordbot.slack.requests import Request, attachments, receive
 from cordbot.slack.views import forms
 from cordbot.slack.views.blocks import Block
 from cordbot.slack.views.playbooks import to_fill
 from cordbot.store.database import StoreError
 from cordbot.tree.budget import MAX_ADDED_BUDGET
+from cordbot.tree.model import Person
 
 
 async def start_form(
-    bot: Bot, user: str, channel: str | None, thread: str | None = None, goal: str = ""
+    bot: Bot,
+    user: str,
+    channel: str | None,
+    thread: str | None = None,
+    goal: str = "",
+    mentioned: Sequence[Person] = (),
 ) -> Block:
+    """A text box holds only names, so the form carries the ids of those `mentioned` in the goal."""
     what = [forms.goal_box(goal), *await playbooks.picker(bot, user, channel, "start")]
-    about = {"channel": channel, "thread": thread}
+    about = {"channel": channel, "thread": thread, "pinned": mentions.for_metadata(mentioned)}
     return forms.start_form(about, bot.engine.policy.run_budget, what, offer_shared=access.allows_shared(bot))
 
 
@@ -51,13 +69,17 @@ async def command(bot: Bot, body: Json) -> None:
         case "schedule":
             view = await schedules.blank_form(bot, await who(bot, {"id": user}), channel)
         case _:
-            return await _take_command(bot, to, text, f"command:{body['trigger_id']}")
+            is_group_dm = body.get("channel_name", "").startswith("mpdm-")
+            return await _take_command(bot, to, text, f"command:{body['trigger_id']}", is_group_dm)
     return show(bot, to, "views.open", trigger_id=body["trigger_id"], view=view)
 
 
-async def _take_command(bot: Bot, by: Whereabouts, text: str, key: str) -> None:
+async def _take_command(bot: Bot, by: Whereabouts, text: str, key: str, is_group_dm: bool) -> None:
+    request = Request(
+        by.user, by.channel, text, response_url=by.response_url, fields={"group_dm": is_group_dm}
+    )
     try:
-        await receive(bot, "addressed", key, Request(by.user, by.channel, text, response_url=by.response_url))
+        await receive(bot, "addressed", key, request)
     except StoreError:
         # A locked database outlasts the ack, so the ack cannot say it.
         sorry = "Cord cannot save anything just now. Please try again."
@@ -67,7 +89,9 @@ async def _take_command(bot: Bot, by: Whereabouts, text: str, key: str) -> None:
 async def shortcut(bot: Bot, body: Json) -> None:
     used, message = Interaction(bot, body, bot.people.best_guess(body["user"])), body["message"]
     thread = message.get("thread_ts") or message["ts"]
-    view = await start_form(bot, used.who.id, used.channel, thread, as_written(message.get("text", "")))
+    said = await promptly(bot, read(bot, message, used.channel)) or read_unnamed(message)
+    # A goal is an instruction, so forwards and previews stay out of it. The agent has them from the thread.
+    view = await start_form(bot, used.who.id, used.channel, thread, said.words, said.mentioned)
     show(bot, used.whereabouts, "views.open", trigger_id=body["trigger_id"], view=view)
 
 
@@ -79,7 +103,7 @@ async def submitted(form: Form) -> None:
     request = Request(
         form.who.id,
         about["channel"] or form.entry("channel").get("selected_conversation"),
-        goal,
+        mentions.pin(goal, mentions.pinned_in(about.get("pinned") or "")),
         encoded=False,
         thread=about["thread"],
         files=attachments(form.entry("files").get("files")),

@@ -8,7 +8,7 @@ import re
 import secrets
 
 from cordbot.engine.starting import check_goal
-from cordbot.slack import access, reading
+from cordbot.slack import access, mentions, reading
 from cordbot.slack.api import Rejected
 from cordbot.slack.blanks import blanks_in
 from cordbot.slack.bot import Bot
@@ -86,7 +86,8 @@ async def save_as_typed(task: Task, match: re.Match[str]) -> None:
     access.check_full_member(author)
     if task.request.files:
         raise Refused("A playbook cannot keep files. Paste the text in, or attach the files when you run it.")
-    goal, _ = await reading.readable(bot, match["goal"])
+    said = await reading.read(bot, task.request.message | {"text": match["goal"]}, task.request.channel)
+    goal = mentions.pin(said.as_reply, said.mentioned)
     playbook = new(author.id, task.request.channel, reading.as_written(match["name"]).strip(), goal.strip())
     await task.finish(
         views.saved(playbook, author), change=lambda transaction: save(bot, transaction, playbook)

@@ -21,7 +21,7 @@ from cordbot.slack.views.text import line
 from cordbot.store import schedules
 from cordbot.store.database import Transaction
 from cordbot.store.schedules import Schedule
-from cordbot.tree.model import Person, Refused
+from cordbot.tree.model import Refused
 
 MOST_EACH = 100
 _GONE = "There is no such schedule. It may have been deleted."
@@ -31,11 +31,11 @@ async def create_as_typed(task: Task, match: re.Match[str]) -> None:
     if task.request.files:
         raise Refused("A schedule cannot keep files. Put what it needs into its goal.")
     cadence = phrases.cadence_in(match, (await task.author()).timezone)
-    await _create(task, cadence, *await reading.readable(task.bot, match["goal"]))
+    await _create(task, cadence, match["goal"])
 
 
 async def create_from_form(task: Task) -> None:
-    await _create(task, Cadence(**task.request.fields["cadence"]), task.request.text, ())
+    await _create(task, Cadence(**task.request.fields["cadence"]), task.request.text)
 
 
 async def show_list(task: Task, _: re.Match[str]) -> None:
@@ -54,14 +54,16 @@ async def steer_by_button(task: Task) -> None:
     await _steer(task, task.request.fields["verb"], task.request.fields["id"])
 
 
-async def _create(task: Task, cadence: Cadence, goal: str, mentioned: tuple[Person, ...]) -> None:
+async def _create(task: Task, cadence: Cadence, text: str) -> None:
     bot, author, channel, fields = (
         task.bot,
         await task.author(),
         await task.conversation(),
         task.request.fields,
     )
-    check_goal(goal)
+    asked = await reading.read_request(bot, replace(task.request, text=text), channel)
+    plan = await reading.read_typed(bot, fields.get("background", ""), channel)
+    check_goal(asked.words)
     await library.check_may_leave(bot, fields.get("saved_in"), channel)
     await access.check_may_start(bot, author, channel)
     now = bot.clock.now()
@@ -69,9 +71,9 @@ async def _create(task: Task, cadence: Cadence, goal: str, mentioned: tuple[Pers
         id=secrets.token_hex(4),
         owner=author.id,
         channel=channel,
-        goal=goal.strip(),
-        plan=fields.get("background", ""),
-        mentioned=[asdict(person) for person in mentioned],
+        goal=asked.words.strip(),
+        plan=f"{plan.words}\n{asked.inert_extras}".strip(),
+        mentioned=[asdict(person) for person in dict.fromkeys((*asked.mentioned, *plan.mentioned))],
         cadence=asdict(cadence),
         created_at=now,
         next_at=cadence.next_after(now),

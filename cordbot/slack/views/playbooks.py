@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from cordbot.slack import mentions
 from cordbot.slack.blanks import blanks_in
 from cordbot.slack.people import Member
 from cordbot.slack.views import words
@@ -46,7 +47,7 @@ def row(playbook: Playbook, reader: Member) -> list[Block]:
     blanks = words.series([line(name, 60) for name in blanks_in(playbook)], 5)
     shared = f"for people in <#{playbook.channel}>" if playbook.channel else "only for you"
     return [
-        section(f"{_title(playbook)}\n{line(playbook.goal, 150, 'hidden')}"),
+        section(f"{_title(playbook)}\n{line(mentions.shown(playbook.goal), 150, 'hidden')}"),
         context(shared, blanks and f"asks for {blanks}"),
         actions(*controls),
     ]
@@ -99,7 +100,10 @@ def editor(playbook: Playbook) -> Block:
         ),
         context(who),
     ]
-    about = json.dumps({"id": playbook.id, "version": playbook.version, "channel": playbook.channel})
+    pinned = mentions.for_metadata(mentions.pinned_in(f"{playbook.goal}\n{playbook.plan}"))
+    about = json.dumps(
+        {"id": playbook.id, "version": playbook.version, "channel": playbook.channel, "pinned": pinned}
+    )
     return modal("Edit playbook" if playbook.version else "New playbook", blocks, "playbook", about, "Save")
 
 
@@ -122,7 +126,7 @@ def to_fill(playbook: Playbook) -> list[Block]:
     )
     return [
         section(_title(playbook)),
-        *as_typed(f"{playbook.goal}\n\n{playbook.plan}".strip()),
+        *as_typed(mentions.shown(f"{playbook.goal}\n\n{playbook.plan}".strip())),
         *blanks,
         # It has the goal's name, so that Slack keeps what was typed there before a playbook was picked.
         entry("goal", "Anything to add", text_box(), optional=True),
@@ -134,7 +138,7 @@ def _title(playbook: Playbook) -> str:
 
 
 def _boxes(name: str, label: str, text: str, optional: bool, hint: str) -> list[Block]:
-    first, *rest = chunks(text, PER_BOX) or [""]
+    first, *rest = chunks(mentions.shown(text), PER_BOX) or [""]
     return [
         entry(name, label, text_box(first), optional, hint),
         *(

@@ -1,0 +1,69 @@
+"""What an edit of a message does."""
+
+import pytest
+
+from cordbot.sandbox.script import ask, wait_for
+
+WAITING = {"Book": [(ask("Which hotel?"), wait_for()), wait_for(), wait_for(), wait_for()]}
+
+
+async def started(office, channel):
+    await office.open(WAITING)
+    asked = await office.slack.say(office.requester, channel, "@cord Book Paris")
+    await office.reply(asked, "Which hotel?")
+    return asked
+
+
+async def corrected(office, words, hurry=0):
+    await office.until(lambda: f"It now reads:\n{words}" in office.model.requests[-1].last_text, hurry=hurry)
+    return office.model.requests[-1]
+
+
+@pytest.mark.parametrize("direct", [False, True])
+async def test_each_edit_reaches_the_root_once_and_a_preview_is_no_edit(office, slack, direct):
+    asked = await started(office, slack.dm(office.requester) if direct else office.eng)
+    await slack.unfurl(asked, {"from_url": "https://example.com", "title": "Paris"})
+    slack.faults.repeat_events = 2
+    await slack.edit(office.requester, asked, "Book Rome, and ask @legal")
+    request = await corrected(office, "Book Rome")
+    assert 'role="requester"' in request.last_text and f"legal (id {office.legal.id})" in request.last_text
+    await slack.unfurl(asked, {"from_url": "https://example.com", "title": "Rome"})
+    await slack.edit(office.requester, asked, "@cord Book Paris")
+    assert (await corrected(office, "Book Paris")).text.count("It now reads") == 2
+    assert len(office.replies(asked, button="Details")) == 1
+
+
+async def test_an_edit_made_while_cord_was_down_reaches_the_root(office, slack):
+    asked = await started(office, office.eng)
+    await office.close()
+    slack.rewrite(asked, f"{slack.bot.mention} Book Rome", [])
+    await office.open()
+    await corrected(office, "Book Rome")
+
+
+async def test_adding_the_forgotten_mention_starts_one_run_with_no_correction(office, slack):
+    await office.open(WAITING)
+    asked = await slack.say(office.requester, office.eng, "Book Paris")
+    await slack.edit(office.requester, asked, "@cord Book Paris")
+    await office.reply(asked, "Which hotel?")
+    await slack.edit(office.requester, asked, "@cord Book Rome")
+    assert (await corrected(office, "Book Rome")).text.count("It now reads") == 1
+
+
+async def test_editing_a_request_from_long_ago_starts_nothing(office, slack):
+    old = slack.store(office.eng, office.requester.id, text=f"{slack.bot.mention} Book Pariss")
+    await office.open()
+    await slack.edit(office.requester, old, "@cord Book Paris")
+    await office.final(await office.run())
+    assert len(office.model.requests) == 1
+
+
+async def test_a_reply_that_is_edited_before_the_press_counts_as_it_now_reads(office, slack):
+    asked = await started(office, office.eng)
+    reply = await slack.say(office.requester, office.eng, "The Ritz", thread_ts=asked.ts)
+    offer = await office.told(office.requester, "Was that your answer?")
+    await slack.edit(office.requester, reply, "The Savoy")
+    await slack.say(office.requester, office.eng, "@cord status", thread_ts=asked.ts)
+    await office.told(office.requester, "Your runs")
+    await slack.click(office.requester, offer, "Use as my answer")
+    await office.shows(await office.reply(asked, "Which hotel?"), "The Savoy")
