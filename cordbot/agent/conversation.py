@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cordbot.agent import context
 from cordbot.agent.prefixes import Prefix
-from cordbot.agent.prompts import quoted
+from cordbot.agent.prompts import quoted, render
 from cordbot.agent.tiers import Model
 from cordbot.engine.engine import Command
 from cordbot.models import Media, Part, Response, Text, ToolResult, Upload
@@ -15,6 +15,8 @@ from cordbot.tree.model import Node
 # Fewer bytes than any language has to a token, so that a reservation covers the call.
 BYTES_PER_TOKEN = 2
 TOKENS_AROUND_RESULT = 50
+RESULT = "complete.result"
+OPENING = 200  # Characters by which a text that was begun again is known.
 
 
 def append_user(
@@ -40,6 +42,8 @@ def reply(
     if not node.calls:
         if node.conversation.unfinished:
             return [], []
+        if node.conversation.text_so_far:
+            return [], [Text(render("cut_reply"))]
         update = context.take_update(command.tree, node, room)
         return [], [Text("Go on." if must_speak and not update else update)]
     carrier = (node.wait and node.wait.call_id) or node.calls[-1].id
@@ -54,11 +58,48 @@ def reply(
     return results, []
 
 
-def append_response(command: Command, node: Node, response: Response) -> str:
-    """Returns the text of the whole turn, which the API may have paused along the way."""
+def rejoined(node: Node, response: Response) -> Response:
+    """The response, with what was written before a pause or a cut put back in front of it."""
     talk = node.conversation
     assert talk
-    text = "\n\n".join(filter(None, (talk.text_so_far, response.text)))
+    if not (kept := talk.text_so_far):
+        return response
+    if talk.unfinished:
+        return replace(response, text="\n\n".join(filter(None, (kept, response.text))))
+    # A result that was begun as plain text may be ended in a call, and the other way round.
+    if not response.calls:
+        is_same_text = talk.cut_in in ("", RESULT)
+        return replace(response, text=_joined(kept, response.text)) if is_same_text else response
+    if not talk.cut_in and (response.text.strip() or node.returns != "text"):
+        return response
+    tool, _, field = (talk.cut_in or RESULT).partition(".")
+    calls = list(response.calls)
+    for at, call in enumerate(calls):
+        if call.name == tool and isinstance(rest := call.input.get(field), str):
+            calls[at] = replace(call, input=call.input | {field: _joined(kept, rest)})
+            break
+    return replace(response, calls=calls)
+
+
+def _joined(kept: str, rest: str) -> str:
+    began_again = rest.startswith(opening := kept[:OPENING]) and kept.find(opening, 1) < 0
+    return rest if began_again and len(opening) == OPENING else kept + rest
+
+
+def unfinished_text(response: Response) -> tuple[str, str]:
+    """The text that the next response will go on with, and the `tool.field` that it is in, if any."""
+    if response.stop not in ("pause", "max_tokens"):
+        return "", ""
+    if not response.calls:
+        return response.text, ""
+    last, field = response.calls[-1], response.cut_field
+    return (last.input[field], f"{last.name}.{field}") if field else ("", "")
+
+
+def append_response(command: Command, node: Node, response: Response) -> None:
+    talk = node.conversation
+    assert talk
+    text_so_far, cut_in = unfinished_text(response)
     conversations.append(command.connection, command.tree.run.id, node, talk.length, [response.message])
     command.tree.change(
         node,
@@ -69,10 +110,10 @@ def append_response(command: Command, node: Node, response: Response) -> str:
             tokens=response.conversation_tokens,
             container=response.container,
             unfinished=response.stop == "pause",
-            text_so_far=text if response.stop == "pause" else "",
+            text_so_far=text_so_far,
+            cut_in=cut_in,
         ),
     )
-    return text
 
 
 def restart(command: Command, node: Node, model: Model, prefix: Prefix, parts: Sequence[Part]) -> None:

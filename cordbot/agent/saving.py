@@ -6,18 +6,20 @@ from dataclasses import dataclass, replace
 from cordbot.agent import context, conversation, transcripts
 from cordbot.agent.faults import Verdict
 from cordbot.agent.preparing import ModelCall, Preparer
-from cordbot.agent.tiers import Model
+from cordbot.agent.prompts import render
 from cordbot.agent.tools import Output
 from cordbot.engine.engine import Command
 from cordbot.engine.starting import add_file
 from cordbot.models import ModelError, Response
 from cordbot.store import conversations, files
 from cordbot.store.files import File
-from cordbot.tree import lifecycle, outages, outside_calls, steps, turn
+from cordbot.tree import budget, lifecycle, outages, outside_calls, steps, turn
 from cordbot.tree.model import Node, Refused
 from cordbot.tree.tree import Tree
 
-MOST_MAX_TOKENS = 64_000
+MAX_REPLY_TOKENS = 64_000
+MAX_JOINED_CHARACTERS = 500_000
+CUT_SHORT = "\n\n[This answer was cut short, because the run was being wrapped up.]"
 
 
 @dataclass(frozen=True)
@@ -45,21 +47,57 @@ def save_response(
         cut = "" if response.stop == "done" else "\n[This extract was cut short.]"
         tree.change(node, briefing=response.text + cut)
     elif call.purpose == "summary":
-        _restart_from_summary(command, node, preparer, call.model, response)
-    elif response.stop == "max_tokens":
-        _allow_more_tokens(tree, node)
+        _restart_from_summary(command, node, preparer, call, response)
+    elif response.stop == "max_tokens" and not _is_worth_keeping(response):
+        _allow_more_tokens(tree, node, call)
     elif response.stop == "context_full":
         _overflow(tree, node, call)
     else:
-        text = conversation.append_response(command, node, response)
-        made, unsaved = _keep_files(command, received.produced)
-        if made:
-            tree.change(node, files=(*node.files, *made))
-        _notice(tree, *received.notices, *unsaved)
-        if response.stop == "pause":
-            tree.change(node, turns=node.turns + 1)
+        _save_turn(command, node, call, received)
+
+
+def _save_turn(command: Command, node: Node, call: ModelCall, received: Received) -> None:
+    tree, response = command.tree, conversation.rejoined(node, received.response)
+    assert node.conversation
+    length_before = len(node.conversation.text_so_far)
+    requested = [
+        parsed if parsed.input is whole.input else turn.Requested.parse(whole.id, whole.name, whole.input)
+        for parsed, whole in zip(received.requested, response.calls, strict=True)
+    ]
+    conversation.append_response(command, node, response)
+    made, unsaved = _keep_files(command, received.produced)
+    if made:
+        tree.change(node, files=(*node.files, *made))
+    _notice(tree, *received.notices, *unsaved)
+    if response.stop == "pause":
+        tree.change(node, turns=node.turns + 1)
+    elif response.stop != "max_tokens":
+        turn.apply(tree, node, response.text, requested, received.around)
+    else:
+        text, cut_in = conversation.unfinished_text(response)
+        is_last_call = node.turns + 1 >= tree.run.limits.turns or budget.room(tree) < 2 * call.worst_cost
+        if tree.run.wrapping_up and is_last_call and text and cut_in in ("", conversation.RESULT):
+            lifecycle.complete(tree, node, text + CUT_SHORT)
+            return
+        if requested:
+            requested[-1] = replace(requested[-1], fields=render("cut_call", response.cut_field))
+            turn.apply(tree, node, "", requested, received.around)
         else:
-            turn.apply(tree, node, text, received.requested, received.around)
+            tree.change(node, turns=node.turns + 1)
+        if node.is_open and len(text) > MAX_JOINED_CHARACTERS:
+            reason = f"Its reply was over {MAX_JOINED_CHARACTERS:,} characters. Ask for less at a time."
+            steps.give_up(tree, node, reason)
+        elif node.is_open and text and len(text) < length_before + len(_written(received.response)):
+            _allow_more_tokens(tree, node, call)  # It began again, and would be cut in the same place.
+
+
+def _written(response: Response) -> str:
+    return conversation.unfinished_text(response)[0]
+
+
+def _is_worth_keeping(cut: Response) -> bool:
+    """Whether a reply that `max_tokens` cut holds anything that the next can build on."""
+    return bool(_written(cut).strip()) or len(cut.calls) > 1 or cut.used_hosted_tools
 
 
 def save_fault(
@@ -109,13 +147,13 @@ def _notice(tree: Tree, *notices: str) -> None:
         tree.change_run(notices=tuple(dict.fromkeys((*tree.run.notices, *notices))))
 
 
-def _allow_more_tokens(tree: Tree, node: Node) -> None:
-    talk = node.conversation
+def _allow_more_tokens(tree: Tree, node: Node, call: ModelCall) -> None:
+    talk, allowed = node.conversation, call.request.max_tokens
     assert talk
-    if talk.max_tokens >= MOST_MAX_TOKENS:
-        steps.give_up(tree, node, f"Its reply was over {MOST_MAX_TOKENS:,} tokens. Ask for less at a time.")
+    if allowed >= MAX_REPLY_TOKENS:
+        steps.give_up(tree, node, f"Its reply was over {MAX_REPLY_TOKENS:,} tokens. Ask for less at a time.")
     else:
-        tree.change(node, conversation=replace(talk, max_tokens=min(4 * talk.max_tokens, MOST_MAX_TOKENS)))
+        tree.change(node, conversation=replace(talk, max_tokens=min(4 * allowed, MAX_REPLY_TOKENS)))
 
 
 def _overflow(tree: Tree, node: Node, call: ModelCall) -> None:
@@ -139,9 +177,9 @@ def _go_on_without(command: Command, node: Node, preparer: Preparer, call: Model
 
 
 def _restart_from_summary(
-    command: Command, node: Node, preparer: Preparer, model: Model, response: Response
+    command: Command, node: Node, preparer: Preparer, call: ModelCall, response: Response
 ) -> None:
-    tree, talk = command.tree, node.conversation
+    tree, talk, model = command.tree, node.conversation, call.model
     assert talk
     if response.stop == "done" and response.text.strip():
         _, unanswered = transcripts.split_at_last_reply(
@@ -149,8 +187,8 @@ def _restart_from_summary(
         )
         parts = context.resumption(tree, node, response.text, unanswered, model.window)
         conversation.restart(command, node, model, preparer.current_prefix(command, model), parts)
-    elif talk.max_tokens < MOST_MAX_TOKENS:
-        _allow_more_tokens(tree, node)
+    elif talk.max_tokens < MAX_REPLY_TOKENS:
+        tree.change(node, conversation=replace(talk, max_tokens=min(4 * talk.max_tokens, MAX_REPLY_TOKENS)))
     else:
         steps.give_up(
             tree, node, "Its conversation grew too long and could not be summarised.", resumable=True

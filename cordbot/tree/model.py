@@ -206,7 +206,8 @@ class Conversation:
     max_tokens: int = 0
     container: str | None = None
     unfinished: bool = False
-    text_so_far: str = ""
+    text_so_far: str = ""  # Of a reply that was paused, or cut by `max_tokens`.
+    cut_in: str = ""  # Where that text belongs if a call was cut, as `tool.field`.
     overflowed: bool = False
     # For an outside agent: which start of its program has the node.
     start: str = ""

@@ -36,12 +36,6 @@ async def test_a_passing_fault_is_retried_unseen_and_a_half_received_call_is_nev
     assert tree.run.spent >= model.dollars - 1e-9 and tree.run.reserved == 0
 
 
-async def test_a_reply_cut_by_max_tokens_is_asked_for_again_with_more_room(team):
-    long = "word " * 10_000 + "end"
-    assert (await (await team.run({"Root": long})).finished()).root.result == long
-    assert [request.body["max_tokens"] for request in team.requests("Root")] == [8192, 32_768]
-
-
 async def test_an_empty_reply_is_nudged(team):
     assert (await (await team.run({"Root": [Reply(""), "Here."]})).finished()).root.result == "Here."
 
