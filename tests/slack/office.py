@@ -96,6 +96,12 @@ class Office:
     async def told(self, user, text, hurry=0):
         return (await self.until(lambda: [m for m in self.private(user) if text in m.plain], hurry=hurry))[-1]
 
+    async def refused(self, user, text):
+        """Read and close the window that says why a press on a card did nothing."""
+        view = await self.window(user, text)
+        await self.slack.close_modal(user)
+        return view
+
     async def window(self, user, text=""):
         return await self.until(lambda: (view := self.slack.modal(user)) and text in view.plain and view)
 

@@ -97,7 +97,7 @@ def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
             except StoreError:
                 click.open(message_window(_CANNOT_SAVE))
             except UserError as refusal:
-                await click.tell(str(refusal))
+                await click.refuse(str(refusal))
             app_home.redraw_after(click)
         await ack()
 

@@ -20,6 +20,7 @@ from cordbot.tree.tree import Tree
 T = TypeVar("T")
 # Two look-ups and a commit must fit into Slack's three seconds.
 LOOKUP_SECONDS = 0.9
+_NO_WINDOW = "Slack did not open the window. Please try again."
 log = structlog.get_logger()
 
 
@@ -48,15 +49,15 @@ async def who(bot: Bot, user: Json) -> Member:
     return await promptly(bot, bot.people.member(user["id"])) or bot.people.best_guess(user)
 
 
-def show(bot: Bot, to: Whereabouts, method: str, **arguments: Any) -> None:
-    """Open or redraw a window, without holding up the ack."""
+def show(bot: Bot, to: Whereabouts, method: str, otherwise: str = _NO_WINDOW, **arguments: Any) -> None:
+    """Open or redraw a window, without holding up the ack. They are told `otherwise` if Slack will not."""
 
     async def draw() -> None:
         try:
             await bot.api.call(method, **arguments)
         except SlackFailure as error:
             log.warning("window did not open", error=str(error))
-            await notices.tell(bot, to, "Slack did not open the window. Please try again.")
+            await notices.tell(bot, to, otherwise)
 
     bot.later(draw())
 
@@ -155,6 +156,17 @@ class Click(Interaction):
         elif words:
             self.open(message_window(words))
 
+    async def refuse(self, why: str) -> None:
+        """A message that can head a thread shows in the channel and in that thread.
+
+        Slack does not say in which it was pressed, and only a window is in sight from both.
+        """
+        if self.channel and not (self.whereabouts.thread or self.body["container"].get("is_ephemeral")):
+            view = message_window(why)
+            show(self.bot, self.whereabouts, "views.open", why, trigger_id=self.body["trigger_id"], view=view)
+        else:
+            await self.tell(why)
+
 
 @dataclass(frozen=True)
 class Form(Interaction):
@@ -176,6 +188,22 @@ class Form(Interaction):
 
     def text(self, name: str = "text") -> str:
         return str(self.entry(name).get("value") or "").strip()
+
+    async def check_now(self, name: str, check: Coroutine[Any, Any, None]) -> None:
+        """Show a refusal under that input while the form is still open.
+
+        The request's handler must check again, since this lets it pass when Slack is slow.
+        """
+
+        async def refusal() -> str:
+            try:
+                await check
+            except Refused as refused:
+                return str(refused)
+            return ""
+
+        if why := await promptly(self.bot, refusal()):
+            raise BadField(name, why)
 
 
 def picked(entry: Json) -> list[str]:
