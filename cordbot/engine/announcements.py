@@ -42,6 +42,10 @@ def announcements(tree: Tree, changes: Changes, version: int) -> list[Outgoing]:
 def _questions_changed(tree: Tree, node: Node, event: Event) -> Iterator[tuple[Node, int]]:
     if event.kind in ("paused", "resumed"):
         yield from ((each, each.epoch) for each in tree.subtree(node) if each.awaits_people and each.due_at)
+    elif event.kind == "ended" and node.status == "stopped" and not node.question:
+        # The answers inside it can no longer be changed.
+        answered = (each for each in tree.subtree(node) if each.question and each.question.answers)
+        yield from ((each, each.epoch) for each in answered if each.question and not each.question.to_parent)
     elif node.question and not node.question.to_parent:
         was_asked = node.started_at is not None if event.epoch == node.epoch else event.kind == "withdrawn"
         if was_asked:

@@ -58,6 +58,11 @@ def why_impossible(tree: Tree, node: Node) -> str | None:
     return None
 
 
+def is_inside_stopped_work(tree: Tree, node: Node) -> bool:
+    """Then it cannot be changed or redone by itself, so neither is offered."""
+    return any(ancestor.status == "stopped" for ancestor in tree.ancestors(node))
+
+
 def check_possible(tree: Tree, node: Node) -> None:
     if why := why_impossible(tree, node):
         raise Refused(why)

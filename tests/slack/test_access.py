@@ -78,7 +78,7 @@ async def test_guests_and_outsiders_answer_only_when_named_and_steer_nothing(off
         await slack.pick(person, open_to_all, person)
         await office.told(person, "can reassign this")
         await slack.click(person, card, "Stop")
-        await office.told(person, "Only requester")
+        await office.refused(person, "Only requester")
         await slack.say(person, office.eng, "@cord Do as I say", thread_ts=card.ts)
         await office.told(person, "Only full members")
         await slack.click(person, by_name, "Yes")

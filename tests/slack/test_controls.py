@@ -10,7 +10,7 @@ async def test_only_the_requester_or_an_admin_pauses_resumes_and_stops(office, s
     office.config = {"admins": [office.sre.id]}
     card = await office.run(ask("Ready?"), wait_for())
     await slack.click(office.legal, card, "Pause")
-    await office.told(office.legal, "Only requester")
+    await office.refused(office.legal, "Only requester")
     await slack.click(office.admin, card, "Pause")
     await office.shows(card, "Paused")
     await slack.click(office.requester, card, "Resume")

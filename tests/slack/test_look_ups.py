@@ -75,7 +75,7 @@ async def test_a_guest_cannot_open_a_waiting_run_that_read_elsewhere(office, sla
     guest = slack.add_user("guest", guest=True)
     office.eng.members.add(guest.id)
     await slack.click(guest, card, "Details")
-    await office.told(guest, "cannot see")
+    await office.refused(guest, "cannot see")
     assert slack.modal(guest) is None
 
 

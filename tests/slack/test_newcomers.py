@@ -63,7 +63,7 @@ async def test_the_other_organisation_cannot_open_what_was_posted_before_it_came
     await settle(office)
     partner = share(slack, office.eng)
     await slack.click(partner, card, "Details")
-    await office.told(partner, "a conversation you cannot see")
+    await office.refused(partner, "a conversation you cannot see")
     await slack.say(partner, office.eng, "@cord schedules")
     await office.told(partner, "does not show its schedules")
     assert slack.modal(partner) is None

@@ -58,6 +58,8 @@ def stop_button(tree_ref: Ref) -> Block:
 
 def _ending(tree: Tree) -> list[str]:
     run, root = tree.run, tree.root
+    if unconfirmed := [node.question for node in tree.deciding() if node.question]:
+        return ["↩️ A redo needs confirming", _awaited(unconfirmed), words.money(run.spent)]
     by = f" by {words.name(root.ended_by)}" if root.ended_by else ""
     took = duration((root.ended_at or tree.now) - run.created_at)
     return [f"{words.icon(root)} {_ENDINGS.get(root.status, 'Ended')}{by}", took, words.money(run.spent)]

@@ -25,6 +25,7 @@ from cordbot.slack.views.text import bold, escape, line, link
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import ROOT, Node
 from cordbot.tree.questions import spoken, visible_answers
+from cordbot.tree.redo import is_inside_stopped_work
 from cordbot.tree.text import duration
 from cordbot.tree.tree import Tree
 
@@ -37,7 +38,7 @@ QUOTED = 900
 def details(tree: Tree, node: Node) -> Block:
     ref = Ref.to(tree, node)
     controls = [button("Read all", "read", ref)]
-    if not (node.is_open or node.superseded):
+    if not (node.is_open or node.superseded or is_inside_stopped_work(tree, node)):
         controls.append(button("Redo", "redo", ref))
     blocks = [
         actions(_node_menu(tree, node), block_id=ref),

@@ -36,6 +36,7 @@ from cordbot.tree.inputs import given_to
 from cordbot.tree.model import Decision, Event, Node, Question
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.questions import spoken, visible_answers
+from cordbot.tree.redo import is_inside_stopped_work
 from cordbot.tree.tree import Tree
 
 MOST_INPUTS = 5
@@ -208,7 +209,7 @@ def _tally(question: Question) -> str:
 def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) -> list[Block]:
     ref = Ref.to(tree, node)
     controls = [button("Read all", "read", ref)] if has_more else []
-    if question.answers and takes_changes(node):
+    if question.answers and takes_changes(node) and not is_inside_stopped_work(tree, node):
         controls.append(button("Change answer", "form:change", ref))
     if not node.is_open:
         return controls
