@@ -101,11 +101,9 @@ async def test_no_button_can_be_pointed_at_a_run_in_a_private_channel(office, sl
     for action, node in tries:
         office.clock.advance(1)
         await forge(slack, office.admin, public, action, Ref(run_of(secret), node, 0, "0"))
-    await office.until(lambda: len(office.private(office.admin)) == len(tries))
+        refusal = await office.refused(office.admin, "")
+        assert refusal.plain == "Cord\nThat run is in a conversation you cannot see."
 
-    assert {m.plain for m in office.private(office.admin)} == {
-        "That run is in a conversation you cannot see."
-    }
     assert slack.modal(office.admin) is None and office.replies(secret, "SecretCo?", "Yes")
 
 
@@ -125,7 +123,7 @@ async def test_a_value_that_names_nothing_is_refused_in_words(office, slack):
     ]
     for action, value in tries:
         await forge(slack, office.requester, card, action, value)
-    await office.until(lambda: len(office.private(office.requester)) == len(tries))
+        assert (await office.refused(office.requester, "")).title == "Cord"
     assert await office.reply(card, "Go?", "Yes")
 
 

@@ -64,6 +64,12 @@ end of year report
 What is our churn?
 Do it again for 2027
 Plan
+Job 0
+What is 2 + 2?
+Do it again
+Is it good?
+Test this
+Post
 結論をまとめて""".splitlines()
 
 

@@ -29,23 +29,23 @@ _POLITE = _set("cord cordbot please pls plz")
 # Words that can stand around a command without making it a goal.
 _FILLERS = _POLITE | _set(
     "a all an any are active can current currently do does everything for get here how i id is it its last "
-    "latest me mine my now of open out right running show that the them these this to up use view what whats "
+    "latest me mine my now of open out right show that the them these this to up use view what whats "
     "which work working works you your again add create delete edit new remove save change update"
 )
-_IDS = re.compile(r"(?=.*\d)[0-9a-f]{6,12}|\d{1,2}|id")
+_IDS = re.compile(r"(?=.*\d)[0-9a-f]{6,12}")
 _GREETINGS = _set(
-    "hi hii hello hey heya hiya howdy yo sup greetings morning afternoon evening gm ping test testing there "
+    "hi hii hello hey heya hiya howdy yo sup greetings morning afternoon evening gm "
     "hallo hola bonjour salut ciao olá oi hej namaste привет こんにちは おはよう 你好 안녕하세요"
 )
 _THANKS = _set(
     "thanks thank thankyou thx tnx ty tysm cheers ta appreciate appreciated ok okay k kk great good nice "
-    "cool perfect awesome excellent brilliant amazing wonderful lovely helpful noted got done lgtm bye "
+    "cool perfect awesome excellent brilliant amazing wonderful lovely helpful noted got well lgtm bye "
     "goodbye lol nevermind mind danke gracias merci grazie obrigado obrigada bedankt tack спасибо "
     "ありがとう ありがとうございます 谢谢 감사합니다"
 )
 _SMALL_TALK = _POLITE | _set(
-    "a again all and are bot doing everyone for help how i is it its job looks lot many me much never no "
-    "really so sounds stuff super team that thats the this u up very was well whats work you your "
+    "a again all and are bot doing everyone for help how i is it its job looks lot many me much never "
+    "really so sounds stuff super team that thats the this u up very was done there whats work you your "
     "beaucoup muchas mille schön vielen dank"
 )
 _DAYS = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:days?)?"
@@ -126,7 +126,10 @@ def commands_meant(text: str, vocabulary: Mapping[str, Sequence[str]]) -> list[s
     if found and all(found):
         return list(dict.fromkeys(names[word] for word in found if word))
     is_option = bool(re.fullmatch(r"(?:--?|[–—])[a-z][\w=-]*", text, re.IGNORECASE))
-    return ["help"] if is_option or (words and not rest) else []
+    asks_about_cord = (
+        not rest and {"how", "what"} & set(words) and {"you", "use", "work", "cord"} & set(words)
+    )
+    return ["help"] if is_option or asks_about_cord else []
 
 
 def is_about_a_schedule(text: str) -> bool:
@@ -171,11 +174,14 @@ def pleasantry_reply(text: str) -> str | None:
     if not text or len(text) > MAX_LENGTH:
         return None
     words = set(_words(re.sub(r":[\w+'-]+:", " ", text)))
+    if words in ({"ping"}, {"test"}, {"testing"}):
+        return replies.GREETING
     if not words <= _GREETINGS | _THANKS | _SMALL_TALK:
         return None
     if words & _GREETINGS or {"how", "you"} <= words:
         return replies.GREETING
-    return replies.ACKNOWLEDGEMENT if words & _THANKS or not words else None
+    # "Is it good?" asks for something.
+    return replies.ACKNOWLEDGEMENT if "?" not in text and (words & _THANKS or not words) else None
 
 
 def _words(text: str) -> list[str]:
@@ -191,6 +197,7 @@ def _closest(word: str, known: Sequence[str]) -> str | None:
     """The known word that this is, give or take a slip of the finger."""
     if word in known:
         return word
-    swapped = (each for each in known if len(word) > 3 and sorted(each) == sorted(word))
-    near = difflib.get_close_matches(word, [each for each in known if each[0] == word[0]], n=1, cutoff=0.8)
+    alike = [each for each in known if each[0] == word[0]]
+    swapped = (each for each in alike if sorted(each) == sorted(word))
+    near = difflib.get_close_matches(word, alike, n=1, cutoff=0.8)
     return next(swapped, None) or next(iter(near), None)

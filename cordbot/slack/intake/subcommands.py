@@ -177,7 +177,7 @@ SUBCOMMANDS = [
         r"status",
         "`/cord status` lists your runs, and those that wait on you",
         _status,
-        "status list ls ps runs run jobs tasks progress info state queue history",
+        "status list ls ps runs run running progress info state queue history",
     ),
     Subcommand(
         rf"(?P<verb>stop){_RUN_ID}",
