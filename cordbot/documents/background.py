@@ -35,5 +35,5 @@ async def background(attached: Sequence[File]) -> Background:
             parts.append(f"{file.name} has {size} and is not shown here. Open it with read_file.")
         else:
             room -= len(content.text)
-            parts.append(f"{file.name}, in full:\n{content.text}")
+            parts.append(f"{file.name}, in full:\n{content.caveat}{content.text}")
     return Background("\n\n".join(parts), problems)

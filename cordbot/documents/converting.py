@@ -10,18 +10,19 @@ from pathlib import PurePath
 
 from cachetools import LRUCache
 
-from cordbot.documents.content import MAX_SECONDS, Content
+from cordbot.documents.content import MAX_SECONDS, Content, Selection
 from cordbot.store.files import File, check_size
 from cordbot.tree.model import Refused
 
 AT_ONCE = 2
+OPENING = Selection()
 CACHE_SIZE = 128 * 2**20
 INHERITED = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
 
 # A file's content, or what is wrong with it.
 Outcome = Content | str
-# The hash of its bytes, its suffix and the first page wanted.
-Key = tuple[bytes, str, int]
+# The hash of its bytes, its suffix and what is wanted of it.
+Key = tuple[bytes, str, Selection]
 
 
 class Converter:
@@ -31,10 +32,10 @@ class Converter:
         self._running: dict[Key, asyncio.Task[Outcome]] = {}
         self._done: LRUCache[Key, Outcome] = LRUCache(CACHE_SIZE, _size)
 
-    async def content(self, file: File, first_page: int = 0) -> Content:
+    async def content(self, file: File, wanted: Selection = OPENING) -> Content:
         check_size(file.name, len(file.data))
         digest = (await asyncio.to_thread(hashlib.sha256, file.data)).digest()
-        key = (digest, PurePath(file.name).suffix.lower()[:20], first_page)
+        key = (digest, PurePath(file.name).suffix.lower()[:20], wanted)
         outcome = self._done.get(key)
         if outcome is None:
             if key not in self._running:
@@ -55,9 +56,9 @@ class Converter:
             del self._running[key]
 
 
-async def content_of(file: File, first_page: int = 0) -> Content:
+async def content_of(file: File, wanted: Selection = OPENING) -> Content:
     """Raises `Refused`, naming the file, the cause and the fix."""
-    return await _converter(asyncio.get_running_loop()).content(file, first_page)
+    return await _converter(asyncio.get_running_loop()).content(file, wanted)
 
 
 @lru_cache(maxsize=1)
@@ -66,9 +67,9 @@ def _converter(_: asyncio.AbstractEventLoop) -> Converter:
     return Converter()
 
 
-async def _in_worker(data: bytes, suffix: str, first_page: int) -> Outcome:
+async def _in_worker(data: bytes, suffix: str, wanted: Selection) -> Outcome:
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "cordbot.documents.worker", suffix, str(first_page)),
+        *(sys.executable, "-P", "-m", "cordbot.documents.worker", suffix, json.dumps(wanted)),
         env={name: os.environ[name] for name in INHERITED if name in os.environ},
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
@@ -86,7 +87,11 @@ async def _in_worker(data: bytes, suffix: str, first_page: int) -> Outcome:
     header, body = json.loads(reply[:end]), memoryview(reply)[end + 1 :]
     if isinstance(header, str):
         return header
-    return Content(**header, media=bytes(body)) if header else Content(str(body, "utf-8"))
+    return (
+        Content(**header, media=bytes(body))
+        if header["media_type"]
+        else Content(str(body, "utf-8"), **header)
+    )
 
 
 def _size(outcome: Outcome) -> int:

@@ -6,20 +6,24 @@ import zipfile
 
 import filetype  # type: ignore[import-untyped]
 
-from cordbot.documents import office, tables, visual, web
+from cordbot.documents import excel, mail, slides, tables, visual, web, word
 from cordbot.documents.content import MAX_CHARACTERS, MAX_UNPACKED_BYTES, Content, Unreadable
 from cordbot.documents.text import decoded
 
-SUPPORTED = "Send a PDF, an image, Word (.docx), Excel (.xlsx), PowerPoint (.pptx), CSV, HTML or text."
+SUPPORTED = (
+    "Send a PDF, an image, Word (.docx), Excel (.xlsx), PowerPoint (.pptx), e-mail (.eml), CSV or text."
+)
 IMAGES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".avif"}
 NEVER_TEXT = {".pdf", ".docx", ".xlsx", ".pptx", *IMAGES}
 # Exports with the last two names are often really HTML.
 WEB_PAGES = {".html", ".htm", ".xhtml", ".xls", ".doc"}
 OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
-OFFICE_PARTS = {"word/document": office.word, "xl/workbook": tables.excel, "ppt/presentation": office.slides}
+OFFICE_PARTS = {"word/document": word.word, "xl/workbook": excel.excel, "ppt/presentation": slides.slides}
 
 
-def convert(data: bytes, suffix: str, first_page: int) -> Content:
+def convert(data: bytes, suffix: str, first_page: int, encoding: str = "", attachment: str = "") -> Content:
+    if attachment:
+        return Content(media_type="application/octet-stream", media=mail.attachment(data, attachment))
     if _is_pdf(data, suffix):
         return visual.pdf(data, first_page)
     if _is_image(data):
@@ -27,13 +31,26 @@ def convert(data: bytes, suffix: str, first_page: int) -> Content:
     if data.startswith(OLD_OFFICE):
         if "EncryptedPackage".encode("utf-16-le") in data:
             raise Unreadable(visual.ENCRYPTED)
+        if suffix == ".msg":
+            raise Unreadable("is in Outlook's own format. Save it as .eml or PDF.")
         raise Unreadable("is in an old Office format. Save it as .docx, .xlsx, .pptx or PDF.")
-    text = _office(data) if data.startswith(b"PK\3\4") else _plain(data, suffix)
+    guess = ""
+    if data.startswith(b"PK\3\4"):
+        text = _office(data)
+    elif not data.strip():
+        raise Unreadable("is empty.")
+    elif mail.is_mail(data, suffix):
+        text = mail.message(data)
+    elif found := decoded(data, encoding):
+        text, guess = _plain(found.text, suffix), found.guess
+    else:
+        damaged = "is damaged or" if suffix in NEVER_TEXT else "is"
+        raise Unreadable(f"{damaged} a type of file that Cord cannot read. {SUPPORTED}")
     if not text.strip():
         raise Unreadable("is empty: it holds no text. If it holds only pictures, send it as a PDF.")
     if len(text) > MAX_CHARACTERS:
         raise Unreadable(f"holds more than {MAX_CHARACTERS:,} characters. Send a part of it.")
-    return Content(text)
+    return Content(text, guessed_encoding=guess)
 
 
 def _is_pdf(data: bytes, suffix: str) -> bool:
@@ -54,18 +71,18 @@ def _office(data: bytes) -> str:
     # zipfile gives no more of a part than its declared size.
     if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
         raise Unreadable(f"unpacks to more than {MAX_UNPACKED_BYTES // 2**20} MB. Send a part of it.")
+    if any(part.filename == "xl/workbook.bin" for part in parts):
+        raise Unreadable("is a binary Excel workbook. Save it as .xlsx.")
     for start, read in OFFICE_PARTS.items():
-        if any(part.filename.startswith(start) and part.filename.endswith(".xml") for part in parts):
+        if any(
+            part.filename.replace("\\", "/").startswith(start) and part.filename.endswith(".xml")
+            for part in parts
+        ):
             return read(data)
     raise Unreadable(f"is an archive or a type of file that Cord cannot read. {SUPPORTED}")
 
 
-def _plain(data: bytes, suffix: str) -> str:
-    if not data.strip():
-        raise Unreadable("is empty.")
-    if (text := decoded(data)) is None:
-        damaged = "is damaged or" if suffix in NEVER_TEXT else "is"
-        raise Unreadable(f"{damaged} a type of file that Cord cannot read. {SUPPORTED}")
+def _plain(text: str, suffix: str) -> str:
     if web.is_page(text) or suffix in (".html", ".htm"):
         page = web.visible(text)
         web.refuse_login(page)

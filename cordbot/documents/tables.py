@@ -1,4 +1,4 @@
-"""CSV and Excel. Both come out as comma-separated rows, with each value as it was written."""
+"""CSV, and any other table, as comma-separated rows, with each value as it was written."""
 
 import csv
 import io
@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time
 from itertools import islice
-from typing import Any
 
 from cordbot.documents.content import MAX_CHARACTERS
 
@@ -27,20 +26,6 @@ def separated(text: str) -> str:
         return as_csv(_rows(body, separator))
     except csv.Error:  # With a stray quote any parse is a guess, so the model gets the text itself.
         return text
-
-
-def excel(data: bytes) -> str:
-    from openpyxl import load_workbook
-
-    written, calculated = (
-        load_workbook(io.BytesIO(data), read_only=True, data_only=d) for d in (False, True)
-    )
-    sheets = []
-    for sheet, results in zip(written.worksheets, calculated.worksheets, strict=True):
-        if rows := as_csv(_sheet_rows(sheet, results)):
-            hidden = "" if sheet.sheet_state == "visible" else " (hidden)"
-            sheets.append(f"## Sheet: {sheet.title}{hidden}\n{rows}")
-    return "\n".join(sheets)
 
 
 def as_csv(rows: Iterable[list[str]]) -> str:
@@ -84,31 +69,3 @@ def _fit(text: str, separator: str) -> tuple[int, int]:
         return NO_FIT
     count, width = max(((count, width) for width, count in widths.items() if width > 1), default=NO_FIT)
     return (count, width) if 2 * count >= widths[1] else NO_FIT
-
-
-def _sheet_rows(sheet: Any, results: Any) -> Iterator[list[str]]:
-    """openpyxl gives formulas or their results, so the sheet is parsed twice, as far as its last formula."""
-    for each in (sheet, results):
-        each.reset_dimensions()  # Some programs declare a smaller range than they fill.
-    calculated = enumerate(results.rows)
-    for number, written in enumerate(sheet.rows):
-        shown = written
-        if any(cell.data_type == "f" for cell in written):
-            shown = next(row for at, row in calculated if at == number)
-        yield [_cell(cell, source) for cell, source in zip(shown, written, strict=True)]
-
-
-def _cell(cell: Any, source: Any) -> str:
-    """The value, with as much of its format as changes its meaning."""
-    value = cell.value
-    if value is None and source.data_type == "f" and cell.data_type != "str":
-        return f"{getattr(source.value, 'text', source.value)} (not calculated)"
-    if type(value) not in (int, float):
-        return plain(value)
-    shape = (cell.number_format or "").partition(";")[0]
-    if re.fullmatch("00+", shape) and isinstance(value, int):
-        return str(value).zfill(len(shape))
-    if re.search(r"[0#] ?%", shape):
-        return f"{plain(value * 100.0)}%"
-    currency = re.search(r"\[\$([^-\]]+)|(?<!\[)([$€£¥₹])", shape)
-    return plain(value) + (f" {currency[1] or currency[2]}" if currency else "")

@@ -1,6 +1,6 @@
 """The converting process. It reads a file, and writes a line of JSON and then a body.
 
-The line is a problem; or the fields of a `Content` whose media is the body; or empty, if the body is text.
+The line is a problem, or the fields of a `Content` but for its media or its text, which is the body.
 """
 
 import json
@@ -13,17 +13,16 @@ from cordbot.documents.formats import convert
 TOO_LARGE = "is too large or too deeply nested to read. Send a part of it."
 
 
-def main(suffix: str, first_page: str) -> None:
+def main(suffix: str, wanted: str) -> None:
     _limit_self()
     out, sys.stdout = sys.stdout.buffer, sys.stderr
     body = b""
     reply: object
     try:
-        content = convert(sys.stdin.buffer.read(), suffix, int(first_page))
-        body = content.media or content.text.encode(errors="replace")
-        reply = (
-            {name: value for name, value in vars(content).items() if name != "media"} if content.media else {}
-        )
+        content = convert(sys.stdin.buffer.read(), suffix, *json.loads(wanted))
+        body = content.media if content.media_type else content.text.encode(errors="replace")
+        left_out = ("media",) if content.media_type else ("media", "text")
+        reply = {name: value for name, value in vars(content).items() if name not in left_out}
     except Unreadable as problem:
         reply = str(problem)
     except (MemoryError, RecursionError):

@@ -4,7 +4,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from cordbot.agent.tools import Output, Tool
-from cordbot.documents.content import Content
+from cordbot.documents.content import Content, Selection
 from cordbot.documents.converting import content_of
 from cordbot.store.files import File
 from cordbot.tools.kit import Kit
@@ -12,7 +12,7 @@ from cordbot.tree.model import Refused, Run
 from cordbot.tree.text import page
 
 DESCRIPTION = (
-    "Read one of this run's files: PDF, image, Word, Excel, PowerPoint, CSV, HTML or text. "
+    "Read one of this run's files: PDF, image, Word, Excel, PowerPoint, e-mail, CSV, HTML or text. "
     "A long file comes a part at a time, and each part gives the offset of the next."
 )
 SCHEMA = {
@@ -24,6 +24,7 @@ SCHEMA = {
             "minimum": 0,
             "description": "How much to skip: pages of a PDF or an image, characters of any other.",
         },
+        "encoding": {"type": "string", "description": "For a text file whose encoding was guessed wrongly."},
     },
     "required": ["name"],
     "additionalProperties": False,
@@ -32,24 +33,32 @@ SCHEMA = {
 
 def tool(kit: Kit) -> Tool:
     # A stored file never changes, so it need not be loaded again while the converter remembers its content.
-    known: WeakValueDictionary[tuple[str, str, int], Content] = WeakValueDictionary()
+    known: WeakValueDictionary[tuple[str, str, Selection], Content] = WeakValueDictionary()
 
-    async def content(run: Run, name: str, first_page: int = 0) -> Content:
-        key = run.id, name, first_page
+    async def content(run: Run, name: str, wanted: Selection) -> Content:
+        key = run.id, name, wanted
         if (found := known.get(key)) is None:
-            found = known[key] = await content_of(await kit.file(run, name), first_page)
+            found = known[key] = await content_of(await kit.file(run, name), wanted)
         return found
 
     async def read(run: Run, arguments: dict[str, Any]) -> Output:
         name, offset = arguments["name"], int(arguments.get("offset", 0))
-        opening = await content(run, name)
+        opening = await content(run, name, Selection(encoding=_checked(arguments.get("encoding", ""))))
         if not opening.media:
-            return Output(page(opening.text, offset))
+            return Output(opening.caveat + page(opening.text, offset))
         if offset >= opening.pages:
             raise Refused(f"There is nothing at offset {offset}: {name} has {opening.pages} page(s).")
-        return _shown(name, offset, await content(run, name, offset))
+        return _shown(name, offset, await content(run, name, Selection(offset)))
 
     return Tool("read_file", DESCRIPTION, SCHEMA, read)
+
+
+def _checked(encoding: str) -> str:
+    try:
+        b"a".decode(encoding or "utf-8", errors="replace")
+    except (LookupError, ValueError):
+        raise Refused(f'{encoding[:50]!r} is no encoding. Try "utf-8", "cp1252" or "cp1251".') from None
+    return encoding
 
 
 def _shown(name: str, offset: int, part: Content) -> Output:

@@ -104,8 +104,26 @@ def replacing(zipped, name, pattern, new):
     return out.getvalue()
 
 
-def adding(zipped, name):
+def relating(zipped, owner, kind, name, content):
+    """Adds a part that `owner` knows as "extra-KIND"."""
+    folder, _, file = owner.rpartition("/")
+    listing = f"{folder}/_rels/{file}.rels"
+    if listing not in zipfile.ZipFile(io.BytesIO(zipped)).namelist():
+        zipped = adding(zipped, listing, "<Relationships></Relationships>")
+    relation = f'<Relationship Id="extra-{kind}" Type="/{kind}" Target="/{name}"/></Relationships>'
+    return adding(replacing(zipped, listing, b"</Relationships>", relation.encode()), name, content)
+
+
+def strict(zipped):
+    """As Office saves "Strict Open XML", which has other namespaces."""
+    usual = rb"http://schemas.openxmlformats.org/(\w+ml|officeDocument)/2006/"
+    for name in zipfile.ZipFile(io.BytesIO(zipped)).namelist():
+        zipped = replacing(zipped, name, usual, rb"http://purl.oclc.org/ooxml/\1/")
+    return zipped
+
+
+def adding(zipped, name, content=""):
     out = io.BytesIO(zipped)
     with zipfile.ZipFile(out, "a") as extended:
-        extended.writestr(name, "")
+        extended.writestr(name, content)
     return out.getvalue()

@@ -21,7 +21,7 @@ def picture(content):
     return opened
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "saved",
     [
@@ -57,8 +57,6 @@ def test_a_table_that_cannot_be_split_with_certainty_is_left_as_it_is(text):
         ("ok\n" * 100_000 + "Søren", "utf-8"),
         ("Привет, это план запуска продукта", "cp1251"),
         ("製品の発売計画です。担当者は田中さんです。", "cp932"),
-        ("item,price\nTea,£5\n", "cp1252"),
-        ("name\nJosé\nFrançois\nSøren\nMüller\n", "cp1252"),
         ("miasto;cena\nŁódź;5 zł\nGdańsk;7 zł\n", "cp1250"),
         ("jméno,město\nJiří Dvořák,Plzeň\n", "cp1250"),
         ("Το σχέδιο κυκλοφορίας του προϊόντος", "cp1253"),
@@ -73,18 +71,31 @@ def test_text_is_untouched(text, encoding):
     assert text_of(text.encode(encoding), ".log") == text
 
 
+@pytest.mark.parametrize("text", [TABLE, "item,price\nTea,£5\n", "name\nJosé\nFrançois\nSøren\nMüller\n"])
+def test_a_code_page_is_said_to_be_a_guess_and_can_be_given(text):
+    assert "is a guess" in convert(text.encode("cp1252"), ".csv", 0).caveat
+    for given in (convert(text.encode("cp1252"), ".csv", 0, "cp1252"), convert(text.encode(), ".csv", 0)):
+        assert (given.text, given.caveat) == (text, "")
+
+
+def test_a_merged_cell_of_a_web_page_keeps_its_neighbours_in_their_columns():
+    page = b"<table><tr><td rowspan=2>EMEA<td>1<td>10<sup>6</sup><tr><td>200<td>290</table>"
+    assert text_of(page, ".html").endswith("10^6 |\n| --- | --- | --- |\n| [merged with above] | 200 | 290 |")
+
+
 def test_excel_values_keep_their_meaning():
     rows = [["Title"], [], ["007", "NA", 42, 0.07, 0.1 + 0.2, 9.5, date(2026, 2, 1), True, "=C3*2"]]
     data = samples.excel(rows, {"C3": "00000", "D3": "0%", "F3": "#,##0.00 [$€-407]"})
     assert text_of(data, ".xlsx") == (
-        "## Sheet: Prices\nTitle\n007,NA,00042,7%,0.3,9.5 €,2026-02-01,TRUE,=C3*2 (not calculated)\n"
+        "## Sheet: Prices\nRow,A,B,C,D,E,F,G,H,I\n1,Title\n"
+        "3,007,NA,00042,7%,0.3,9.50 €,2026-02-01,TRUE,=C3*2 (not calculated)\n"
     )
 
 
 def test_a_formulas_stored_result_is_given_in_its_own_row():
     data = samples.excel([["Tea", 2], [], ["Cake", 3], ["Sum", "=B1+B3"], ["End"]])
     calculated = samples.replacing(data, "xl/worksheets/sheet1.xml", rb"<v ?/>|<v></v>", b"<v>5</v>")
-    assert text_of(calculated, ".xlsx") == "## Sheet: Prices\nTea,2\nCake,3\nSum,5\nEnd\n"
+    assert text_of(calculated, ".xlsx") == "## Sheet: Prices\nRow,A,B\n1,Tea,2\n3,Cake,3\n4,Sum,5\n5,End\n"
 
 
 def test_word_keeps_its_structure_and_says_where_pictures_were():

@@ -2,9 +2,11 @@ import base64
 
 import pytest
 
+from cordbot.documents.background import background
 from cordbot.sandbox.script import Script, call
 from cordbot.store.files import File
 from tests.documents import samples
+from tests.documents.test_mail import mail, offer
 from tests.processes import cordbot
 from tests.protocol.conftest import team as team
 from tests.slack.conftest import office as office
@@ -51,6 +53,27 @@ async def test_an_image_that_the_api_would_refuse_is_made_fit_or_kept_from_it(te
     assert cut.is_error
     assert "cut.png is damaged" in cut.text
     assert len(team.model.requests[-1].blocks("image")) == 1
+
+
+async def test_a_guessed_encoding_is_said_and_another_can_be_chosen(team):
+    log = "café served to Zoë\n".encode() * 40 + b"\xff\n"
+    reads = read("x.log"), read("x.log", encoding="utf-8"), read("x.log", encoding="base64")
+    guessed, chosen, unknown = await results_of(team, {"x.log": log}, *reads)
+    assert "is a guess" in guessed.text
+    assert "is a guess" in (await background([File("x.log", "", log)])).text
+    assert chosen.text.startswith("café served to Zoë")
+    assert unknown.is_error and "no encoding" in unknown.text
+
+
+async def test_an_emails_attachments_open_as_files_at_any_depth(team):
+    forward = mail("See below")
+    forward.add_attachment(offer())
+    forward.add_attachment(samples.pdf(2), "application", "pdf", filename="terms.pdf")
+    names = "a.eml/attachment.eml/prices.csv", "a.eml/terms.pdf", "a.eml/other.pdf"
+    prices, terms, other = await results_of(team, {"a.eml": forward.as_bytes()}, *map(read, names))
+    assert prices.text.strip() == "seats,price\n120,10"
+    assert "pages 1 to 2 of 2" in terms.text
+    assert other.is_error and "It has: attachment.eml, terms.pdf" in other.text
 
 
 async def test_another_runs_file_cannot_be_read(team):

@@ -1,22 +1,10 @@
-"""Word and PowerPoint, as Markdown."""
+"""PowerPoint, as Markdown."""
 
 import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cordbot.documents import tables, web
-
-
-def word(data: bytes) -> str:
-    import mammoth  # type: ignore[import-untyped]
-
-    html = mammoth.convert_to_html(
-        io.BytesIO(data),
-        style_map="comment-reference => sup\np[style-name='Title'] => h1:fresh",
-        convert_image=mammoth.images.img_element(lambda _: {}),
-        external_file_access=False,
-    )
-    return web.markdown(web.visible(html.value))
+from cordbot.documents import tables
 
 
 def slides(data: bytes) -> str:
