@@ -124,6 +124,8 @@ def _gather(events: list[Json]) -> tuple[list[Json], Json, Json, Json]:
     for (index, kind), group in deltas.items():
         if (field := DELTA_FIELDS.get(kind)) == "citation":
             blocks[index]["citations"] = [delta[field] for delta in group]
+        elif kind == "compaction_delta":
+            blocks[index] |= group[-1] | {"type": "compaction"}
         elif field:
             blocks[index][field] = blocks[index].get(field, "") + "".join([delta[field] for delta in group])
     return [*early, *blocks.values()], ending, first_counts, counts
