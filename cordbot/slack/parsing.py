@@ -81,10 +81,16 @@ def file_name(file: Json) -> str:
 
 def _fuller(text: str, blocks: str) -> str:
     """`text` may mirror the blocks, sum them up for a notification, or say what they do not."""
-    in_text, in_blocks = (set(re.findall(r"[^\W_]+", unescape(each))) for each in (text, blocks))
+    in_text, in_blocks = _words(text), _words(blocks)
     if text and in_blocks <= in_text:
         return text
     return blocks if in_text <= in_blocks else f"{text}\n{blocks}"
+
+
+def _words(text: str) -> set[str]:
+    """Emoji and emphasis are left out, since `text` and the blocks spell them differently."""
+    bare = re.sub(r":[\w+'-]+:|[*_~`]", "", unescape(text))
+    return set(re.findall(r"\w+", bare.casefold()))
 
 
 def _forward(attachment: Json) -> tuple[list[Part], list[Json]]:
@@ -92,8 +98,8 @@ def _forward(attachment: Json) -> tuple[list[Part], list[Json]]:
     author, channel = attachment.get("author_id"), attachment.get("channel_id")
     copied = [each.get("message", {}).get("blocks") for each in attachment.get("message_blocks") or []]
     inner = parse(attachment | {"user": author, "blocks": [*copied, attachment.get("blocks")]})
-    name = _encode(attachment.get("author_name") or "")
-    who = f"<@{author}|{name}>" if author else name or "an app"
+    name = _encode(attachment.get("author_name") or attachment.get("author_subname") or "")
+    who = f"<@{author}|{name}>" if author else name or "someone"
     where = f" in <#{channel}>" if channel else ""
     words = inner.words or ("" if inner.extras or inner.files else attachment.get("fallback", ""))
     delivered = [

@@ -104,6 +104,11 @@ def read_unnamed(message: Json) -> Reading:
     return _reading(parse(message), _Names())
 
 
+def carries_files(request: Request) -> bool:
+    """Whether any are attached or forwarded. A link to one is only text."""
+    return bool(parse(request.message | {"text": ""}).files)
+
+
 def _reading(message: Parsed, names: _Names) -> Reading:
     extras, author = "\n".join(part.text for part in message.extras), message.author
     return Reading(

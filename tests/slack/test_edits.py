@@ -3,6 +3,7 @@
 import pytest
 
 from cordbot.sandbox.script import ask, wait_for
+from cordbot.sandbox.slack.shapes import table_json
 
 WAITING = {"Book": [(ask("Which hotel?"), wait_for()), wait_for(), wait_for(), wait_for()]}
 
@@ -31,6 +32,13 @@ async def test_each_edit_reaches_the_root_once_and_a_preview_is_no_edit(office, 
     await slack.edit(office.requester, asked, "@cord Book Paris")
     assert (await corrected(office, "Book Paris")).text.count("It now reads") == 2
     assert len(office.replies(asked, button="Details")) == 1
+
+
+async def test_an_edit_of_only_the_pasted_table_is_a_correction(office, slack):
+    asked = await started(office, office.eng)
+    asked.attachments = [table_json([["Nights", "3"]])]
+    await slack.edit(office.requester, asked, "@cord Book Paris")
+    await corrected(office, "Book Paris\n| Nights | 3 |")
 
 
 async def test_an_edit_made_while_cord_was_down_reaches_the_root(office, slack):

@@ -152,6 +152,22 @@ async def test_a_mention_under_an_apps_message_brings_all_of_it(office, slack, a
     assert f"monitor: {seen}" in await under(office, await slack.alert(app, office.eng, **shape))
 
 
+async def test_typed_text_is_read_once_though_its_blocks_spell_it_differently(office, slack):
+    await office.open()
+    cord, emoji = {"type": "user", "user_id": slack.bot.id}, {"type": "emoji", "name": "thumbsup"}
+    blocks = [rich(line(cord, text(" Use CE"), text("S", bold=True), text("T "), emoji))]
+    asked = await slack.say(office.requester, office.eng, "@cord Use CE*S*T :+1::skin-tone-2:", blocks=blocks)
+    assert "<goal>Use CE*S*T :+1::skin-tone-2:</goal>" in await opening(office, asked)
+
+
+@pytest.mark.parametrize("command", ["save playbook Terms: Check", "schedule every day at 9am: Check"])
+async def test_a_forwarded_file_is_not_silently_left_out_of_what_is_saved(office, slack, command):
+    await office.open()
+    original = await slack.say(office.legal, office.eng, "Here", files={"terms.txt": b"Net 30"})
+    await slack.forward(office.requester, original, office.eng, f"@cord {command}")
+    await office.told(office.requester, "cannot keep files")
+
+
 async def test_a_forward_is_a_quotation_with_its_author_and_its_file(office, slack):
     await office.open()
     sales = slack.add_channel("sales", [office.legal], bot_is_member=False)

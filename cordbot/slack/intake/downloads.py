@@ -15,6 +15,7 @@ from cordbot.store.files import MAX_FILE_BYTES, File, check_size
 from cordbot.tree.model import Refused
 
 MAX_TOTAL_BYTES = 4 * MAX_FILE_BYTES
+MAX_FILES = 40
 DOWNLOAD_SECONDS = 300
 _SLACK_HOSTS = (".slack.com", ".slack-gov.com")
 _CANVAS = "application/vnd.slack-docs"
@@ -35,7 +36,9 @@ async def download_all(
 ) -> Downloads:
     """`channel` is the run's. The files `besides` count towards the limit on their total size."""
     got = Downloads()
-    for about in listed:
+    if len(listed) > MAX_FILES:
+        got.gaps.append(f"Only the first {MAX_FILES} of the {len(listed):,} files were taken.")
+    for about in listed[:MAX_FILES]:
         try:
             is_elsewhere = False
             if about.get("mode") in _WITHHELD:

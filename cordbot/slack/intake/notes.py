@@ -72,7 +72,8 @@ async def edited(task: Task) -> None:
         return await task.finish(change=update_copies)
     author, said = await task.author(), await reading.read_request(bot, request, request.channel)
     # The run may have started from the edited text. After an earlier correction, that text is news again.
-    if not said.words or (said.words.strip() == tree.root.goal and not tree.root.notes):
+    is_known = said.words.strip() == tree.root.goal and said.extras in tree.root.prompt
+    if not said.words or (is_known and not tree.root.notes):
         return await task.finish()
     access.check_full_member(author)
     lines = ("Correction: I edited my request. It now reads:", said.as_reply, said.ids)

@@ -84,7 +84,7 @@ def save(bot: Bot, transaction: Transaction, playbook: Playbook) -> None:
 async def save_as_typed(task: Task, match: re.Match[str]) -> None:
     bot, author = task.bot, await task.author()
     access.check_full_member(author)
-    if task.request.files:
+    if reading.carries_files(task.request):
         raise Refused("A playbook cannot keep files. Paste the text in, or attach the files when you run it.")
     said = await reading.read(bot, task.request.message | {"text": match["goal"]}, task.request.channel)
     goal = mentions.pin(said.as_reply, said.mentioned)

@@ -28,7 +28,7 @@ _GONE = "There is no such schedule. It may have been deleted."
 
 
 async def create_as_typed(task: Task, match: re.Match[str]) -> None:
-    if task.request.files:
+    if reading.carries_files(task.request):
         raise Refused("A schedule cannot keep files. Put what it needs into its goal.")
     cadence = phrases.cadence_in(match, (await task.author()).timezone)
     await _create(task, cadence, match["goal"])
