@@ -42,11 +42,12 @@ class Running:
 async def serving(
     settings: Settings, config: Config, clock: Clock, kind: type[Platform] = PLATFORM
 ) -> AsyncIterator[Running]:
-    """On leaving, it stops listening, then finishes the sends in flight. The rest is in the database."""
+    """On leaving, it stops listening, then lets calls and sends in flight end. The rest is stored."""
     async with (
         _opened(kind, settings, config, clock, is_worker=False) as (core, host, platform),
         _delivering(host.engine.database, platform),
-        core.working(platform.owner, platform.directory, platform.timers, platform.tools),
+        core.working(platform.owner, platform.directory, platform.timers, platform.tools) as agent,
+        agent.draining(),
         listening(host, platform, [settings.cord_port]) as port,
         in_background(platform.listen()),
     ):
@@ -65,7 +66,8 @@ async def working(
     async with (
         _opened(kind, settings, config, clock, is_worker=True) as (core, host, platform),
         listening(host, platform, ports) as port,
-        core.working(platform.owner, platform.directory, tools=platform.tools),
+        core.working(platform.owner, platform.directory, tools=platform.tools) as agent,
+        agent.draining(),
     ):
         log.info("working", **platform.details, port=port)
         yield Running(platform, port)

@@ -3,14 +3,16 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
 import structlog
 
-from cordbot.agent import hosted, saving, tools
-from cordbot.agent.faults import Attempts, Health
+from cordbot.agent import hosted, saving, tools, transcripts
+from cordbot.agent.faults import Attempts, Health, Verdict
+from cordbot.agent.metering import CallMeter
 from cordbot.agent.prefixes import Prefixes
 from cordbot.agent.preparing import HandOff, ModelCall, OutsideCalls, Preparer
 from cordbot.agent.slots import FairSlots
@@ -21,13 +23,18 @@ from cordbot.engine.people import Directory
 from cordbot.models import ModelError, Response
 from cordbot.store.database import StoreError, until_saved
 from cordbot.store.trees import NoSuchRun
-from cordbot.tree import create, outages, steps, turn
+from cordbot.tree import budget, create, outages, steps, turn
 from cordbot.tree.model import ROOT, Call, Job, Node, Person, Run
 
 T = TypeVar("T")
 P = ParamSpec("P")
 # Works one step of a node with the outside agent of the given name.
 Delegate = Callable[["Agent", Job, str], Awaitable[None]]
+Outcome = saving.Received | tuple[ModelError, Verdict]
+# At shutdown, calls get this long to end. With the sends' share, it fits the 10 s that Docker allows.
+DRAIN_SECONDS = 6
+# A call that has sent nothing for this long is not about to end.
+MAX_QUIET_SECONDS = 2
 log = structlog.get_logger()
 
 
@@ -49,6 +56,20 @@ class Agent:
         self._slots = FairSlots(max_calls)
         self._warmup = Warmup(engine.clock)
         self._health: defaultdict[str, Health] = defaultdict(Health)
+        self._in_flight: set[CallMeter] = set()
+        self._accepting = asyncio.Event()
+        self._accepting.set()
+
+    @asynccontextmanager
+    async def draining(self) -> AsyncIterator[None]:
+        """On leaving, start no more calls, and give those that still stream a few seconds to end."""
+        yield
+        self._accepting.clear()
+        until = time.monotonic() + DRAIN_SECONDS
+        while any(meter.quiet_seconds < MAX_QUIET_SECONDS for meter in self._in_flight):
+            if time.monotonic() > until:
+                break
+            await asyncio.sleep(0.02)
 
     async def work(self, job: Job) -> None:
         try:
@@ -100,38 +121,93 @@ class Agent:
         while True:
             # The slot comes first, so that money is reserved only for calls that are being made.
             async with self._slots.take(job.run):
+                await self._accepting.wait()
                 call = await self._command(job, lambda command: self._preparer.prepare(command, job))
                 if isinstance(call, HandOff):
                     return await self._delegate(self, job, call.command)
                 if not isinstance(call, ModelCall):
                     break
                 began, asked_at = time.monotonic(), self.engine.clock.now()
-                outcome = await self._call(call, seconds_left)
-                seconds_left -= time.monotonic() - began
+                meter = CallMeter(self.engine, job, call.request.progress)
+                async with self._charging_if_cut(meter, call):
+                    outcome = await self._call(call, seconds_left)
+                # Time in which the reply streamed does not count against the step.
+                seconds_left -= meter.quiet_seconds
             health = self._health[call.model.id]
             if isinstance(outcome, Response):
                 health.answered(began)
-                received = await self._receive(call, outcome, asked_at)
-                return await self.as_owner(job, saving.save_response, self._preparer, call, received)
+                async with self._charging_if_cut(meter, call):
+                    received = await self._receive(call, outcome, asked_at)
+                return await self._save_outcome(job, meter, call, received)
             has_work_to_lose = job.node != ROOT and len(call.request.messages) > 1
             verdict = attempts.judge(outcome, health, has_work_to_lose) if seconds_left > 0 else "fail"
-            log.warning("model call failed", run=job.run, node=job.node, error=str(outcome), next=verdict)
-            await self.as_owner(job, saving.save_fault, self._preparer, call, outcome, verdict)
+            log.warning(
+                "model call failed",
+                run=job.run,
+                node=job.node,
+                error=str(outcome),
+                request_id=outcome.request_id,
+                next=verdict,
+            )
+            await self._save_outcome(job, meter, call, (outcome, verdict))
             if verdict != "retry":
                 return None
             await self.engine.clock.sleep(attempts.delay)
         return await self._run_outside(job, call) if call else None
 
     async def _call(self, call: ModelCall, seconds: float) -> Response | ModelError:
+        def extend() -> None:
+            if not limit.expired():
+                limit.reschedule(asyncio.get_running_loop().time() + self.step_seconds)
+
+        call.request.progress.on_data = extend
         try:
-            async with asyncio.timeout(seconds), self._warmup.turn(call.shared_prefix) as on_start:
+            async with asyncio.timeout(seconds) as limit, self._warmup.turn(call.shared_prefix) as on_start:
                 return await call.model.provider.call(call.request, on_start)
         except ModelError as error:
             return error
         except TimeoutError:
-            return ModelError(
-                "passing", f"One step took more than {self.step_seconds:g} s.", maybe_billed=True
-            )
+            silence = f"The model sent nothing for {self.step_seconds:g} s."
+            return ModelError("passing", silence, maybe_billed=True)
+
+    @contextmanager
+    def _holding_up_shutdown(self, meter: CallMeter) -> Iterator[None]:
+        self._in_flight.add(meter)
+        try:
+            yield
+        finally:
+            self._in_flight.discard(meter)
+
+    @asynccontextmanager
+    async def _charging_if_cut(self, meter: CallMeter, call: ModelCall) -> AsyncIterator[None]:
+        with self._holding_up_shutdown(meter):
+            try:
+                yield
+                await meter.stop()
+            except BaseException:
+                await meter.settle(call.request.progress.cost())
+                raise
+
+    async def _save_outcome(
+        self,
+        job: Job,
+        meter: CallMeter,
+        call: ModelCall,
+        outcome: Outcome,
+    ) -> None:
+        def save(command: Command, node: Node) -> bool:
+            if isinstance(outcome, saving.Received):
+                saving.save_response(command, node, self._preparer, call, outcome)
+                if call.purpose == "turn" and node.is_open:
+                    budget.keep_findings(command.tree, node, transcripts.prose(outcome.response.message))
+            else:
+                command.tree.change(node, streamed=call.request.progress.cost())
+                saving.save_fault(command, node, self._preparer, call, *outcome)
+            return True
+
+        with self._holding_up_shutdown(meter):
+            if not await self.as_owner(job, save):
+                await meter.settle(call.request.progress.cost())
 
     async def _receive(self, call: ModelCall, response: Response, asked_at: float) -> saving.Received:
         requested = [turn.Requested.parse(each.id, each.name, each.input) for each in response.calls]

@@ -1,12 +1,20 @@
 """The tools that Anthropic runs: web search, web fetch and code execution."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from cordbot.agent.tiers import Model
 from cordbot.models import ModelError, Provider
+from cordbot.models.prices import PriceList
 from cordbot.store.files import File
 
 USES_PER_CALL = 5
 TOKENS_PER_PAGE = 20_000
+# The API has no limit for these two, so a reservation allows for typical sizes.
+TOKENS_PER_SEARCH, TOKENS_FOR_CODE = 7_000, 4_000
+# Uses per call and tokens per page. A run gets the first whose cost is within this share of its budget.
+WEB_LIMITS = (USES_PER_CALL, TOKENS_PER_PAGE), (3, TOKENS_PER_PAGE), (3, 10_000), (2, 8_000), (1, 5_000)
+MAX_SHARE_OF_BUDGET = 0.2
 
 WEB: tuple[dict[str, Any], ...] = (
     {
@@ -38,6 +46,29 @@ CODE: tuple[dict[str, Any], ...] = ({"type": "code_execution_20260521", "name": 
 
 def offered(web: bool, code: bool) -> tuple[dict[str, Any], ...]:
     return (WEB if web else ()) + (CODE if code else ())
+
+
+def worst_cost(model: Model, tools: Sequence[dict[str, Any]], input_tokens: int) -> float:
+    """The most that the hosted ones among `tools` add to the cost of one call."""
+    by_name = {tool["name"]: tool for tool in tools if "type" in tool}
+    prices = model.provider.prices
+    if not (by_name and isinstance(prices, PriceList)):
+        return 0
+    fetch, has_code = by_name.get("web_fetch", {}), "code_execution" in by_name
+    searches, fetches = by_name.get("web_search", {}).get("max_uses", 0), fetch.get("max_uses", 0)
+    results = searches * TOKENS_PER_SEARCH + fetches * fetch.get("max_content_tokens", 0)
+    results += has_code * TOKENS_FOR_CODE
+    return prices.hosted_cost(model.id, input_tokens, searches + fetches + has_code, results, searches)
+
+
+def within(budget: float, model: Model, tools: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The tools, with the highest limits that let several calls fit the budget."""
+    for uses, page in WEB_LIMITS:
+        limits = {"max_uses": uses, "max_content_tokens": page}
+        limited = [{name: limits.get(name, value) for name, value in tool.items()} for tool in tools]
+        if worst_cost(model, limited, 0) <= MAX_SHARE_OF_BUDGET * budget:
+            break
+    return limited
 
 
 async def fetch_produced(provider: Provider, file_ids: list[str]) -> tuple[list[File], list[str]]:

@@ -24,6 +24,14 @@ def words_in(messages: Messages) -> str:
     return "\n".join(_words(list(messages)))
 
 
+def prose(message: dict[str, Any]) -> str:
+    """What the model itself wrote in a reply, without its calls or their results."""
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        return content
+    return "".join(block["text"] if block["type"] == "text" else "\n" for block in content).strip()
+
+
 def shortened(text: str, most: int) -> str:
     """Its beginning and its end, in about `most` bytes."""
     data = text.encode()

@@ -63,6 +63,11 @@ class PriceList:
     def worst_cost(self, model: str, input_tokens: int, max_tokens: int) -> float:
         return self.cost(model, Usage(input_tokens, max_tokens, cache_write_5m=input_tokens))
 
+    def hosted_cost(self, model: str, input_tokens: int, steps: int, results: int, searches: int) -> float:
+        """The cost of `results` tokens that come in over `steps`, each of which reads the cache again."""
+        reread = steps * (input_tokens + results // 2)
+        return self.cost(model, Usage(reread + results, 0, reread, cache_write_5m=results, searches=searches))
+
     def context_window(self, model: str) -> int:
         return self._tariff(model).context_window
 

@@ -122,6 +122,7 @@ class Step:
             tree, node, max_dollars, self._agent.engine.daily_room(command)
         ):
             return None
+        tree.change(node, streamed=max_dollars)  # There is no stream to go by if it reports no cost.
         if node.conversation is None or not node.conversation.length:
             tree.change(node, conversation=Conversation(self._worker, prefix=""))
             record.add(command, node, record.told(record.task(command, node)))

@@ -1,10 +1,12 @@
 """Every model call reserves its worst case first, so a run cannot spend past its budget."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
-from cordbot.tree import holds, lifecycle
+from cordbot.tree import holds, lifecycle, questions
 from cordbot.tree.model import Decision, News, Node, Person, Shortage
 from cordbot.tree.results import as_text
+from cordbot.tree.text import dollars
 from cordbot.tree.tree import Tree
 
 ADD_BUDGET, WRAP_UP = "Add budget", "Wrap up"
@@ -12,7 +14,10 @@ MAX_ADDED_BUDGET = 10_000
 KEPT_FOR_FINAL = 0.1
 DAY = 86_400
 WRAP_UP_TURNS = 3
-MOST_ORPHANS, ORPHAN_OPENING = 40, 1_000
+# An agent under way is expected to need this many times what it has spent so far.
+COST_TO_FINISH = 2
+# In characters: one agent's findings, and all the work from inside stopped nodes that the root is shown.
+MAX_FINDINGS, ROOM_FOR_SALVAGE = 8_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -27,35 +32,84 @@ def room(tree: Tree) -> float:
     return tree.run.budget - _kept(tree) - tree.run.spent - tree.run.reserved
 
 
-def reserve(tree: Tree, agent: Node, amount: float, daily: DailyRoom) -> bool:
-    """Reserve `amount` for the agent's next call, or set the agent aside until it fits."""
-    run = tree.run
-    exempt = run.spent + run.reserved + amount <= run.beyond_daily_until
-    if amount <= room(tree) and (exempt or amount <= daily.now):
-        tree.change_run(reserved=run.reserved + amount)
-        tree.change(agent, reserved=amount, needs=0)
+def reserve(tree: Tree, agent: Node, amount: float, daily: DailyRoom, hosted: float = 0) -> bool:
+    """Reserve `amount` for the agent's next call and `hosted` for its hosted tools, or set the agent aside.
+
+    Few calls spend all of `hosted`, so it may borrow from what is kept for the final answer.
+    """
+    run, total = tree.run, amount + hosted
+    needs = total - min(hosted, _kept(tree))
+    fits = needs <= room(tree) and (agent.id in tree.promised or _may_go_now(tree, agent, needs))
+    exempt = run.spent + run.reserved + needs <= run.beyond_daily_until
+    if fits and (exempt or total <= daily.now):
+        tree.change_run(reserved=run.reserved + total)
+        tree.change(agent, reserved=total, needs=0)
         return True
-    if amount <= room(tree) and amount <= daily.at_best:
+    if fits and total <= daily.at_best:
         # Other runs' calls hold the money, and nothing tells this run when they settle. The more
         # agents wait, the more seldom each looks.
         tree.change(agent, ticket=None, wake_at=tree.now + 1 + len(tree.alive) / 10)
     elif run.wrapping_up:
         finish_without_model(tree)
     else:
-        lacks = "budget" if amount > room(tree) else "daily_budget"
-        tree.change(agent, ticket=None, lacks=lacks, needs=amount)
+        tree.change(agent, ticket=None, lacks="daily_budget" if fits else "budget", needs=needs)
     return False
 
 
+def _may_go_now(tree: Tree, agent: Node, needs: float) -> bool:
+    """Whether the call leaves enough for the agents that are further along to finish."""
+    if not tree.lacking and needs + COST_TO_FINISH * tree.run.spent <= room(tree):
+        return True
+    ahead = [
+        other
+        for other in tree.each(tree.under_way)
+        if other.turns > agent.turns or (other.turns == agent.turns and other.reserved)
+    ]
+    return not any(other.lacks for other in ahead) and needs + _to_finish(ahead) <= room(tree)
+
+
+def _to_finish(agents: list[Node]) -> float:
+    return COST_TO_FINISH * sum(agent.cost for agent in agents)
+
+
+def track_stream(tree: Tree, agent: Node, cost: float) -> None:
+    """Note what the agent's call has cost so far, and cut the call if the run has now spent its budget.
+
+    No reservation can bound code execution or a fetched PDF, so this is what stops them.
+    """
+    run, extra = tree.run, max(0.0, cost - agent.reserved)
+    tree.change_run(reserved=run.reserved + extra)
+    tree.change(agent, streamed=cost, reserved=agent.reserved + extra)
+    if run.spent + run.reserved <= run.budget:
+        return
+    if run.spent + sum(node.streamed for node in tree.each(tree.working)) <= run.budget:
+        return
+    needs = agent.reserved
+    lifecycle.charge(tree, agent)
+    tree.cancel_job(agent)
+    if run.wrapping_up:
+        finish_without_model(tree)
+    else:
+        tree.change(agent, lacks="budget", needs=needs)
+
+
 def share_out(tree: Tree) -> None:
-    """Let waiting calls go as far as the money reaches; when none can, ask the requester."""
-    left, fitting = room(tree) - sum(tree[each].needs for each in tree.promised), []
-    for node in (tree[each] for each in tree.lacking):
-        if node.lacks == "budget" and node.needs <= left:
-            left -= node.needs
+    """Let waiting calls go as far as the money reaches, furthest along first. When none can, ask."""
+    left = room(tree) - sum(tree[each].needs for each in tree.promised)
+    under_way = sorted(tree.each(tree.under_way), key=lambda node: (-node.turns, node.ticket is None))
+    unbegun = (tree[each] for each in tree.lacking if each not in tree.under_way)
+    fitting: list[Node] = []
+    is_one_stuck = False
+    for node in chain(under_way, unbegun):
+        if node.ticket is not None:
+            left -= _to_finish([node])
+        elif node.lacks == "budget" and node.needs <= left and (node.turns or not is_one_stuck):
+            left -= node.needs + _to_finish([node])
             fitting.append(node)
         elif fitting or tree.working:
             break
+        else:
+            is_one_stuck |= node.id in tree.under_way
     for node in fitting:
         tree.change(node, lacks=None)
     if tree.unsettled or tree.working or not tree.root.is_open:
@@ -65,9 +119,8 @@ def share_out(tree: Tree) -> None:
         return
     run = tree.run
     if "budget" in lacking:
-        text = (
-            f"This run has spent ${run.spent:.2f} of its ${run.budget:.2f}, and its next step does not fit."
-        )
+        spent = dollars(run.spent, run.cost_is_estimate)
+        text = f"This run has spent {spent} of its ${run.budget:.2f}, and its next step does not fit."
         lifecycle.ask_requester(tree, Decision("budget"), text, ADD_BUDGET, WRAP_UP, lifecycle.STOP)
     else:
         text = "Today's budget is used up. This run goes on at 00:00 UTC, or when an admin adds budget."
@@ -93,22 +146,37 @@ def supply(tree: Tree, *shortages: Shortage) -> None:
             tree.change(node, lacks=None, needs=0)
 
 
+def keep_findings(tree: Tree, agent: Node, text: str) -> None:
+    """Remember what the agent wrote along the way, which is its result if the run is wrapped up."""
+    if (talk := agent.conversation) and text.strip():
+        findings = f"{talk.findings}\n\n{text}".strip()
+        if len(findings) > MAX_FINDINGS:
+            findings = f"{findings[: MAX_FINDINGS // 2]}\n[…]\n{findings[-MAX_FINDINGS // 2 :]}"
+        tree.change(agent, conversation=replace(talk, findings=findings))
+
+
 def wrap_up(tree: Tree, reason: str, by: Person | None = None) -> None:
     root = tree.root
+    unfinished = [node for node in tree.subtree(root)[1:] if node.is_open]
+    for node in unfinished:
+        # An approval that is short of its quorum was not given, so it is stopped with the rest.
+        if node.awaits_people and node.question and node.question.useful_answers and not node.is_approval:
+            questions.close(tree, node, by)
     lifecycle.stop_descendants(tree, root, reason, by)
+    for node in unfinished:
+        if node.status == "stopped" and (partial := _partial_result(node)):
+            tree.change(node, result=partial)
     holds.lift(tree, root, lambda _: True)
     tree.change_run(wrapping_up=True)
     if not root.is_open or any(call.status != "done" for call in root.calls):
         finish_without_model(tree)
         return
-    orphans = "".join(
-        f"\n{node.ref} {node.goal[:200]}: {as_text(node.result)[:ORPHAN_OPENING]}"
-        for node in _salvaged(tree, root)[:MOST_ORPHANS]
-        if node.parent != root.id
-    )
     order = f"{reason} Give your final answer now from what you have, and say plainly what is missing."
-    if orphans:
-        order += f"\nFinished work inside the stopped nodes, in brief (read_node has the rest):{orphans}"
+    if inner := [node for node in _salvaged(tree, root) if node.parent != root.id]:
+        order += "\nAnswers and work from inside the stopped nodes (read_node has each in full):" + "".join(
+            f"\n{node.ref} {node.goal[:200]}: {as_text(node.result)[: ROOM_FOR_SALVAGE // len(inner)]}"
+            for node in inner
+        )
     tree.change(root, lacks=None, news=(*root.news, News(order)), turns=tree.run.limits.turns - WRAP_UP_TURNS)
 
 
@@ -117,18 +185,33 @@ def finish_without_model(tree: Tree) -> None:
     work = tree.children(tree.root)
     done = [f"**{node.ref} {node.goal}**\n{as_text(node.result)}" for node in _salvaged(tree, tree.root)]
     missing = [f"- {node.ref} {node.goal}" for node in work if node.status != "complete"]
-    parts = ["This run was wrapped up before a final answer could be written.", *done]
-    parts.append("\n".join(["Missing:", *missing, "- The final answer"]))
-    lifecycle.complete(tree, tree.root, "\n\n".join(parts))
+    parts = ["This run was wrapped up before a final answer could be written.", _partial_result(tree.root)]
+    parts += [*done, "\n".join(["Missing:", *missing, "- The final answer"])]
+    lifecycle.complete(tree, tree.root, "\n\n".join(filter(None, parts)))
+
+
+def _partial_result(node: Node) -> str:
+    """What there is of an unfinished node: people's answers, or an agent's own words and its sources."""
+    if node.question:
+        parts = [f"{answer.by.name}: {questions.spoken(answer)}" for answer in node.question.answers]
+    else:
+        parts = [node.conversation.findings] if node.conversation and node.conversation.findings else []
+        if node.sources:
+            parts.append(f"Sources: {' '.join(source.url for source in node.sources)}")
+    return "\n".join(["Unfinished. So far:", *parts]) if parts else ""
 
 
 def _salvaged(tree: Tree, node: Node) -> list[Node]:
-    """The highest results below the node."""
-    return [
-        found
-        for child in tree.children(node)
-        for found in ([child] if child.status == "complete" else _salvaged(tree, child))
-    ]
+    """The highest results below the node, with the partial ones and people's refusals on the way down."""
+    found = []
+    for child in tree.children(node):
+        if child.status == "complete":
+            found.append(child)
+            continue
+        if child.result is not None and (child.status == "stopped" or child.question):
+            found.append(child)
+        found += _salvaged(tree, child)
+    return found
 
 
 def _kept(tree: Tree) -> float:

@@ -11,7 +11,7 @@ Ids = dict[int, None]
 LINKS = frozenset({"superseded", "blocked_by", "redone_inputs", "inputs"})
 # The fields that say which sets a node is in, and those that say only whether it is in them.
 _KEYS = LINKS | {"refusal", "holds"}
-_ACTIVITY = frozenset({"status", "ticket", "lacks", "needs", "due_at", "wake_at"})
+_ACTIVITY = frozenset({"status", "ticket", "lacks", "needs", "turns", "due_at", "wake_at"})
 
 
 class Index:
@@ -21,6 +21,8 @@ class Index:
         self.lacking: Ids = {}
         # Agents that were let go because their call fits, and have yet to reserve its cost.
         self.promised: Ids = {}
+        # Agents that have had a turn and want money for the next, whether they are working or set aside.
+        self.under_way: Ids = {}
         self.refused: Ids = {}
         self.open_decisions: Ids = {}
         self._children: defaultdict[int | None, Ids] = defaultdict(dict)
@@ -66,6 +68,8 @@ class Index:
         _mark(self.working, node, present and node.ticket is not None)
         _mark(self.lacking, node, present and node.lacks is not None)
         _mark(self.promised, node, present and node.ticket is not None and node.needs > 0)
+        wants_money = node.ticket is not None or node.lacks == "budget"
+        _mark(self.under_way, node, is_open and node.turns > 0 and wants_money)
         _mark(self.refused, node, present and node.refusal is not None)
         _mark(self.alive, node, is_open and _moves_without_an_agent_acting(node))
         for agent in node.refusal.binds if node.refusal else ():

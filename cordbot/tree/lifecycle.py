@@ -64,12 +64,17 @@ def tell_parent(tree: Tree, node: Node, text: str) -> None:
 
 
 def charge(tree: Tree, node: Node, cost: float | None = None) -> None:
-    """Settle the node's reservation. A call whose cost is unknown is charged all of it."""
-    cost = node.reserved if cost is None else cost
-    if cost or node.reserved:
-        reserved = max(0.0, round(tree.run.reserved - node.reserved, 9))
-        tree.change_run(spent=tree.run.spent + cost, reserved=reserved)
-        tree.change(node, cost=node.cost + cost, reserved=0)
+    """Settle the node's reservation. A call whose cost is unknown is charged what its stream showed."""
+    if cost or node.reserved or node.streamed:
+        add_cost(tree, node, node.streamed if cost is None else cost, is_estimate=cost is None)
+        tree.change_run(reserved=max(0.0, round(tree.run.reserved - node.reserved, 9)))
+        tree.change(node, reserved=0, streamed=0)
+
+
+def add_cost(tree: Tree, node: Node, cost: float, is_estimate: bool) -> None:
+    run = tree.run
+    tree.change_run(spent=run.spent + cost, cost_is_estimate=run.cost_is_estimate or is_estimate)
+    tree.change(node, cost=node.cost + cost, cost_is_estimate=node.cost_is_estimate or is_estimate)
 
 
 def halt(tree: Tree, node: Node) -> None:

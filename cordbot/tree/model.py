@@ -209,6 +209,8 @@ class Conversation:
     text_so_far: str = ""  # Of a reply that was paused, or cut by `max_tokens`.
     cut_in: str = ""  # Where that text belongs if a call was cut, as `tool.field`.
     overflowed: bool = False
+    # What the agent has written along the way, for a run that is wrapped up before it finishes.
+    findings: str = ""
     # For an outside agent: which start of its program has the node.
     start: str = ""
 
@@ -276,7 +278,11 @@ class Node:
     lacks: Shortage | None = None
     needs: float = 0
     reserved: float = 0
+    # What the call in flight has cost so far, going by its stream.
+    streamed: float = 0
     cost: float = 0
+    # A call was cut, so its provider never said what it cost.
+    cost_is_estimate: bool = False
 
     @property
     def ref(self) -> str:
@@ -370,6 +376,7 @@ class Run:
     # Whether an agent has read a conversation other than the run's own.
     read_elsewhere: bool = False
     spent: float = 0
+    cost_is_estimate: bool = False
     reserved: float = 0
     beyond_daily_until: float = 0
     wrapping_up: bool = False

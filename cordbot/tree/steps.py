@@ -16,7 +16,7 @@ def claim(tree: Tree, job: Job) -> Node | None:
     node = owner_of(tree, job)
     if node is None:
         return None
-    lifecycle.charge(tree, node)  # Whatever an earlier delivery of this job reserved is lost.
+    lifecycle.charge(tree, node)  # An earlier delivery of this job may have died in the middle of a call.
     if node.holds:
         tree.change(node, ticket=None)
         return None

@@ -1,4 +1,4 @@
-"""Text made short enough to show: a line of it, a page of it, a length of time."""
+"""Text made short enough to show: a line of it, a page of it, a length of time, a cost."""
 
 PAGE = 20_000
 
@@ -13,6 +13,10 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds // size:.0f} {unit}"
     return f"{max(seconds, 0):.0f} s"
+
+
+def dollars(amount: float, is_estimate: bool = False, places: int = 2) -> str:
+    return f"{'about ' if is_estimate else ''}${amount:.{places}f}"
 
 
 def page(text: str, offset: int) -> str:
