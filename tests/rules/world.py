@@ -9,6 +9,7 @@ from tests.rules.facts import is_finished
 from tests.rules.oracle import Oracle
 from tests.rules.responses import Responses, cooperative
 from tests.rules.table import ADMIN, PEOPLE, REQUESTER, contents, copied, deliver, respond
+from tests.rules.truth import Truth
 
 PLENTY = budget.DailyRoom(1e9, 1e9)
 DAILY_ROOMS = (*[PLENTY] * 60, budget.DailyRoom(0, 1e9), budget.DailyRoom(0, 0))
@@ -19,7 +20,7 @@ REFUSED = object()
 class World:
     def __init__(self, table, seen):
         self.table, self.seen, self.oracle = table, seen, Oracle(seen)
-        self.calling, self.log = set(), []
+        self.calling, self.log, self.truth = set(), [], Truth(seen)
 
     @property
     def tree(self):
@@ -28,8 +29,15 @@ class World:
     def do(self, rule, *arguments, by_person=False, accepted=lambda: None):
         before = copied(self.tree)
         self.log.append(f"{rule.__name__}{arguments}")
+        events = []
+
+        def recorded(tree):
+            result = rule(tree, *arguments)
+            events[:] = tree.changes.events
+            return result
+
         try:
-            result = self.table.do(rule, *arguments)
+            result = self.table.do(recorded)
         except Refused as refusal:
             self.log.append(f"  refused: {refusal}")
             assert by_person, f"a job's command was refused: {refusal}"
@@ -38,7 +46,21 @@ class World:
         accepted()
         self.seen["commands"] += 1
         self.oracle.check(before.nodes, self.tree, self.table.jobs, by_person)
+        redone = self._redone_by_a_person(before, rule, arguments)
+        self.truth.check(before.nodes, self.tree, events, by_person, redone)
         return result
+
+    def _redone_by_a_person(self, before, rule, arguments):
+        """The node whose Redo took effect in this command, at once or on being confirmed."""
+        node_id = arguments[1] if rule is controls.redo_node else None
+        if rule is answering.answer and arguments[2].choices == (controls.REDO,):
+            wish = before[arguments[0]].decision
+            node_id = None if wish.answer else wish.subject
+        if node_id is None or before[node_id].epoch == self.tree[node_id].epoch:
+            return None
+        if not any(node.decision.answer for node in before.deciding()):
+            self.truth.check_warning(before, self.tree, node_id)
+        return node_id
 
     def live_jobs(self):
         return [job for job in self.table.jobs[::-1] if self.tree[job.node].ticket == job.ticket]
