@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cordbot.store.outbox import Outgoing
+from cordbot.store.outbox import Outgoing, Replaced
 from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.tree import Changes, Tree
 
@@ -37,6 +37,18 @@ def announcements(tree: Tree, changes: Changes, version: int) -> list[Outgoing]:
             payload = {"text": event.text, "at": event.at, "by": event.by and event.by.id}
             outgoing.append(Outgoing(key, place.channel, kind, run.id, node.id, event.epoch, payload))
     return outgoing
+
+
+def replacements(tree: Tree, changes: Changes) -> Iterator[Replaced]:
+    """The results and the final that the command took back."""
+    if tree.run.place is None:
+        return
+    withdrawn = {each.node: each for each in changes.events if each.kind == "withdrawn"}
+    if final := withdrawn.pop(ROOT, None):
+        why = next(each.text for each in changes.events if (each.kind, each.node) == ("redone", ROOT))
+        yield Replaced("final", [ROOT], {"text": final.text, "why": why, "at": None})
+    if steps := [node_id for node_id in withdrawn if tree[node_id].is_agent]:
+        yield Replaced("result", steps)
 
 
 def _questions_changed(tree: Tree, node: Node, event: Event) -> Iterator[tuple[Node, int]]:

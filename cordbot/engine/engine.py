@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from sqlalchemy import Connection
 
 from cordbot.clock import Clock
-from cordbot.engine.announcements import announcements
+from cordbot.engine.announcements import announcements, replacements
 from cordbot.store import outbox, spending, trees
 from cordbot.store.database import Database, Transaction
 from cordbot.tree.budget import KEPT_FOR_FINAL, DailyRoom
@@ -91,6 +91,8 @@ class Engine:
     def _set_in_motion(self, transaction: Transaction, copy: trees.Copy, changes: Changes) -> None:
         """The messages, jobs and timers that follow from the changes, if they commit."""
         tree = copy.tree
+        for replaced in replacements(tree, changes):
+            outbox.mark_replaced(transaction, tree.run.id, replaced)
         if outgoing := announcements(tree, changes, copy.version):
             outbox.queue(transaction, *outgoing)
         if changes.jobs or changes.cancelled:

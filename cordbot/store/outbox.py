@@ -47,6 +47,15 @@ class Row(Outgoing):
         return self.payload or {}
 
 
+@dataclass(frozen=True)
+class Replaced:
+    """The messages of one kind about these nodes show what no longer stands."""
+
+    kind: str
+    node_ids: Sequence[int]
+    payload: dict[str, Any] | None = None
+
+
 _ROWS = select(*(outbox.c[field.name] for field in fields(Row))).order_by(outbox.c.id)
 # New messages wait in one line for each kind, and edits in another.
 _LINE = outbox.c.kind, outbox.c.message_ts.is_(None)
@@ -76,6 +85,18 @@ def queue(transaction: Transaction, *messages: Outgoing) -> None:
         if message.kind == "question":
             for (channel,) in _revise_followers(transaction.connection, {"question": message.key}):
                 transaction.signal("outbox", channel)
+
+
+def mark_replaced(transaction: Transaction, run_id: str, replaced: Replaced) -> None:
+    """Queue an edit of what was posted, and void what was not. Such a row belongs to no epoch any more."""
+    rows = (
+        outbox.c.run_id == run_id,
+        outbox.c.kind == replaced.kind,
+        outbox.c.node_id.in_(replaced.node_ids),
+        outbox.c.epoch.is_not(None),
+        PENDING | outbox.c.message_ts.is_not(None) | outbox.c.attempt.is_not(None),
+    )
+    _revise(transaction, _REVISE.where(*rows).values(epoch=None, payload=replaced.payload))
 
 
 def pending_channels(connection: Connection) -> list[str]:
@@ -109,6 +130,11 @@ def with_key(connection: Connection, key: str) -> Row | None:
 
 def posted_as(connection: Connection, channel: str, message_ts: str) -> Row | None:
     return next(iter(_rows(connection, outbox.c.message_ts == message_ts, outbox.c.channel == channel)), None)
+
+
+def in_one_message(connection: Connection, row: Row) -> list[Row]:
+    same = (outbox.c[name] == getattr(row, name) for name in ("message_ts", "run_id", "kind"))
+    return _rows(connection, *same)
 
 
 def attempting(transaction: Transaction, rows: Sequence[Row], attempt: str | None, at: float | None) -> None:

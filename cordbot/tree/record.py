@@ -81,6 +81,14 @@ def why_ended(node: Node) -> str:
     return "No longer needed." if re.fullmatch(r"#\d+ stopped it\.", node.reason) else node.reason
 
 
+def why_redone(tree: Tree, node: Node) -> str:
+    """What led to its present result, if that is not its first."""
+    if not node.reopened:
+        return node.previous.reason if node.previous else ""
+    changed = [below for below in tree.subtree(node)[1:] if below.revisions]
+    return " ".join(f"{below.ref}: {below.revisions[-1].text}" for below in changed)
+
+
 def _answered_by_people(node: Node) -> bool:
     return bool(node.question and node.question.answers and not node.question.to_parent)
 

@@ -1,6 +1,7 @@
 """How rows of the outbox become messages, each from the run as it stands now."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from cordbot.engine.announcements import question_key
@@ -40,10 +41,11 @@ async def question(bot: Bot, rows: Sequence[Row]) -> Parcel:
     if current:
         return questions.question_message(tree, node, row.revision, is_edit=row.message_ts is not None)
     history = await bot.database.read(lambda connection: trees.history(connection, tree.run.id))
-    answers = (
-        each for each in history if (each.kind, each.node, each.epoch) == ("answered", node.id, row.epoch)
-    )
-    return questions.withdrawn(node, list({each.by and each.by.id: each for each in answers}.values()))
+    own = [each for each in history if (each.node, each.epoch) == (node.id, row.epoch)]
+    answers = {each.by and each.by.id: each for each in own if each.kind == "answered"}
+    # A retry may have reworded the question since. The answers belong under what their authors saw.
+    asked = next((each.text for each in own if each.kind == "withdrawn"), "") or node.goal
+    return questions.withdrawn(replace(node, goal=asked), list(answers.values()))
 
 
 async def private(bot: Bot, rows: Sequence[Row]) -> Parcel:
@@ -58,11 +60,28 @@ async def step_results(bot: Bot, rows: Sequence[Row]) -> Parcel:
     ended = {
         node.id: node
         for row in rows
-        if (node := tree[row.node_id or 0]).epoch == row.epoch and not (node.is_open or node.superseded)
+        if _still_stands(row, node := tree[row.node_id or 0])
         if node.status == "failed" or not _is_quiet(bot, rows[0])
     }
     unseen = [node for node in ended.values() if not await _shown_by_a_question(bot, tree, node)]
     return results.results(tree, unseen) if unseen else []
+
+
+async def amended_results(bot: Bot, row: Row) -> Message:
+    tree, _ = await subject(bot, row)
+    rows = await bot.database.read(partial(outbox.in_one_message, row=row))
+    nodes = {node.id: node for node in tree.each(each.node_id or 0 for each in rows)}
+    standing = {each.node_id for each in rows if _still_stands(each, nodes[each.node_id or 0])}
+    shown = [
+        node
+        for node in nodes.values()
+        if node.id not in standing or node.status == "failed" or not _is_quiet(bot, row)
+    ]
+    return results.results(tree, shown, replaced=nodes.keys() - standing)
+
+
+def _still_stands(row: Row, node: Node) -> bool:
+    return node.epoch == row.epoch and not (node.is_open or node.superseded)
 
 
 async def _shown_by_a_question(bot: Bot, tree: Tree, node: Node) -> bool:
@@ -106,6 +125,10 @@ async def final(bot: Bot, rows: Sequence[Row]) -> Parcel:
     return finals.message(tree) if _is_the_ending(tree, rows[0]) else []
 
 
+async def replaced_final(_: Bot, row: Row) -> Message:
+    return finals.replaced(row.data["text"], row.data["why"])
+
+
 async def ready_made(bot: Bot, rows: Sequence[Row]) -> Parcel:
     return Message(**rows[0].data)
 
@@ -124,4 +147,4 @@ def _awaits_a_reader(tree: Tree, node_id: int) -> bool:
 
 def _is_the_ending(tree: Tree, row: Row) -> bool:
     """A redo may have opened the run again since."""
-    return tree.finished and tree.root.ended_at == row.data["at"]
+    return tree.finished and row.epoch is not None and tree.root.ended_at == row.data["at"]

@@ -116,7 +116,7 @@ class _Courier:
         if row.kind == "card":
             return True
         ahead = (
-            [each for each in run.unposted if each.kind != "final"] if row.kind == "final" else run.new_card
+            [each for each in run.unposted if each.kind != "final"] if _is_new_final(row) else run.new_card
         )
         return all(self._tries_of(each).lets_pass(self._tries_of(row)) for each in ahead)
 
@@ -157,7 +157,7 @@ def _by_run(rows: Sequence[Row]) -> dict[str | None, _Run]:
     runs = {row.run_id: _Run() for row in rows}
     for row in rows:
         run = runs[row.run_id]
-        run.is_ending |= row.kind == "final"
+        run.is_ending |= _is_new_final(row)
         if row.message_ts is None:
             run.unposted.append(row)
             if row.kind == "card":
@@ -165,6 +165,12 @@ def _by_run(rows: Sequence[Row]) -> dict[str | None, _Run]:
     return runs
 
 
+def _is_new_final(row: Row) -> bool:
+    return row.kind == "final" and row.message_ts is None
+
+
 def _urgency(row: Row) -> tuple[int, int]:
+    # People may act on a replaced final for as long as it stands unmarked.
+    marks_a_final = row.kind == "final" and row.message_ts is not None
     starts_a_run = row.kind == "card" and row.message_ts is None
-    return (0 if starts_a_run else KINDS[row.kind].urgency), row.id
+    return (0 if starts_a_run or marks_a_final else KINDS[row.kind].urgency), row.id

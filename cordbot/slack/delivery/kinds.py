@@ -9,6 +9,7 @@ from cordbot.slack.delivery.parcels import Parcel
 from cordbot.slack.home import publishing
 from cordbot.slack.pacing import Limit
 from cordbot.slack.reminders import digests
+from cordbot.slack.views.blocks import Message
 from cordbot.slack.views.results import RESULTS_PER_MESSAGE
 from cordbot.store.outbox import Row
 
@@ -21,6 +22,8 @@ class Kind:
     # Lower goes first.
     urgency: int
     editable: bool = False
+    # For a message that is edited only when what it shows is replaced: what it then becomes.
+    amend: Callable[[Bot, Row], Awaitable[Message]] | None = None
     together: int = 1
     # If the requester must hear that it can never be delivered: what to call it.
     vital: str = ""
@@ -48,8 +51,8 @@ KINDS = {
     "said": Kind(composing.said, 3),
     "text": Kind(composing.ready_made, 3),
     "card": Kind(composing.run_card, 4, editable=True, edit_limits=_card_limits, starts_thread=True),
-    "result": Kind(composing.step_results, 5, together=RESULTS_PER_MESSAGE),
+    "result": Kind(composing.step_results, 5, amend=composing.amended_results, together=RESULTS_PER_MESSAGE),
     "file": Kind(composing.made_file, 6),
     "report": Kind(composing.report, 6),
-    "final": Kind(composing.final, 7, vital="the final answer"),
+    "final": Kind(composing.final, 7, amend=composing.replaced_final, vital="the final answer"),
 }

@@ -39,7 +39,7 @@ def limits_for(row: Row) -> list[Limit]:
         return [limit for method in kind.calls for limit in limits_of(method)]
     if row.message_ts is None:
         return limits_of("chat.postMessage", row.channel)
-    return limits_of("chat.update") + kind.edit_limits(row) if kind.editable else []
+    return limits_of("chat.update") + kind.edit_limits(row) if kind.editable or kind.amend else []
 
 
 async def send(bot: Bot, rows: Sequence[Row]) -> None:
@@ -74,14 +74,17 @@ class _Sending:
 
     async def go(self) -> None:
         row, kind = self.row, KINDS[self.row.kind]
-        if row.message_ts and not kind.editable:
+        amend = kind.amend if row.epoch is None else None
+        if row.message_ts and not (kind.editable or amend):
             return await self.settle()
         if row.run_id:
             self.run = replace((await self.bot.engine.view(row.run_id)).run)
         await self._check_place()
         if row.attempt and (found := await self._look_for(row.attempt)):
             # It may show an older revision, so an editable one stays pending.
-            return await self._landed(found, settled=not kind.editable)
+            return await self._landed(found, settled=not (kind.editable or amend))
+        if row.message_ts and amend:
+            return await self._even_if_plainly(await amend(self.bot, row))
         match await kind.compose(self.bot, self.rows):
             case Message() as message:
                 await self._even_if_plainly(message)

@@ -89,9 +89,9 @@ async def submitted(form: Form) -> Block | None:
     choices = (budget.ADD_BUDGET,) if mode == "budget" else _options(node, picked(form.entry("choices")))
     if verdict in ("changes", "reject") and not text:
         raise BadField("text", "Say why, so that the work can be put right.")
-    # A form cannot show the files of an earlier answer, so they stay unless others replace them.
+    # A form cannot show the files of an earlier answer, so editing it keeps them unless others replace them.
     earlier = node.question.answer_of(form.who.id) if node.question and mode == "change" else None
-    kept = earlier.files if earlier else ()
+    kept = earlier.files if earlier and node.question and forms.is_edited(node.question, earlier) else ()
     if verdict == "answer" and not (choices or text or files or kept):
         raise BadField("text", "Give an answer first.")
     given = Answer(form.who.person, verdict, choices, text, kept)

@@ -62,7 +62,7 @@ def _ending(tree: Tree) -> list[str]:
         return ["↩️ A redo needs confirming", _awaited(unconfirmed), words.money(run.spent)]
     by = f" by {words.name(root.ended_by)}" if root.ended_by else ""
     took = duration((root.ended_at or tree.now) - run.created_at)
-    return [f"{words.icon(root)} {_ENDINGS.get(root.status, 'Ended')}{by}", took, words.money(run.spent)]
+    return [f"{words.icon(root)} {_ENDINGS.get(root.state, 'Ended')}{by}", took, words.money(run.spent)]
 
 
 def _standing(tree: Tree, work: list[Node]) -> list[str]:
@@ -85,9 +85,10 @@ def _progress(work: list[Node]) -> str:
 
 
 def _awaited(asking: list[Question]) -> str:
-    if people := {person.id: person for question in asking for person in question.missing}:
-        return f"waiting on {words.names(list(people.values()), 4)}"
-    return "a question is open to anyone" if any(question.anyone for question in asking) else ""
+    people = {person.id: person for question in asking if not question.anyone for person in question.missing}
+    named = f"waiting on {words.names(list(people.values()), 4)}" if people else ""
+    unnamed = "a question is open to anyone" if any(question.anyone for question in asking) else ""
+    return ", and ".join(filter(None, (named, unnamed)))
 
 
 def _controls(tree: Tree) -> list[Block]:

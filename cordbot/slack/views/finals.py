@@ -9,7 +9,7 @@ from cordbot.slack.views.prose import excerpt, headline, whole
 from cordbot.slack.views.results import TABLES_PER_MESSAGE
 from cordbot.slack.views.rich_text import Part, drawn, mention, notification, portions, text
 from cordbot.slack.views.splitting import packed
-from cordbot.slack.views.text import escape, line, link
+from cordbot.slack.views.text import NO_LINKS, escape, line, link
 from cordbot.tree.model import Node, Source
 from cordbot.tree.record import Record, record_of
 from cordbot.tree.results import as_text
@@ -52,6 +52,15 @@ def message(tree: Tree) -> Message:
         context(size, duration(record.seconds), words.money(tree.run.spent), f"run `{tree.run.id}`")
     )
     return Message(f"{notification(lead)} {headline(answer, 300)}", blocks)
+
+
+def replaced(answer: str, why: str) -> Message:
+    """What a final becomes once a person has opened its run again."""
+    lead = "↩️ *This answer no longer stands.*"
+    was = [context("It said:"), *drawn(excerpt(answer, 1_500, NO_LINKS)[0])] if answer.strip() else []
+    return Message(
+        lead, [section(f"{lead} {line(why, 500)}"), *was, context("↩️ Replaced. Do not act on it.")]
+    )
 
 
 def needs_report(tree: Tree) -> bool:
@@ -112,7 +121,9 @@ def _without_markup(record: Record) -> Record:
 
     return replace(
         record,
+        changed=plain(record.changed),
         decided=plain(record.decided),
+        unanswered=plain(record.unanswered),
         assumed=plain(record.assumed),
         rejected=plain(record.rejected),
         skipped=plain(record.skipped),

@@ -20,10 +20,12 @@ from cordbot.slack.views.blocks import (
 )
 from cordbot.slack.views.prose import excerpt
 from cordbot.slack.views.rich_text import drawn
+from cordbot.slack.views.text import line
 from cordbot.tree import redo
 from cordbot.tree.budget import MAX_ADDED_BUDGET
-from cordbot.tree.model import Answer, Node
+from cordbot.tree.model import Answer, Node, Question
 from cordbot.tree.question_kinds import kind_of
+from cordbot.tree.questions import spoken
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
@@ -87,8 +89,10 @@ def answer_form(
         blocks += drawn(excerpt(node.prompt, 2_000)[0])
     picks = kind.has_options and mode in ("choose", "change")
     judges = "approve" in kind.verdicts and mode in ("decide", "change")
+    if earlier and mode == "change":
+        blocks.append(context(f"This replaces your answer: {line(spoken(earlier), 500)}"))
     if picks:
-        *listing, control = options.menu(question, earlier.choices if earlier else ())
+        *listing, control = options.menu(question)
         blocks += [*listing, entry("choices", "Your choice", control, optional=mode == "change")]
     if judges:
         verdicts = {
@@ -100,9 +104,11 @@ def answer_form(
         offered = min(max(tree.run.budget, 1), MAX_ADDED_BUDGET)
         blocks.append(entry("text", label, dollars(offered, MAX_ADDED_BUDGET)))
     else:
-        box = text_box(typed or (earlier.text if earlier else ""))
+        box = text_box(typed or (earlier.text if earlier and is_edited(question, earlier) else ""))
         optional = picks or judges or takes_files or mode == "decline"
         hint = _HINTS.get(mode, "") if node.is_approval else ""
+        if picks and mode == "change":
+            hint = "For an answer that is not listed, pick nothing and write it here."
         blocks.append(entry("text", "Comment" if picks or judges else label, box, optional, hint))
     if takes_files:
         has_files = earlier and earlier.files
@@ -117,12 +123,19 @@ def answer_form(
     return modal(title, blocks, "answer", Ref.to(tree, node, mode), submit)
 
 
+def is_edited(question: Question, earlier: Answer) -> bool:
+    """A written answer is changed by editing it. Any other is given afresh, so nothing of it lingers."""
+    return earlier.verdict == "answer" and not question.options
+
+
 def redo_form(tree: Tree, node: Node) -> Block:
     blocks = [
         section(f"*{words.titled(node, 300)}*"),
         entry("text", "What should be different?", text_box(), optional=True),
         context(consequences(tree, node)),
     ]
+    if node.question and node.question.answers:
+        blocks.append(context("It will be asked again, and its answers will be lost."))
     return modal("Redo", blocks, "redo", Ref.to(tree, node), "Redo")
 
 

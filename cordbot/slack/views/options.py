@@ -59,16 +59,13 @@ def numbered(options: tuple[str, ...]) -> list[Block]:
     return as_typed("\n".join(lines))
 
 
-def menu(question: Question, chosen: tuple[str, ...] = ()) -> list[Block]:
+def menu(question: Question) -> list[Block]:
     """For a form: the options in full where a menu would cut them, and last the control to pick with."""
     few = len(question.options) <= MOST_CHECKBOXES
     small = _fit_labels(question) and (few or _are_short(question))
     entries = [option(text if small else f"{at + 1}. {text}", at) for at, text in enumerate(question.options)]
-    initial = [entry for entry, text in zip(entries, question.options, strict=True) if text in chosen]
     one, several = ("radio_buttons", "checkboxes") if few else ("static_select", "multi_static_select")
     control: Block = {"type": several if question.multiple else one, "options": entries}
-    if initial:
-        control |= {"initial_options": initial} if question.multiple else {"initial_option": initial[0]}
     return [control] if small else [*numbered(question.options), control]
 
 

@@ -31,7 +31,7 @@ from cordbot.slack.views.rich_text import (
     text,
 )
 from cordbot.slack.views.text import MAX_BOLD, Links, bold, is_linked, line, only_those_in, unescape
-from cordbot.tree.answering import takes_changes
+from cordbot.tree.answering import can_be_reassigned, takes_changes
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import Decision, Event, Node, Question
 from cordbot.tree.question_kinds import kind_of
@@ -108,9 +108,13 @@ def _lead(tree: Tree, node: Node, question: Question) -> list[Span]:
     lead = [text(icon), *(span for each in called[:MOST_MENTIONS] for span in (text(" "), mention(each.id)))]
     if len(called) > MOST_MENTIONS:
         lead.append(text(f" and {len(called) - MOST_MENTIONS} more"))
+    others = " or anyone here" if question.anyone else ""
     if named := [person for person in missing if person.id not in new]:
-        return [*lead, text(" and " if called else " "), text(f"{unescape(words.names(named, 3))}:", "bold")]
-    return lead if called else [*lead, text(" "), text("Anyone here:", "bold")]
+        names = f"{unescape(words.names(named, 3))}{others}:"
+        return [*lead, text(" and " if called else " "), text(names, "bold")]
+    if not called:
+        return [*lead, text(" "), text("Anyone here:", "bold")]
+    return [*lead, text(f"{others}:")] if others else lead
 
 
 def _not_yet_called(tree: Tree, node: Node, people: set[str]) -> set[str]:
@@ -218,4 +222,4 @@ def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) ->
         has = f"with the {words.counted(count, 'answer')} so far" if count else "without an answer"
         close = button("Close now", "close", ref)
         controls.append(confirmed(close, "Close this question?", f"The work goes on {has}.", "Close now"))
-    return [*controls, reassign_menu()]
+    return [*controls, reassign_menu()] if can_be_reassigned(question) else controls

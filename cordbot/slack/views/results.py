@@ -1,15 +1,15 @@
 """What a run says in its thread: results as they come, and the root's replies."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from cordbot.slack.views import words
 from cordbot.slack.views.blocks import Block, Message, Ref, button, context, divider, section
 from cordbot.slack.views.prose import excerpt, headline, whole
 from cordbot.slack.views.rich_text import drawn, portions
-from cordbot.slack.views.text import Links, bold
+from cordbot.slack.views.text import NO_LINKS, Links, bold, line
 from cordbot.tree.model import Node
-from cordbot.tree.record import why_ended
+from cordbot.tree.record import why_ended, why_redone
 from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
 
@@ -58,15 +58,22 @@ def _heading(tree: Tree, node: Node) -> Block:
     return section(f"{words.icon(node)} {bold(words.titled(node))}", full)
 
 
-def results(tree: Tree, nodes: Sequence[Node]) -> Message:
+def results(tree: Tree, nodes: Sequence[Node], replaced: Collection[int] | None = None) -> Message:
+    """With `replaced`, the message is being edited, and the results of those nodes no longer stand."""
+    links: Links = "live" if replaced is None else NO_LINKS
     blocks: list[Block] = []
     for node in nodes:
         if blocks:
             blocks.append(divider())
-        if tree.finished and node.result and node.result == tree.root.result:
+        if replaced and node.id in replaced:
+            blocks.append(context(f"↩️ {words.titled(node)}", "This result no longer stands."))
+            continue
+        if replaced is None and tree.finished and node.result and node.result == tree.root.result:
             blocks.append(_heading(tree, node))  # The final says it all next.
         else:
-            blocks += result_blocks(tree, node, 400 if len(nodes) <= 3 else 200)
+            blocks += result_blocks(tree, node, 400 if len(nodes) <= 3 else 200, links)
+        if why := why_redone(tree, node):
+            blocks.append(context(f"↩️ {line(why, 200)}"))
     return Message(words.series([f"{words.icon(node)} {words.titled(node)}" for node in nodes], 3), blocks)
 
 

@@ -30,7 +30,7 @@ def standing(node: Node, question: Question) -> list[str]:
     if question.quorum == 1:
         if len(question.assignees) > 1:
             terms.append("one of you is enough")
-    elif question.hidden or (question.anyone and question.quorum == "all"):
+    elif question.hidden or question.is_open_poll:
         # Progress towards a quorum would give away who did not know.
         terms.append(f"{words.counted(count, noun)} so far")
     elif question.quorum != "all":
@@ -52,10 +52,24 @@ def _deadline(due_at: float, question: Question) -> str:
 
 
 def redone_with(tree: Tree, node: Node) -> str:
-    users = redo.resting_on(tree, node)
-    return (
-        f"*This will be redone too:* {words.steps(users, 10)}" if users else "No other step has used it yet."
-    )
+    """All that changing the node's result would cost."""
+    users, discarded = redo.resting_on(tree, node), redo.discarded_with(tree, node)
+    answers = (answer for each in (*users, *discarded) if each.question for answer in each.question.answers)
+    authors = list({answer.by.id: answer.by for answer in answers}.values())
+    lists = {
+        "This will be redone too": words.steps(users, 8),
+        "These steps will be discarded": words.steps(discarded, 8),
+        "Answers will be lost from": words.names(authors, 5),
+        "Once approved, this starts after all": words.steps(redo.abandoned_behind(tree, node), 5),
+    }
+    if lines := [f"*{heading}:* {listed}" for heading, listed in lists.items() if listed]:
+        return "\n".join(lines)
+    if node.parent is None:
+        return "The whole run starts again."
+    parent = tree[node.parent]
+    if node.reported or not parent.is_open:
+        return f"{words.titled(parent, 80)} has used it, and will be given the new result."
+    return "No other step has used it yet."
 
 
 def ending(node: Node, question: Question) -> str:

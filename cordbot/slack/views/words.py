@@ -24,6 +24,8 @@ ICONS = {
 
 
 def icon(node: Node) -> str:
+    if node.is_unanswered:
+        return "➖"
     return "🙋" if node.awaits_people else ICONS[node.state]
 
 
