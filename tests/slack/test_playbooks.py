@@ -86,7 +86,7 @@ async def test_one_from_a_private_channel_is_seen_and_run_only_there(office, sla
     await office.fill(
         me, await home_of(office, me, "Merger"), button, {"Target": "Acme", "Channel": office.eng}
     )
-    assert "Value Acme" in (await office.told(me, "runs only there")).plain
+    assert "runs only there" in slack.modal(me).errors["Channel"]
     assert slack.messages(office.eng) == []
 
 

@@ -82,3 +82,52 @@ async def test_a_note_says_which_of_two_runs_got_it_and_can_go_to_the_other(offi
     for _ in range(2):
         await slack.click(me, receipt, "Send there too")
     assert await told_runs() == {"Plan the launch": 1, "Book the venue": 1}
+
+
+@pytest.mark.parametrize(("typed", "under"), [("", "Goal"), ("schedule", "Channel")])
+async def test_a_refused_form_stays_open_with_the_reason(office, slack, typed, under):
+    me = office.requester
+    await office.open()
+    await slack.command(me, office.eng, typed)
+    office.eng.ext_shared = True
+    await slack.submit(me, {"Goal": "Plan"})
+    assert "shared with another organisation" in slack.modal(me).errors[under]
+    await settle(office)
+    assert office.private(me) == []
+
+    office.eng.ext_shared = False
+    await slack.submit(me)
+    assert slack.modal(me) is None
+
+
+async def test_a_guest_is_refused_before_any_form_and_sees_no_playbook(office, slack):
+    guest = slack.add_user("guest", guest=True)
+    office.eng.members.add(guest.id)
+    await office.open()
+    await slack.command(office.requester, office.eng, "save playbook Merger: Value {target}")
+    await settle(office)
+
+    down = slack.faults.fail("users.info", 503, 10**6)
+    await slack.command(guest, office.eng, "")
+    assert "playbook" not in (await office.refused(guest, "Goal")).plain
+    down.times = 0
+
+    for typed in ("", "schedule", "playbook Merger"):
+        await slack.command(guest, office.eng, typed)
+    await settle(office)
+    assert [each.plain[:17] for each in slack.ephemerals(guest)] == ["Only full members"] * 3
+    assert slack.modal(guest) is None
+    await slack.shortcut(guest, await slack.say(office.sre, office.eng, "A topic"))
+    await office.refused(guest, "Only full members")
+
+
+async def test_an_owner_hears_when_an_admin_changes_their_playbook(office, slack):
+    await office.open()
+    await slack.command(office.requester, office.eng, "save playbook Brief: Sum up {topic}")
+    await settle(office)
+    await slack.command(office.admin, office.eng, "playbooks")
+    listing = await office.told(office.admin, "Brief")
+    await office.fill(office.admin, listing, "Edit", {"Goal": "Audit"})
+    assert "Sum up {topic}" in (await office.told(office.requester, "admin edited your playbook")).plain
+    await slack.click(office.admin, listing, "Delete")
+    assert "Audit" in (await office.told(office.requester, "admin deleted your playbook", hurry=0.1)).plain

@@ -14,13 +14,14 @@ async def test_one_to_a_reply_that_is_gone_is_shown_in_the_channel(office, slack
     assert (await office.told(office.legal, "Give Cord a goal")).thread_ts == topic.ts
 
 
-async def test_a_refused_form_that_was_opened_on_a_lone_message_is_answered_by_dm(office, slack):
-    await office.open()
+async def test_a_form_that_is_refused_after_it_has_closed_is_answered_where_it_was_opened(office, slack):
+    office.settings["CORD_MAX_RUNS_PER_MINUTE"] = "1"
+    await office.run()
     topic = await slack.say(office.sre, office.eng, "Look into this")
     await slack.shortcut(office.requester, topic)
-    office.eng.ext_shared = True
     await slack.submit(office.requester)
-    assert (await office.told(office.requester, "Look into this")).channel == slack.dm(office.requester).id
+    refusal = await office.told(office.requester, "Look into this")
+    assert (refusal.channel, refusal.thread_ts) == (office.eng.id, None)
 
 
 async def test_one_that_comes_long_after_its_reader_has_left_is_a_dm(office, slack):

@@ -99,8 +99,8 @@ async def _suggest_playbooks(task: Task, text: str) -> None:
     named = [each for each in usable if each.name.casefold() in text.casefold()][:MAX_SUGGESTIONS]
     if not named:
         saving = "To save one, type `/cord save playbook Name: a goal with {blanks}`."
-        lead = f"{replies.did_you_mean(['playbooks'])} {saving}"
-        return await slips.suggest(task, lead, {"/cord playbooks": "playbooks"})
+        why = f"{replies.did_you_mean(['playbooks'])} {saving}"
+        return await slips.suggest(task, why, {"/cord playbooks": "playbooks"})
     lead = replies.brief("Did you mean this playbook? Nothing has started.")
     lead.blocks.extend(block for each in named for block in playbook_views.row(each, author))
     return await slips.Unsure.of(task).finish(lead)

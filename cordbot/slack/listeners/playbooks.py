@@ -8,6 +8,8 @@ from cordbot.slack import access, blanks, mentions, notices
 from cordbot.slack.bot import Bot
 from cordbot.slack.home import visits
 from cordbot.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, promptly
+from cordbot.slack.notices import Whereabouts
+from cordbot.slack.people import Member, is_dm
 from cordbot.slack.playbooks import drafts, library
 from cordbot.slack.views import playbooks as views
 from cordbot.slack.views import replies
@@ -31,10 +33,12 @@ async def usable(by: Interaction, playbook_id: str) -> Playbook:
     return playbook
 
 
-async def picker(bot: Bot, person: str, channel: str | None, form: str) -> list[Block]:
-    """`channel` is where Slack says they are."""
+async def picker(bot: Bot, who: Member, channel: str | None, form: str) -> list[Block]:
+    """`channel` is where Slack says they are. Someone who may be a guest is shown no playbook's name."""
+    if not who.is_full:
+        return []
     try:
-        found = await bot.database.read(lambda connection: playbooks.listed(connection, person, channel))
+        found = await bot.database.read(lambda connection: playbooks.listed(connection, who.id, channel))
     except StoreError:
         found = []
     return views.picker(found, form)
@@ -59,6 +63,18 @@ async def wanted(form: Form) -> tuple[str, dict[str, Any]]:
     plan = playbook.plan and f"The plan to follow:\n{blanks.filled(playbook.plan, values)}"
     goal = f"{blanks.filled(playbook.goal, values)}\n\n{typed}".strip()
     return goal, {"background": plan, "saved_in": playbook.channel}
+
+
+async def check_place(form: Form, channel: str | None, saved_in: str | None) -> None:
+    """Refuse where the work is wanted while the form is still open, so that all of its entries stay."""
+
+    async def check() -> None:
+        await library.check_may_leave(form.bot, saved_in, channel or await form.bot.people.dm(form.who.id))
+        if channel and not is_dm(channel):
+            await access.check_may_start(form.bot, form.who, channel)
+
+    if form.who.verified:
+        await form.check_now("channel" if "channel" in form.inputs else "goal", check())
 
 
 async def open_blank(click: Click) -> None:
@@ -99,7 +115,13 @@ async def submitted(form: Form) -> Block:
             stored = await usable(form, about["id"])
             library.check_may_change(form.who, stored)
             playbook = replace(playbook, owner=stored.owner, channel=stored.channel, version=about["version"])
-        await form.bot.database.write(lambda transaction: library.save(form.bot, transaction, playbook))
+
+        def record(transaction: Transaction) -> None:
+            library.save(form.bot, transaction, playbook)
+            if about["version"]:
+                _tell_owner(form, transaction, stored, "edited")
+
+        await form.bot.database.write(record)
     except Refused as refusal:
         if isinstance(refusal, library.Outdated):
             await notices.tell(form.bot, form.whereabouts, str(refusal), f"{goal}\n\n{plan}")
@@ -124,9 +146,18 @@ async def delete(click: Click) -> None:
     def record(transaction: Transaction) -> None:
         playbooks.remove(transaction.connection, playbook.id)
         notices.tell_within(transaction, click.whereabouts, *said)
+        _tell_owner(click, transaction, playbook, "deleted")
         visits.refresh_within(click.bot, transaction, playbook.owner)
 
     await click.bot.database.write(record)
+
+
+def _tell_owner(by: Interaction, transaction: Transaction, before: Playbook, done: str) -> None:
+    """They get its text as it was, so that they can put it back."""
+    if by.who.id != before.owner:
+        text = mentions.shown(f"{before.goal}\n\n{before.plan}".strip())
+        news = replies.told(f"{by.who.name} {done} your playbook “{before.name}”.", text)
+        notices.tell_within(transaction, Whereabouts(before.owner), *news)
 
 
 ROUTES = Routes(

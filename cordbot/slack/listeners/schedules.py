@@ -18,7 +18,7 @@ from cordbot.tree.model import Refused
 
 
 async def blank_form(bot: Bot, who: Member, channel: str | None, goal: str = "") -> Block:
-    what = [entry("goal", "Goal", text_box(goal)), *await playbooks.picker(bot, who.id, channel, "schedule")]
+    what = [entry("goal", "Goal", text_box(goal)), *await playbooks.picker(bot, who, channel, "schedule")]
     return views.form({"opened_in": channel}, what, _own_zone(who), channel, access.allows_shared(bot))
 
 
@@ -32,7 +32,7 @@ async def open_with_playbook(click: Click) -> None:
     here = (
         json.loads(click.body["view"]["private_metadata"])["opened_in"] if click.in_window else click.channel
     )
-    about, what = playbooks.reference(playbook), playbook_views.to_fill(playbook)
+    about, what = playbooks.reference(playbook) | {"opened_in": here}, playbook_views.to_fill(playbook)
     form = views.form(
         about, what, _own_zone(click.who), here or playbook.channel, access.allows_shared(click.bot)
     )
@@ -55,7 +55,9 @@ async def submitted(form: Form) -> None:
     cadence = Cadence(days, int(form.text("day") or 1), at.hour, at.minute, zone)
     goal, fields = await playbooks.wanted(form)
     channel = form.entry("channel").get("selected_conversation")
-    request = Request(form.who.id, channel, goal, encoded=False, fields=fields | {"cadence": asdict(cadence)})
+    await playbooks.check_place(form, channel, fields.get("saved_in"))
+    fields |= {"cadence": asdict(cadence), "opened_in": json.loads(form.about).get("opened_in")}
+    request = Request(form.who.id, channel, goal, encoded=False, fields=fields)
     await receive(form.bot, "schedule", form.key, request)
 
 

@@ -19,32 +19,35 @@ from cordbot.slack.listeners.interaction import (
     who,
 )
 from cordbot.slack.notices import Whereabouts
+from cordbot.slack.people import Member
 from cordbot.slack.reading import as_written, read, read_unnamed
 from cordbot.slack.requests import Request, attachments, receive
 from cordbot.slack.views import forms
 from cordbot.slack.views.blocks import Block
+from cordbot.slack.views.details import message_window
 from cordbot.slack.views.playbooks import to_fill
 from cordbot.store.database import StoreError
 from cordbot.tree.budget import MAX_ADDED_BUDGET
-from cordbot.tree.model import Person
+from cordbot.tree.model import Person, Refused
 
 
 async def start_form(
     bot: Bot,
-    user: str,
+    member: Member,
     channel: str | None,
     thread: str | None = None,
     goal: str = "",
     mentioned: Sequence[Person] = (),
 ) -> Block:
     """A text box holds only names, so the form carries the ids of those `mentioned` in the goal."""
-    what = [forms.goal_box(goal), *await playbooks.picker(bot, user, channel, "start")]
+    what = [forms.goal_box(goal), *await playbooks.picker(bot, member, channel, "start")]
     about = {"channel": channel, "thread": thread, "pinned": mentions.for_metadata(mentioned)}
     return forms.start_form(about, bot.engine.policy.run_budget, what, offer_shared=access.allows_shared(bot))
 
 
 async def open_form(click: Click) -> None:
-    click.open(await start_form(click.bot, click.who.id, click.channel))
+    _check_may_open(click.who)
+    click.open(await start_form(click.bot, click.who, click.channel))
 
 
 async def open_with_playbook(click: Click) -> None:
@@ -52,7 +55,7 @@ async def open_with_playbook(click: Click) -> None:
     about = (
         json.loads(click.body["view"]["private_metadata"])
         if click.in_window
-        else {"channel": None, "thread": None}
+        else {"channel": None, "thread": None, "opened_in": click.channel}
     )
     about |= playbooks.reference(playbook)
     budget, suggested = click.bot.engine.policy.run_budget, click.channel or playbook.channel
@@ -63,15 +66,22 @@ async def open_with_playbook(click: Click) -> None:
 async def command(bot: Bot, body: Json) -> None:
     user, channel, text = body["user_id"], body["channel_id"], body.get("text", "")
     to = Whereabouts(user, channel, None, body["response_url"], bot.clock.now())
-    match text.strip().lower():
-        case "":
-            view = await start_form(bot, user, channel)
-        case "schedule":
-            view = await schedules.blank_form(bot, await who(bot, {"id": user}), channel)
-        case _:
-            is_group_dm = body.get("channel_name", "").startswith("mpdm-")
-            return await _take_command(bot, to, text, f"command:{body['trigger_id']}", is_group_dm)
+    if text.strip().lower() not in ("", "schedule"):
+        is_group_dm = body.get("channel_name", "").startswith("mpdm-")
+        return await _take_command(bot, to, text, f"command:{body['trigger_id']}", is_group_dm)
+    member = await who(bot, {"id": user})
+    try:
+        _check_may_open(member)
+    except Refused as refusal:
+        return await notices.tell(bot, to, str(refusal))
+    view = await (schedules.blank_form if text.strip() else start_form)(bot, member, channel)
     return show(bot, to, "views.open", trigger_id=body["trigger_id"], view=view)
+
+
+def _check_may_open(member: Member) -> None:
+    """If Slack is slow to say who they are, the form opens, and they are checked when it is sent."""
+    if member.verified:
+        access.check_full_member(member)
 
 
 async def _take_command(bot: Bot, by: Whereabouts, text: str, key: str, is_group_dm: bool) -> None:
@@ -87,17 +97,21 @@ async def _take_command(bot: Bot, by: Whereabouts, text: str, key: str, is_group
 
 
 async def shortcut(bot: Bot, body: Json) -> None:
-    used, message = Interaction(bot, body, bot.people.best_guess(body["user"])), body["message"]
-    thread = message.get("thread_ts") or message["ts"]
-    said = await promptly(bot, read(bot, message, used.channel)) or read_unnamed(message)
-    # A goal is an instruction, so forwards and previews stay out of it. The agent has them from the thread.
-    view = await start_form(bot, used.who.id, used.channel, thread, said.words, said.mentioned)
+    used, message = Interaction(bot, body, await who(bot, body["user"])), body["message"]
+    try:
+        _check_may_open(used.who)
+    except Refused as refusal:
+        view = message_window(str(refusal))
+    else:
+        thread = message.get("thread_ts") or message["ts"]
+        said = await promptly(bot, read(bot, message, used.channel)) or read_unnamed(message)
+        # A goal is an instruction, so forwards and previews stay out. The agent has them from the thread.
+        view = await start_form(bot, used.who, used.channel, thread, said.words, said.mentioned)
     show(bot, used.whereabouts, "views.open", trigger_id=body["trigger_id"], view=view)
 
 
 async def submitted(form: Form) -> None:
-    if form.who.verified:
-        access.check_full_member(form.who)
+    _check_may_open(form.who)
     goal, fields = await playbooks.wanted(form)
     about = json.loads(form.about)
     request = Request(
@@ -107,8 +121,10 @@ async def submitted(form: Form) -> None:
         encoded=False,
         thread=about["thread"],
         files=attachments(form.entry("files").get("files")),
-        fields=fields | {"budget": _budget(form.text("budget"))},
+        fields=fields
+        | {"budget": _budget(form.text("budget")), "opened_in": about["channel"] or about.get("opened_in")},
     )
+    await playbooks.check_place(form, request.channel, fields.get("saved_in"))
     await receive(form.bot, "start", form.key, request)
 
 
