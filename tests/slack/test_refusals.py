@@ -93,7 +93,8 @@ async def test_a_refused_form_stays_open_with_the_reason(office, slack, typed, u
     await slack.submit(me, {"Goal": "Plan"})
     assert "shared with another organisation" in slack.modal(me).errors[under]
     await settle(office)
-    assert office.private(me) == []
+    # Without a channel to change, they may have to close it, so they get a copy.
+    assert [each.plain.endswith("Plan") for each in office.private(me)] == [True] * (under == "Goal")
 
     office.eng.ext_shared = False
     await slack.submit(me)

@@ -192,6 +192,7 @@ class Form(Interaction):
     async def check_now(self, name: str, check: Coroutine[Any, Any, None]) -> None:
         """Show a refusal under that input while the form is still open.
 
+        A form without that input cannot be put right, so its text is sent back as well.
         The request's handler must check again, since this lets it pass when Slack is slow.
         """
 
@@ -203,7 +204,7 @@ class Form(Interaction):
             return ""
 
         if why := await promptly(self.bot, refusal()):
-            raise BadField(name, why)
+            raise BadField(name, why) if name in self.inputs else Refused(why)
 
 
 def picked(entry: Json) -> list[str]:

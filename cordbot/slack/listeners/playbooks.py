@@ -74,7 +74,7 @@ async def check_place(form: Form, channel: str | None, saved_in: str | None) -> 
             await access.check_may_start(form.bot, form.who, channel)
 
     if form.who.verified:
-        await form.check_now("channel" if "channel" in form.inputs else "goal", check())
+        await form.check_now("channel", check())
 
 
 async def open_blank(click: Click) -> None:
