@@ -1,6 +1,7 @@
 """Whether the people who are asked can see their question, and what is done for those who cannot."""
 
 import contextlib
+import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict
 
@@ -11,6 +12,7 @@ from cordbot.slack.delivery.parcels import Parcel, as_rows, subject
 from cordbot.slack.reminders import digests
 from cordbot.slack.views import handing_over, replies, words
 from cordbot.slack.views.blocks import Message, context
+from cordbot.slack.views.questions import MOST_MENTIONS
 from cordbot.store.outbox import Outgoing, Row
 from cordbot.tree import answering
 from cordbot.tree.model import Node, Person, Refused
@@ -63,7 +65,27 @@ async def _for_the_others(bot: Bot, row: Row, tree: Tree, node: Node) -> list[Ou
     if (more := len(prompts) - MOST_PROMPTS) > 0:
         rest = replies.brief(f"👀 {more} more of those asked in {node.ref} cannot see it either.")
         prompts[MOST_PROMPTS:] = as_rows(row, [rest])
-    return [*pointers, *prompts]
+    present = {person.id for person in owing} - outside - gone.keys()
+    return [*_beyond_the_mentions(row, node, present), *pointers, *prompts]
+
+
+def _beyond_the_mentions(row: Row, node: Node, present: set[str]) -> list[Outgoing]:
+    """When a question starts, or starts again with its backup, calls those whom one message leaves out."""
+    if not node.question or row.data.get("at") != node.started_at:
+        return []
+    calls = []
+    # Counted among all who were asked, since each early answer moves the rest of `missing` up.
+    for start in range(MOST_MENTIONS, len(node.question.assignees), MOST_MENTIONS):
+        lot = node.question.assignees[start : start + MOST_MENTIONS]
+        if called := [person for person in lot if person.id in present]:
+            # Questions that become ready together call the same people once.
+            whom = hashlib.sha256(" ".join(person.id for person in lot).encode()).hexdigest()[:16]
+            key, message = (
+                f"{row.run_id}:called:{node.started_at}:{whom}",
+                handing_over.also_asked(node, called),
+            )
+            calls.append(Outgoing(key, row.channel, "text", row.run_id, payload=asdict(message)))
+    return calls
 
 
 async def out_of_reach(bot: Bot, rows: Sequence[Row]) -> Parcel:
@@ -88,7 +110,8 @@ async def reassigned(bot: Bot, rows: Sequence[Row]) -> Parcel:
     if not (owing := access.still_owing(node, row.epoch)):
         return []
     # A person is reassigned to one at a time, and is listed last. A backup replaces all who were missing.
-    return handing_over.reassigned(node, row.data["text"], owing[-1:] if row.data["by"] else owing)
+    newcomers = owing[-1:] if row.data["by"] else owing
+    return handing_over.reassigned(node, row.data["text"], newcomers[:MOST_MENTIONS])
 
 
 def _prompt(row: Row, person: Person, why: str, may_send: bool) -> Outgoing:

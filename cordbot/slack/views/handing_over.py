@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cordbot.slack.people import is_dm
 from cordbot.slack.views import options, terms, words
 from cordbot.slack.views.blocks import Message, Ref, actions, as_typed, button, context, section
-from cordbot.slack.views.questions import MOST_MENTIONS, reassign_menu
+from cordbot.slack.views.questions import reassign_menu
 from cordbot.slack.views.text import line, only_those_in
 from cordbot.tree.model import Node, Person
 from cordbot.tree.questions import spoken
@@ -50,6 +50,15 @@ def out_of_reach(tree: Tree, node: Node, person: Person, why: str, may_send: boo
 
 
 def reassigned(node: Node, what_happened: str, newcomers: Sequence[Person]) -> Message:
-    called = " ".join(map(words.mention, newcomers[:MOST_MENTIONS]))
-    text = f"🔁 {called} {terms.called(node).capitalize()}: {line(words.title(node, 200), 200)}"
-    return Message(text, [section(text), context(line(what_happened, 500), "Answer it above.")])
+    return _calling("🔁", newcomers, node, line(what_happened, 500), "Answer it above.")
+
+
+def also_asked(node: Node, people: Sequence[Person]) -> Message:
+    """For those whom the question's own message had no room to mention."""
+    return _calling("🙋", people, node, "You are asked too. Answer it above.")
+
+
+def _calling(icon: str, people: Sequence[Person], node: Node, *notes: str) -> Message:
+    called = " ".join(map(words.mention, people))
+    text = f"{icon} {called} {terms.called(node).capitalize()}: {line(words.title(node, 200), 200)}"
+    return Message(text, [section(text), context(*notes)])
