@@ -24,6 +24,12 @@ class Send(BaseModel):
     files: list[Upload] = []
 
 
+class Button(BaseModel):
+    label: str
+    value: str | None = None
+    style: str | None = None
+
+
 class Use(BaseModel):
     """Operate a control of a view, or else of the message `ts`."""
 
@@ -32,6 +38,8 @@ class Use(BaseModel):
     ts: str | None = None
     block: str
     action: str
+    # Slack's client sends a button as it drew it, so a click outlives an edit of its message.
+    button: Button | None = None
     value: str | list[str] | None = None
     files: list[Upload] = []
 
@@ -120,11 +128,16 @@ def _invite(slack: FakeSlack, user: User, channel: Channel, handle: str) -> Ack:
 
 async def _use(slack: FakeSlack, user: User, act: Use) -> Ack:
     surface = _view(slack, user, act.view) if act.view else _message(slack, user, act.ts)
+    if button := act.button:
+        text = {"type": "plain_text", "text": button.label}
+        element = {"type": "button", "action_id": act.action, "text": text}
+        element |= button.model_dump(include={"value", "style"}, exclude_none=True)
+        return await slack.use(user, surface, Control({"type": "actions", "block_id": act.block}, element))
     control = next((each for each in surface.controls if each.key == (act.block, act.action)), None)
     if not control:
         raise NotPossible("That changed just as you used it. Try again.")
     given = _files(slack, user, act.files) if control.type == "file_input" else _labels(control, act.value)
-    return await slack.use(user, surface, control, None if control.type == "button" else given)
+    return await slack.use(user, surface, control, given)
 
 
 def _labels(control: Control, value: str | list[str] | None) -> Any:

@@ -43,7 +43,7 @@ export function control(element, block, surface) {
 function button({ element, use }) {
   const onclick = () => {
     if (isWebAddress(element.url)) window.open(element.url, "_blank", "noreferrer");
-    use();
+    use({ button: { label: element.text.text, value: element.value, style: element.style } });
   };
   const props = { type: "button", class: element.style, "aria-label": element.accessibility_label, onclick };
   return h("button.button", props, text(element.text));
