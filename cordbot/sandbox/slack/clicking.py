@@ -11,6 +11,9 @@ from .model import Ack, Message, User, View
 from .shapes import channel_label, message_json, present, view_json
 from .talking import Talking
 
+# How long `click` and `pick` take to find a control in App Home. Only `use` can make a double click.
+READING_SECONDS = 1.5
+
 
 class Clicking(Talking):
     async def click(
@@ -18,6 +21,7 @@ class Clicking(Talking):
     ) -> Ack:
         """Press the `nth` button with this label. `value` forges its value; a confirmation is accepted."""
         buttons = [c for c in on.controls if c.type == "button" and c.label == label]
+        self._read(on)
         return await self.use(user, on, _choose(buttons, nth, f"button {label!r}", on), value)
 
     async def pick(
@@ -35,6 +39,7 @@ class Clicking(Talking):
             return control.type.endswith(kinds)
 
         menus = [control for control in on.controls if offers(control) and menu in (None, control.label)]
+        self._read(on)
         return await self.use(user, on, _choose(menus, nth, f"menu that offers {choice!r}", on), choice)
 
     async def tick(self, user: User, on: Message | View, label: str, *, nth: int = 0) -> Ack:
@@ -47,8 +52,13 @@ class Clicking(Talking):
         labels = [name for name, o in control.options.items() if (o["value"] in ticked) != (name == label)]
         return await self.use(user, on, control, labels)
 
-    async def use(self, user: User, on: Message | View, control: Control, given: Any = None) -> Ack:
-        """Operate one of `on.controls`. An input sends nothing unless it has `dispatch_action`."""
+    async def use(
+        self, user: User, on: Message | View, control: Control, given: Any = None, *, at: float | None = None
+    ) -> Ack:
+        """Operate one of `on.controls`. An input sends nothing unless it has `dispatch_action`.
+
+        `at` is when that was done, if Slack delivers it late.
+        """
         self._require_access(user, on)
         block_id, action_id = control.key
         action: Json = {"type": control.type, "block_id": block_id, "action_id": action_id}
@@ -62,9 +72,8 @@ class Clicking(Talking):
         if control.is_input and not control.block.get("dispatch_action"):
             return Ack()
         payload = self.interaction("block_actions", user) | self._origin(user, on)
-        return await self.delivery.send(
-            "interactive", payload | {"actions": [action | {"action_ts": self.new_ts()}]}
-        )
+        action["action_ts"] = self.new_ts() if at is None else f"{at:.6f}"
+        return await self.delivery.send("interactive", payload | {"actions": [action]})
 
     async def submit(
         self,
@@ -107,6 +116,10 @@ class Clicking(Talking):
         if not view.definition.get("notify_on_close"):
             return Ack()
         return await self.delivery.send("interactive", payload)
+
+    def _read(self, on: Message | View) -> None:
+        if isinstance(on, View) and on.definition["type"] == "home":
+            self.clock.advance(READING_SECONDS)
 
     def _obey(self, user: User, form: View, ack: Ack) -> None:
         match ack.payload.get("response_action"):

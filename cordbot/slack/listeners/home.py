@@ -1,4 +1,4 @@
-"""Opening App Home, and turning its pages."""
+"""Opening App Home, turning its pages, and ignoring the second half of a double click there."""
 
 from cordbot.slack.api import Json
 from cordbot.slack.bot import Bot
@@ -16,13 +16,24 @@ async def turn(click: Click) -> None:
     await visits.visit(click.bot, click.who.id, part, int(start) if start.isdecimal() else 0)
 
 
+async def is_double(click: Click) -> bool:
+    """A click redraws App Home or closes a window over it, so a second one lands on a control unread."""
+    in_home = click.body.get("view", {}).get("type") == "home"
+    return in_home and await visits.has_just_clicked(click.bot, click.who.id, _clicked_at(click))
+
+
 def redraw_after(done: Interaction) -> None:
     """A form does not say where it was opened, so any form may have changed what App Home shows."""
     bot, view = done.bot, done.body.get("view", {}).get("type")
     if view == "home":
-        bot.later(visits.visit(bot, done.who.id, None))
+        bot.later(visits.visit(bot, done.who.id, None, clicked_at=_clicked_at(done)))
     elif view:
-        bot.later(visits.refresh(bot, [done.who.id]))
+        bot.later(visits.after_window(bot, done.who.id))
+
+
+def _clicked_at(click: Interaction) -> float:
+    """By Slack's clock, since a click can be held up on its way here."""
+    return float(click.body["actions"][0].get("action_ts") or click.bot.clock.now())
 
 
 ROUTES = Routes(clicks={"home": turn}, events={"app_home_opened": opened})
