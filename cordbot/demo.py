@@ -15,7 +15,7 @@ from cordbot.errors import UserError
 from cordbot.sandbox import tours
 from cordbot.sandbox.model import FakeModel
 from cordbot.sandbox.page import Page
-from cordbot.sandbox.slack import FakeSlack
+from cordbot.sandbox.slack import FakeSlack, User
 from cordbot.serve import serving
 from cordbot.settings import Config, Settings
 
@@ -59,6 +59,7 @@ async def running_demo(own: Settings, port: int, seconds_per_reply: float = 1.5)
         )
         await stack.enter_async_context(serving(settings, Config(), clock))
         await slack.connected()
+        await _post_material(slack, slack.users[ids["legal"]])
         yield page
 
 
@@ -79,6 +80,24 @@ def populate(slack: FakeSlack) -> dict[str, str]:
     for person in (*staff, guest):
         slack.dm(person)
     return {person.name: person.id for person in (*staff, guest)} | {reviewers.handle: reviewers.id}
+
+
+async def _post_material(slack: FakeSlack, legal: User) -> None:
+    """A message to forward and an alert to ask under, each in a channel of its own."""
+    staff = [user for user in slack.users.values() if not (user.guest or user.bot)]
+    terms = b"The contract renews on 1 March for $48,000.\nCancelling needs 30 days' written notice.\n"
+    text = "Acme sent its renewal terms. We owe them a reply by Friday."
+    await slack.say(legal, slack.add_channel("vendors", staff), text, files={"terms.txt": terms})
+    fields = {"Host": "web-7", "Last deploy": "12 minutes before"}
+    alert = {
+        "color": "danger",
+        "title": "Checkout error rate 14%",
+        "text": "Firing for 5 minutes. The threshold is 2%.",
+        "fields": [{"title": title, "value": value, "short": True} for title, value in fields.items()],
+    }
+    await slack.alert(
+        slack.add_user("monitor", bot=True), slack.add_channel("alerts", staff), attachments=[alert]
+    )
 
 
 def _for_claude(own: Settings) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 import html
 import re
-from collections.abc import Callable, Mapping
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from cordbot.sandbox import decision
 from cordbot.sandbox.model import Call, Fault, ModelRequest, Reply
@@ -11,7 +13,10 @@ from cordbot.sandbox.script import Script, Turn, approval, ask, call, fork, goal
 
 Ids = Mapping[str, str]
 LAST = "recommend"  # The label of the child whose result is the answer, in every plan.
-ON_NOTE = "Noted. I only follow a script here, so the plan stays as it is; Claude would work your note in."
+ON_NOTE = "Noted. I only follow a script here, so the plan stays as it is; Claude would work this in:"
+ON_MATERIAL = (
+    "**I only follow a script here.** Claude would work from all of this, which came with your request:"
+)
 HALTED = (
     "**This did not go ahead.** A step was refused or stopped, so I stopped the work that depended on it."
 )
@@ -25,7 +30,11 @@ class Tour:
     plan: Callable[[Ids], list[Call]] | None = None
     # By goal. `{heard}` is what people told that node, and `{notice}` grows when it is redone.
     results: Mapping[str, str] = field(default_factory=dict)
-    in_thread: bool = False
+    # How the goal is sent: after `/cord`, in a message, in a thread, or above a forward.
+    way: Literal["command", "message", "thread", "forward"] = "command"
+    table: str = ""
+    # The channel whose first message is forwarded or replied to.
+    about: str = ""
 
 
 FOCUS = [
@@ -152,16 +161,48 @@ TOURS = [
         },
     ),
     Tour(
+        "Paste a table",
+        "Paste cells of your own into the message box, and mention @Cord.",
+        "@Cord Which quote is cheapest for each seat?",
+        way="message",
+        table="Vendor\tSeats\tA year\nAcme\t1,200\t$48,000\nGlobex\t1,000\t$43,500\nInitech\t1,500\t$57,000",
+    ),
+    Tour(
+        "Forward a file",
+        "Point at any message to forward it. Its files go along.",
+        "@Cord What do we have to do about this?",
+        way="forward",
+        about="vendors",
+    ),
+    Tour(
+        "Ask under an alert",
+        "A mention in any thread gives the run that thread, apps' cards included.",
+        "@Cord Find the likely cause.",
+        way="thread",
+        about="alerts",
+    ),
+    Tour(
+        "Edit a request",
+        "Point at your message, press Edit and change the number. Then answer as admin.",
+        "@Cord Book the offsite. We are 12 people; ask @admin which month.",
+        lambda ids: [
+            ask("Which month suits the offsite?", "May", "June", label="month", assignees=[ids["admin"]]),
+            fork("Write the booking request", label=LAST, blocked_by=["month"]),
+        ],
+        {"Write the booking request": "**The offsite has a month.**\n\n{heard}"},
+        way="message",
+    ),
+    Tour(
         "Send a note",
         "A mention in a live run's thread is a note.",
         "@Cord Keep it short, please.",
-        in_thread=True,
+        way="thread",
     ),
     Tour(
         "Follow up",
         "A mention in a finished run's thread starts a follow-up.",
         "@Cord What should we do first?",
-        in_thread=True,
+        way="thread",
     ),
 ]
 FOLLOW_UP = (
@@ -171,19 +212,24 @@ FOLLOW_UP = (
 
 
 def examples() -> list[dict[str, object]]:
-    return [{"title": t.title, "hint": t.hint, "goal": t.goal, "inThread": t.in_thread} for t in TOURS]
+    shown = ("title", "hint", "goal", "way", "table", "about")
+    return [{name: getattr(tour, name) for name in shown} for tour in TOURS]
 
 
 def script(ids: Ids, seconds: float = 0) -> Callable[[ModelRequest], Turn]:
-    """Plays the tour whose first sentence begins the goal. Any other goal gets the decision."""
+    """Plays the tour whose first sentence begins the goal.
+
+    Any other goal is answered with what came with it or, if nothing did, gets the decision.
+    """
     fallback = decision.script(seconds)
     plans = {
-        tour.goal.partition(".")[0]: (*tour.plan(ids), wait_for(result_from=LAST))
+        tour.goal.removeprefix("@Cord ").partition(".")[0]: (*tour.plan(ids), wait_for(result_from=LAST))
         for tour in TOURS
         if tour.plan
     }
-    replies = dict.fromkeys((t.goal.removeprefix("@Cord ") for t in TOURS if t.in_thread), FOLLOW_UP)
-    roots = Script({**plans, **replies, "": fallback}, default=_steer)
+    in_a_run = (tour for tour in TOURS if tour.way == "thread" and not tour.about)
+    replies = dict.fromkeys((tour.goal.removeprefix("@Cord ") for tour in in_a_run), FOLLOW_UP)
+    roots = Script({**plans, **replies, "": lambda request: _material(request) or fallback}, default=_steer)
     results = {goal: _filling(text) for tour in TOURS for goal, text in tour.results.items()}
     children = Script(
         {**results, "Review ": _review, "": fallback}, default="Errors, latency and capacity are fine."
@@ -195,6 +241,19 @@ def script(ids: Ids, seconds: float = 0) -> Callable[[ModelRequest], Turn]:
         return replace(outcome, delay=outcome.delay or seconds) if isinstance(outcome, Reply) else outcome
 
     return reply
+
+
+def _material(request: ModelRequest) -> Call | None:
+    if not (given := re.search(r"<background>\n(.*)\n</background>", request.first_text, re.S)):
+        return None
+    files = re.findall(r"^Files, to open with read_file: .*", request.first_text[given.end() :], re.M)
+    return call("complete", result=_showing(ON_MATERIAL, [given[1], *files]))
+
+
+def _showing(lead: str, given: Sequence[str]) -> str:
+    """In a code block, so that it reads exactly as the agent has it."""
+    text = "\n\n".join(given)
+    return f"{lead}\n\n{textwrap.indent(text, '    ')}"
 
 
 def _review(request: ModelRequest) -> Turn:
@@ -218,7 +277,8 @@ def _filling(text: str) -> Callable[[ModelRequest], str]:
 def _steer(request: ModelRequest) -> Turn:
     """A root's later turns: answer notes, redo what was sent back, and stop at a refusal."""
     latest = request.last_text
-    said = (call("say", text=ON_NOTE),) if "<note " in latest else ()
+    notes = re.findall(r"<note [^>]*>(.*?)</note>", latest, re.S)
+    said = (call("say", text=_showing(ON_NOTE, notes)),) if notes else ()
     if "Call retry on the work that was shown" in latest:
         return (
             *said,

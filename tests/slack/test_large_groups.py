@@ -21,7 +21,7 @@ def called(office, card):
 async def test_a_question_to_a_group_of_300_notifies_each_once(office, slack, crowd, questions):
     to = {"assignees": [slack.add_group("everybody", crowd).id], "quorum": "all"}
     card = await office.run((*(ask(each, "Yes", "No", **to) for each in questions), wait_for()))
-    question = await office.reply(card, "Lunch?", "Yes")
+    question = await office.reply(card, questions[-1], "Yes")
     await slack.click(crowd[0], question, "Yes")
     await settle(office)
     assert called(office, card) == [person.name for person in crowd]

@@ -1,5 +1,7 @@
 """What a person can do on the page. Each act goes through the fake Slack, as a real click would."""
 
+import csv
+import io
 import re
 from typing import Annotated, Any, Literal
 
@@ -9,6 +11,8 @@ from cordbot.sandbox.slack import Ack, Channel, Control, FakeSlack, File, Messag
 from cordbot.sandbox.slack.content import unescape
 
 YEAR = 366 * 24 * 3600
+# The size of Slack's table block.
+MAX_ROWS, MAX_COLUMNS, MAX_TABLE_TEXT = 100, 20, 10_000
 
 
 class Upload(BaseModel):
@@ -22,6 +26,20 @@ class Send(BaseModel):
     text: str
     thread: str | None = None
     files: list[Upload] = []
+    table: str = ""  # Tab-separated, as a spreadsheet puts it on the clipboard.
+
+
+class Forward(BaseModel):
+    act: Literal["forward"]
+    ts: str
+    channel: str
+    text: str
+
+
+class Edit(BaseModel):
+    act: Literal["edit"]
+    ts: str
+    text: str
 
 
 class Button(BaseModel):
@@ -68,7 +86,7 @@ class Read(BaseModel):
     seen: list[str]
 
 
-Act = Send | Use | OnMessage | OnModal | OpenHome | Advance | Read
+Act = Send | Forward | Edit | Use | OnMessage | OnModal | OpenHome | Advance | Read
 ACTS: TypeAdapter[Act] = TypeAdapter(Annotated[Act, Field(discriminator="act")])
 
 
@@ -76,6 +94,14 @@ async def perform(slack: FakeSlack, user: User, act: Act, read: set[str]) -> Ack
     match act:
         case Send():
             return await _send(slack, user, act)
+        case Forward():
+            original, channel = _message(slack, user, act.ts), _channel(slack, user, act.channel)
+            await slack.forward(user, original, channel, _typed(act.text))
+        case Edit():
+            message = _message(slack, user, act.ts)
+            if not (act.text.strip() or message.files or message.attachments):
+                raise NotPossible("Type a message first.")
+            await slack.edit(user, message, _typed(act.text))
         case Use():
             return await _use(slack, user, act)
         case OnMessage(act="shortcut"):
@@ -98,23 +124,37 @@ async def perform(slack: FakeSlack, user: User, act: Act, read: set[str]) -> Ack
 
 
 async def _send(slack: FakeSlack, user: User, act: Send) -> Ack:
-    channel = slack.channels.get(act.channel)
-    if not (channel and slack.can_see(user, channel)):
-        raise NotPossible("That channel is not there any more.")
-    text = re.sub(r"(?<!\w)@Cord\b", "@cord", act.text.strip())
+    channel, text = _channel(slack, user, act.channel), _typed(act.text)
     if not (command := re.fullmatch(r"(/[\w-]+)(?:\s+(.*))?", text, re.S)):
-        if not (text or act.files):
+        if not (text or act.files or act.table):
             raise NotPossible("Type a message first.")
-        await slack.say(user, channel, text, act.thread, _files(slack, user, act.files))
+        await slack.say(
+            user, channel, text, act.thread, _files(slack, user, act.files), table=_rows(act.table)
+        )
         return Ack()
     name, rest = command.groups("")
     if name == "/invite":
         return _invite(slack, user, channel, rest)
     if name != "/cord":
         raise NotPossible(f"{name} is not a command here. There are /cord and /invite.")
-    if act.thread or act.files:
-        raise NotPossible("Slack has no /cord in threads or with files. Mention @Cord instead.")
+    if act.thread or act.files or act.table:
+        raise NotPossible("Slack has no /cord in threads or with files or tables. Mention @Cord instead.")
     return await slack.command(user, channel, rest)
+
+
+def _typed(text: str) -> str:
+    return re.sub(r"(?<!\w)@Cord\b", "@cord", text.strip())
+
+
+def _rows(table: str) -> list[list[str]]:
+    if len(table) <= MAX_TABLE_TEXT:
+        rows = [row for row in csv.reader(io.StringIO(table, newline=""), "excel-tab") if row]
+        if len(rows) <= MAX_ROWS and all(len(row) <= MAX_COLUMNS for row in rows):
+            return rows
+    raise NotPossible(
+        f"A table holds {MAX_ROWS} rows, {MAX_COLUMNS} columns and {MAX_TABLE_TEXT:,} characters. "
+        "Attach a larger one as a file."
+    )
 
 
 def _invite(slack: FakeSlack, user: User, channel: Channel, handle: str) -> Ack:
@@ -151,6 +191,13 @@ def _labels(control: Control, value: str | list[str] | None) -> Any:
 
 def _files(slack: FakeSlack, user: User, uploads: list[Upload]) -> list[File]:
     return [slack.add_file(user, upload.name, upload.data) for upload in uploads]
+
+
+def _channel(slack: FakeSlack, user: User, channel_id: str) -> Channel:
+    channel = slack.channels.get(channel_id)
+    if not (channel and slack.can_see(user, channel)):
+        raise NotPossible("That channel is not there any more.")
+    return channel
 
 
 def _message(slack: FakeSlack, user: User, ts: str | None) -> Message:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cordbot.sandbox.slack import Channel, FakeSlack, Message, User, View, entries
-from cordbot.sandbox.slack.content import Json
+from cordbot.sandbox.slack.content import Json, shown
 from cordbot.sandbox.slack.model import Surface
 
 from . import markup
@@ -59,7 +59,7 @@ class Screens:
         tombstones = [
             message for message in channel.history.values() if message.deleted and message.ts in roots
         ]
-        shown = sorted([*kept, *tombstones, *self.slack.ephemerals(user, channel)], key=lambda each: each.ts)
+        listed = sorted([*kept, *tombstones, *self.slack.ephemerals(user, channel)], key=lambda each: each.ts)
         unread = self._unread(user, channel)
         return {
             "id": channel.id,
@@ -67,7 +67,7 @@ class Screens:
             "direct": bool(channel.direct),
             "private": channel.private,
             "members": len(channel.members - {self.slack.bot.id}),
-            "messages": [self._message(user, each) | {"unread": each.ts in unread} for each in shown],
+            "messages": [self._message(user, each) | {"unread": each.ts in unread} for each in listed],
         }
 
     def _message(self, user: User, message: Message) -> Json:
@@ -80,6 +80,7 @@ class Screens:
             "broadcast": message.broadcast,
             "ephemeral": bool(message.only_for),
             "text": [] if message.blocks else markup.mrkdwn(message.text),
+            "typed": shown(message.text, self.slack.name_of) if message.user == user.id else None,
             "app": is_app,
             "edited": bool(message.edits) and not is_app,
             "files": [

@@ -40,6 +40,7 @@ class Page:
         slack.app.add_routes(
             [
                 web.get("/", self._asset),
+                web.get(r"/archives/{channel:\w+}{message:(/p\d+)?}", self._permalink),
                 web.get("/static/{name}", self._asset),
                 web.get("/page/{person}/screen", self._screen),
                 web.post("/page/{person}/act", self._act),
@@ -51,7 +52,9 @@ class Page:
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """Covers the fake's own API too, whose tokens are no secret."""
         host, own = request.headers.get("Host", ""), f"http://{request.host}"
-        is_linked_to = request.path == "/" and request.method == "GET"
+        is_linked_to = request.method == "GET" and (
+            request.path == "/" or request.path.startswith("/archives/")
+        )
         if (
             (host if ":" in host else f"{host}:80")
             not in (f"127.0.0.1:{self.slack.port}", f"localhost:{self.slack.port}")
@@ -67,6 +70,12 @@ class Page:
         if not (path := self._static.get(request.match_info.get("name", "index.html"))):
             raise web.HTTPNotFound
         return web.Response(body=path.read_bytes(), content_type=CONTENT_TYPES[path.suffix], charset="utf-8")
+
+    async def _permalink(self, request: web.Request) -> web.Response:
+        """For a link that is opened in a tab of its own. The page follows the others by itself."""
+        channel, digits = request.match_info["channel"], request.match_info["message"].removeprefix("/p")
+        thread = digits and f"&thread={digits[:-6]}.{digits[-6:]}"
+        raise web.HTTPFound(f"/#channel={channel}{thread}")
 
     async def _screen(self, request: web.Request) -> web.Response:
         """Answers once the workspace differs from version `since`."""

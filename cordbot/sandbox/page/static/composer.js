@@ -9,7 +9,7 @@ const HALF_TYPED_NAME = /(?<=^|\s)@[\w-]*$/;
 
 export function composer(channel, thread) {
   const key = `${store.screen.me.id} ${channel.id} ${thread ?? ""}`;
-  if (!drafts.has(key)) drafts.set(key, { text: "", files: [], active: 0 });
+  if (!drafts.has(key)) drafts.set(key, { text: "", files: [], table: "", active: 0 });
   const draft = drafts.get(key);
   const change = (changes) => {
     Object.assign(draft, changes);
@@ -17,16 +17,23 @@ export function composer(channel, thread) {
   };
   const names = suggestions(draft);
   const complete = (name) => change({ text: draft.text.replace(HALF_TYPED_NAME, `${name} `) });
-  const isEmpty = !draft.text.trim() && !draft.files.length;
+  const isEmpty = !draft.text.trim() && !draft.files.length && !draft.table;
 
   async function send(event) {
     event.preventDefault();
     if (isEmpty) return;
-    const { text, files } = draft;
+    const { text, files, table } = draft;
     event.target.closest(".pane").querySelector(".scroller").scrolledUp = false;
-    change({ text: "", files: [] });
-    if (await act({ act: "send", channel: channel.id, thread, text, files })) return;
-    change({ text: text + draft.text, files: [...files, ...draft.files] });
+    change({ text: "", files: [], table: "" });
+    if (await act({ act: "send", channel: channel.id, thread, text, files, table })) return;
+    change({ text: text + draft.text, files: [...files, ...draft.files], table: draft.table || table });
+  }
+
+  // A message holds one table, so a second is pasted as text.
+  function onpaste(event) {
+    if (draft.table || !holdsTable(event.clipboardData)) return;
+    event.preventDefault();
+    change({ table: event.clipboardData.getData("text/plain") });
   }
 
   function onkeydown(event) {
@@ -67,17 +74,29 @@ export function composer(channel, thread) {
       "aria-activedescendant": names.length > 0 && optionId(draft.active),
       oninput: ({ target }) => change({ text: target.value, active: 0, dismissed: false }),
       onkeydown,
+      onpaste,
     }),
+    draft.table && h("pre.pasted", { "aria-label": "Pasted table" }, draft.table),
     h(
       "div.row",
       {},
       h("label.attach", { title: "Attach files" }, "+",
         h("input.unseen", { type: "file", multiple: true, "aria-label": "Attach files", onchange: attach })),
       draft.files.map((file) => chip(file.name, () => change({ files: draft.files.filter((each) => each !== file) }))),
-      h("small", {}, !draft.files.length && (thread ? "@Cord sends a note or a follow-up" : "/cord <goal>, or mention @Cord")),
+      draft.table && chip("Table", () => change({ table: "" })),
+      h("small", {}, !draft.files.length && !draft.table &&
+        (thread ? "@Cord sends a note or a follow-up" : "/cord <goal>, or mention @Cord")),
       h("button.button.primary", { key: "send", disabled: isEmpty }, "Send"),
     ),
   );
+}
+
+// Cells from a spreadsheet or a web page, or lines that tabs divide evenly and do not merely indent.
+function holdsTable(clipboard) {
+  const lines = clipboard.getData("text/plain").split(/\r?\n/).filter(Boolean);
+  if (!lines.some((line) => /\S\t/.test(line))) return false;
+  const widths = new Set(lines.map((line) => line.split("\t").length));
+  return clipboard.getData("text/html").includes("<table") || (lines.length > 1 && widths.size === 1);
 }
 
 function suggestions({ text, dismissed }) {

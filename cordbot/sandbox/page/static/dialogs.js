@@ -2,7 +2,7 @@
 
 import { blocks } from "./blocks.js";
 import { h } from "./dom.js";
-import { act, set, store } from "./store.js";
+import { act, go, set, store } from "./store.js";
 import { text, words } from "./text.js";
 
 function dialog({ key, title, back, cancel, submit }, body, buttons) {
@@ -53,6 +53,34 @@ export function confirmation() {
   return dialog({ key: "confirm", title: confirm.title, cancel, submit }, h("div.scroller.words", {}, text(confirm.text)), [
     h("button.button", { type: "button", onclick: cancel }, text(confirm.deny)),
     h("button.button", { class: confirm.style ?? "primary" }, text(confirm.confirm)),
+  ]);
+}
+
+// Edits a message, or forwards it with some words above.
+export function rewording() {
+  const draft = store.rewording;
+  if (!draft) return null;
+  const { ts, channel: from } = draft.message;
+  const isForward = draft.act === "forward";
+  const cancel = () => set({ rewording: null });
+  async function submit() {
+    const channel = draft.channel ?? from;
+    cancel();
+    if (!(await act({ act: draft.act, ts, channel, text: draft.text }))) set({ rewording: draft });
+    else if (isForward) go({ channel, thread: null });
+  }
+  const option = ({ id, name, direct }) => h("option", { value: id, selected: id === from }, direct ? name : `#${name}`);
+  const entry = (label, field) => h("label.block.input-block", {}, h("span.label", {}, label), field);
+  const keep = (name) => ({ target }) => void (draft[name] = target.value);
+  const body = [
+    isForward && entry("To", h("select", { onchange: keep("channel") }, store.screen.channels.map(option))),
+    entry("Message", h("textarea.field", { initial: draft.text, autofocus: true, oninput: keep("text") })),
+    store.toast?.error && h("p.error", { role: "alert" }, store.toast.text),
+  ];
+  const title = { nodes: [isForward ? "Forward message" : "Edit message"] };
+  return dialog({ key: "rewording", title, cancel, submit }, h("div.scroller", {}, body), [
+    h("button.button", { type: "button", onclick: cancel }, "Cancel"),
+    h("button.button.primary", {}, isForward ? "Forward" : "Save"),
   ]);
 }
 

@@ -2,7 +2,7 @@
 
 import { blocks } from "./blocks.js";
 import { composer } from "./composer.js";
-import { confirmation, modal, toast } from "./dialogs.js";
+import { confirmation, modal, rewording, toast } from "./dialogs.js";
 import { followsEnd, h, patch } from "./dom.js";
 import { avatar, badge, messageList, repliesTo } from "./messages.js";
 import { act, arrive, go, place, set, store } from "./store.js";
@@ -60,13 +60,18 @@ const sign = (character) => h("span.sign", { "aria-hidden": "true" }, character)
 
 const isCords = (message) => message.user === store.screen.bot && !message.ephemeral;
 
-async function run({ goal, hint, inThread }, channel) {
+async function run({ goal, hint, way, table, about }, current) {
+  const source = store.screen.channels.find((each) => each.name === about);
+  if (about && !source) return set({ toast: { text: `This person cannot see #${about}.` }, menu: false });
+  const channel = way === "thread" && source ? source : current;
+  const original = source?.messages[0].ts;
   const latest = channel.messages.findLast(isCords);
-  const thread = inThread ? (openThread(channel)?.ts ?? latest?.thread ?? latest?.ts) : null;
-  if (inThread && !thread) return set({ toast: { text: `${hint} Start a run first.` }, menu: false });
-  go({ home: null, thread });
-  store.opensAfter = !inThread && hasRoomForThread.matches && (channel.messages.at(-1)?.ts ?? "0");
-  if (await act({ act: "send", channel: channel.id, thread, text: inThread ? goal : `/cord ${goal}` })) {
+  const thread = way === "thread" ? (original ?? openThread(channel)?.ts ?? latest?.thread ?? latest?.ts) : null;
+  if (way === "thread" && !thread) return set({ toast: { text: `${hint} Start a run first.` }, menu: false });
+  go({ home: null, thread, ...(channel !== current && { channel: channel.name }) });
+  store.opensAfter = !thread && hasRoomForThread.matches && (channel.messages.at(-1)?.ts ?? "0");
+  const request = way === "forward" ? { act: "forward", ts: original } : { act: "send", thread, table };
+  if (await act({ ...request, channel: channel.id, text: way === "command" ? `/cord ${goal}` : goal })) {
     set({ toast: { text: hint } });
   }
 }
@@ -88,7 +93,7 @@ function welcome(channel) {
     h("p", {}, "Type ", h("code", {}, "/cord"), " and what you want done, or pick an example. This is the real bot in a ",
       "local stand-in for Slack: when it asks someone, become that person at the top and answer."),
     h("p.quiet", {}, notice),
-    h("div.examples", {}, examples.filter((each) => !each.inThread).slice(0, 6).map(card)),
+    h("div.examples", {}, examples.filter((each) => each.way === "command").slice(0, 6).map(card)),
   );
 }
 
@@ -131,7 +136,11 @@ function threadPane(channel, root) {
   );
 }
 
-const openThread = (channel) => channel.messages.find((message) => message.ts === place().thread);
+// The address may name a reply, as a permalink does.
+function openThread({ messages }) {
+  const named = messages.find((message) => message.ts === place().thread);
+  return named?.thread ? messages.find((message) => message.ts === named.thread) : named;
+}
 
 function markRead(messages) {
   const mark = (message) => `${store.screen.me.id} ${message.ts}`;
@@ -142,9 +151,10 @@ function markRead(messages) {
 
 let lastPlace = null;
 
-// Whoever arrives in a thread is shown what they were mentioned in, however much has followed it.
+// Whoever arrives in a thread is shown the reply that was linked to or that mentions them, however much has followed it.
 function revealMention() {
-  const mentioned = lastPlace !== location.hash && app.querySelector(".thread [data-unread]");
+  const mentioned = lastPlace !== location.hash &&
+    (app.querySelector(".thread [data-linked]") ?? app.querySelector(".thread [data-unread]"));
   lastPlace = location.hash;
   if (!mentioned) return;
   mentioned.scrollIntoView();
@@ -155,9 +165,10 @@ store.draw = () => {
   const { as, home, channel: name } = place();
   if (store.screen?.me.name !== as) return;
   const { channels } = store.screen;
-  const channel = channels.find((each) => (each.direct ? "dm" : each.name) === name) ?? channels[0];
+  const channel = channels.find((each) => [each.id, each.direct ? "dm" : each.name].includes(name)) ?? channels[0];
   const messages = home ? [] : channel.messages.filter((message) => !message.thread || message.broadcast);
-  const card = store.opensAfter && messages.find((message) => isCords(message) && message.ts > store.opensAfter);
+  const hasRun = (message) => [message, ...repliesTo(message, channel)].some(isCords);
+  const card = store.opensAfter && messages.find((message) => message.ts > store.opensAfter && hasRun(message));
   if (card) return go({ thread: card.ts });
   const root = !home && openThread(channel);
   patch(app, [
@@ -166,6 +177,7 @@ store.draw = () => {
       root && threadPane(channel, root)),
     modal(),
     confirmation(),
+    rewording(),
   ]);
   revealMention();
   markRead([...messages, ...(root ? repliesTo(root, channel) : [])]);

@@ -2,7 +2,7 @@
 
 import { blocks } from "./blocks.js";
 import { h } from "./dom.js";
-import { act, go, set, store, url } from "./store.js";
+import { act, go, place, set, store, url } from "./store.js";
 import { clockTime, dayOf, format, link, nearDay, rich } from "./text.js";
 
 const SAME_BREATH = 300;
@@ -61,6 +61,7 @@ function article(message, replies, follows, inThread) {
       key: message.ts,
       class: message.ephemeral ? "ephemeral" : follows && "follows",
       "data-unread": message.unread,
+      "data-linked": Boolean(message.thread) && message.ts === place().thread,
       tabindex: -1,
       after: message.ephemeral ? revealOnce : null,
     },
@@ -131,6 +132,9 @@ function tools(message, inThread) {
     { key: "tools", role: "group", "aria-label": "Message actions" },
     !inThread && h("button", { onclick: () => go({ thread: message.thread ?? message.ts }) }, "Reply in thread"),
     h("button", { onclick: () => act({ act: "shortcut", ts: message.ts }) }, "Run with Cord"),
+    h("button", { onclick: () => set({ rewording: { act: "forward", message, text: "" } }) }, "Forward"),
+    me.id === message.user &&
+      h("button", { onclick: () => set({ rewording: { act: "edit", message, text: message.typed } }) }, "Edit"),
     (me.admin || me.id === message.user) && h("button", { onclick: () => set({ confirm }) }, "Delete message"),
   );
 }

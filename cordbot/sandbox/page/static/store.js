@@ -4,6 +4,7 @@ export const store = {
   screen: null,
   toast: null,
   confirm: null,
+  rewording: null, // The message that is being edited or forwarded.
   menu: false,
   offline: false,
   opensAfter: null, // After an example starts: the thread of Cord's next message opens by itself.

@@ -1,7 +1,7 @@
 // Formatted text, mentions and dates, from the trees that the server made.
 
 import { h } from "./dom.js";
-import { store } from "./store.js";
+import { go, set, store } from "./store.js";
 
 const TAGS = new Set(
   "p br hr strong em s code pre blockquote ul ol li h1 h2 h3 h4 h5 h6 thead tbody tr th td".split(" "),
@@ -29,7 +29,19 @@ export const table = (rows) => h("div.table", { tabindex: 0 }, h("table", {}, ro
 export const isWebAddress = (href) => /^(https?:|mailto:)/i.test(href);
 
 export function link(href, label) {
-  return isWebAddress(href) ? h("a", { href, title: href, target: "_blank", rel: "noreferrer" }, label) : label;
+  if (!isWebAddress(href)) return label;
+  return h("a", { href, title: href, target: "_blank", rel: "noreferrer", onclick: followPermalink }, label);
+}
+
+// A link to one of this workspace's messages opens in place, for the same person.
+function followPermalink(event) {
+  const { hostname, port, pathname } = event.currentTarget;
+  const [, channel, seconds, micros] = pathname.match(/^\/archives\/(\w+)(?:\/p(\d+)(\d{6}))?$/) ?? [];
+  if (!channel || !(port === location.port || hostname === "sandbox.slack.com")) return;
+  event.preventDefault();
+  if (store.screen.channels.some((each) => each.id === channel)) {
+    go({ channel, thread: seconds && `${seconds}.${micros}`, home: null });
+  } else set({ toast: { text: "That is in a conversation you cannot see.", error: true } });
 }
 
 export function mention(id) {
