@@ -93,7 +93,8 @@ def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
         if listener := clicks.get(body["actions"][0]["action_id"].partition(":")[0]):
             click = Click(bot, body, await who(bot, body["user"]))
             try:
-                await listener(click)
+                if not await app_home.is_double(click):
+                    await listener(click)
             except StoreError:
                 click.open(message_window(_CANNOT_SAVE))
             except UserError as refusal:
