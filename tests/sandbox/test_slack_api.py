@@ -214,7 +214,7 @@ async def test_a_thread_is_read_in_pages(slack, api, post, eng):
 
 async def test_a_file_goes_up_and_comes_down_only_with_the_token(slack, api, eng):
     upload = await api.files_upload_v2(channel=eng.id, filename="a/b é.csv", content=b"1,2")
-    assert slack.messages(eng)[0].files[0].content == b"1,2"
+    assert (await slack.until(lambda: slack.messages(eng)))[0].files[0].content == b"1,2"
     url = (await api.files_info(file=upload["file"]["id"]))["file"]["url_private"]
     async with aiohttp.request("GET", url, headers={"Authorization": f"Bearer {slack.bot_token}"}) as reply:
         assert await reply.read() == b"1,2"

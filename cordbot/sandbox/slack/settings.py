@@ -22,6 +22,7 @@ class Settings:
     rate_limits: bool = True
     paid_plan: bool = True  # User groups need one.
     uploads_allowed: bool = True
+    share_delay: float = 0.05  # From an upload's completion until its message appears.
     home_enabled: bool = True
     bots_read_threads: bool = True
     distributed_app: bool = False  # Outside the Marketplace: history is one page of 15 a minute.

@@ -3,15 +3,17 @@
 import asyncio
 import contextlib
 import hashlib
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import structlog
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
+from cordbot.chat.lanes import backoff
 from cordbot.engine.engine import Command
 from cordbot.slack import access, notices
-from cordbot.slack.api import Api, Json, Rejected, Throttled
+from cordbot.slack.api import Api, Json, Rejected, Throttled, Unavailable
 from cordbot.slack.bot import Bot
 from cordbot.slack.delivery import rerouting
 from cordbot.slack.delivery.kinds import KINDS
@@ -19,6 +21,7 @@ from cordbot.slack.delivery.parcels import Upload, Whisper, as_rows
 from cordbot.slack.pacing import Limit, limits_of
 from cordbot.slack.people import is_user_id
 from cordbot.slack.views.blocks import Message, section
+from cordbot.slack.views.rich_text import without_tables
 from cordbot.store import outbox
 from cordbot.store.database import Transaction
 from cordbot.store.files import File
@@ -28,6 +31,9 @@ from cordbot.tree.model import Place, Run
 EVENT_TYPE = "cord_message"
 CLOCK_SKEW = 300
 UPLOAD_SECONDS = 300
+# How long what follows a file waits for Slack to share it, and the longest pause between two looks.
+SHARE_SECONDS = 60
+MAX_SHARE_PAUSE = 4
 # Slack's ways of saying that an edit will never work, though a new message might.
 _UNEDITABLE = {"message_not_found", "edit_window_closed", "cant_update_message"}
 log = structlog.get_logger()
@@ -122,6 +128,8 @@ class _Sending:
             if not refusal.code.startswith(("invalid_blocks", "msg_")):
                 raise
             log.error("Slack refused a layout", run=self.row.run_id, kind=self.row.kind, error=refusal.code)
+            if any(block["type"] == "table" for block in message.blocks):
+                return await self._even_if_plainly(replace(message, blocks=without_tables(message.blocks)))
             controls = [block for block in message.blocks if block["type"] == "actions"]
             note = "_Slack refused the full layout. *Details*, on the run's card, has all of it._"
             await deliver(Message(message.text, [section(message.text), section(note), *controls]))
@@ -184,7 +192,24 @@ class _Sending:
                 raise
             await self.settle(as_rows(self.row, await asyncio.to_thread(upload.instead)))
         else:
-            await self._landed(slot["file_id"])  # Slack does not say which message carries it.
+            await self._until_shared(slot["file_id"], self.bot.clock.now())
+            await self._landed(slot["file_id"])
+
+    async def _until_shared(self, file_id: str, since: float) -> None:
+        """Slack shares a file some time after it has accepted it, and the final must not get there first."""
+        clock = self.bot.clock
+        for looks in itertools.count():
+            try:
+                if (await self.bot.api.call("files.info", file=file_id))["file"].get("shares"):
+                    return
+            except Rejected:
+                return  # It is gone, or was never completed.
+            except Unavailable:
+                pass
+            if clock.now() >= since + SHARE_SECONDS:
+                log.warning("Slack has not shared a file", run=self.row.run_id, file=file_id)
+                return
+            await clock.sleep(min(backoff(looks), MAX_SHARE_PAUSE))
 
     async def _whisper(self, whisper: Whisper) -> None:
         """Where they acted if that can be done, or else by DM."""
@@ -195,6 +220,8 @@ class _Sending:
         return await self._post(whisper.message)
 
     async def _look_for(self, attempt: str) -> str | None:
+        if attempt.startswith("F"):  # A file's id. Any other attempt is in lower case.
+            await self._until_shared(attempt, self.row.attempted_at or 0)
         place = await self._place()
         oldest = f"{(self.row.attempted_at or 0) - CLOCK_SKEW:.6f}"
         method, thread = ("replies", {"ts": place.thread}) if place.thread else ("history", {})

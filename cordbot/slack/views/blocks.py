@@ -117,11 +117,10 @@ def actions(*controls: Block, block_id: object = None) -> Block:
 
 
 def button_rows(choices: Sequence[Block], others: Sequence[Block]) -> list[Block]:
-    """The `others` stay together: beside the choices if one row holds all, or else below them."""
-    if len(choices) + len(others) <= BUTTONS_PER_ROW:
-        return [actions(*choices, *others)]
+    """The `others` stay together: after the last choice if its row has room, or else below it."""
     rows = [choices[at : at + BUTTONS_PER_ROW] for at in range(0, len(choices), BUTTONS_PER_ROW)]
-    return [actions(*row) for row in (*rows, others) if row]
+    last = rows.pop() if rows and len(rows[-1]) + len(others) <= BUTTONS_PER_ROW else []
+    return [actions(*row) for row in (*rows, [*last, *others]) if row]
 
 
 def option(label: str, value: object) -> Block:

@@ -121,7 +121,7 @@ def answer_offer(tree: Tree, asked: Sequence[Node], reply_key: str, private: boo
     text = "Was that your answer? A reply counts only if you say so."
     rows = [
         section(
-            "The question above" if private else line(node.goal, 200),
+            "The question above" if private else line(words.title(node, 200), 200),
             button("Use as my answer", "use", Ref.to(tree, node, reply_key), "primary"),
         )
         for node in asked[:5]

@@ -23,6 +23,8 @@ MAX_URL = 3_000
 MAX_TABLE_TEXT = 10_000
 # The monospaced characters that a window on a phone holds without wrapping.
 MAX_ALIGNED_WIDTH = 42
+# Slack cuts off what a column cannot hold unless it wraps. Dates and amounts read better unbroken.
+MAX_UNWRAPPED = 12
 # What a paragraph, a cell or a span costs beside its text, so that a size also bounds the JSON.
 OVERHEAD = 3
 
@@ -70,7 +72,11 @@ def tables(rows: Sequence[Sequence[Sequence[Span]]], alignments: Sequence[str]) 
     head, *body = rows
     headings = [_cell([styled(span, "bold") for span in spans]) for spans in head]
     cells = [[_cell(spans) for spans in row] for row in body]
-    settings = [{"align": alignment, "is_wrapped": True} for alignment in alignments]
+    widths = (max(len(words_of(cell)) for cell in column) for column in zip(*rows, strict=True))
+    settings = [
+        {"align": alignment, "is_wrapped": width > MAX_UNWRAPPED}
+        for alignment, width in zip(alignments, widths, strict=True)
+    ]
     whole = {"type": "table", "column_settings": settings, "rows": [headings, *cells]}
     if len(head) > MAX_COLUMNS:
         return [*_flattened(whole)]

@@ -20,6 +20,8 @@ URL = re.compile(
     r"|\([^\s<>()`]*\)|\[[^\s<>\[\]`]*\])+(?<![.,;:!?*~'|])",
     re.IGNORECASE,
 )
+# Slack finds the addresses in a notification by its own rules, so there nothing like one may remain.
+_ANY_ADDRESS = re.compile(r"https?://\S*", re.IGNORECASE)
 
 
 def is_linked(url: str, links: Links) -> bool:
@@ -32,6 +34,10 @@ def only_those_in(*texts: str) -> frozenset[str]:
 
 def escape(text: str, links: Links | Literal["hidden"] = NO_LINKS) -> str:
     """Plain text as mrkdwn."""
+    if "://" not in text:
+        return _entities(text)
+    if links == "hidden":
+        return _entities(_ANY_ADDRESS.sub(PLACEHOLDER, text))
     pieces, end = [], 0
     for found in URL.finditer(text):
         pieces += [_entities(text[end : found.start()]), _address(found[0], links)]
@@ -39,9 +45,7 @@ def escape(text: str, links: Links | Literal["hidden"] = NO_LINKS) -> str:
     return "".join([*pieces, _entities(text[end:])])
 
 
-def _address(url: str, links: Links | Literal["hidden"]) -> str:
-    if links == "hidden":
-        return PLACEHOLDER
+def _address(url: str, links: Links) -> str:
     return f"<{_target(url)}>" if is_linked(url, links) and len(url) <= MAX_LINK else f"`{_entities(url)}`"
 
 
@@ -68,7 +72,7 @@ def line(text: str, most: int, links: Links | Literal["hidden"] = NO_LINKS) -> s
 def _shortened(text: str, most: int) -> str:
     """Half an address leads somewhere else, so one that the cut would fall in is left out."""
     short = one_line(text, most)
-    if short.endswith("…") and "://" in short:
+    if short.endswith("…") and "://" in text[: 4 * most]:
         for found in URL.finditer(" ".join(text[: 4 * most].split())):
             if found.start() < len(short) - 1 < found.end():
                 return f"{short[: found.start()]}{PLACEHOLDER}…"

@@ -5,8 +5,8 @@ from aiohttp import web
 from ..content import Json
 from ..errors import Invalid, SlackError
 from ..installation import Installation
-from ..model import CANVAS, File
-from ..shapes import file_json
+from ..model import CANVAS, Channel, File
+from ..shapes import file_json, present
 from .base import Args, find_channel, method, require_member, require_writable
 from .chat import publish
 
@@ -39,17 +39,35 @@ def complete_upload(slack: Installation, args: Args) -> Json:
         comment = Args(text=args.get("initial_comment"), thread_ts=args.get("thread_ts"))
         if not comment["text"]:
             comment["blocks"] = args.get("blocks")
-        publish(slack, channel, comment, files=files)
+        slack.delivery.in_background(_share_later(slack, channel, comment, files))
     for file, entry in zip(files, listed, strict=True):
         file.upload, file.title = "complete", entry.get("title") or ""
     return {"files": [file_json(slack, file) for file in files]}
+
+
+async def _share_later(slack: Installation, channel: Channel, comment: Args, files: list[File]) -> None:
+    """Slack answers first, and shares the files once it has scanned them."""
+    await slack.clock.sleep(slack.settings.share_delay)
+    publish(slack, channel, comment, files=files)
+
+
+def _shares(slack: Installation, file: File) -> Json:
+    """The messages that carry it, by kind of channel and then by channel."""
+    shares: Json = {}
+    for channel in (slack.channels[each] for each in sorted(file.channels)):
+        carriers = [message for message in slack.messages(channel, replies=True) if file in message.files]
+        if carriers and (not channel.private or slack.bot.id in channel.members):
+            shares.setdefault("private" if channel.private else "public", {})[channel.id] = [
+                present(ts=message.ts, thread_ts=message.thread_ts) for message in carriers
+            ]
+    return shares
 
 
 @method("files.info", 100, "files:read", takes_json=False)
 def info(slack: Installation, args: Args) -> Json:
     if not (file := _readable(slack, args.text("file"))):
         raise SlackError("file_not_found")
-    return {"file": file_json(slack, file, whole=True)}
+    return {"file": file_json(slack, file, whole=True) | {"shares": _shares(slack, file)}}
 
 
 def receive(slack: Installation, file_id: str, data: bytes) -> web.Response:
