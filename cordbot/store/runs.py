@@ -9,6 +9,9 @@ from cordbot.store.database import Transaction
 from cordbot.store.tables import nodes, runs
 from cordbot.tree.model import Job, Place
 
+# Quotes in people's text are escaped in the stored JSON, so only the field itself matches.
+COST_IS_ESTIMATE = runs.c.state.contains('"cost_is_estimate":true', autoescape=True)
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -22,13 +25,16 @@ class Summary:
     thread: str | None
     spent: float
     created_at: float
+    cost_is_estimate: bool = False
 
 
 def newest(
     connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[Summary]:
-    columns = (runs.c[field.name] for field in fields(Summary))
-    query = select(*columns).where(*conditions).order_by(runs.c.created_at.desc()).limit(limit)
+    columns = (runs.c[field.name] for field in fields(Summary) if field.name != "cost_is_estimate")
+    query = (
+        select(*columns, COST_IS_ESTIMATE).where(*conditions).order_by(runs.c.created_at.desc()).limit(limit)
+    )
     return [Summary(*row) for row in connection.execute(query)]
 
 

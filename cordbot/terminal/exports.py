@@ -11,7 +11,7 @@ from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.questions import spoken, visible_answers
 from cordbot.tree.record import record_of
 from cordbot.tree.results import as_text
-from cordbot.tree.text import duration, one_line
+from cordbot.tree.text import dollars, duration, one_line
 from cordbot.tree.tree import Tree
 
 _FILLS = {
@@ -32,6 +32,7 @@ def as_json(tree: Tree, _: Sequence[Event]) -> str:
         "status": tree.root.state,
         "result": tree.root.result,
         "cost": round(tree.run.spent, 6),
+        "costIsEstimate": tree.run.cost_is_estimate,
         "budget": tree.run.budget,
         "nodes": {node.ref: _node_state(node) for node in nodes if node.decision is None},
         "decisions": [_node_state(node) for node in nodes if node.decision],
@@ -45,7 +46,8 @@ def as_markdown(tree: Tree, events: Sequence[Event]) -> str:
     lines = [
         f"# {_plain(one_line(tree.root.goal, 120))}",
         f"Asked by {_plain(run.requester.name)} on {_when(run.created_at)}. Status: {tree.root.state}. "
-        f"Time: {duration(record.seconds)}. Cost: ${run.spent:.2f}. Run: `{run.id}`.",
+        f"Time: {duration(record.seconds)}. Cost: {dollars(run.spent, run.cost_is_estimate)}. "
+        f"Run: `{run.id}`.",
         *(["## Request", _quote(tree.root.goal)] if one_line(tree.root.goal, 120) != tree.root.goal else []),
         "## Answer",
         _quote(as_text(tree.root.result) or "There is none yet."),
@@ -103,6 +105,7 @@ def _node_state(node: Node) -> dict[str, Any]:
         "inputs": [{"node": f"#{source}", "epoch": epoch} for source, epoch in node.inputs],
         "superseded": node.superseded,
         "cost": round(node.cost, 6),
+        "costIsEstimate": node.cost_is_estimate,
         "files": node.files,
         "sources": [vars(source) for source in node.sources],
     }

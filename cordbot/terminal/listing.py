@@ -19,11 +19,16 @@ def as_json(runs: Sequence[Summary]) -> str:
                 "requester": run.requester,
                 "channel": run.channel,
                 "cost": round(run.spent, 6),
+                "costIsEstimate": run.cost_is_estimate,
                 "createdAt": datetime.fromtimestamp(run.created_at, UTC).isoformat(timespec="seconds"),
             }
             for run in runs
         ]
     )
+
+
+def _cost(amount: float, is_estimate: bool) -> str:
+    return f"{'~' if is_estimate else ''}${amount:,.2f}"
 
 
 def as_table(runs: Sequence[Summary]) -> str:
@@ -32,19 +37,17 @@ def as_table(runs: Sequence[Summary]) -> str:
     lines = [f"{'RUN':<13} {'STARTED':<17} {'STATUS':<9} {'COST':>7}  GOAL"]
     for run in runs:
         started = datetime.fromtimestamp(run.created_at, UTC).astimezone()
-        title = printable_line(run.title[:70])
-        lines.append(
-            f"{run.id:<13} {started:%Y-%m-%d %H:%M}  {run.status:<9} {f'${run.spent:.2f}':>7}  {title}"
-        )
+        title, cost = printable_line(run.title[:70]), _cost(run.spent, run.cost_is_estimate)
+        lines.append(f"{run.id:<13} {started:%Y-%m-%d %H:%M}  {run.status:<9} {cost:>7}  {title}")
     return "\n".join(lines)
 
 
 def spend_table(report: dict[str, Any]) -> str:
-    lines = [f"${report['total']:,.2f} since {report['since']} (UTC)"]
+    lines = [f"{_cost(report['total'], 'costIsEstimate' in report)} since {report['since']} (UTC)"]
     for heading, key in (("person", "people"), ("channel", "channels")):
         if report[key]:
             lines.append(f"\n{'COST':>10}  {heading.upper()}")
         for row in report[key]:
-            cost = f"${row['cost']:,.2f}"
+            cost = _cost(row["cost"], "costIsEstimate" in row)
             lines.append(f"{cost:>10}  {printable_line(row[heading] or '(terminal)')}")
     return "\n".join(lines)

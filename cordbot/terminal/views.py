@@ -12,7 +12,7 @@ from cordbot.tree.inputs import given_to
 from cordbot.tree.model import Event, Node, Person, Refused
 from cordbot.tree.record import record_of
 from cordbot.tree.results import as_text
-from cordbot.tree.text import duration, one_line
+from cordbot.tree.text import dollars, duration, one_line
 from cordbot.tree.tree import Tree
 
 _LOOKS = {
@@ -47,9 +47,8 @@ def node_line(node: Node, indent: int = 0) -> Text:
 
 def summary(tree: Tree) -> Text:
     run, elapsed = tree.run, duration((tree.root.ended_at or tree.now) - tree.run.created_at)
-    return Text(
-        f"Run {run.id}: {tree.root.state} · {elapsed} · ${run.spent:.2f} of ${run.budget:.2f}", "bold"
-    )
+    spent = dollars(run.spent, run.cost_is_estimate)
+    return Text(f"Run {run.id}: {tree.root.state} · {elapsed} · {spent} of ${run.budget:.2f}", "bold")
 
 
 def tree_view(tree: Tree, height: int | None = None) -> RenderableType:
@@ -100,7 +99,8 @@ def node_view(tree: Tree, ref: str) -> RenderableType:
     if node is None:
         raise Refused(f"Run {tree.run.id} has no node {ref!r}. Its nodes are #0 to #{tree.next_id - 1}.")
     inputs = ", ".join(f"#{source}" for source, _ in node.inputs)
-    facts = {"Goal": node.goal, "Prompt": node.prompt, "Inputs": inputs, "Cost": f"${node.cost:.4f}"}
+    cost = dollars(node.cost, node.cost_is_estimate, places=4)
+    facts = {"Goal": node.goal, "Prompt": node.prompt, "Inputs": inputs, "Cost": cost}
     lines = (Text(printable(f"{name}: {text}")) for name, text in facts.items() if text)
     return Group(node_line(node), *lines, _result_panel(node))
 

@@ -15,7 +15,7 @@ KEPT_FOR_FINAL = 0.1
 DAY = 86_400
 WRAP_UP_TURNS = 3
 # An agent under way is expected to need this many times what it has spent so far.
-COST_TO_FINISH = 2
+COST_TO_FINISH = 4
 # In characters: one agent's findings, and all the work from inside stopped nodes that the root is shown.
 MAX_FINDINGS, ROOM_FOR_SALVAGE = 8_000, 100_000
 

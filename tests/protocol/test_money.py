@@ -15,19 +15,18 @@ def plan(goal, count=20, **fields):
     return (*(spawn(goal, **fields) for _ in range(count)), wait_for())
 
 
-def researcher(request):
-    """Reads 15 pages in three calls, and reports in a fourth."""
-    rounds = sum(message["role"] == "assistant" for message in request.messages)
-    if rounds == 3:
-        return "The full report."
-    return Reply(f"Finding {rounds + 1}: it costs $40.", calls=[call("web_links")], server=READING)
+def research(tier="standard", calls=3, pages=5, words=16_000):
+    """Twenty children that each read `pages` in each of `calls`, and then report."""
+    reading = [Search("prices", PAGES), *(Fetch(page.url, "fact " * words) for page in PAGES[:pages])]
+    turns = [
+        Reply(f"Finding {number + 1}: it costs $40.", calls=[call("web_links")], server=reading)
+        for number in range(calls)
+    ]
 
-
-def research(tier="standard", count=20):
     def root(request):
-        return "The final." if "wrap up" in request.last_text else plan("Study", count, tier=tier)
+        return "The final." if "wrap up" in request.last_text else plan("Study", tier=tier)
 
-    return Script({"Study": [researcher] * 4}, default=root)
+    return Script({"Study": [*turns, "The full report."]}, default=root)
 
 
 async def streaming(run, count):
@@ -46,9 +45,11 @@ async def test_hosted_tools_stay_within_the_budget_and_are_recorded_as_billed(te
     assert tree.run.spent == pytest.approx(model.dollars) and not tree.run.cost_is_estimate
 
 
-@pytest.mark.parametrize("tier", ["standard", "deep"])
-async def test_short_money_finishes_some_work_and_wrap_up_keeps_the_rest(team, tier):
-    run = await team.run(research(tier))
+@pytest.mark.parametrize(
+    ("tier", "calls", "pages"), [("standard", 15, 1), ("standard", 3, 5), ("deep", 3, 5)]
+)
+async def test_short_money_finishes_some_work_and_wrap_up_keeps_the_rest(team, tier, calls, pages):
+    run = await team.run(research(tier, calls, pages, words=4_000))
     await run.answer("does not fit", "Wrap up")
     tree = await run.finished()
     children = tree.children(tree.root)

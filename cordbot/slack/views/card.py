@@ -59,10 +59,10 @@ def stop_button(tree_ref: Ref) -> Block:
 def _ending(tree: Tree) -> list[str]:
     run, root = tree.run, tree.root
     if unconfirmed := [node.question for node in tree.deciding() if node.question]:
-        return ["↩️ A redo needs confirming", _awaited(unconfirmed), words.money(run.spent)]
+        return ["↩️ A redo needs confirming", _awaited(unconfirmed), words.spent(run)]
     by = f" by {words.name(root.ended_by)}" if root.ended_by else ""
     took = duration((root.ended_at or tree.now) - run.created_at)
-    return [f"{words.icon(root)} {_ENDINGS.get(root.state, 'Ended')}{by}", took, words.money(run.spent)]
+    return [f"{words.icon(root)} {_ENDINGS.get(root.state, 'Ended')}{by}", took, words.spent(run)]
 
 
 def _standing(tree: Tree, work: list[Node]) -> list[str]:
@@ -72,7 +72,7 @@ def _standing(tree: Tree, work: list[Node]) -> list[str]:
     state = {"paused": "⏸️ Paused", "failed": "❌ Failed"}.get(tree.root.state, working)
     # Not the time elapsed: a card is edited only when its run changes, and a run may wait for days.
     started = f"started {words.moment(run.created_at)}"
-    spent = f"{words.money(run.spent)} of {words.money(run.budget).removesuffix('.00')}"
+    spent = f"{words.spent(run)} of {words.money(run.budget).removesuffix('.00')}"
     return [state, _progress(work), started, spent, _awaited(asking)]
 
 

@@ -88,8 +88,8 @@ def message_window(said: str) -> Block:
 
 def _facts(tree: Tree, node: Node) -> list[str]:
     took = duration((node.ended_at or tree.now) - node.started_at) if node.started_at is not None else ""
-    cost = tree.run.spent if node.id == ROOT else node.cost
-    worker = words.names(node.question.assignees) if node.question else words.money(cost)
+    cost = words.spent(tree.run) if node.id == ROOT else words.money(node.cost, node.cost_is_estimate)
+    worker = words.names(node.question.assignees) if node.question else cost
     attempt = f"attempt {node.epoch + 1}" if node.epoch else ""
     return [_kind(node), words.state(node.state), took, worker, attempt]
 

@@ -48,9 +48,7 @@ def message(tree: Tree) -> Message:
         blocks += [divider(), *map(context, packed(footnotes))]
     count = len(tree.subtree(root)) - 1
     size = words.counted(count, "step") if count else ""
-    blocks.append(
-        context(size, duration(record.seconds), words.money(tree.run.spent), f"run `{tree.run.id}`")
-    )
+    blocks.append(context(size, duration(record.seconds), words.spent(tree.run), f"run `{tree.run.id}`"))
     return Message(f"{notification(lead)} {headline(answer, 300)}", blocks)
 
 

@@ -7,7 +7,7 @@ from cordbot.slack.people import is_dm
 from cordbot.slack.views.markdown import unmarked
 from cordbot.slack.views.text import NO_LINKS, Links, line, only_those_in
 from cordbot.store.runs import Summary
-from cordbot.tree.model import Node, Person
+from cordbot.tree.model import Node, Person, Run
 from cordbot.tree.tree import Tree
 
 ICONS = {
@@ -81,7 +81,8 @@ def steps(nodes: Sequence[Node], most: int = 5) -> str:
 
 
 def listed_run(run: Summary, url: str) -> str:
-    about = state(run.status), place(run.channel or ""), f"started {moment(run.created_at)}", money(run.spent)
+    cost = money(run.spent, run.cost_is_estimate)
+    about = state(run.status), place(run.channel or ""), f"started {moment(run.created_at)}", cost
     return f"{ICONS[run.status]} <{url}|{line(run.title, 120, 'hidden')}>\n{' · '.join(about)}"
 
 
@@ -89,8 +90,14 @@ def place(channel: str) -> str:
     return "in a DM" if is_dm(channel) else f"in <#{channel}>"
 
 
-def money(amount: float) -> str:
+def money(amount: float, is_estimate: bool = False) -> str:
+    if is_estimate:
+        return f"about ${amount:,.2f}"
     return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def spent(run: Run) -> str:
+    return money(run.spent, run.cost_is_estimate)
 
 
 def moment(at: float, with_time: bool = True) -> str:
