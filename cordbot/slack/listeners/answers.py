@@ -34,12 +34,14 @@ async def give(
         return await by.bot.engine.change(ref.run, answering.answer, ref.node, ref.epoch, given, changing)
     node = answering.answerable(await by.bot.engine.view(ref.run), ref.node, ref.epoch, given.by, changing)
     answering.check_fits(node, replace(given, files=tuple(file["id"] for file in files)))
-    fields = {"ref": str(ref), "changing": changing, "choices": given.choices}
+    fields = {"ref": str(ref), "changing": changing, "choices": given.choices, "opened_in": by.channel}
     await receive(
         by.bot,
         "answer",
         key,
-        Request(by.who.id, by.channel, given.text, False, files=[*files], fields=fields),
+        Request(
+            by.who.id, by.channel, given.text, False, by.whereabouts.thread, files=[*files], fields=fields
+        ),
     )
     return ""
 
