@@ -7,7 +7,7 @@ from cordbot.slack.views import words
 from cordbot.slack.views.blocks import Block, Message, Ref, button, context, divider, section
 from cordbot.slack.views.prose import excerpt, headline, whole
 from cordbot.slack.views.rich_text import drawn, portions
-from cordbot.slack.views.text import NO_LINKS, Links, bold, line
+from cordbot.slack.views.text import Links, bold, line
 from cordbot.tree.model import Node
 from cordbot.tree.record import why_ended, why_redone
 from cordbot.tree.results import as_text
@@ -60,7 +60,7 @@ def _heading(tree: Tree, node: Node) -> Block:
 
 def results(tree: Tree, nodes: Sequence[Node], replaced: Collection[int] | None = None) -> Message:
     """With `replaced`, the message is being edited, and the results of those nodes no longer stand."""
-    links: Links = "live" if replaced is None else NO_LINKS
+    links: Links = "live" if replaced is None else words.peoples_links(tree, *nodes)
     blocks: list[Block] = []
     for node in nodes:
         if blocks:
