@@ -252,7 +252,7 @@ def _material(request: ModelRequest) -> Call | None:
 
 def _showing(lead: str, given: Sequence[str]) -> str:
     """In a code block, so that it reads exactly as the agent has it."""
-    text = "\n\n".join(given)
+    text = "\n\n".join(each.strip() for each in given)
     return f"{lead}\n\n{textwrap.indent(text, '    ')}"
 
 

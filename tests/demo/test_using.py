@@ -72,18 +72,16 @@ async def test_a_forward_brings_its_words_and_file_and_links_to_the_original():
         await page.sees("#vendors", page.thread.locator(".pane-header"))
 
 
-@pytest.mark.parametrize(
-    ("example", "given"),
-    [
-        ("Paste a table", ["| Initech | 1,500 | $57,000 |"]),
-        ("Forward a file", ["reply by Friday", "renews on 1 March"]),
-        ("Ask under an alert", ["Checkout error rate 14%", "threshold is 2%", "Host: web-7"]),
-    ],
-)
-async def test_an_examples_agent_shows_what_it_was_given(example, given):
+async def test_each_examples_agent_shows_what_it_was_given():
+    examples = {
+        "Paste a table": ["| Initech | 1,500 | $57,000 |"],
+        "Forward a file": ["reply by Friday", "renews on 1 March"],
+        "Ask under an alert": ["Checkout error rate 14%", "threshold is 2%", "Host: web-7"],
+    }
     async with visiting() as (_, page):
-        await page.choose(example)
-        await final_shows(page, *given)
+        for example, given in examples.items():
+            await page.choose(example)
+            await final_shows(page, *given)
 
 
 async def test_an_edit_reaches_the_live_run():

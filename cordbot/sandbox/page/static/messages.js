@@ -135,6 +135,7 @@ function tools(message, inThread) {
     h("button", { onclick: () => set({ rewording: { act: "forward", message, text: "" } }) }, "Forward"),
     me.id === message.user &&
       h("button", { onclick: () => set({ rewording: { act: "edit", message, text: message.typed } }) }, "Edit"),
-    (me.admin || me.id === message.user) && h("button", { onclick: () => set({ confirm }) }, "Delete message"),
+    (me.admin || me.id === message.user) &&
+      h("button", { "aria-label": "Delete message", onclick: () => set({ confirm }) }, "Delete"),
   );
 }
