@@ -26,6 +26,18 @@ def output_of(model):
     return sum(request.usage.output_tokens for request in model.requests)
 
 
+@pytest.mark.parametrize("say", [str, complete])
+async def test_a_long_report_is_one_call_when_there_is_money_to_spare(team, model, say):
+    tree = await (await team.run({"Root": say(REPORT)})).finished()
+    assert (tree.root.result, len(model.requests)) == (REPORT, 1)
+
+
+async def test_a_reply_that_still_streams_has_not_timed_out(team, model):
+    await team.boot(step_seconds=1.5)
+    tree = await (await team.run({"Root": Reply(REPORT[:4000], delay=3)})).finished()
+    assert (tree.root.result, len(model.requests)) == (REPORT[:4000], 1)
+
+
 @pytest.mark.parametrize(
     ("first", "rest"), [(str, str), (complete, complete), (str, complete), (complete, str)]
 )
