@@ -89,6 +89,17 @@ async def test_stop_charges_research_calls_what_their_streams_showed(team, model
     assert tree.run.reserved == 0
 
 
+async def test_stop_in_the_middle_of_a_long_reply_charges_the_part_that_was_written(team, model):
+    run = await team.run({"Root": Reply("word " * 6_000, delay=1_000)})
+    await model.until(lambda: model.open_streams)
+    await run.until(lambda tree: tree.root.streamed > 0, hurry=2)
+    team.clock.advance(200)
+    whole = model.dollars
+    await run.do(controls.stop, REQUESTER)
+    await model.until(lambda: model.dollars < whole)
+    await run.until(lambda tree: tree.run.spent == pytest.approx(model.dollars, rel=0.25))
+
+
 async def test_restarts_charge_what_was_streamed_and_do_not_stall_the_run(team, model):
     stalled = Script({"Root": plan("Part", 5), "Part": lambda _: Fault.stall()})
     run = await team.run(stalled)

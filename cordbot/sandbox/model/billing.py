@@ -1,6 +1,6 @@
 """The models on offer and their prices, kept apart from the product's so that each checks the other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cordbot.sandbox.model.wire import Json
 
@@ -54,6 +54,9 @@ class Usage:
         )
         factor = tariff.long_prompt_factor if self.prompt_tokens > 100_000 else 1
         return millionths * factor / 1e6 + self.web_search_requests * DOLLARS_PER_SEARCH
+
+    def output_dollars(self, model: str) -> float:
+        return self.dollars(model) - replace(self, output_tokens=0).dollars(model)
 
     def totals(self) -> Json:
         """As in message_delta, which does not split cache writes by lifetime."""

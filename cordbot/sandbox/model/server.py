@@ -64,7 +64,7 @@ class FakeModel:
         self.refusals: list[str] = []  # Why the others did not.
         self.request_count = 0
         self.open_streams = 0
-        self.dollars = 0.0  # A reply is billed in full as it begins, even if it then breaks.
+        self.dollars = 0.0  # A reply is billed as it begins, less any output that its client hung up before.
 
         self._clock, self._retain = clock or Clock(), retain
         self._buckets = Buckets(limits or RateLimits(), self._clock)
@@ -197,21 +197,30 @@ class FakeModel:
                 await _break(incoming, response, outcome, exchange)
                 return response
             if outcome.delay:
-                frames = await self._trickle(response, frames, outcome.delay)
+                frames = await self._trickle(request, response, frames, outcome.delay)
             request.finished = True
             await response.write_eof(b"".join(frames))
         except ConnectionError:
             request.finished = False
         return response
 
-    async def _trickle(self, response: web.StreamResponse, frames: list[bytes], delay: float) -> list[bytes]:
+    async def _trickle(
+        self, request: ModelRequest, response: web.StreamResponse, frames: list[bytes], delay: float
+    ) -> list[bytes]:
         """Spread all but the closing frames over `delay` seconds, and return those."""
-        start, count = self._clock.now(), max(1, len(frames) - 3)
+        start, count, end = self._clock.now(), max(1, len(frames) - 3), 0
         step = -(-count // WRITES_PER_SLOW_REPLY)
-        for sent in range(0, count, step):
-            end = min(sent + step, count)
-            await response.write(b"".join(frames[sent:end]))
-            await self._clock.sleep(start + delay * end / count - self._clock.now())
+        try:
+            for sent in range(0, count, step):
+                end = min(sent + step, count)
+                await response.write(b"".join(frames[sent:end]))
+                await self._clock.sleep(start + delay * end / count - self._clock.now())
+        finally:
+            if end < count:
+                # A model stops writing when its client hangs up. All that it read is still billed.
+                unwritten = request.usage.output_dollars(request.model) * (1 - end / count)
+                request.dollars -= unwritten
+                self.dollars -= unwritten
         return frames[count:]
 
 
