@@ -58,6 +58,9 @@ def _questions_changed(tree: Tree, node: Node, event: Event) -> Iterator[tuple[N
         # The answers inside it can no longer be changed.
         answered = (each for each in tree.subtree(node) if each.question and each.question.answers)
         yield from ((each, each.epoch) for each in answered if each.question and not each.question.to_parent)
+    elif event.kind == "withdrawn" and node.is_agent:
+        stopped = (each for each in tree.users(node) if each.status == "stopped")
+        yield from ((each, each.epoch) for each in stopped if each.question and not each.question.to_parent)
     elif node.question and not node.question.to_parent:
         was_asked = node.started_at is not None if event.epoch == node.epoch else event.kind == "withdrawn"
         if was_asked:

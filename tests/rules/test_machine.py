@@ -8,6 +8,7 @@ from hypothesis import Phase, note, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
+from tests.rules.openings import OPENINGS
 from tests.rules.table import Table, contents, stored_tables
 from tests.rules.world import World
 
@@ -17,6 +18,7 @@ WORTH_REACHING = (
     *("a gate is refused", "a refused gate is approved", "a refusal climbs", "an approval is voided"),
     *("work is held", "work is released", "work is kept stopped", "a redo cascades", "an answer is changed"),
     *("a parent is asked", "an outside action runs", "money runs short", "news comes in mid-call"),
+    "a final is replaced",
     *(f"decided: {purpose}" for purpose in ("failure", "budget", "outage", "redo", "action")),
 )
 pytestmark = pytest.mark.timeout(0 if LONG_RUN else 120)
@@ -32,9 +34,12 @@ def play(new_table, runs):
             budget=st.sampled_from((100.0, 3.0, 1.0)),
             nodes=st.sampled_from((20, 14)),
             turns=st.sampled_from((30, 8)),
+            opening=st.sampled_from((*[None] * 8, *OPENINGS)),
         )
-        def begin(self, budget, nodes, turns):
+        def begin(self, budget, nodes, turns, opening):
             self.world = World(new_table(budget, nodes=nodes, depth=3, turns=turns), seen)
+            if opening:
+                opening(self.world)
 
         # Hypothesis leaves some rules out of each run, so agents work in every one of them.
         @rule(random=RANDOM)
@@ -81,8 +86,16 @@ def play(new_table, runs):
 
 
 def test_no_agent_or_person_can_break_a_rule():
-    seen = play(Table, LONG_RUN or 90)
+    seen = play(Table, LONG_RUN or 100)
     assert [what for what in WORTH_REACHING if not seen[what]] == []
+
+
+@pytest.mark.parametrize("opening", OPENINGS)
+def test_the_rules_hold_from_each_rare_position(opening):
+    world = World(Table(), Counter())
+    opening(world)
+    world.finish()
+    assert world.tree.finished
 
 
 def test_the_rules_hold_through_the_engine_and_its_store(database_url):

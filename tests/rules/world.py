@@ -86,6 +86,16 @@ class World:
             calls = Responses(random, self.tree, self.tree[job.node]).any()
             self.do(self.save, job, random.random(), calls)
 
+    def reply(self, name, *calls):
+        """One whole step of the agent with this id or label."""
+        job = next(job for job in self.live_jobs() if job.node == self.table[name].id)
+        self.do(self.prepare, job, 0.01, PLENTY)
+        self.do(self.save, job, 1, list(calls))
+
+    def say(self, name, by, verdict="answer", text="One", changing=False):
+        node = copy(self.table[name])
+        self.give(node, node.epoch, Answer(by, verdict, text=text), changing)
+
     def prepare(self, tree, job, amount, daily):
         self.calling.add(job)
         if (agent := steps.claim(tree, job)) is None:

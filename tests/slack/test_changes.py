@@ -98,17 +98,11 @@ async def test_a_retry_that_could_repeat_what_a_person_stopped_waits_for_them(of
     lead_turns = [lead, (spawn("Mail everyone"), wait_for()), (call("retry", node="#2"), wait_for())]
     root_turns = [(spawn("Lead"), wait_for()), (call("retry", node="#1"), wait_for())]
     card = await office.run(then={"Plan": root_turns, "Lead": lead_turns})
-    await office.fill(
-        office.legal,
-        await office.reply(card, "OK?", "Approve"),
-        "Request changes",
-        {"What should change?": "Tone"},
-    )
+    gate = await office.reply(card, "OK?", "Approve")
+    await office.fill(office.legal, gate, "Request changes", {"What should change?": "Tone"})
     await slack.click(office.legal, await office.reply(card, "Mail everyone", "Release"), "Keep stopped")
-    again = await office.until(
-        lambda: [m for m in office.replies(card, button="Approve") if "Tone" not in m.plain], True
-    )
-    await slack.click(office.legal, again, "Approve")
+    await office.shows(gate, "no longer applies")
+    await slack.click(office.legal, await office.reply(card, "OK?", "Approve"), "Approve")
 
     asked = await office.reply(card, "could repeat work that legal stopped: Mail everyone", "Release")
     assert len(attempts) == 1 and office.legal.id in asked.pings
@@ -148,6 +142,19 @@ async def test_a_redone_result_is_marked_and_its_neighbours_stay(office, slack):
     assert "$10" not in result.plain and office.replies(card, "example.com/terms")
     assert "requester asked for it again. With tax" in (await office.reply(card, "It costs $20.")).plain
     assert "*Changed:* #1 Quote → requester asked for it again. With tax" in final.plain
+
+
+async def test_a_redone_result_is_marked_in_a_stopped_question_too(office, slack):
+    plan = spawn("Quote"), ask("Fair?", blocked_by=["#1"]), ask("Enough?"), wait_for(nodes=["#3"])
+    then = {"Plan": [plan, call("stop", node="#2")], "Quote": in_turn("It costs $10.", "It costs $20.")}
+    card = await office.run(then=then)
+    question = await office.reply(card, "Fair?", "Answer")
+    await slack.click(office.requester, await office.reply(card, "Enough?", "Answer"), "Don't know")
+    await office.final(card)
+    await redo_form(office, card, "✅ #1 Quote")
+    await slack.submit(office.requester, {})
+    await office.shows(question, "This result no longer stands.", hurry=0.2)
+    assert "It costs" not in question.plain
 
 
 async def test_an_objection_stays_under_the_text_that_its_author_saw(office, slack):

@@ -7,6 +7,7 @@ from cordbot.slack.views import options, terms, words
 from cordbot.slack.views.blocks import Message, Ref, actions, as_typed, button, context, section
 from cordbot.slack.views.questions import reassign_menu
 from cordbot.slack.views.text import line, only_those_in
+from cordbot.tree.answering import takes_changes
 from cordbot.tree.model import Node, Person
 from cordbot.tree.questions import spoken
 from cordbot.tree.tree import Tree
@@ -20,7 +21,7 @@ def private_question(tree: Tree, node: Node, epoch: int, to: str, text: str) -> 
     if node.epoch != epoch or node.superseded:
         blocks.append(context("This no longer applies."))
     elif own := node.question.answer_of(to):
-        change = None if node.decision else button("Change answer", "form:change", Ref.to(tree, node))
+        change = button("Change answer", "form:change", Ref.to(tree, node)) if takes_changes(node) else None
         blocks.append(section(f"✅ *You:* {line(spoken(own), 1_000, only_those_in(own.text))}", change))
     elif node.is_open and node.question.may_answer(to):
         blocks += [*options.call_arguments(node), *options.ways_to_answer(tree, node)]

@@ -17,7 +17,7 @@ from cordbot.slack.views.blocks import (
     sections,
 )
 from cordbot.slack.views.prose import excerpt, headline
-from cordbot.slack.views.results import result_blocks
+from cordbot.slack.views.results import replaced_result, result_blocks
 from cordbot.slack.views.rich_text import (
     Paragraph,
     Part,
@@ -160,7 +160,11 @@ def _inputs(tree: Tree, node: Node, links: Links) -> list[Block]:
         return []
     # An approver reads the work itself; others need only its gist.
     room = (ROOM_FOR_INPUTS if node.is_approval else 900) // len(shown) if node.is_open else 200
-    blocks = [block for each in shown for block in result_blocks(tree, each, room, links)]
+    # A stopped question is not asked again when what it showed is redone.
+    replaced = {each for each, epoch in node.inputs if tree[each].epoch != epoch or tree[each].is_open}
+    blocks = []
+    for each in shown:
+        blocks += [replaced_result(each)] if each.id in replaced else result_blocks(tree, each, room, links)
     if more := len(given_to(tree, node)) - len(shown):
         blocks.append(context(f"and {more} more, under *Read all*"))
     return blocks

@@ -52,6 +52,10 @@ def result_blocks(tree: Tree, node: Node, most: int, links: Links = "live") -> l
     return [_heading(tree, node), *drawn(excerpt(outcome(node), most, links)[0])]
 
 
+def replaced_result(node: Node) -> Block:
+    return context(f"↩️ {words.titled(node)}", "This result no longer stands.")
+
+
 def _heading(tree: Tree, node: Node) -> Block:
     """A button narrows all the text of its section, so it sits beside the title alone."""
     full = button("Full result", "result", Ref.to(tree, node))
@@ -66,7 +70,7 @@ def results(tree: Tree, nodes: Sequence[Node], replaced: Collection[int] | None 
         if blocks:
             blocks.append(divider())
         if replaced and node.id in replaced:
-            blocks.append(context(f"↩️ {words.titled(node)}", "This result no longer stands."))
+            blocks.append(replaced_result(node))
             continue
         if replaced is None and tree.finished and node.result and node.result == tree.root.result:
             blocks.append(_heading(tree, node))  # The final says it all next.
