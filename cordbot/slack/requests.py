@@ -56,9 +56,7 @@ class Request:
     def whereabouts(self, at: float) -> Whereabouts:
         if not self.encoded:
             # The channel that a form names may not be on their screen, but the one it was opened in is.
-            return Whereabouts(
-                self.user, self.fields.get("opened_in"), self.fields.get("opened_under", self.thread), at=at
-            )
+            return Whereabouts(self.user, self.fields.get("opened_in"), self.thread, at=at)
         # A message may have been read back long after it was written.
         acted_at = float(self.fields.get("clicked_at") or self.ts or at)
         return Whereabouts(self.user, self.channel, self.thread, self.response_url, acted_at)

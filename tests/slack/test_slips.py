@@ -3,7 +3,10 @@
 import pytest
 
 from cordbot.sandbox.script import ask, wait_for
+from cordbot.slack.intake import subcommands
+from cordbot.slack.views import replies
 from cordbot.store import runs, schedules
+from cordbot.tree.model import Refused
 from tests.slack.times import settle
 
 SLIPS = {
@@ -24,6 +27,8 @@ SLIPS = {
     " | schedule every Monday until June: Go | shedule daily at 9: Go | schedule: every Monday, sum up"
     " | schedule sum up last week every Friday | schedule a daily digest of the tickets"
     " | every Monday at 9: Go | remind me every Friday to file expenses | schedule twice a week: Go"
+    " | schedule evry Monday at 9: Go | daily at 9: Go | edit schedule 1a2b3c4d to 10am"
+    " | schedule tomorrow at 9am sum up | set up a schedule every Monday: Go"
     " | schedule in 2 hours: Go | schedule every Monday at 9 - Go | schedule Mondays sum up the week"
     " | schedule on March 3 at 10:30 CET: Go | schedule every Friday evening: Go",
 }
@@ -215,3 +220,28 @@ async def test_a_doubtful_time_or_zone_is_asked_about_and_makes_one_schedule(
         lambda connection: schedules.listed(connection, office.requester.id)
     )
     assert (made.cadence["hour"], made.cadence["minute"], made.cadence["zone"]) == meant
+
+
+async def test_in_a_live_thread_cancel_is_offered_as_stop_or_as_a_note(office, slack):
+    me, card = office.requester, await office.run(ask("Go?"), wait_for())
+    await office.reply(card, "Go?")
+    await slack.say(me, office.eng, "@cord cancel", card.ts)
+    offer = await office.told(me, "Did you mean")
+    assert offer.buttons == ["/cord stop", "Send as a note"]
+    await slack.click(me, offer, "Send as a note")
+    await office.told(me, "Passed on")
+
+
+@pytest.mark.parametrize("typed", ["find cheaper hosting", "find nothing"])
+async def test_a_command_that_takes_free_text_keeps_the_button(office, slack, monkeypatch, typed):
+    async def find(task, match):
+        if match[1] == "nothing":
+            raise Refused("No run fits.")
+        await task.finish(replies.brief("One run fits."))
+
+    added = subcommands.Subcommand(r"find (.+)", "", find, free_text=True)
+    monkeypatch.setattr(subcommands, "SUBCOMMANDS", [*subcommands.SUBCOMMANDS, added])
+    reply = await reply_to(office, typed)
+    assert "run fits" in reply.plain
+    await slack.click(office.requester, reply, "Run as a goal")
+    assert [run.title for run in await started(office)] == [typed]

@@ -19,6 +19,7 @@ from cordbot.store.database import Transaction
 # Only the opening of a text is looked at, and a longer one is no bare command or greeting.
 MAX_LENGTH = 300
 MAX_PLAYBOOK_WORDS = 12
+MIN_LONG_WORD = 9
 
 
 def _set(words: str) -> frozenset[str]:
@@ -44,7 +45,7 @@ _THANKS = _set(
     "ありがとう ありがとうございます 谢谢 감사합니다"
 )
 _SMALL_TALK = _POLITE | _set(
-    "a again all and are bot doing everyone for help how i is it its job looks lot many me much never "
+    "a again all and are bot doing everyone for help how i is it its job looks lot many me much never no "
     "really so sounds stuff super team that thats the this u up very was done there whats work you your "
     "beaucoup muchas mille schön vielen dank"
 )
@@ -59,12 +60,13 @@ _TIME_WORD = re.compile(
     r"|on|per|the|(?:jan|febr)(?:uary)?|feb|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?(?:ember)?"
     r"|oct(?:ober)?|(?:nov|dec)(?:ember)?"
 )
+_TIME = re.compile(rf"\b(?:at \d+|{_CLOCK})\b")
 _RECURRENCE = re.compile(
     rf"\b(?:(?:every|each|(?:once|twice) (?:a|per)) (?:\w+ )?{_PERIOD}|every \d+[hmdw]|of the month"
     rf"|{_DAYS}(?<=days)|week(?:day|end)s"
     # "Daily" describes a meeting as often as a schedule, so what follows it decides.
     rf"|{_REPEATS}(?= (?:at|on|to|until|from|starting|\d+[ap]m"
-    r"|sum\w*|report|digest|recap|reminder|run)\b|$))\b"
+    r"|sum\w*|report|digest|recap|reminder|run|check|post|send)\b|$))\b"
 )
 _GOAL_COLON = re.compile(r":(?!(?<=\d:)\d|//)")
 _PLAYBOOK_VERBS = _set(
@@ -116,12 +118,10 @@ def commands_meant(text: str, vocabulary: Mapping[str, Sequence[str]]) -> list[s
     names = {word: name for name, words in vocabulary.items() for word in (name, *words)}
     words = _words(re.sub(r"<https://[^>]*/archives/[^>]*>", "id", text))
     rest = [word for word in words if word in names or not (word in _FILLERS or _IDS.fullmatch(word))]
-    # A typing error is believed only in the first word, or in a long one: "list states" stays a goal.
+    # A typing error is believed only in the first word, or of a long one: "list states" stays a goal.
+    long = [name for name in names if len(name) >= MIN_LONG_WORD]
     found = [
-        _closest(word, list(names)) if at == 0 or word in names else None for at, word in enumerate(rest)
-    ]
-    found = [
-        each or _closest(word, ["schedules", "playbooks"]) for each, word in zip(found, rest, strict=True)
+        _closest(word, list(names) if at == 0 or word in names else long) for at, word in enumerate(rest)
     ]
     if found and all(found):
         return list(dict.fromkeys(names[word] for word in found if word))
@@ -133,27 +133,31 @@ def commands_meant(text: str, vocabulary: Mapping[str, Sequence[str]]) -> list[s
 
 
 def is_about_a_schedule(text: str) -> bool:
-    opening = _GOAL_COLON.split(text[:MAX_LENGTH], maxsplit=1)
-    words, has_colon = _command_words(opening[0]), len(opening) > 1
-    if words[:1] and words[0] in ("add", "create", "new", "set") and "schedule" in words[1:3]:
-        words = words[words.index("schedule") :]
-        if not _TIME_WORD.fullmatch("".join(words[1:2])) or words[1] in ("for", "of"):
-            return False  # "Create a schedule for the rota" asks for a document.
-    if not words:
+    opening, *goal = _GOAL_COLON.split(text[:MAX_LENGTH], maxsplit=1)
+    words = _command_words(opening)
+    if "schedule" in words[:2] and any(_IDS.fullmatch(word) for word in words[2:3]):
+        return True
+    if "schedule" in words[1:4] and words[0] in ("add", "create", "new", "set"):
+        # "Create a schedule for the rota" asks for a document.
+        return bool(_RECURRENCE.match(" ".join(words[words.index("schedule") + 1 :])))
+    if not words or words[0] == "scheduled":
         return False
-    has_verb = bool(_closest(words[0], ["schedule"])) and words[0] != "scheduled"
-    has_verb = has_verb or words[0] in ("remind", "repeat", "cron")
-    rest = words[1:] if has_verb else words
-    when = list(takewhile(_TIME_WORD.fullmatch, rest))
-    if not has_verb:
-        is_timed = (has_colon and when == rest) or any(re.fullmatch(f"at|{_CLOCK}", word) for word in when)
-        return is_timed and words[0] in ("every", "each") and bool(_RECURRENCE.search(" ".join(when)))
-    # Up to two words after a time may be its zone.
-    is_timed = any(re.fullmatch(rf"{_CLOCK}|\d+", word) for word in when[1:])
-    only_says_when = (has_colon or bool(when)) and len(rest) - len(when) <= (
-        2 if is_timed and has_colon else 0
-    )
-    return only_says_when or bool(_RECURRENCE.search(" ".join(rest)))
+    if _closest(words[0], ["schedule", "remind", "repeat", "cron"]):
+        return _says_when(words[1:], bool(goal)) or bool(_RECURRENCE.search(" ".join(words[1:])))
+    when = " ".join(takewhile(_TIME_WORD.fullmatch, words))
+    return bool(_RECURRENCE.match(when) and (_TIME.search(when) or (goal and when == " ".join(words))))
+
+
+def _says_when(words: list[str], has_colon: bool) -> bool:
+    """Whether these words, which follow "schedule", give a time rather than something to arrange."""
+    when = list(takewhile(_TIME_WORD.fullmatch, words))
+    if not (rest := words[len(when) :]):
+        return has_colon or bool(when)
+    if _TIME.search(" ".join(when)):
+        return rest[0] != "with"
+    # A few words may be a zone, or mistyped.
+    timely = [word for word in words if _TIME_WORD.fullmatch(word)]
+    return has_colon and bool(_TIME.search(" ".join(words))) and 2 * len(timely) > len(words)
 
 
 def is_about_a_playbook(text: str) -> bool:
@@ -173,8 +177,8 @@ def pleasantry_reply(text: str) -> str | None:
     """What to say to a greeting, a thanks or a bare emoji. None if the text says more than that."""
     if not text or len(text) > MAX_LENGTH:
         return None
-    words = set(_words(re.sub(r":[\w+'-]+:", " ", text)))
-    if words in ({"ping"}, {"test"}, {"testing"}):
+    words = set(_words(re.sub(r":[\w+'-]+:|<@\w+[^<>]*>", " ", text)))
+    if words in ({"ping"}, {"test"}, {"testing"}) or not text.strip("?"):
         return replies.GREETING
     if not words <= _GREETINGS | _THANKS | _SMALL_TALK:
         return None

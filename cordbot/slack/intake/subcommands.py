@@ -69,10 +69,15 @@ async def _run_or_offer(subcommand: Subcommand, task: Task, match: re.Match[str]
         await unsure.say(line(str(refusal), 2_000))
 
 
-async def catch_slip(task: Task) -> bool:
-    """Answer text that nearly is a command, or is only a pleasantry. False if it reads as a goal."""
+async def catch_slip(task: Task, as_note: bool = False) -> bool:
+    """Answer text that nearly is a command, or is only a pleasantry. False if it reads as a goal.
+
+    With `as_note` it would go to a live run, which can answer anything but a wish to stop or pause it.
+    """
     text = without_own_mention(task.bot, task.request.text)
     vocabulary = {words[0]: words[1:] for each in SUBCOMMANDS if (words := each.words.split())}
+    if as_note:
+        vocabulary = {name: vocabulary[name] for name in ("stop", "pause", "resume")}
     # "Thanks" or "list these" beside a file or a table is about that.
     is_bare = not task.request.has_material
     if is_bare and (reply := slips.pleasantry_reply(text)):
@@ -81,6 +86,8 @@ async def catch_slip(task: Task) -> bool:
         # "Cancel my schedule" is about a schedule, so it must not suggest stopping a run.
         meant = ([each for each in meant if each in ("schedules", "playbooks")] or meant)[:MAX_SUGGESTIONS]
         await slips.suggest(task, replies.did_you_mean(meant), {f"/cord {each}": each for each in meant})
+    elif as_note:
+        return False
     elif slips.is_about_a_playbook(text):
         await _suggest_playbooks(task, text)
     elif slips.is_about_a_schedule(text):
@@ -192,7 +199,10 @@ SUBCOMMANDS = [
         "pause hold wait suspend",
     ),
     Subcommand(
-        rf"(?P<verb>resume){_RUN_ID}", "", partial(_steer, controls.resume, "Resumed"), "resume unpause"
+        rf"(?P<verb>resume){_RUN_ID}",
+        "",
+        partial(_steer, controls.resume, "Resumed"),
+        "resume unpause continue",
     ),
     Subcommand(
         phrases.PATTERN,

@@ -1,7 +1,7 @@
 """What a message means: a subcommand, a note to a live run, a new run, or perhaps an answer."""
 
-from cordbot.slack import notices, reading
-from cordbot.slack.intake import notes, offers, slips, starting, subcommands
+from cordbot.slack import notices
+from cordbot.slack.intake import notes, offers, starting, subcommands
 from cordbot.slack.requests import Task
 from cordbot.slack.views import replies
 from cordbot.store import outbox
@@ -23,13 +23,8 @@ async def addressed(task: Task) -> None:
         tree = await task.bot.engine.view(live[0].id)
         # In a DM every reply is a note, so one that was meant as an answer gets its offer too.
         offered = offers.in_thread(task, tree) if request.fields.get("direct") else []
-        text = reading.without_own_mention(task.bot, request.text)
-        if (
-            may_be_command
-            and not (offered or request.has_material)
-            and (reply := slips.pleasantry_reply(text))
-        ):
-            return await slips.Unsure.of(task).finish(replies.brief(reply))
+        if may_be_command and not offered and await subcommands.catch_slip(task, as_note=True):
+            return None
         return await notes.note(task, tree, offered, live)
     if request.fields.get("run"):
         raise Refused("That run has ended, so it was not told.")
