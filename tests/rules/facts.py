@@ -64,6 +64,7 @@ def budget_and_limits(tree, current):
     assert abs(run.reserved - sum(node.reserved for node in nodes)) < 1e-6, "budget: a reservation leaked"
     assert abs(run.spent - sum(node.cost for node in nodes)) < 1e-6, "budget: a cost was lost"
     assert all(node.ticket for node in nodes if node.reserved), "budget: money is held for no call"
+    assert all(node.streamed <= node.reserved + 1e-9 for node in nodes), "budget: a stream is not covered"
     assert max(tree.nodes) <= run.limits.nodes, "limits: nodes"
     for node in current:
         assert node.kind == "ask" or node.depth <= run.limits.depth, "limits: depth"

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 from cordbot.tree.model import ROOT
+from tests.rules import money
 from tests.rules.facts import (
     BEGUN,
     OPEN,
@@ -33,6 +34,11 @@ class Oracle:
         current = [node for node in new.values() if node.id >= 0 and not node.superseded]
         started = [node for node in current if _has_started(old.get(node.id), node)]
         ended = [node for node in new.values() if node.id >= 0 and _has_ended(old.get(node.id), node)]
+        if by_person:
+            money.cut_calls_cost_what_they_streamed(old, tree, self.seen)
+        if tree.run.wrapping_up and not self.wrapping_up:
+            money.wrap_up_keeps_answers(old, tree, self.seen)
+        money.work_under_way_goes_first(old, new)
         self._track_refusals(old, new, ended, by_person)
         self._approvals(new, current, started)
         self._readiness(new, current)
