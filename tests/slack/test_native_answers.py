@@ -10,8 +10,8 @@ from cordbot.sandbox.script import ask, spawn, wait_for
 from cordbot.sandbox.slack import content
 from cordbot.sandbox.slack.blocks import message_blocks
 from cordbot.sandbox.slack.errors import Invalid
-from cordbot.slack.views import card, details, finals, results
-from cordbot.tree.model import Answer, Node, Person, Question
+from cordbot.slack.views import card, details, finals, questions, results
+from cordbot.tree.model import Answer, Event, Node, Person, Question
 from tests.slack.test_views import MARKUP, accepted, opened, tree_of, with_result
 
 TABLE = "| Task | Due | Cost |\n|---|:-:|--:|\n| **Ship** it | [May](https://a.example/m) | |\n"
@@ -145,6 +145,17 @@ async def test_an_edit_keeps_peoples_links_clickable_and_shows_a_models_whole(of
     assert f"`{by_model}`" in question.plain and f"No: `{by_model}`" in run.plain
     assert question.unfurled == {typed}
     question.unfurled.clear()
+
+
+@pytest.mark.parametrize("options", [(), ("https://a.example", "No")], ids=["typed", "picked"])
+def test_only_a_typed_answer_is_a_persons_link(options):
+    url, who = "https://a.example", Person("U2", "legal")
+    answer = Answer(who, choices=options[:1], text="" if options else url)
+    question = Question("choice" if options else "text", options=options, answers=(answer,))
+    node = Node(1, "ask", "Where?", 0, 1, status="complete", question=question)
+    edited = questions.question_message(tree_of(node), node, 2, is_edit=True)
+    withdrawn = questions.withdrawn(node, [Event("answered", 1, 0, 0, url, who)])
+    assert links(edited) == links(withdrawn) == (set() if options else {url})
 
 
 def test_a_title_shows_no_markup_and_an_answer_stays_as_typed():

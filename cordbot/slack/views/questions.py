@@ -81,7 +81,12 @@ def shown_with(tree: Tree, node: Node) -> list[Node]:
 
 def withdrawn(node: Node, answers: Sequence[Event]) -> Message:
     """A question whose work was redone. `answers` are those that it had."""
-    said = [f"*{words.name(each.by)}:* {line(each.text, 150)}" for each in answers if each.by and each.text]
+    # An answer that was picked repeats a model's words.
+    is_typed = node.question and not kind_of(node.question).has_options
+    links = only_those_in(*(each.text for each in answers if is_typed))
+    said = [
+        f"*{words.name(each.by)}:* {line(each.text, 150, links)}" for each in answers if each.by and each.text
+    ]
     blocks = [
         context(terms.label(node)),
         section("\n".join([f"↩️ {line(words.title(node, 300), 300)}", words.series(said, 8, "\n")]).strip()),
