@@ -19,6 +19,7 @@ WORTH_REACHING = (
     *("work is held", "work is released", "work is kept stopped", "a redo cascades", "an answer is changed"),
     *("a parent is asked", "an outside action runs", "money runs short", "news comes in mid-call"),
     "a final is replaced",
+    "a streaming call is cut",
     *(f"decided: {purpose}" for purpose in ("failure", "budget", "outage", "redo", "action")),
 )
 pytestmark = pytest.mark.timeout(0 if LONG_RUN else 120)

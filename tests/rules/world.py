@@ -108,6 +108,8 @@ class World:
             deliver(tree, agent)
             self.oracle.owed[agent.id].clear()
             self.seen["money runs short"] += not budget.reserve(tree, agent, amount, daily)
+            if agent.reserved and job.ticket % 2:
+                budget.track_stream(tree, agent, amount / 2)
 
     def finish_outside_calls(self, tree, job, crashed):
         agent = steps.owner_of(tree, job)
