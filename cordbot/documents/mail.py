@@ -90,6 +90,8 @@ def _attachments(mail: EmailMessage) -> dict[str, EmailMessage]:
 def _bytes(part: EmailMessage) -> bytes:
     if part.is_multipart():
         return b"".join(each.as_bytes() for each in cast(list[EmailMessage], part.get_payload()))
+    if transfer := part["Content-Transfer-Encoding"]:  # With a space after it, the part would stay encoded.
+        part.replace_header("Content-Transfer-Encoding", transfer.strip())
     return cast(bytes, part.get_payload(decode=True) or b"")
 
 

@@ -28,6 +28,10 @@ def test_an_email_gives_its_sender_subject_text_and_attachments(start):
     assert convert(data, ".eml", 0, attachment="Preise für 2027.csv").media == b"seats,price\n120,10\n"
 
 
+def test_spaces_at_the_ends_of_lines_change_nothing():
+    assert text_of(offer().as_bytes().replace(b"base64", b"base64 "), ".eml").endswith("Preis: 1.200 €")
+
+
 def test_of_two_alternatives_the_one_that_people_see_is_read():
     message = mail("Open this in a browser.")
     message.add_alternative("<p>Pay <b>$9</b></p>", subtype="html")
