@@ -6,9 +6,10 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from cordbot.agent.caching import shared_results
+from cordbot.agent.media import shown_in
 from cordbot.agent.prompts import render
 from cordbot.agent.transcripts import Messages, shortened, transcript, words_in
-from cordbot.models import Text
+from cordbot.models import Part, Text
 from cordbot.tree.inputs import given_to
 from cordbot.tree.model import ROOT, Node
 from cordbot.tree.results import as_text
@@ -61,7 +62,7 @@ def take_update(tree: Tree, node: Node, room: int = ROOM_FOR_RESULTS) -> str:
     return "\n".join(filter(None, parts))
 
 
-def resumption(tree: Tree, node: Node, summary: str, unanswered: Messages, window: int) -> list[Text]:
+def resumption(tree: Tree, node: Node, summary: str, unanswered: Messages, window: int) -> list[Part]:
     """The first message after a summary. What the agent had yet to answer was not summarised, and follows."""
     return [
         *opening(tree, node, room_within(window) // 2),
@@ -69,6 +70,7 @@ def resumption(tree: Tree, node: Node, summary: str, unanswered: Messages, windo
         Text(render("news", node.notes)),
         # It was quoted when it was first written.
         Text(shortened(words_in(unanswered), most=window * 3 // 2)),
+        *shown_in(unanswered),
     ]
 
 

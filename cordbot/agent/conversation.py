@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cordbot.agent import context
+from cordbot.agent import context, media
 from cordbot.agent.prefixes import Prefix
 from cordbot.agent.prompts import quoted, render
 from cordbot.agent.tiers import Model
@@ -120,7 +120,10 @@ def restart(command: Command, node: Node, model: Model, prefix: Prefix, parts: S
     """Go on in a new conversation that begins with `parts`."""
     talk = node.conversation
     assert talk
-    fresh = replace(talk, prefix=prefix.digest, first=talk.length, tokens=prefix.size // BYTES_PER_TOKEN)
+    tokens = prefix.size // BYTES_PER_TOKEN
+    if any(isinstance(part, Media) for part in parts):
+        tokens += min(talk.tokens, media.MAX_TURN_TOKENS)
+    fresh = replace(talk, prefix=prefix.digest, first=talk.length, tokens=tokens)
     command.tree.change(node, conversation=replace(fresh, overflowed=False, unfinished=False, text_so_far=""))
     append_user(command, node, model, [], parts)
 

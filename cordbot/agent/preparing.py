@@ -1,17 +1,18 @@
 """The first half of a step, in one transaction: decide on the next call, and reserve its cost."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from cordbot.agent import caching, context, conversation, hosted, transcripts
 from cordbot.agent.conversation import BYTES_PER_TOKEN, most_tokens
+from cordbot.agent.media import shown_in
 from cordbot.agent.prefixes import Prefix, Prefixes
 from cordbot.agent.prompts import quoted, render
 from cordbot.agent.tiers import COMMAND, Model, Tiers, split_name
 from cordbot.agent.tools import HostedTools, Toolbox
 from cordbot.engine.engine import Command, Engine
-from cordbot.models import Request, Text, ToolResult
+from cordbot.models import Part, Request, Text, ToolResult
 from cordbot.store import conversations
 from cordbot.tree import budget, outside_calls, steps
 from cordbot.tree.model import Call, Conversation, Job, News, Node, Run
@@ -25,6 +26,8 @@ LONG_CACHE_SURCHARGE = 0.6  # An hour's write costs that much more than five min
 LAST_CALL_SIZES = (64_000, 8_192), (32_000, 4_096), (16_000, 4_096), (8_000, 2_048), (2_000, 2_048)
 
 MAX_READING = 40_000  # Bytes of what stopped agents had read, for the root at Wrap up.
+
+WITHOUT_PAGES = "To wrap up, the answer was written without the pictures and pages that had been opened."
 
 Purpose = Literal["turn", "briefing", "summary"]
 
@@ -127,11 +130,11 @@ class Preparer:
         assert talk
         if len(messages) > 2 and (talk.overflowed or talk.tokens > COMPACT_AT * model.window):
             # What the model has answered did fit its window, so none of it need be left out.
-            text = render(
-                "summary_request", transcripts.transcript(transcripts.split_at_last_reply(messages)[0])
-            )
-            call = _aside("summary", tree.run, model, text, talk.max_tokens)
-            return replace(call, most_input_tokens=min(call.most_input_tokens, talk.tokens))
+            answered, _ = transcripts.split_at_last_reply(messages)
+            text, shown = render("summary_request", transcripts.transcript(answered)), shown_in(answered)
+            call = _aside("summary", tree.run, model, text, talk.max_tokens, shown)
+            most = talk.tokens if shown else min(call.most_input_tokens, talk.tokens)
+            return replace(call, most_input_tokens=most)
         request = Request(
             model.id,
             prefix.system,
@@ -160,6 +163,8 @@ class Preparer:
             if model.worst_cost(prefix_tokens + 1 + most_tokens(parts), max_tokens) <= money:
                 assert root.conversation
                 tree.change(root, conversation=replace(root.conversation, max_tokens=max_tokens))
+                if shown_in(messages):
+                    tree.change_run(notices=tuple(dict.fromkeys((*tree.run.notices, WITHOUT_PAGES))))
                 conversation.restart(command, root, model, prefix, parts)
                 return True
         return False
@@ -200,10 +205,15 @@ def _widened(call: ModelCall, tree: Tree, daily_room: float) -> ModelCall:
 
 
 def _aside(
-    purpose: Purpose, run: Run, model: Model, text: str, max_tokens: int = FIRST_MAX_TOKENS
+    purpose: Purpose,
+    run: Run,
+    model: Model,
+    text: str,
+    max_tokens: int = FIRST_MAX_TOKENS,
+    shown: Sequence[Part] = (),
 ) -> ModelCall:
     """A call on the node's behalf that is no part of its conversation."""
-    messages = model.provider.user_messages([], [Text(text)])
+    messages = model.provider.user_messages([], [*shown, Text(text)])
     system = "You condense transcripts faithfully."
     request = Request(model.id, system, [], messages, max_tokens, cache_conversation=False)
     return ModelCall(purpose, replace(run), model, request, most_tokens([Text(system + text)]))

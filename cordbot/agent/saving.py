@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cordbot.agent import context, conversation, transcripts
+from cordbot.agent import context, conversation, media, transcripts
 from cordbot.agent.faults import Verdict
 from cordbot.agent.preparing import ModelCall, Preparer
 from cordbot.agent.prompts import render
@@ -13,8 +13,8 @@ from cordbot.engine.starting import add_file
 from cordbot.models import ModelError, Response
 from cordbot.store import conversations, files
 from cordbot.store.files import File
-from cordbot.tree import budget, lifecycle, outages, outside_calls, steps, turn
-from cordbot.tree.model import Node, Refused
+from cordbot.tree import budget, coverage, lifecycle, outages, outside_calls, steps, turn
+from cordbot.tree.model import Node, Reading, Refused
 from cordbot.tree.tree import Tree
 
 MAX_REPLY_TOKENS = 64_000
@@ -117,6 +117,11 @@ def save_fault(
 
 def save_output(command: Command, node: Node, call_id: str, output: Output) -> None:
     saved, unsaved = _keep_files(command, output.fetched)
+    if output.shown and not _has_room_for(command, node, output):
+        output = Output(render("too_much_shown"), is_error=True)
+    # A tool's long output is not something that anybody asked to have read whole.
+    for each in filter(None, (output.reading, *map(Reading, saved))):
+        coverage.add(command.tree, each)
     text = "\n".join([output.text, *(f"Saved as the file {name}." for name in saved), *unsaved])
     outside_calls.update(
         command.tree,
@@ -129,6 +134,14 @@ def save_output(command: Command, node: Node, call_id: str, output: Output) -> N
         shown_tokens=output.shown_tokens,
         uploads=output.uploads,
     )
+
+
+def _has_room_for(command: Command, node: Node, output: Output) -> bool:
+    names = [name for call in node.calls for name in call.files]
+    stored = (files.load(command.connection, command.tree.run.id, name) for name in names)
+    size = sum(len(file.data) for file in (*stored, *output.shown) if file)
+    tokens = sum(call.shown_tokens for call in node.calls) + output.shown_tokens
+    return not names or (size <= media.MAX_TURN_BYTES and tokens <= media.MAX_TURN_TOKENS)
 
 
 def _keep_files(command: Command, new: Sequence[File]) -> tuple[list[str], list[str]]:

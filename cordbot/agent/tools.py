@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 
 from cordbot.store.files import File
-from cordbot.tree.model import Call, Refused, Run
+from cordbot.tree.model import Call, Reading, Refused, Run
 from cordbot.tree.results import check_fields
 
 log = structlog.get_logger()
@@ -24,6 +24,8 @@ class Output:
     shown_tokens: int = 0
     # The provider's ids of files to place in the agent's code container.
     uploads: tuple[str, ...] = ()
+    # The part of a long file that this gives.
+    reading: Reading | None = None
 
 
 @dataclass(frozen=True)

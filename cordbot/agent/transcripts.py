@@ -50,6 +50,8 @@ def _words(block: Any) -> Iterator[str]:
     elif isinstance(block, dict):
         if "input" in block or "arguments" in block:
             yield f"{block.get('name')}({as_text(block.get('input', block.get('arguments')))})"
+        if block.get("type") in ("base64", "image_url", "file"):
+            yield "[A picture or PDF was shown here. It is not part of this text.]"
         if block.get("type") == "text":
             yield from _words(block.get("data"))  # A fetched page.
         for key in ("url", "text", "content", "source", "stdout", "tool_calls", "function"):

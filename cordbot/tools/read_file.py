@@ -4,12 +4,13 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from cordbot.agent.tools import Output, Tool
+from cordbot.documents.background import MOST_BACKGROUND
 from cordbot.documents.content import Content, Selection
 from cordbot.documents.converting import content_of
 from cordbot.store.files import File
 from cordbot.tools.kit import Kit
-from cordbot.tree.model import Refused, Run
-from cordbot.tree.text import page
+from cordbot.tree.model import Reading, Refused, Run
+from cordbot.tree.text import PAGE, page
 
 DESCRIPTION = (
     "Read one of this run's files: PDF, image, Word, Excel, PowerPoint, e-mail, CSV, HTML or text. "
@@ -45,7 +46,7 @@ def tool(kit: Kit) -> Tool:
         name, offset = arguments["name"], int(arguments.get("offset", 0))
         opening = await content(run, name, Selection(encoding=_checked(arguments.get("encoding", ""))))
         if not opening.media:
-            return Output(opening.caveat + page(opening.text, offset))
+            return _text(name, offset, opening)
         if offset >= opening.pages:
             raise Refused(f"There is nothing at offset {offset}: {name} has {opening.pages} page(s).")
         return _shown(name, offset, await content(run, name, Selection(offset)))
@@ -61,6 +62,14 @@ def _checked(encoding: str) -> str:
     return encoding
 
 
+def _text(name: str, offset: int, whole: Content) -> Output:
+    size = len(whole.text)
+    # The root may have had a shorter text in full, without this tool.
+    is_counted = size > MOST_BACKGROUND and offset < size
+    reading = Reading(name, size, "characters", ((offset, min(offset + PAGE, size)),))
+    return Output(whole.caveat + page(whole.text, offset), reading=reading if is_counted else None)
+
+
 def _shown(name: str, offset: int, part: Content) -> Output:
     lines = []
     if part.pages > 1:
@@ -73,4 +82,5 @@ def _shown(name: str, offset: int, part: Content) -> Output:
         "\n".join(lines) or f"{name}, in full.",
         shown=(File(name, part.media_type, part.media),),
         shown_tokens=part.tokens,
+        reading=Reading(name, part.pages, "pages", ((offset, part.end),)) if part.pages > 1 else None,
     )

@@ -6,7 +6,7 @@ from cordbot.agent.tiers import CLAUDE
 from cordbot.agent.tools import Output, Tool
 from cordbot.models import ModelError
 from cordbot.tools.kit import Kit
-from cordbot.tree.model import Refused, Run
+from cordbot.tree.model import Reading, Refused, Run
 
 DESCRIPTION = (
     "Put one of the run's files into your code execution container. Do sums and charts with code, "
@@ -24,6 +24,8 @@ def tool(kit: Kit) -> Tool:
             upload = await claude.upload(file.name, file.data)
         except ModelError as error:
             raise Refused(str(error)) from None
-        return Output(f"{file.name} is in your container.", uploads=(upload,))
+        return Output(
+            f"{file.name} is in your container.", uploads=(upload,), reading=Reading(arguments["name"])
+        )
 
     return Tool("send_to_code", DESCRIPTION, SCHEMA, send, serves="code_execution")

@@ -179,6 +179,24 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """The parts of a file that agents were given. With no size, none of it is missing."""
+
+    file: str
+    size: int = 0
+    unit: Literal["pages", "characters"] = "pages"
+    spans: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def count(self) -> int:
+        return sum(end - start for start, end in self.spans)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.count >= self.size
+
+
+@dataclass(frozen=True)
 class Previous:
     """What a redone node is shown of its last attempt."""
 
@@ -373,6 +391,7 @@ class Run:
     # The server tools that the organisation has turned off.
     tools_off: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
+    readings: tuple[Reading, ...] = ()
     # Whether an agent has read a conversation other than the run's own.
     read_elsewhere: bool = False
     spent: float = 0

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from cordbot.tree.coverage import gaps
 from cordbot.tree.model import Answer, Node, Source
 from cordbot.tree.questions import has_quorum, spoken
 from cordbot.tree.results import as_text
@@ -69,7 +70,7 @@ def record_of(tree: Tree) -> Record:
         skipped=ended("skipped"),
         failed=ended("failed"),
         stopped=ended("stopped"),
-        notices=tree.run.notices,
+        notices=(*tree.run.notices, *gaps(tree.run)),
         sources=list({source.url: source for node in nodes for source in node.sources}.values()),
         seconds=(tree.root.ended_at or tree.now) - tree.run.created_at,
         ending=tree.root.reason,
