@@ -60,6 +60,7 @@ async def test_adding_the_forgotten_mention_starts_one_run_with_no_correction(of
 
 async def test_editing_a_request_from_long_ago_starts_nothing(office, slack):
     old = slack.store(office.eng, office.requester.id, text=f"{slack.bot.mention} Book Pariss")
+    office.clock.advance(15 * 86_400)
     await office.open()
     await slack.edit(office.requester, old, "@cord Book Paris")
     await office.final(await office.run())

@@ -7,7 +7,7 @@ from cordbot.slack.bot import Bot
 from cordbot.slack.parsing import parse
 from cordbot.slack.people import SYSTEM_USERS, is_dm
 from cordbot.slack.requests import Request, attachments, receive
-from cordbot.store import outbox, runs
+from cordbot.store import inbox, outbox, runs
 
 _WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
 _JOINED = ("channel_join", "group_join")
@@ -46,12 +46,13 @@ async def hear_edit(bot: Bot, channel: str, message: Json, previous: Json | None
     """Slack also reports a link's preview or a new reply as a change, but only an edit has `edited`."""
     if not (message.get("edited") and _may_be_a_persons(bot, message)):
         return
-    if previous and is_addressed(bot, channel, message) and not is_addressed(bot, channel, previous):
-        await hear(bot, channel, message)  # Its author had forgotten the mention.
-    request = _request(channel, message)
-    if is_addressed(bot, channel, message) or await _has_live_run(
-        bot, channel, request.thread or message["ts"]
-    ):
+    request, addressed = _request(channel, message), is_addressed(bot, channel, message)
+    # An edit can overtake its message, or add a forgotten mention. The inbox drops a repeat while it
+    # remembers the first, so an older message counts only if the mention is new.
+    is_recent = float(message["ts"]) > bot.clock.now() - inbox.REMEMBERED_SECONDS
+    if addressed and previous and (is_recent or not is_addressed(bot, channel, previous)):
+        await hear(bot, channel, message)
+    if addressed or await _has_live_run(bot, channel, request.thread or message["ts"]):
         await receive(bot, "edited", f"edited:{channel}:{request.ts}:{message['edited']['ts']}", request)
 
 
