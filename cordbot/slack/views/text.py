@@ -29,7 +29,7 @@ def is_linked(url: str, links: Links) -> bool:
 
 
 def only_those_in(*texts: str) -> frozenset[str]:
-    return frozenset(url for text in texts for url in URL.findall(text))
+    return frozenset(url for text in texts if "://" in text for url in URL.findall(text))
 
 
 def escape(text: str, links: Links | Literal["hidden"] = NO_LINKS) -> str:
