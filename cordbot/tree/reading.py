@@ -7,7 +7,7 @@ from cordbot.tree.calls import ReadNode, ReadTree
 from cordbot.tree.model import Node
 from cordbot.tree.questions import spoken, visible_answers
 from cordbot.tree.results import as_text
-from cordbot.tree.text import page
+from cordbot.tree.text import dollars, page
 from cordbot.tree.tree import Tree
 
 
@@ -21,7 +21,8 @@ def read_tree(tree: Tree, agent: Node, call: ReadTree) -> str:
         for node in tree.subtree(tree.root)
     )
     run = tree.run
-    return page("\n".join([f"Spent ${run.spent:.2f} of ${run.budget:.2f}.", *lines]), call.offset)
+    spent = f"Spent {dollars(run.spent, run.cost_is_estimate)} of ${run.budget:.2f}."
+    return page("\n".join([spent, *lines]), call.offset)
 
 
 def _in_brief(node: Node) -> str:

@@ -33,7 +33,7 @@ async def test_a_passing_fault_is_retried_unseen_and_a_half_received_call_is_nev
     tree = await (await team.run({"Root": in_turn(fault, fault, PLAN)})).finished(hurry=1)
     assert states(tree) == {"Root": "complete", "Child": "complete"}
     assert len(tree.nodes) == 2
-    assert tree.run.spent >= model.dollars - 1e-9 and tree.run.reserved == 0
+    assert tree.run.spent == pytest.approx(model.dollars, rel=0.05) and tree.run.reserved == 0
 
 
 async def test_an_empty_reply_is_nudged(team):
@@ -55,7 +55,7 @@ async def test_a_failed_child_wakes_its_parent_which_can_skip_it(team, fault, ca
 async def test_a_stalled_step_fails_at_its_time_limit(team):
     await team.boot(step_seconds=1.5)
     tree = await (await team.run({"Root": PLAN, "Child": Fault.stall()})).finished()
-    assert (tree[1].status, tree[1].reason) == ("failed", "One step took more than 1.5 s.")
+    assert (tree[1].status, tree[1].reason) == ("failed", "The model sent nothing for 1.5 s.")
 
 
 async def test_a_parent_that_ignores_a_failure_is_told_and_fails_the_third_time(team):
