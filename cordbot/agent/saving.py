@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from cordbot.agent import context, conversation, media, transcripts
 from cordbot.agent.faults import Verdict
-from cordbot.agent.preparing import ModelCall, Preparer
+from cordbot.agent.preparing import MAX_REPLY_TOKENS, ModelCall, Preparer
 from cordbot.agent.prompts import render
 from cordbot.agent.tools import Output
 from cordbot.engine.engine import Command
@@ -17,7 +17,6 @@ from cordbot.tree import budget, coverage, lifecycle, outages, outside_calls, st
 from cordbot.tree.model import Node, Reading, Refused
 from cordbot.tree.tree import Tree
 
-MAX_REPLY_TOKENS = 64_000
 MAX_JOINED_CHARACTERS = 500_000
 CUT_SHORT = "\n\n[This answer was cut short, because the run was being wrapped up.]"
 
@@ -49,7 +48,7 @@ def save_response(
     elif call.purpose == "summary":
         _restart_from_summary(command, node, preparer, call, response)
     elif response.stop == "max_tokens" and not _is_worth_keeping(response):
-        _allow_more_tokens(tree, node, call)
+        _allow_more_tokens(tree, node, response)
     elif response.stop == "context_full":
         _overflow(tree, node, call)
     else:
@@ -88,7 +87,7 @@ def _save_turn(command: Command, node: Node, call: ModelCall, received: Received
             reason = f"Its reply was over {MAX_JOINED_CHARACTERS:,} characters. Ask for less at a time."
             steps.give_up(tree, node, reason)
         elif node.is_open and text and len(text) < length_before + len(_written(received.response)):
-            _allow_more_tokens(tree, node, call)  # It began again, and would be cut in the same place.
+            _allow_more_tokens(tree, node, response)  # It began again, and would be cut in the same place.
 
 
 def _written(response: Response) -> str:
@@ -160,9 +159,10 @@ def _notice(tree: Tree, *notices: str) -> None:
         tree.change_run(notices=tuple(dict.fromkeys((*tree.run.notices, *notices))))
 
 
-def _allow_more_tokens(tree: Tree, node: Node, call: ModelCall) -> None:
-    talk, allowed = node.conversation, call.request.max_tokens
+def _allow_more_tokens(tree: Tree, node: Node, cut: Response) -> None:
+    talk = node.conversation
     assert talk
+    allowed = max(talk.max_tokens, cut.output_tokens)
     if allowed >= MAX_REPLY_TOKENS:
         steps.give_up(tree, node, f"Its reply was over {MAX_REPLY_TOKENS:,} tokens. Ask for less at a time.")
     else:
@@ -201,7 +201,7 @@ def _restart_from_summary(
         parts = context.resumption(tree, node, response.text, unanswered, model.window)
         conversation.restart(command, node, model, preparer.current_prefix(command, model), parts)
     elif talk.max_tokens < MAX_REPLY_TOKENS:
-        tree.change(node, conversation=replace(talk, max_tokens=min(4 * talk.max_tokens, MAX_REPLY_TOKENS)))
+        _allow_more_tokens(tree, node, response)
     else:
         steps.give_up(
             tree, node, "Its conversation grew too long and could not be summarised.", resumable=True

@@ -1,7 +1,7 @@
 """The real model plays one check once, and is judged."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from cordbot.app import Core
@@ -86,7 +86,11 @@ class _Trial:
             raise self.latest
 
     async def speak(self, request: Request, on_start: Callable[[], None]) -> Response:
-        worst = (await self.node()).reserved
+        # The staged run's money is not real, so its reservation is no guide to what the cap can spare.
+        talk = (await self.node()).conversation
+        assert talk
+        request = replace(request, max_tokens=talk.max_tokens)
+        worst = self.provider.prices.worst_cost(request.model, talk.tokens, talk.max_tokens)
         self.latest = None
         try:
             self.latest = await self.meter.call(self.provider, request, worst, on_start, self.charge)

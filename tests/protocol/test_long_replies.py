@@ -4,6 +4,7 @@ import pytest
 
 from cordbot.sandbox.model import Reply
 from cordbot.sandbox.script import Latch, complete, spawn, wait_for
+from cordbot.settings import PriceConfig, ProviderConfig
 from cordbot.tree import budget
 from tests.protocol.team import REQUESTER, states
 
@@ -48,11 +49,14 @@ async def test_a_cut_reply_is_continued_and_not_bought_again(team, model, first,
     assert len(model.requests) > 1 and output_of(model) < 45_100
 
 
-async def test_a_model_that_begins_again_is_given_more_room_and_is_not_repeated(team):
-    await team.boot(model_standard="claude-fable-5-2")
-    report = REPORT[:110_000]
-    tree = await (await team.run({"Root": [report] * 5}, budget=7.5)).finished()
-    assert tree.root.result == report
+async def test_a_model_that_begins_again_is_given_more_room_and_is_not_repeated(team, model, monkeypatch):
+    monkeypatch.setenv("LOCAL_KEY", model.api_key)
+    team.config.providers["local"] = ProviderConfig(base_url=f"{model.url}/v1", api_key_env="LOCAL_KEY")
+    team.config.prices["local-model"] = PriceConfig(input=1, output=2, context_window=1_000_000)
+    await team.boot(model_standard="local:local-model")
+    tree = await (await team.run({"Root": [REPORT[:50_000]] * 5})).finished()
+    assert tree.root.result == REPORT[:50_000]
+    assert [request.body["max_tokens"] for request in model.requests] == [8192, 8192, 32_768]
 
 
 async def test_the_whole_calls_of_a_cut_reply_are_run_and_the_cut_one_is_not(team):
