@@ -27,7 +27,7 @@ print((rows['Quantity'] * rows['Unit price']).sum())" """
 
 
 def list_vendors(request):
-    return complete([*dict.fromkeys(re.findall(r"^\W*(\w+)\W+(?:Seats|Storage)", request.last_text, re.M))])
+    return complete([*dict.fromkeys(re.findall(r"^\d+,(\w+),(?:Seats|Storage)", request.last_text, re.M))])
 
 
 def one_for_each(request):
