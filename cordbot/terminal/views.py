@@ -33,7 +33,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def node_line(node: Node, indent: int = 0) -> Text:
-    symbol, style = _LOOKS[node.state]
+    symbol, style = ("-", "dim") if node.is_unanswered else _LOOKS[node.state]
     blockers = ", ".join(f"#{each}" for each in node.blocked_by[:8])
     after = f" after {blockers}" if blockers and node.state == "blocked" else ""
     why = f": {one_line(node.reason, 300)}" if node.reason else ""

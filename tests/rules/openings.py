@@ -35,7 +35,8 @@ def a_stopped_part_is_retried_with_its_parent(world):
     world.command(controls.stop, REQUESTER, world.table["mailing"].id)
     world.reply("lead")
     world.reply(ROOT, change("retry", "lead"))
-    world.reply(ROOT, change("stop", "lead"), change("retry", "lead"), WAIT)
+    world.reply(ROOT, change("stop", "lead"))
+    world.reply(ROOT, change("retry", "lead"), WAIT)
 
 
 def a_vote_is_changed_after_it_is_shown(world):

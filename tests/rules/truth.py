@@ -38,6 +38,8 @@ class Truth:
                 stale = subject.question.answers != was.question.answers
                 assert not stale, f"change: {subject.ref} changed without {wish.by.name}'s new answer"
                 continue
+            if subject.epoch == was.epoch and subject.question.answers != was.question.answers:
+                assert now != was.question.answer_of(wish.by.id), f"change: {wish.by.name}'s was dropped"
             others = [other for other in pending.values() if other.subject == wish.subject]
             if others and now == was.question.answer_of(wish.by.id) and not new[each].question.answers:
                 own = [node for node in new.values() if node.id not in old and node.decision]
