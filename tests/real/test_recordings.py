@@ -12,6 +12,7 @@ import functools
 import gzip
 import json
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ def recordings():
         if "interactions:" not in text or not ("/v1/messages" in text or "/chat/completions" in text):
             continue
         for number, each in enumerate(yaml.load(text, yaml.CSafeLoader)["interactions"]):
-            url, response = each["request"]["uri"].partition("?")[0], each["response"]
+            url, response = re.split("[?#]", each["request"]["uri"])[0], each["response"]
             if not url.endswith(("api.anthropic.com/v1/messages", "/chat/completions")):
                 continue
             if "parsed_body" in response:
