@@ -5,7 +5,7 @@ import logging
 import pkgutil
 import sys
 
-from cordbot import logs
+from cordbot.ops import logs
 
 BENCHMARKS = {
     "streamed": "bench.throughput:streamed",

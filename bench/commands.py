@@ -15,12 +15,12 @@ from bench.growth import OLD_RUNS, copy_the_first_run
 from bench.model_process import model_process
 from bench.table import show
 from bench.with_cord import UNLIMITED, calls_for, cord, planned, settings_for
-from cordbot.app import open_core
 from cordbot.clock import Clock
 from cordbot.engine.starting import NewRun, add_file, start
+from cordbot.ops.wiring import open_core
+from cordbot.records import MAX_FILE_BYTES, File
 from cordbot.sandbox.model import FakeModel
 from cordbot.settings import Config
-from cordbot.store.files import MAX_FILE_BYTES, File
 from cordbot.tree.model import Person
 
 REPEATS = 7

@@ -17,11 +17,11 @@ from bench.model_process import model_process
 from bench.table import show
 from bench.with_cord import cord, planned, settings_for
 from bench.workspace import cordbot, milliseconds, workspace
-from cordbot.app import open_core
 from cordbot.clock import Clock
 from cordbot.engine.starting import NewRun, start
+from cordbot.interfaces.slack.bot import OWNER
+from cordbot.ops.wiring import open_core
 from cordbot.settings import Config
-from cordbot.slack.bot import OWNER
 from cordbot.tree.model import Person, Place
 
 OPEN_RUNS, QUESTIONS_EACH, OLD_RUNS = 1_000, 10, 100_000

@@ -15,9 +15,9 @@ from bench.with_cord import planned
 from bench.workspace import cordbot, workspace
 from cordbot.clock import Clock
 from cordbot.engine.starting import NewRun, start
+from cordbot.records import MAX_FILE_BYTES, File
 from cordbot.sandbox.model import Reply
 from cordbot.sandbox.script import call
-from cordbot.store.files import MAX_FILE_BYTES, File
 from cordbot.tree.model import Person, Place
 
 # The name, how it is made, what is counted, a small and a large count, and the offset of a later page.

@@ -4,10 +4,18 @@ import random
 from dataclasses import replace
 from functools import partial
 
-from cordbot.slack.people import Member
-from cordbot.slack.views import card, details, finals, forms, playbooks, questions, results, schedules
-from cordbot.store.playbooks import Playbook
-from cordbot.store.schedules import Schedule
+from cordbot.interfaces.slack.views import (
+    card,
+    details,
+    finals,
+    forms,
+    playbooks,
+    questions,
+    results,
+    schedules,
+)
+from cordbot.records import Playbook, Schedule
+from cordbot.services.people import Member
 from cordbot.tree.model import Answer, Decision, Limits, Node, Person, Place, Question, Run, Source
 from cordbot.tree.tree import Tree
 

@@ -15,17 +15,18 @@ from sqlalchemy import insert, select
 from bench.table import show
 from bench.view_inputs import CASES
 from bench.with_cord import UNLIMITED, planned
-from cordbot.app import open_core
-from cordbot.chat.platform import Host
 from cordbot.clock import Clock
 from cordbot.engine.starting import NewRun, start
+from cordbot.interfaces.slack import app_home, home_refresh
+from cordbot.interfaces.slack.delivery.dispatcher import deliveries
+from cordbot.interfaces.slack.intake import subcommands
+from cordbot.interfaces.slack.platform import Slack
+from cordbot.interfaces.slack.requests import Request, Task
+from cordbot.ops.platform import Host
+from cordbot.ops.wiring import open_core
+from cordbot.records import InboxItem
 from cordbot.sandbox.slack import FakeSlack
 from cordbot.settings import Config, Settings
-from cordbot.slack.delivery.courier import deliveries
-from cordbot.slack.home import publishing, visits
-from cordbot.slack.intake import subcommands
-from cordbot.slack.platform import Slack
-from cordbot.slack.requests import Request, Task
 from cordbot.store import inbox, outbox, tables
 from cordbot.tasks import in_background
 from cordbot.tree.model import Person, Place
@@ -89,13 +90,13 @@ async def _lists(runs):
     home, status = [], []
     async with _waiting(1, 1) as (_, bot, me):
         await bot.database.write(partial(_copy_the_run, runs - 1))
-        await visits.visit(bot, me.id)
+        await home_refresh.visit(bot, me.id)
         row = await bot.database.read(partial(outbox.with_key, key=f"home:{me.id}"))
         for _ in range(REPEATS):
-            item = inbox.Item(secrets.token_hex(), "lane", "addressed", {}, bot.clock.now())
+            item = InboxItem(secrets.token_hex(), "lane", "addressed", {}, bot.clock.now())
             await bot.database.write(partial(inbox.add, item=item))
             with _timed(home):
-                await publishing.compose(bot, [row])
+                await app_home.compose(bot, [row])
             with _timed(status):
                 assert await subcommands.carry_out(Task(bot, item, Request(me.id, None, "status")))
     return min(home), min(status)

@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 
 from bench.model_process import TEXT
 from bench.shapes import CONCURRENCY
-from cordbot.app import open_core
 from cordbot.clock import Clock
 from cordbot.engine.starting import NewRun, start
+from cordbot.interfaces.cli.requests import AnyoneNamed
+from cordbot.ops.wiring import open_core
 from cordbot.sandbox.model import FakeModel
 from cordbot.settings import Config, Settings
 from cordbot.store import runs
 from cordbot.store.tables import runs as runs_table
-from cordbot.terminal.requests import AnyoneNamed
 from cordbot.tree import lifecycle, steps, turn
 from cordbot.tree.model import Person
 
@@ -24,7 +24,7 @@ UNLIMITED = {
     **dict.fromkeys(("cord_max_nodes", "cord_max_turns", "cord_max_runs_per_minute"), 100_000),
     **dict.fromkeys(("cord_run_budget_usd", "cord_daily_budget_usd", "cord_person_daily_budget_usd"), 1e9),
 }
-AROUND = turn.Surroundings()
+AROUND = turn.TurnContext()
 
 
 def settings_for(folder, model_url):

@@ -8,7 +8,7 @@ import anthropic
 from bench.model_process import TEXT
 from bench.shapes import CONCURRENCY
 from cordbot.agent import prompts
-from cordbot.agent.definitions import tree_tools
+from cordbot.agent.tools.tree_definitions import tree_tools
 from cordbot.sandbox.model import FakeModel
 
 MODEL, MAX_TOKENS, SYSTEM, TOOLS = "claude-sonnet-5-6", 8192, prompts.SYSTEM, list(tree_tools())

@@ -9,8 +9,8 @@ import logging
 import time
 from contextlib import AsyncExitStack
 
-from cordbot import logs
 from cordbot.clock import Clock
+from cordbot.ops import logs
 from cordbot.sandbox.model import FakeModel, Reply
 from cordbot.sandbox.script import Script, spawn, wait_for
 from cordbot.store import runs as stored

@@ -1,5 +1,5 @@
 """`python -m cordbot`."""
 
-from cordbot.cli import app
+from cordbot.interfaces.cli import app
 
 app(prog_name="cordbot")

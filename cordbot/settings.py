@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from dotenv import dotenv_values
 from platformdirs import user_data_path
@@ -17,15 +17,111 @@ from pydantic import (
     NonNegativeFloat,
     PositiveInt,
     SecretStr,
+    StringConstraints,
     ValidationError,
     model_validator,
 )
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from cordbot.connectors.config import ServerConfig, ServerName
 from cordbot.errors import UserError
-from cordbot.outside.config import CommandConfig
+
+# What `[channels.…]` calls the runs that have no channel.
+TERMINAL = "terminal"
+
+# Never two underscores in a row: those part it from a tool's name.
+ServerName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$", max_length=24)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class ServerConfig(BaseModel):
+    """In `args`, `env`, `url` and `headers`, `${NAME}` is a secret from the environment or `.env`."""
+
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    command: str = ""
+    args: list[str] = Field(default=[], repr=False)
+    env: dict[str, str] = Field(default={}, repr=False)
+    cwd: str | None = None
+    url: str = Field(default="", repr=False)
+    headers: dict[str, str] = Field(default={}, repr=False)
+    # These run freely. Any other tool waits for one of the approvers, and without them is not offered.
+    read_only: list[str] = []
+    approvers: list[Annotated[str, StringConstraints(pattern=r"^\S+$")]] = []
+    timeout: Seconds = 60
+    connect_timeout: Seconds = 30
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either command or url")
+        if self.url and (self.args or self.env or self.cwd):
+            raise ValueError("args, env and cwd go with command, not with url")
+        if self.command and self.headers:
+            raise ValueError("headers go with url, not with command")
+        if self.url and not self.url.startswith(("http://", "https://", "${")):
+            raise ValueError("url must begin with https:// or http://")
+        if not (self.read_only or self.approvers):
+            raise ValueError("list its read_only tools, or approvers for the others, or both")
+        return self
+
+
+# Where a command finds its node's server. Not CORD_, because those are settings.
+URL_VARIABLE, TOKEN_VARIABLE = "CORDBOT_MCP_URL", "CORDBOT_MCP_TOKEN"
+
+_CLAUDE_CODE_FLAGS = [
+    *("--print", "--bare", "--no-session-persistence", "--disable-slash-commands"),
+    *("--output-format", "json", "--max-budget-usd", "{max_dollars}"),
+    *("--system-prompt-file", "{system_prompt}", "--mcp-config", "{mcp_config}", "--strict-mcp-config"),
+    *("--tools", "", "--allowedTools", "mcp__cord", "--permission-mode", "dontAsk"),
+]
+_CLAUDE_CODE_ENV = {
+    "ANTHROPIC_API_KEY": "${CLAUDE_CODE_API_KEY}",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    # "@/some/path" in a prompt must never attach that file. --bare sees to that too.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+    "MAX_MCP_OUTPUT_TOKENS": "200000",
+}
+
+
+class CommandConfig(BaseModel):
+    """A program that works a node. It reads its prompt on stdin and prints its final text on stdout.
+
+    In `command`, `{mcp_config}` is a file with the node's server under `mcpServers`, `{mcp_url}` is that
+    server's address, `{system_prompt}` is a file with what would otherwise begin the prompt, and
+    `{max_dollars}` is the setting. In `env`, `${NAME}` is a secret from the environment or `.env`.
+    A preset adds its own arguments, variables and output format.
+    """
+
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    preset: Literal["claude-code"] | None = None
+    command: list[str] = []
+    env: dict[str, str] = Field(default={}, repr=False)
+    # json: one object with `result`, and optionally `total_cost_usd` and `is_error`.
+    output: Literal["text", "json"] = "text"
+    # Reserved for each start of the program, and charged unless it reports its cost.
+    max_dollars: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1
+    # How long it has to report its cost and exit, once it is told that its turn is over.
+    exit_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 30
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if not (self.preset or self.command):
+            raise ValueError("give a preset or a command")
+        if self.preset and not self.max_dollars:
+            raise ValueError("max_dollars must be above 0 with a preset")
+        return self
+
+    def expanded(self) -> "CommandConfig":
+        if self.preset is None:
+            return self
+        command = [*(self.command or ["claude"]), *_CLAUDE_CODE_FLAGS]
+        return CommandConfig.model_validate(
+            self.model_dump()
+            | {"preset": None, "command": command, "env": _CLAUDE_CODE_ENV | self.env, "output": "json"}
+        )
+
 
 Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 ENV_FILE = ".env"
@@ -182,3 +278,6 @@ def _refuse_misspelt(names: Iterable[str]) -> None:
         near = difflib.get_close_matches(name, known, n=1, cutoff=0.6 if name.startswith("CORD_") else 0.92)
         if near or name.startswith("CORD_"):
             raise SettingsError(f"{name} is not a setting." + (f" Did you mean {near[0]}?" if near else ""))
+
+
+OWNER_PREFIX = "terminal-"

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from cordbot.store.database import open_database
+from cordbot.store.opening import open_database
 
 SERVER = os.environ.get("TEST_POSTGRES_URL")
 STORES = ("sqlite", "postgres")

@@ -17,12 +17,24 @@ FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
         *("pytest", "anthropic.resources", "genai_prices.data", "sqlalchemy.dialects.sqlite"),
-        *("cordbot.cli", "cordbot.serve", "cordbot.operating.service", "cordbot.models.claude"),
-        *("cordbot.store.sqlite", "cordbot.store.restoring", "cordbot.store.postgres"),
-        *("cordbot.runners.postgres", "cordbot.store.migrations.versions.0001_initial", "alembic.command"),
-        *("cordbot.operating.doctor", "cordbot.operating.setup", "cordbot.connectors.server"),
-        *("cordbot.terminal.session", "cordbot.terminal.requests", "cordbot.terminal.exports"),
-        *("cordbot.outside.root", "cordbot.outside.stdio"),
+        *("cordbot.interfaces.cli", "cordbot.ops.serve", "cordbot.agent.providers.claude"),
+        *("cordbot.store.sqlite", "cordbot.store.backups", "cordbot.store.postgres"),
+        *(
+            "cordbot.engine.postgres_runner",
+            "cordbot.store.migrations.versions.0001_initial",
+            "alembic.command",
+        ),
+        *(
+            "cordbot.interfaces.cli.doctor",
+            "cordbot.interfaces.cli.setup",
+            "cordbot.agent.tools.mcp_servers.server",
+        ),
+        *(
+            "cordbot.interfaces.cli.session",
+            "cordbot.interfaces.cli.requests",
+            "cordbot.interfaces.cli.exports",
+        ),
+        *("cordbot.interfaces.mcp.server", "cordbot.interfaces.mcp.stdio"),
     ]
 )
 

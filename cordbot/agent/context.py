@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from cordbot.agent.caching import shared_results
 from cordbot.agent.media import shown_in
+from cordbot.agent.prompt_cache import shared_results
 from cordbot.agent.prompts import render
+from cordbot.agent.providers import Part, Text
 from cordbot.agent.transcripts import Messages, shortened, transcript, words_in
-from cordbot.models import Part, Text
-from cordbot.tree.inputs import given_to
 from cordbot.tree.model import ROOT, Node
 from cordbot.tree.results import as_text
 from cordbot.tree.text import PAGE
-from cordbot.tree.tree import Tree
+from cordbot.tree.tree import Tree, given_to
 
 ROOM_FOR_RESULTS = 200_000  # Characters, in one message.
 SHORTEST_OPENING = 100
@@ -74,7 +73,7 @@ def resumption(tree: Tree, node: Node, summary: str, unanswered: Messages, windo
     ]
 
 
-def last_orders(tree: Tree, messages: Messages, room: int) -> list[Text]:
+def wrap_up_prompt(tree: Tree, messages: Messages, room: int) -> list[Text]:
     """What the root needs for a final answer, in a few times `room` bytes."""
     task = "\n".join(part.text for part in opening(tree, tree.root, room))
     highest = [each for each in tree.subtree(tree.root)[1:] if tree.ancestors(each)[0].status != "complete"]
@@ -83,7 +82,7 @@ def last_orders(tree: Tree, messages: Messages, room: int) -> list[Text]:
         Text(shortened(task, room)),
         Text(shortened(work, 2 * room)),
         Text(shortened(render("news", tree.root.notes), room)),
-        Text(render("last_orders", transcript(messages[1:], room // 2))),
+        Text(render("wrap_up_prompt", transcript(messages[1:], room // 2))),
     ]
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cordbot.agent import context, media
-from cordbot.agent.prefixes import Prefix
+from cordbot.agent.prompt_cache import Prefix
 from cordbot.agent.prompts import quoted, render
-from cordbot.agent.tiers import Model
+from cordbot.agent.providers import Media, Part, Response, Text, ToolResult, Upload
+from cordbot.agent.providers.tiers import Model
 from cordbot.engine.engine import Command
-from cordbot.models import Media, Part, Response, Text, ToolResult, Upload
 from cordbot.store import conversations, files
 from cordbot.tree.model import Node
 

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cordbot.models import Media, Part, Text
+from cordbot.agent.providers import Media, Part, Text
 
 # What one turn may bring: little enough for a request of its own, so that it can follow a summary.
 MAX_TURN_BYTES = 15 * 2**20

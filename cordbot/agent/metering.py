@@ -6,10 +6,9 @@ import time
 
 import structlog
 
+from cordbot.agent.providers import Progress
 from cordbot.engine.engine import Command, Engine
-from cordbot.models import Progress
-from cordbot.store.database import StoreError
-from cordbot.store.trees import NoSuchRun
+from cordbot.errors import NoSuchRun, StoreError
 from cordbot.tree import budget, lifecycle, steps
 from cordbot.tree.model import Job
 

@@ -4,15 +4,16 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from cordbot.agent import caching, context, conversation, hosted, transcripts
+from cordbot.agent import context, conversation, prompt_cache, transcripts
 from cordbot.agent.conversation import BYTES_PER_TOKEN, most_tokens
 from cordbot.agent.media import shown_in
-from cordbot.agent.prefixes import Prefix, Prefixes
+from cordbot.agent.prompt_cache import Prefix, Prefixes
 from cordbot.agent.prompts import quoted, render
-from cordbot.agent.tiers import COMMAND, Model, Tiers, split_name
-from cordbot.agent.tools import HostedTools, Toolbox
+from cordbot.agent.providers import Part, Request, Text, ToolResult
+from cordbot.agent.providers.tiers import COMMAND, Model, Tiers, split_name
+from cordbot.agent.tools import hosted
+from cordbot.agent.tools.tool import HostedTools, Toolbox
 from cordbot.engine.engine import Command, Engine
-from cordbot.models import Part, Request, Text, ToolResult
 from cordbot.store import conversations
 from cordbot.tree import budget, outside_calls, steps
 from cordbot.tree.model import Call, Conversation, Job, News, Node, Run
@@ -71,7 +72,7 @@ class Preparer:
     toolbox: Toolbox
     hosted: HostedTools
     prefixes: Prefixes
-    pace: caching.Pace = field(default_factory=caching.Pace)
+    pace: prompt_cache.Pace = field(default_factory=prompt_cache.Pace)
 
     def prepare(self, command: Command, job: Job) -> ModelCall | OutsideCalls | HandOff | None:
         tree = command.tree
@@ -114,7 +115,7 @@ class Preparer:
         tree = command.tree
         messages = conversations.load(command.connection, tree.run.id, node)
         results: list[ToolResult] = []
-        is_lone_turn = caching.wakes_for_one_turn(tree, node)
+        is_lone_turn = prompt_cache.wakes_for_one_turn(tree, node)
         model = self.tiers.model(self.tiers.name_for(node))
         room = context.room_within(model.window)
         if node.conversation is None:
@@ -158,7 +159,7 @@ class Preparer:
         prefix_tokens = int((1 + LONG_CACHE_SURCHARGE) * prefix.size / BYTES_PER_TOKEN)
         for room, max_tokens in LAST_CALL_SIZES:
             most = min(room, model.window // 4)
-            *material, order = context.last_orders(tree, messages, most)
+            *material, order = context.wrap_up_prompt(tree, messages, most)
             parts = [*material, Text(quoted(_reading(command, most // 2))), order]
             if model.worst_cost(prefix_tokens + 1 + most_tokens(parts), max_tokens) <= money:
                 assert root.conversation

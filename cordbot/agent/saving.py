@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cordbot.agent import context, conversation, media, transcripts
-from cordbot.agent.faults import Verdict
 from cordbot.agent.preparing import MAX_REPLY_TOKENS, ModelCall, Preparer
 from cordbot.agent.prompts import render
-from cordbot.agent.tools import Output
+from cordbot.agent.providers import ModelError, Response
+from cordbot.agent.retries import Verdict
+from cordbot.agent.tools.tool import Output
 from cordbot.engine.engine import Command
 from cordbot.engine.starting import add_file
-from cordbot.models import ModelError, Response
+from cordbot.errors import Refused
+from cordbot.records import File
 from cordbot.store import conversations, files
-from cordbot.store.files import File
 from cordbot.tree import budget, coverage, lifecycle, outages, outside_calls, steps, turn
-from cordbot.tree.model import Node, Reading, Refused
+from cordbot.tree.model import Node, Reading
 from cordbot.tree.tree import Tree
 
 MAX_JOINED_CHARACTERS = 500_000
@@ -28,7 +29,7 @@ class Received:
     response: Response
     asked_at: float
     requested: Sequence[turn.Requested]
-    around: turn.Surroundings
+    around: turn.TurnContext
     produced: Sequence[File] = ()
     notices: Sequence[str] = ()
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from cordbot.store.outbox import Outgoing, Replaced
+from cordbot.records import OutgoingMessage
+from cordbot.store.outbox import Replaced
 from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.tree import Changes, Tree
 
@@ -15,19 +16,19 @@ def question_key(run_id: str, node_id: int, epoch: int) -> str:
     return f"{run_id}:question:{node_id}:{epoch}"
 
 
-def announcements(tree: Tree, changes: Changes, version: int) -> list[Outgoing]:
+def announcements(tree: Tree, changes: Changes, version: int) -> list[OutgoingMessage]:
     run, place = tree.run, tree.run.place
     if place is None or not (changes.events or changes.jobs or version == 1):
         return []
-    outgoing = [Outgoing(card_key(run.id), place.channel, "card", run.id)]
+    outgoing = [OutgoingMessage(card_key(run.id), place.channel, "card", run.id)]
     for position, event in enumerate(changes.events):
         node = tree[event.node]
         for asked, epoch in _questions_changed(tree, node, event):
             key = question_key(run.id, asked.id, epoch)
-            outgoing.append(Outgoing(key, place.channel, "question", run.id, asked.id, epoch))
+            outgoing.append(OutgoingMessage(key, place.channel, "question", run.id, asked.id, epoch))
         for maker in _with_files_to_share(tree, node, event):
             outgoing += (
-                Outgoing(
+                OutgoingMessage(
                     f"{run.id}:file:{name}", place.channel, "file", run.id, maker.id, payload={"name": name}
                 )
                 for name in maker.files
@@ -35,7 +36,7 @@ def announcements(tree: Tree, changes: Changes, version: int) -> list[Outgoing]:
         for kind in _new_messages(tree, node, event):
             key = f"{run.id}:{kind}:{version}:{position}"
             payload = {"text": event.text, "at": event.at, "by": event.by and event.by.id}
-            outgoing.append(Outgoing(key, place.channel, kind, run.id, node.id, event.epoch, payload))
+            outgoing.append(OutgoingMessage(key, place.channel, kind, run.id, node.id, event.epoch, payload))
     return outgoing
 
 

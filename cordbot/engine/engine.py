@@ -53,8 +53,8 @@ class Command:
 class Engine:
     def __init__(self, database: Database, runner: Runner, clock: Clock, policy: Policy) -> None:
         self.database, self.runner, self.clock, self.policy = database, runner, clock, policy
-        self._writable: LRUCache[str, trees.Copy] = LRUCache(TREES_IN_MEMORY)
-        self._viewed: LRUCache[str, trees.Copy] = LRUCache(TREES_IN_MEMORY)
+        self._writable: LRUCache[str, trees.VersionedTree] = LRUCache(TREES_IN_MEMORY)
+        self._viewed: LRUCache[str, trees.VersionedTree] = LRUCache(TREES_IN_MEMORY)
 
     async def change(
         self, run_id: str, rule: Callable[Concatenate[Tree, P], T], *args: P.args, **kwargs: P.kwargs
@@ -72,7 +72,7 @@ class Engine:
             copy = trees.newer(transaction.connection, run_id, copy.version if copy else 0).onto(copy)
         return self.apply(transaction, copy, work)
 
-    def apply(self, transaction: Transaction, copy: trees.Copy, work: Callable[[Command], T]) -> T:
+    def apply(self, transaction: Transaction, copy: trees.VersionedTree, work: Callable[[Command], T]) -> T:
         tree, run_id = copy.tree, copy.tree.run.id
         self._writable[run_id] = copy
         transaction.on_rollback.append(lambda: self._writable.pop(run_id, None))
@@ -88,7 +88,7 @@ class Engine:
             _log_start_and_end(transaction, copy, was["finished"])
         return result
 
-    def _set_in_motion(self, transaction: Transaction, copy: trees.Copy, changes: Changes) -> None:
+    def _set_in_motion(self, transaction: Transaction, copy: trees.VersionedTree, changes: Changes) -> None:
         """The messages, jobs and timers that follow from the changes, if they commit."""
         tree = copy.tree
         for replaced in replacements(tree, changes):
@@ -122,7 +122,7 @@ class Engine:
         return copy.tree
 
 
-def _log_start_and_end(transaction: Transaction, copy: trees.Copy, had_finished: bool) -> None:
+def _log_start_and_end(transaction: Transaction, copy: trees.VersionedTree, had_finished: bool) -> None:
     tree, run = copy.tree, copy.tree.run
     if copy.version == 1:
         transaction.on_commit.append(partial(log.info, "run started", run=run.id))

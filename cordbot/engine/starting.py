@@ -1,15 +1,17 @@
 """Starting a run, and adding files to one."""
 
+import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from cordbot.engine.engine import Command, Engine
+from cordbot.errors import Refused
+from cordbot.records import File, check_size, named_apart
 from cordbot.store import files, runs, trees
 from cordbot.store.database import Transaction
-from cordbot.store.files import File
-from cordbot.tree.calls import MAX_GOAL
-from cordbot.tree.model import ROOT, Node, Person, Place, Refused, Run
+from cordbot.tree.model import ROOT, Node, Person, Place, Run
+from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
 
 
@@ -79,15 +81,22 @@ def start_within(
         if also:
             also(command)
 
-    engine.apply(transaction, trees.Copy(tree, 0), furnish)
+    engine.apply(transaction, trees.VersionedTree(tree, 0), furnish)
     return run.id
 
 
 def add_file(command: Command, file: File) -> str:
     """Store the file under a name that is unique in the run, and return that name."""
-    files.check_size(file.name, len(file.data))
+    check_size(file.name, len(file.data))
     run = command.tree.run
-    [file] = files.named_apart([file], run.files)
+    [file] = named_apart([file], run.files)
     files.add(command.connection, run.id, file)
     command.tree.change_run(files=(*run.files, file.name))
     return file.name
+
+
+_URL = re.compile(r"https?://[^\s<>|\"]*[^\s<>|\".,;:!?)\]']")
+
+
+def links_in(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_URL.findall(text)))

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Sequence
 import structlog
 
 from cordbot.engine.engine import Engine
+from cordbot.errors import NoSuchRun
 from cordbot.store import runs
-from cordbot.store.trees import NoSuchRun
 from cordbot.tree.settle import fire_timers
 
 # Fires whatever of its own is due at the given time, and returns when it is next due.

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable
 
-from cordbot.agent.warmup import Warmup
+from cordbot.agent.prompt_cache import Warmup
+from cordbot.agent.providers import ModelError, Provider, Request, Response
 from cordbot.clock import Clock
-from cordbot.models import ModelError, Provider, Request, Response
 
 
 class Meter:

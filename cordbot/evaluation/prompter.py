@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from cordbot.agent.providers import Provider, Request, Response, Text, ToolCall, ToolResult
+from cordbot.agent.providers.interface import Json
 from cordbot.evaluation.check import Written
-from cordbot.models import Provider, Request, Response, Text, ToolCall, ToolResult
-from cordbot.models.interface import Json
 
 Speaker = Callable[[Request, Callable[[], None]], Awaitable[Response]]
 

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 
 from cordbot.evaluation.judging import Made
 from cordbot.evaluation.trial import Outcome
-from cordbot.terminal.text import printable_line
+from cordbot.tree.text import printable_line
 
-LONGEST_LINE = 400
+MAX_LINE_LENGTH = 400
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Report:
 
 def _call_lines(made: Made) -> Iterator[str]:
     line = f"  turn {made.turn}: {made.tool or 'plain reply'} {json.dumps(made.input, ensure_ascii=False)}"
-    yield line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}… (all of it is in --json)"
+    yield line if len(line) <= MAX_LINE_LENGTH else f"{line[:MAX_LINE_LENGTH]}… (all of it is in --json)"
     if made.refusal:
         yield f"    refused: {made.refusal}"
 

@@ -6,20 +6,20 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import cast
 
-from cordbot.agent.tiers import split_name
-from cordbot.app import Core
-from cordbot.connectors.config import TERMINAL
+from cordbot.agent.providers import Provider, Response
+from cordbot.agent.providers.tiers import split_name
 from cordbot.engine.engine import Engine
+from cordbot.engine.jobs import Work
 from cordbot.engine.starting import NewRun, start
+from cordbot.errors import InvalidAnswer
 from cordbot.evaluation.check import Check, Click, Move, Note, Overrun, Turn
 from cordbot.evaluation.people import REQUESTER, Team
 from cordbot.evaluation.prompter import Prompter, Speaker
-from cordbot.models import Provider, Response
-from cordbot.runners.jobs import Work
-from cordbot.settings import ChannelConfig, Config
+from cordbot.ops.wiring import Core
+from cordbot.settings import TERMINAL, ChannelConfig, Config
 from cordbot.store.database import Transaction
 from cordbot.tree import answering, controls
-from cordbot.tree.model import Answer, Job, Limits, Node, Question, Unfit
+from cordbot.tree.model import Answer, Job, Limits, Node, Question
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
@@ -92,7 +92,7 @@ class Stage:
 def _fitted(question: Question, canned: Answer) -> Answer:
     try:
         kind_of(question).check(canned)
-    except Unfit:
+    except InvalidAnswer:
         return Answer(canned.by, "unknown")
     return canned
 

@@ -9,15 +9,15 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from cordbot.agent.tiers import COMMAND, split_name
-from cordbot.app import Core, open_core
+from cordbot.agent.providers import Request, Response
+from cordbot.agent.providers.tiers import COMMAND, split_name
 from cordbot.clock import Clock
 from cordbot.evaluation.check import Check
 from cordbot.evaluation.meter import Meter
 from cordbot.evaluation.report import Report
 from cordbot.evaluation.stage import staged
 from cordbot.evaluation.trial import Outcome, attempt
-from cordbot.models import Request, Response
+from cordbot.ops.wiring import Core, open_core
 from cordbot.settings import Config, Settings, SettingsError, load_config
 from cordbot.tree.model import Tier
 

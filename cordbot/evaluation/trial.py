@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from cordbot.app import Core
+from cordbot.agent.providers import ModelError, Request, Response
 from cordbot.evaluation.check import Check
 from cordbot.evaluation.judging import Made, Seen, Wrong, require
 from cordbot.evaluation.meter import Meter
 from cordbot.evaluation.stage import Stage, staged
-from cordbot.models import ModelError, Request, Response
+from cordbot.ops.wiring import Core
 from cordbot.tree.model import Node
 
-MOST_TURNS = 8
+MAX_TURNS = 8
 
 
 @dataclass
@@ -39,7 +39,7 @@ async def attempt(core: Core, model: str, meter: Meter, check: Check) -> Outcome
 def _judge(check: Check, seen: Seen) -> None:
     objections = []
     if seen.node.ticket is not None:
-        objections.append(f"It was still going after {MOST_TURNS} turns.")
+        objections.append(f"It was still going after {MAX_TURNS} turns.")
     if seen.node.status == "failed":
         objections.append(f"Its node failed. {seen.node.reason}")
     try:
@@ -62,7 +62,7 @@ class _Trial:
 
     async def play(self) -> Seen:
         first_new_id = (await self.stage.tree()).next_id
-        while self.turns < MOST_TURNS:
+        while self.turns < MAX_TURNS:
             if (await self.node()).ticket is not None:
                 await self.take_turn()
             elif move := await self.stage.move_of_the_others():

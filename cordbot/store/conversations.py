@@ -7,13 +7,13 @@ from typing import Any
 from pydantic_core import from_json
 from sqlalchemy import Connection, bindparam, insert, select
 
-from cordbot.store.statements import Frequent, Upsert
+from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import messages, prefixes
 from cordbot.tree.model import Node
 
 Message = dict[str, Any]
 
-_append = Frequent(insert(messages))
+_append = PreparedStatement(insert(messages))
 _LOAD = (
     select(messages.c.body)
     .where(

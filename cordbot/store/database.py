@@ -4,27 +4,21 @@ import contextvars
 import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from importlib.util import find_spec
 from typing import Literal, TypeVar
 
 from sqlalchemy import Connection
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
-from cordbot.errors import UserError
+from cordbot.errors import StoreError
 
 T = TypeVar("T")
 Topic = Literal["runs", "timers", "outbox", "inbox", "jobs", "cancelled"]
 # The detail that every listener is given after signals may have been missed.
 ANYTHING = ""
-SQLITE = "sqlite:///"
-
-
-class StoreError(UserError):
-    """The database cannot be used. The message names the cause and the fix."""
 
 
 @dataclass
@@ -114,33 +108,3 @@ async def until_saved(write: Callable[[], Awaitable[T]]) -> T:
     retrying = AsyncRetrying(retry=retry_if_exception_type(StoreError), wait=wait_exponential(0.25, max=10))
     result: T = await retrying(write)
     return result
-
-
-def is_postgres(url: str) -> bool:
-    return url.startswith(("postgresql://", "postgres://", "postgresql+asyncpg://"))
-
-
-async def open_database(url: str) -> Database:
-    """Connect, and bring the tables up to date."""
-    if url.startswith(SQLITE):
-        from cordbot.store.sqlite import SQLite
-
-        return await SQLite.open(url.removeprefix(SQLITE))
-    if not is_postgres(url):
-        raise StoreError(
-            "CORD_DATABASE_URL must look like sqlite:///path/to/cord.db or postgresql://user:password@host/name."
-        )
-    if not (find_spec("asyncpg") and find_spec("pgqueuer")):
-        raise StoreError("Postgres needs more packages. Install cordbot with its extra: cordbot[postgres].")
-    from cordbot.store.postgres import Postgres
-
-    return await Postgres.open(url)
-
-
-@asynccontextmanager
-async def opened(url: str) -> AsyncIterator[Database]:
-    database = await open_database(url)
-    try:
-        yield database
-    finally:
-        await database.close()

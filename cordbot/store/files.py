@@ -1,55 +1,16 @@
 """A run's files: attachments, and what its nodes produce."""
 
-import mimetypes
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
+from collections.abc import Collection
+from dataclasses import replace
 from hashlib import sha256
-from itertools import count
-from pathlib import PurePath
 
 from sqlalchemy import Connection, select
 
+from cordbot.records import File
 from cordbot.store.statements import Upsert
 from cordbot.store.tables import files
-from cordbot.tree.model import Refused
 
-MAX_FILE_BYTES = 50 * 2**20
 _add = Upsert(files, ["run_id", "name"])
-
-
-@dataclass(frozen=True)
-class File:
-    name: str
-    media_type: str
-    data: bytes = field(repr=False)
-
-    @classmethod
-    def typed_by_name(cls, name: str, data: bytes) -> "File":
-        return cls(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data)
-
-
-def check_size(name: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise Refused(f"{name} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB. Send a part of it.")
-
-
-def check_listed(name: str, names: Sequence[str]) -> None:
-    if name not in names:
-        nearest = ", ".join(map(repr, get_close_matches(name[:300], names, n=30, cutoff=0))) or "none"
-        raise Refused(f"The run has no file {name[:300]!r}. Its nearest: {nearest}.")
-
-
-def named_apart(new: Iterable[File], taken: Collection[str] = ()) -> list[File]:
-    """The files under the names that they will be stored by. Doing it again changes nothing."""
-    used, named = set(taken), []
-    for file in new:
-        given = PurePath(file.name.replace("\0", ""))
-        choices = (given.name if n == 1 else f"{given.stem} ({n}){given.suffix}" for n in count(1))
-        name = next(name for name in choices if name and name not in used)
-        used.add(name)
-        named.append(replace(file, name=name))
-    return named
 
 
 def add(connection: Connection, run_id: str, file: File) -> None:

@@ -1,41 +1,31 @@
 """Requests from chat, committed before they are acknowledged and carried out afterwards."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 from sqlalchemy import Connection, delete, select, text, update
 
+from cordbot.records import InboxItem
 from cordbot.store.database import Transaction
-from cordbot.store.outbox_tables import inbox
-from cordbot.store.statements import Frequent, Upsert
+from cordbot.store.statements import PreparedStatement, Upsert
+from cordbot.store.tables import inbox
 
 REMEMBERED_SECONDS = 14 * 86_400
-_add = Frequent(Upsert(inbox, ["key"]))
+_add = PreparedStatement(Upsert(inbox, ["key"]))
 _mark = Upsert(inbox, ["key"], lambda new: {"received_at": new.received_at})
 _HEARD = "last-heard"
 _PENDING = text("NOT done")  # As the index spells it, or SQLite would not use the index.
 
 
-@dataclass(frozen=True)
-class Item:
-    """Items with the same key count once. Those in one lane are carried out in order."""
-
-    key: str
-    lane: str
-    kind: str
-    payload: dict[str, Any]
-    received_at: float
-
-
-_ITEM = [inbox.c[field.name] for field in fields(Item)]
+_ITEM = [inbox.c[field.name] for field in fields(InboxItem)]
 
 
 def thread_lane(channel: str | None, thread: str) -> str:
     return f"{channel}:{thread}"
 
 
-def add(transaction: Transaction, item: Item) -> None:
+def add(transaction: Transaction, item: InboxItem) -> None:
     _add(transaction.connection, vars(item) | {"done": False})
     transaction.signal("inbox", item.lane)
 
@@ -44,13 +34,13 @@ def pending_lanes(connection: Connection) -> list[str]:
     return list(connection.scalars(select(inbox.c.lane).where(_PENDING).distinct()))
 
 
-def first_in(connection: Connection, lane: str) -> Item | None:
+def first_in(connection: Connection, lane: str) -> InboxItem | None:
     query = select(*_ITEM).where(_PENDING, inbox.c.lane == lane)
     row = connection.execute(query.order_by(inbox.c.id).limit(1)).first()
-    return Item(*row) if row else None
+    return InboxItem(*row) if row else None
 
 
-def finish(transaction: Transaction, item: Item, keep: bool = False) -> bool:
+def finish(transaction: Transaction, item: InboxItem, keep: bool = False) -> bool:
     """False if it was finished already. With `keep`, its payload stays for a later click."""
     statement = update(inbox).where(inbox.c.key == item.key, _PENDING)
     changed = transaction.connection.execute(
@@ -63,17 +53,17 @@ def finish(transaction: Transaction, item: Item, keep: bool = False) -> bool:
 
 def mark_heard(transaction: Transaction, at: float) -> None:
     """Keeps the time of chat's latest event, as a row that is already done."""
-    _mark(transaction.connection, vars(Item(_HEARD, "", "", {}, at)) | {"done": True})
+    _mark(transaction.connection, vars(InboxItem(_HEARD, "", "", {}, at)) | {"done": True})
 
 
 def last_heard(connection: Connection) -> float | None:
     return connection.scalars(select(inbox.c.received_at).where(inbox.c.key == _HEARD)).first()
 
 
-def all_kept(connection: Connection, since: float) -> list[Item]:
+def all_kept(connection: Connection, since: float) -> list[InboxItem]:
     """The finished items that still have their payload."""
     query = select(*_ITEM).where(inbox.c.done, inbox.c.received_at >= since, inbox.c.key != _HEARD)
-    return [Item(*row) for row in connection.execute(query.where(inbox.c.payload.is_not(None)))]
+    return [InboxItem(*row) for row in connection.execute(query.where(inbox.c.payload.is_not(None)))]
 
 
 def forget(transaction: Transaction, keys: Sequence[str]) -> None:

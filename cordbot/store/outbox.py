@@ -6,45 +6,17 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Update, bindparam, delete, func, select, update
 
+from cordbot.records import OutboxRow, OutgoingMessage
 from cordbot.store.database import Transaction
-from cordbot.store.outbox_tables import outbox
-from cordbot.store.statements import Frequent, Upsert
+from cordbot.store.statements import PreparedStatement, Upsert
+from cordbot.store.tables import outbox
 
-_queue = Frequent(
+_queue = PreparedStatement(
     Upsert(outbox, ["key"], lambda new: {"revision": outbox.c.revision + 1, "payload": new.payload})
 )
 PENDING = outbox.c.revision > outbox.c.sent_revision
 _NOT_TRYING = {"attempt": None, "attempted_at": None}
 _PARKED = "parked"
-
-
-@dataclass(frozen=True)
-class Outgoing:
-    """Queuing a key again means that its message needs an edit. `channel` may be a person, for a DM."""
-
-    key: str
-    channel: str
-    kind: str
-    run_id: str | None = None
-    node_id: int | None = None
-    epoch: int | None = None
-    payload: dict[str, Any] | None = None
-    # The key of a question: this message is edited whenever that one is.
-    follows: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Row(Outgoing):
-    id: int
-    revision: int
-    sent_revision: int
-    attempt: str | None
-    attempted_at: float | None
-    message_ts: str | None
-
-    @property
-    def data(self) -> dict[str, Any]:
-        return self.payload or {}
 
 
 @dataclass(frozen=True)
@@ -56,7 +28,7 @@ class Replaced:
     payload: dict[str, Any] | None = None
 
 
-_ROWS = select(*(outbox.c[field.name] for field in fields(Row))).order_by(outbox.c.id)
+_ROWS = select(*(outbox.c[field.name] for field in fields(OutboxRow))).order_by(outbox.c.id)
 # New messages wait in one line for each kind, and edits in another.
 _LINE = outbox.c.kind, outbox.c.message_ts.is_(None)
 _FIRST = func.min(outbox.c.id)
@@ -74,10 +46,10 @@ _LEADING_RUNS = select(_FIRSTS.c.run).where(_FIRSTS.c.place <= bindparam("runs")
 _FRONT = _ROWS.where(outbox.c.id.in_(select(_FIRSTS.c.id).where(_FIRSTS.c.run.in_(_LEADING_RUNS))))
 _WITH_KEY = _ROWS.where(outbox.c.key == bindparam("key"))
 _REVISE = update(outbox).values(revision=outbox.c.revision + 1).returning(outbox.c.channel)
-_revise_followers = Frequent(_REVISE.where(outbox.c.follows == bindparam("question")))
+_revise_followers = PreparedStatement(_REVISE.where(outbox.c.follows == bindparam("question")))
 
 
-def queue(transaction: Transaction, *messages: Outgoing) -> None:
+def queue(transaction: Transaction, *messages: OutgoingMessage) -> None:
     latest = {message.key: message for message in messages}.values()
     _queue(transaction.connection, *map(vars, latest))
     for message in latest:
@@ -103,18 +75,19 @@ def pending_channels(connection: Connection) -> list[str]:
     return list(connection.scalars(select(outbox.c.channel).where(PENDING).distinct()))
 
 
-def pending(connection: Connection, channel: str) -> list[Row]:
+def pending(connection: Connection, channel: str) -> list[OutboxRow]:
     return _rows(connection, PENDING, outbox.c.channel == channel)
 
 
-def front(connection: Connection, channel: str, runs: int) -> list[Row]:
+def front(connection: Connection, channel: str, runs: int) -> list[OutboxRow]:
     """For the first few `runs` in any of the channel's lines, their first row in every line."""
     return [
-        Row(**found) for found in connection.execute(_FRONT, {"channel": channel, "runs": runs}).mappings()
+        OutboxRow(**found)
+        for found in connection.execute(_FRONT, {"channel": channel, "runs": runs}).mappings()
     ]
 
 
-def alike(connection: Connection, row: Row, most: int) -> list[Row]:
+def alike(connection: Connection, row: OutboxRow, most: int) -> list[OutboxRow]:
     """The first rows that can share its message. Those tried together stay together: one look settles all."""
     same = (
         outbox.c[name] == getattr(row, name)
@@ -123,32 +96,34 @@ def alike(connection: Connection, row: Row, most: int) -> list[Row]:
     return _rows(connection, PENDING, *same, most=most)
 
 
-def with_key(connection: Connection, key: str) -> Row | None:
+def with_key(connection: Connection, key: str) -> OutboxRow | None:
     found = connection.execute(_WITH_KEY, {"key": key}).mappings().first()
-    return Row(**found) if found else None
+    return OutboxRow(**found) if found else None
 
 
-def posted_as(connection: Connection, channel: str, message_ts: str) -> Row | None:
+def posted_as(connection: Connection, channel: str, message_ts: str) -> OutboxRow | None:
     return next(iter(_rows(connection, outbox.c.message_ts == message_ts, outbox.c.channel == channel)), None)
 
 
-def in_one_message(connection: Connection, row: Row) -> list[Row]:
+def in_one_message(connection: Connection, row: OutboxRow) -> list[OutboxRow]:
     same = (outbox.c[name] == getattr(row, name) for name in ("message_ts", "run_id", "kind"))
     return _rows(connection, *same)
 
 
-def attempting(transaction: Transaction, rows: Sequence[Row], attempt: str | None, at: float | None) -> None:
+def attempting(
+    transaction: Transaction, rows: Sequence[OutboxRow], attempt: str | None, at: float | None
+) -> None:
     transaction.connection.execute(
         update(outbox).where(_among(rows)).values(attempt=attempt, attempted_at=at)
     )
 
 
-def landed(transaction: Transaction, rows: Sequence[Row], message_ts: str) -> None:
+def landed(transaction: Transaction, rows: Sequence[OutboxRow], message_ts: str) -> None:
     statement = update(outbox).where(_among(rows)).values(message_ts=message_ts, **_NOT_TRYING)
     transaction.connection.execute(statement)
 
 
-def settle(transaction: Transaction, rows: Sequence[Row], editable: bool) -> None:
+def settle(transaction: Transaction, rows: Sequence[OutboxRow], editable: bool) -> None:
     """These revisions need no more work. A message that is never edited leaves none of its text behind."""
     for row in rows:
         this = outbox.c.id == row.id
@@ -160,7 +135,7 @@ def settle(transaction: Transaction, rows: Sequence[Row], editable: bool) -> Non
             transaction.connection.execute(update(outbox).where(this, ~PENDING).values(payload=None))
 
 
-def park(transaction: Transaction, rows: Sequence[Row]) -> None:
+def park(transaction: Transaction, rows: Sequence[OutboxRow]) -> None:
     """Keep these rows whole, but try them no more until `unpark`."""
     parked = {"sent_revision": outbox.c.revision, "attempt": _PARKED}
     transaction.connection.execute(update(outbox).where(_among(rows)).values(parked))
@@ -171,7 +146,7 @@ def unpark(transaction: Transaction, channel: str) -> None:
     _revise(transaction, _REVISE.where(*parked).values(_NOT_TRYING))
 
 
-def post_afresh(transaction: Transaction, row: Row) -> None:
+def post_afresh(transaction: Transaction, row: OutboxRow) -> None:
     """The row's message is gone, or can no longer be edited."""
     _revise(transaction, _REVISE.where(outbox.c.id == row.id).values(message_ts=None))
 
@@ -189,9 +164,13 @@ def _revise(transaction: Transaction, statement: Update) -> None:
         transaction.signal("outbox", channel)
 
 
-def _among(rows: Sequence[Row]) -> ColumnElement[bool]:
+def _among(rows: Sequence[OutboxRow]) -> ColumnElement[bool]:
     return outbox.c.id.in_([row.id for row in rows])
 
 
-def _rows(connection: Connection, *conditions: ColumnElement[bool], most: int | None = None) -> list[Row]:
-    return [Row(**found) for found in connection.execute(_ROWS.where(*conditions).limit(most)).mappings()]
+def _rows(
+    connection: Connection, *conditions: ColumnElement[bool], most: int | None = None
+) -> list[OutboxRow]:
+    return [
+        OutboxRow(**found) for found in connection.execute(_ROWS.where(*conditions).limit(most)).mappings()
+    ]

@@ -1,23 +1,9 @@
 """Saved goals and plans."""
 
-from dataclasses import dataclass
-
 from sqlalchemy import Connection, delete, insert, select, update
 
-from cordbot.store.team_tables import playbooks
-
-
-@dataclass(frozen=True)
-class Playbook:
-    id: str
-    owner: str
-    # The conversation that it belongs to. Without one, it is its owner's alone.
-    channel: str | None
-    name: str
-    goal: str
-    plan: str = ""
-    # Zero until it is saved.
-    version: int = 0
+from cordbot.records import Playbook
+from cordbot.store.tables import playbooks
 
 
 def save(connection: Connection, playbook: Playbook) -> bool:

@@ -20,10 +20,11 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlalchemy.util import await_only
 
-from cordbot.store import postgres_sessions as sessions
-from cordbot.store.database import ANYTHING, Database, StoreError, Topic, Transaction
+from cordbot.errors import StoreError
+from cordbot.store import postgres_connections as sessions
+from cordbot.store.database import ANYTHING, Database, Topic, Transaction
 from cordbot.store.migrations import upgrade
-from cordbot.store.postgres_server import Server, is_fault, is_passing, lock_key
+from cordbot.store.postgres_connections import Server, is_fault, is_passing, lock_key
 from cordbot.tasks import cancel
 
 T = TypeVar("T")

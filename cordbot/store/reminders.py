@@ -1,45 +1,17 @@
 """Who owes which answers, and when each of them is next reminded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from sqlalchemy import Connection, and_, bindparam, delete, exists, func, select, update
 
-from cordbot.store.outbox_tables import outbox
+from cordbot.records import Asked, Owed, Reminder
 from cordbot.store.statements import Upsert
-from cordbot.store.tables import nodes, runs, waits
-from cordbot.store.team_tables import reminders
+from cordbot.store.tables import nodes, outbox, reminders, runs, waits
 
-# A run, a node and its epoch.
-Asked = tuple[str, int, int]
 _KEY = ("run_id", "node_id", "epoch", "person")
 _add = Upsert(reminders, _KEY)
 _OWED = exists().where(*(waits.c[name] == reminders.c[name] for name in _KEY))
 _THIS = and_(*(reminders.c[name] == bindparam(f"its_{name}") for name in _KEY))
-
-
-@dataclass(frozen=True)
-class Owed:
-    run_id: str
-    node_id: int
-    epoch: int
-    since: float
-    requester: str
-    channel: str
-    thread: str | None
-    paused: bool
-    due_at: float | None
-
-    @property
-    def asked(self) -> Asked:
-        return self.run_id, self.node_id, self.epoch
-
-
-@dataclass(frozen=True)
-class Reminder:
-    due_at: float | None
-    sent: int
-    digest: str | None = None
 
 
 def owed_by(connection: Connection, person: str) -> list[Owed]:

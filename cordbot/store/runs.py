@@ -1,10 +1,11 @@
 """Questions that span runs: listings, what is due, and what was in flight."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Connection, delete, func, select
 
+from cordbot.records import RunSummary
 from cordbot.store.database import Transaction
 from cordbot.store.tables import nodes, runs
 from cordbot.tree.model import Job, Place
@@ -13,36 +14,21 @@ from cordbot.tree.model import Job, Place
 COST_IS_ESTIMATE = runs.c.state.contains('"cost_is_estimate":true', autoescape=True)
 
 
-@dataclass(frozen=True)
-class Summary:
-    id: str
-    title: str
-    status: str
-    finished: bool
-    owner: str
-    requester: str
-    channel: str | None
-    thread: str | None
-    spent: float
-    created_at: float
-    cost_is_estimate: bool = False
-
-
 def newest(
     connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
-) -> list[Summary]:
-    columns = (runs.c[field.name] for field in fields(Summary) if field.name != "cost_is_estimate")
+) -> list[RunSummary]:
+    columns = (runs.c[field.name] for field in fields(RunSummary) if field.name != "cost_is_estimate")
     query = (
         select(*columns, COST_IS_ESTIMATE).where(*conditions).order_by(runs.c.created_at.desc()).limit(limit)
     )
-    return [Summary(*row) for row in connection.execute(query)]
+    return [RunSummary(*row) for row in connection.execute(query)]
 
 
-def live(connection: Connection, owner: str) -> list[Summary]:
+def live(connection: Connection, owner: str) -> list[RunSummary]:
     return newest(connection, runs.c.owner == owner, ~runs.c.finished)
 
 
-def in_thread(connection: Connection, channel: str, thread: str) -> list[Summary]:
+def in_thread(connection: Connection, channel: str, thread: str) -> list[RunSummary]:
     return newest(connection, runs.c.channel == channel, runs.c.thread == thread)
 
 
@@ -57,19 +43,19 @@ def remove(transaction: Transaction, run_id: str) -> None:
     transaction.signal("runs", run_id)
 
 
-def with_id(connection: Connection, owner: str, run_id: str) -> list[Summary]:
+def with_id(connection: Connection, owner: str, run_id: str) -> list[RunSummary]:
     return newest(connection, runs.c.owner == owner, runs.c.id == run_id)
 
 
-def live_of(connection: Connection, owner: str, person: str, limit: int | None = None) -> list[Summary]:
+def live_of(connection: Connection, owner: str, person: str, limit: int | None = None) -> list[RunSummary]:
     return newest(connection, _requested_by(owner, person), ~runs.c.finished, limit=limit)
 
 
-def ended_of(connection: Connection, owner: str, person: str, limit: int) -> list[Summary]:
+def ended_of(connection: Connection, owner: str, person: str, limit: int) -> list[RunSummary]:
     return newest(connection, _requested_by(owner, person), runs.c.finished, limit=limit)
 
 
-def of_person(connection: Connection, owner: str, person: str, start: int, most: int) -> list[Summary]:
+def of_person(connection: Connection, owner: str, person: str, start: int, most: int) -> list[RunSummary]:
     """One page of their runs, the live ones first."""
     first = live_of(connection, owner, person, start + most)
     return [*first, *ended_of(connection, owner, person, start + most - len(first))][start:]

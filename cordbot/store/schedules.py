@@ -1,38 +1,15 @@
 """Goals that are run again and again."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
+from cordbot.records import Schedule
 from cordbot.store.database import Transaction
-from cordbot.store.tables import runs
-from cordbot.store.team_tables import schedules
+from cordbot.store.tables import runs, schedules
 
 # How the origin of a scheduled run begins.
 ORIGIN = "schedule:"
-
-
-@dataclass(frozen=True)
-class Schedule:
-    id: str
-    owner: str
-    channel: str
-    goal: str
-    plan: str
-    mentioned: list[dict[str, Any]]
-    cadence: dict[str, Any]
-    created_at: float
-    # The due time that has not been run yet. It may have passed.
-    next_at: float
-    # When it must next be looked at. None while it is paused.
-    wake_at: float | None
-    # Why, in a sentence.
-    paused: str = ""
-    wrapping_since: float | None = None
-    last_run: str | None = None
-    # The latest run before that one to have a result.
-    result_run: str | None = None
 
 
 def add(transaction: Transaction, schedule: Schedule) -> None:

@@ -1,10 +1,13 @@
-"""Dollars by UTC day, person and channel, for the daily budgets."""
+"""Dollars by UTC day, person and channel, for the daily budgets and the spending report."""
 
 from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, literal_column, select
 
-from cordbot.store.statements import Frequent, Upsert
+from cordbot.store.runs import COST_IS_ESTIMATE
+from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import runs, spend
 from cordbot.tree.budget import DAY
 from cordbot.tree.model import Run
@@ -12,14 +15,14 @@ from cordbot.tree.model import Run
 # No call lasts this long, so an older reservation belongs to a process that died and was never resumed.
 _RESERVATION_SECONDS = 900
 
-_add = Frequent(
+_add = PreparedStatement(
     Upsert(spend, ["day", "person", "channel"], lambda new: {"dollars": spend.c.dollars + new.dollars})
 )
 _SPENT = select(func.sum(spend.c.dollars)).where(spend.c.day == bindparam("day"))
 _RESERVED = select(func.sum(runs.c.reserved)).where(
     runs.c.reserved > literal_column("0"), runs.c.updated_at > bindparam("since")
 )
-_today = Frequent(
+_today = PreparedStatement(
     select(
         _SPENT.scalar_subquery(),
         _RESERVED.scalar_subquery(),
@@ -48,3 +51,28 @@ def add(connection: Connection, run: Run, dollars: float, now: float) -> None:
 def today(connection: Connection, person: str, now: float) -> Today:
     where = {"day": int(now // DAY), "person": person, "since": now - _RESERVATION_SECONDS}
     return Today(*(total or 0.0 for total in _today(connection, where)[0]))
+
+
+def spend_report(connection: Connection, days: int, now: float) -> dict[str, Any]:
+    first = int(now // DAY) - days + 1
+    total, recent = func.sum(spend.c.dollars), spend.c.day >= first
+    estimated = connection.execute(
+        select(runs.c.requester.label("person"), func.coalesce(runs.c.channel, "").label("channel"))
+        .where(runs.c.updated_at >= first * DAY, COST_IS_ESTIMATE)
+        .distinct()
+    ).all()
+
+    def by(name: str) -> list[dict[str, Any]]:
+        query = select(spend.c[name], total).where(recent).group_by(name).order_by(total.desc(), name)
+        marked = {getattr(run, name) for run in estimated}
+        return [
+            {name: key or None, "cost": round(cost, 6)} | ({"costIsEstimate": True} if key in marked else {})
+            for key, cost in connection.execute(query)
+        ]
+
+    return {
+        "since": (date(1970, 1, 1) + timedelta(first)).isoformat(),
+        "total": round(connection.scalar(select(total).where(recent)) or 0.0, 6),
+        "people": by("person"),
+        "channels": by("channel"),
+    } | ({"costIsEstimate": True} if estimated else {})

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Connection, create_engine, event
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_random
 
-from cordbot.store.database import Database, StoreError, Transaction
+from cordbot.errors import StoreError
+from cordbot.store.database import Database, Transaction
 from cordbot.store.migrations import is_current, upgrade
-from cordbot.store.sqlite_faults import LOCK_WAIT_SECONDS, error_code, explained, is_fault
+from cordbot.store.sqlite_errors import LOCK_WAIT_SECONDS, error_code, explained, is_fault
 from cordbot.store.sqlite_writer import Writer
 
 T = TypeVar("T")

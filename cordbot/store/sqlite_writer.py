@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, Engine
 
 from cordbot.store.database import Transaction
-from cordbot.store.sqlite_faults import LOCK_WAIT_SECONDS, error_code, is_fault
+from cordbot.store.sqlite_errors import LOCK_WAIT_SECONDS, error_code, is_fault
 
 T = TypeVar("T")
 # How long waiting commands may keep the event loop before they are committed together.

@@ -26,7 +26,7 @@ class Upsert:
         return connection.execute(self.by_dialect[connection.dialect.name], rows)
 
 
-class Frequent:
+class PreparedStatement:
     """A statement that most commands run. SQLite is given its SQL directly, at a fraction of the cost.
 
     So it may return only text and numbers, and its parameters may not be lists.

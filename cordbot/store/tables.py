@@ -1,8 +1,9 @@
-"""The engine's tables. A `state` column is a `tree.model` record as JSON; the rest are for queries."""
+"""Every table. A `state` column is a `tree.model` record as JSON; the other columns are for queries."""
 
 from typing import Any
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     Boolean,
     Column,
@@ -123,4 +124,100 @@ spend = Table(
     Column("person", Text, primary_key=True),
     Column("channel", Text, primary_key=True),
     Column("dollars", Double, nullable=False),
+)
+
+
+# One row per chat message. It is rendered when it is sent, so a newer revision replaces an unsent one.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("key", Text, nullable=False, unique=True),
+    run_id(),
+    Column("channel", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("node_id", Integer),
+    Column("epoch", Integer),
+    Column("payload", JSON(none_as_null=True)),
+    Column("follows", Text),
+    Column("revision", Integer, nullable=False, server_default="1"),
+    Column("sent_revision", Integer, nullable=False, server_default="0"),
+    # Written before a send and cleared once its fate is known. While set, it is what to look for.
+    Column("attempt", Text),
+    Column("attempted_at", Double),
+    Column("message_ts", Text),
+    Index("outbox_by_run", "run_id"),
+    Index("outbox_by_message", "message_ts"),
+    partial_index("outbox_pending", "channel", "id", where="revision > sent_revision"),
+    partial_index("outbox_following", "follows", where="follows IS NOT NULL"),
+)
+
+# One row per request that needs more than a commit. Done rows stay a while, so that a repeat counts once.
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("key", Text, nullable=False, unique=True),
+    Column("lane", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("payload", JSON(none_as_null=True)),
+    Column("received_at", Double, nullable=False),
+    Column("done", Boolean, nullable=False),
+    Index("inbox_by_age", "received_at"),
+    partial_index("inbox_pending", "lane", "id", where="NOT done"),
+)
+
+
+# One row for each person who may still be reminded of a question.
+reminders = Table(
+    "reminders",
+    metadata,
+    run_id(primary_key=True),
+    Column("node_id", Integer, primary_key=True),
+    Column("epoch", Integer, primary_key=True),
+    Column("person", Text, primary_key=True),
+    # NULL while that person's digest is in the outbox.
+    Column("due_at", Double),
+    Column("sent", Integer, nullable=False),
+    # The last digest that `sent` counts, so that one which is tried twice counts once.
+    Column("digest", Text),
+    Index("reminders_by_person", "person"),
+    partial_index("reminders_due", "due_at", where="due_at IS NOT NULL"),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("goal", Text, nullable=False),
+    Column("plan", Text, nullable=False),
+    Column("mentioned", JSON, nullable=False),
+    Column("cadence", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("next_at", Double, nullable=False),
+    Column("wake_at", Double),
+    Column("paused", Text, nullable=False),
+    Column("wrapping_since", Double),
+    # Not foreign keys: a schedule outlives its runs.
+    Column("last_run", Text),
+    Column("result_run", Text),
+    Index("schedules_by_owner", "owner"),
+    Index("schedules_by_channel", "channel"),
+    partial_index("schedules_due", "wake_at", where="wake_at IS NOT NULL"),
+)
+
+playbooks = Table(
+    "playbooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("channel", Text),
+    Column("name", Text, nullable=False),
+    Column("goal", Text, nullable=False),
+    Column("plan", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Index("playbooks_by_owner", "owner"),
+    Index("playbooks_by_channel", "channel"),
 )

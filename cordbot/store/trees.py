@@ -7,9 +7,10 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from cordbot.store.statements import Frequent, Upsert
+from cordbot.errors import NoSuchRun
+from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import events, nodes, runs, waits
-from cordbot.tree.model import Event, Node, Refused, Run
+from cordbot.tree.model import Event, Node, Run
 from cordbot.tree.tree import Changes, Tree
 
 TITLE_LENGTH = 200
@@ -19,14 +20,14 @@ _THIS_RUN = runs.c.id == bindparam("run")
 _STATE = select(runs.c.version, runs.c.state).where(_THIS_RUN)
 _NEWER = select(nodes.c.state).where(nodes.c.run_id == bindparam("run"), nodes.c.version > bindparam("since"))
 _INSERT_RUN = insert(runs)
-_lock = Frequent(select(runs.c.version).where(_THIS_RUN).with_for_update(key_share=True))
-_update_run = Frequent(update(runs).where(_THIS_RUN))
-_clear_waits = Frequent(
+_lock = PreparedStatement(select(runs.c.version).where(_THIS_RUN).with_for_update(key_share=True))
+_update_run = PreparedStatement(update(runs).where(_THIS_RUN))
+_clear_waits = PreparedStatement(
     delete(waits).where(waits.c.run_id == bindparam("run"), waits.c.node_id == bindparam("node"))
 )
-_add_waits = Frequent(insert(waits))
-_log = Frequent(insert(events))
-_upsert_nodes = Frequent(
+_add_waits = PreparedStatement(insert(waits))
+_log = PreparedStatement(insert(events))
+_upsert_nodes = PreparedStatement(
     Upsert(
         nodes,
         ["run_id", "id"],
@@ -35,13 +36,8 @@ _upsert_nodes = Frequent(
 )
 
 
-class NoSuchRun(Refused):
-    def __init__(self, run_id: str) -> None:
-        super().__init__(f"There is no run {run_id!r}. It may have been deleted.")
-
-
 @dataclass
-class Copy:
+class VersionedTree:
     """A tree as it stood at one version."""
 
     tree: Tree
@@ -56,8 +52,8 @@ class Newer:
     run: Run
     nodes: list[Node]
 
-    def onto(self, copy: Copy | None) -> Copy:
-        copy = copy or Copy(Tree(self.run), 0)
+    def onto(self, copy: VersionedTree | None) -> VersionedTree:
+        copy = copy or VersionedTree(Tree(self.run), 0)
         if self.version > copy.version:
             copy.tree.run, copy.version = self.run, self.version
             for node in self.nodes:
@@ -103,7 +99,7 @@ def indexed(tree: Tree) -> dict[str, Any]:
     }
 
 
-def save(connection: Connection, copy: Copy, changes: Changes, was: dict[str, Any]) -> None:
+def save(connection: Connection, copy: VersionedTree, changes: Changes, was: dict[str, Any]) -> None:
     tree, run_id = copy.tree, copy.tree.run.id
     copy.version += 1
     moved = {name: value for name, value in indexed(tree).items() if value != was[name]}
@@ -149,7 +145,7 @@ def _progress(tree: Tree, version: int) -> dict[str, Any]:
     }
 
 
-def _node_row(copy: Copy, node: Node) -> dict[str, Any]:
+def _node_row(copy: VersionedTree, node: Node) -> dict[str, Any]:
     return {
         "run_id": copy.tree.run.id,
         "id": node.id,

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from cordbot.errors import InvalidAnswer, Refused
 from cordbot.tree import controls, decisions, lifecycle, questions, redo
-from cordbot.tree.calls import MAX_GOAL
-from cordbot.tree.model import Answer, Decision, Node, Person, Question, Refused, Unfit
+from cordbot.tree.model import Answer, Decision, Node, Person, Question
 from cordbot.tree.question_kinds import kind_of
+from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
 
 
@@ -142,15 +143,15 @@ def check_fits(node: Node, given: Answer) -> None:
     assert question
     kind = kind_of(question)
     if given.verdict not in kind.verdicts:
-        raise Unfit("That is not one of the ways to answer this question.")
+        raise InvalidAnswer("That is not one of the ways to answer this question.")
     if not set(given.choices) <= set(question.options):
-        raise Unfit("That is not one of the options.")
+        raise InvalidAnswer("That is not one of the options.")
     if len(given.choices) > 1 and not question.multiple:
-        raise Unfit("Pick one option.")
+        raise InvalidAnswer("Pick one option.")
     if node.decision and question.options and not (given.choices and given.verdict == "answer"):
-        raise Unfit(f"Pick one of: {', '.join(question.options)}.")
+        raise InvalidAnswer(f"Pick one of: {', '.join(question.options)}.")
     if len(given.text) > MAX_GOAL:
-        raise Unfit(f"An answer can have {MAX_GOAL:,} characters; this one has {len(given.text):,}.")
+        raise InvalidAnswer(f"An answer can have {MAX_GOAL:,} characters; this one has {len(given.text):,}.")
     if given.verdict == "answer":
         kind.check(given)
 

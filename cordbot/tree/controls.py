@@ -1,9 +1,10 @@
 """What people do with a run: stop, pause, resume, redo, send a note."""
 
+from cordbot.errors import Refused
 from cordbot.tree import budget, holds, lifecycle, redo
-from cordbot.tree.calls import MAX_GOAL
-from cordbot.tree.model import ROOT, Decision, Hold, News, Node, Person, Refused
+from cordbot.tree.model import ROOT, Decision, Hold, News, Node, Person
 from cordbot.tree.refs import listed
+from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
 
 REDO, KEEP = "Redo", "Keep it"

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from cordbot.errors import Refused
 from cordbot.tree import gates, refs, results
-from cordbot.tree.calls import Ask, Child, Serial, Work, deadline_of
-from cordbot.tree.model import ANYONE, ROOT, Answer, Kind, Node, Person, Question, Refused
+from cordbot.tree.model import ANYONE, ROOT, Answer, Kind, Node, Person, Question
 from cordbot.tree.question_kinds import KINDS
+from cordbot.tree.tool_fields import Ask, Child, Serial, Work, deadline_of
 from cordbot.tree.tree import Tree
 
 # For each user or group id in a response: who it stands for, or why they cannot be asked.

@@ -2,8 +2,9 @@
 
 import math
 
+from cordbot.errors import InvalidAnswer, Refused
 from cordbot.tree import budget, controls, gates, holds, lifecycle, outages, outside_calls, questions, redo
-from cordbot.tree.model import Answer, Decision, Hold, Node, Person, Refused, Unfit
+from cordbot.tree.model import Answer, Decision, Hold, Node, Person
 from cordbot.tree.tree import Tree
 
 ADMINS_MAY_DECIDE = ("failure", "budget", "daily_budget", "outage", "redo", "rerun")
@@ -104,5 +105,5 @@ def _amount(text: str) -> float:
         amount = math.nan
     if not 0 < amount <= budget.MAX_ADDED_BUDGET:
         most = budget.MAX_ADDED_BUDGET
-        raise Unfit(f"Give the dollars to add as a number such as 5 or 2.50, up to {most}.")
+        raise InvalidAnswer(f"Give the dollars to add as a number such as 5 or 2.50, up to {most}.")
     return amount

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from cordbot.errors import Refused
 from cordbot.tree import holds, lifecycle
-from cordbot.tree.model import Decision, Hold, Node, Person, Question, Refused
+from cordbot.tree.model import Decision, Hold, Node, Person, Question
 from cordbot.tree.refs import listed
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree

@@ -6,8 +6,6 @@ They are stored as JSON without their defaults, so a field's name and default ar
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from cordbot.errors import UserError
-
 ROOT = 0
 ANYONE = "anyone"
 
@@ -34,14 +32,6 @@ EventKind = Literal[
     "funded",
 ]
 OPEN: frozenset[Status] = frozenset({"blocked", "running", "waiting"})
-
-
-class Refused(UserError):
-    """A command that changes nothing. Its message tells the caller what to do instead."""
-
-
-class Unfit(Refused):
-    """An answer that will not do as it is written. Its author can put it right."""
 
 
 @dataclass(frozen=True)

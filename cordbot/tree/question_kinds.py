@@ -3,19 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cordbot.tree.model import Answer, Question, Unfit, Verdict
+from cordbot.errors import InvalidAnswer
+from cordbot.tree.model import Answer, Question, Verdict
 
 
 def _is_not_empty(answer: Answer) -> None:
     if not (answer.choices or answer.text.strip() or answer.files):
-        raise Unfit("The answer is empty.")
+        raise InvalidAnswer("The answer is empty.")
 
 
 @dataclass(frozen=True)
 class QuestionKind:
     # What agents are told of it. Without this, `ask` does not offer it.
     about: str | None
-    # Raises `Unfit`, in words for its author, if an answer will not do.
+    # Raises `InvalidAnswer`, in words for its author, if an answer will not do.
     check: Callable[[Answer], None] = _is_not_empty
     # With options, an answer is picked. Without, it is written.
     has_options: bool = False

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from cordbot.errors import Refused
 from cordbot.tree import gates, holds, lifecycle, questions
-from cordbot.tree.model import ROOT, Answer, Deadline, Hold, News, Node, Person, Previous, Refused, Revision
+from cordbot.tree.model import ROOT, Answer, Deadline, Hold, News, Node, Person, Previous, Revision
 from cordbot.tree.results import as_text
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree

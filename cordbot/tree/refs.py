@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from cordbot.tree.model import Node, Refused
+from cordbot.errors import Refused
+from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
 ID = re.compile(r"#?([0-9]{1,9})")

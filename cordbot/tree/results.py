@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema, from_json
 
-from cordbot.tree.model import Node, Refused
+from cordbot.errors import Refused
+from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
 MAX_SCHEMA = 20_000

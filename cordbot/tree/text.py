@@ -1,4 +1,6 @@
-"""Text made short enough to show: a line of it, a page of it, a length of time, a cost."""
+"""Text made fit to show: a line of it, a page of it, a length of time, and no control characters."""
+
+import re
 
 PAGE = 20_000
 
@@ -26,3 +28,15 @@ def page(text: str, offset: int) -> str:
     if end >= len(text):
         return text[offset:]
     return f"{text[offset:end]}\n[{len(text) - end} more characters: continue with offset={end}]"
+
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL_CHARACTERS.sub("�", text.replace("\r\n", "\n"))
+
+
+def printable_line(text: str) -> str:
+    """For a table, where a line break or a change of direction would also disturb the other cells."""
+    return "".join(character if character.isprintable() else " " for character in text)

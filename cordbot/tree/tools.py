@@ -4,21 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from cordbot.tree import calls, manage, reading
-from cordbot.tree.model import ROOT, Node, Refused
+from cordbot.errors import Refused
+from cordbot.tree import agent_controls, read_tools, tool_fields
+from cordbot.tree.model import ROOT, Node
 from cordbot.tree.tree import Tree
 
 
 @dataclass(frozen=True)
 class TreeTool:
-    fields: type[calls.Fields]
+    fields: type[tool_fields.Fields]
     # Gets the calling agent and its fields, and returns what to tell it. If it raises `Refused`, all that it
     # changed is taken back. Creating and ending have none here: they depend on the rest of the turn.
     rule: Callable[[Tree, Node, Any], str] | None = None
     while_wrapping_up: bool = False
 
 
-def _say(tree: Tree, agent: Node, call: calls.Say) -> str:
+def _say(tree: Tree, agent: Node, call: tool_fields.Say) -> str:
     if agent.id != ROOT:
         raise Refused("Only the root speaks in the thread. Put it in your result.")
     tree.record("said", agent, call.text)
@@ -26,20 +27,20 @@ def _say(tree: Tree, agent: Node, call: calls.Say) -> str:
 
 
 TOOLS = {
-    "spawn": TreeTool(calls.Work),
-    "fork": TreeTool(calls.Work),
-    "ask": TreeTool(calls.Ask),
-    "serial": TreeTool(calls.Serial),
-    "wait_for": TreeTool(calls.WaitFor),
-    "complete": TreeTool(calls.Complete, while_wrapping_up=True),
-    "say": TreeTool(calls.Say, _say, while_wrapping_up=True),
-    "read_tree": TreeTool(calls.ReadTree, reading.read_tree, while_wrapping_up=True),
-    "read_node": TreeTool(calls.ReadNode, reading.read_node, while_wrapping_up=True),
-    "stop": TreeTool(calls.Control, manage.stop),
-    "pause": TreeTool(calls.Control, manage.pause),
-    "resume": TreeTool(calls.Control, manage.resume),
-    "skip": TreeTool(calls.Control, manage.skip),
-    "modify": TreeTool(calls.Modify, manage.modify),
-    "retry": TreeTool(calls.Retry, manage.retry),
-    "answer": TreeTool(calls.AnswerChild, manage.answer),
+    "spawn": TreeTool(tool_fields.Work),
+    "fork": TreeTool(tool_fields.Work),
+    "ask": TreeTool(tool_fields.Ask),
+    "serial": TreeTool(tool_fields.Serial),
+    "wait_for": TreeTool(tool_fields.WaitFor),
+    "complete": TreeTool(tool_fields.Complete, while_wrapping_up=True),
+    "say": TreeTool(tool_fields.Say, _say, while_wrapping_up=True),
+    "read_tree": TreeTool(tool_fields.ReadTree, read_tools.read_tree, while_wrapping_up=True),
+    "read_node": TreeTool(tool_fields.ReadNode, read_tools.read_node, while_wrapping_up=True),
+    "stop": TreeTool(tool_fields.Control, agent_controls.stop),
+    "pause": TreeTool(tool_fields.Control, agent_controls.pause),
+    "resume": TreeTool(tool_fields.Control, agent_controls.resume),
+    "skip": TreeTool(tool_fields.Control, agent_controls.skip),
+    "modify": TreeTool(tool_fields.Modify, agent_controls.modify),
+    "retry": TreeTool(tool_fields.Retry, agent_controls.retry),
+    "answer": TreeTool(tool_fields.AnswerChild, agent_controls.answer),
 }

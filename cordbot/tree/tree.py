@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from cordbot.errors import Refused
 from cordbot.tree.index import LINKS, Ids, Index
-from cordbot.tree.model import ROOT, Event, EventKind, Hold, Job, Node, Person, Refused, Run
+from cordbot.tree.model import ROOT, Event, EventKind, Hold, Job, Node, Person, Run
 
 
 @dataclass
@@ -194,3 +195,13 @@ class Tree(Index):
         self._update(node, fields)
         if not LINKS.isdisjoint(fields):
             self._behind.clear()
+
+
+def given_to(tree: Tree, node: Node) -> list[Node]:
+    """Its inputs, in order. A question brings the results it was shown with."""
+
+    def inputs(of: Node) -> list[Node]:
+        return tree.each(source for source, _ in of.inputs)
+
+    given = tree.reach(inputs(node), lambda source: inputs(source) if source.kind == "ask" else ())
+    return sorted(given, key=lambda source: source.id)

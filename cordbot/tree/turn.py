@@ -6,9 +6,10 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
+from cordbot.errors import Refused
 from cordbot.tree import create, lifecycle, outside_calls, results, steps, waiting
-from cordbot.tree.calls import Ask, Complete, Fields, Serial, WaitFor, Work
-from cordbot.tree.model import Call, Kind, Node, Person, Refused
+from cordbot.tree.model import Call, Kind, Node, Person
+from cordbot.tree.tool_fields import Ask, Complete, Fields, Serial, WaitFor, Work
 from cordbot.tree.tools import TOOLS
 from cordbot.tree.tree import Tree
 
@@ -45,14 +46,14 @@ class OutsideTool:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class TurnContext:
     """What a response's calls need from outside the tree."""
 
     people: create.People = field(default_factory=dict)
     outside: Mapping[str, OutsideTool] = field(default_factory=dict)
 
 
-def apply(tree: Tree, agent: Node, text: str, requested: Sequence[Requested], around: Surroundings) -> None:
+def apply(tree: Tree, agent: Node, text: str, requested: Sequence[Requested], around: TurnContext) -> None:
     tree.change(agent, ticket=None, turns=agent.turns + 1)
     if not requested:
         _plain_reply(tree, agent, text)
@@ -78,7 +79,7 @@ def _plain_reply(tree: Tree, agent: Node, text: str) -> None:
 
 
 class _Turn:
-    def __init__(self, tree: Tree, agent: Node, around: Surroundings) -> None:
+    def __init__(self, tree: Tree, agent: Node, around: TurnContext) -> None:
         self.tree, self.agent, self.around = tree, agent, around
         self.refused_labels: set[str] = set()
         self.has_unseen_output = False

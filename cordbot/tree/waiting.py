@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from cordbot.errors import Refused
 from cordbot.tree import lifecycle, refs, results, steps
-from cordbot.tree.calls import WaitFor, deadline_of
-from cordbot.tree.model import Hold, Node, Refused, Wait
+from cordbot.tree.model import Hold, Node, Wait
+from cordbot.tree.tool_fields import WaitFor, deadline_of
 from cordbot.tree.tree import Tree
 
 STRIKES = 3

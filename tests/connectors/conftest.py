@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cordbot.connectors.config import ServerConfig
+from cordbot.settings import ServerConfig
 from tests.protocol.conftest import team as team
 
 PROGRAM = Path(__file__).with_name("tracker.py")

@@ -2,10 +2,10 @@ import pytest
 from mcp import types
 from pydantic import ValidationError
 
-from cordbot.connectors.config import ServerConfig
-from cordbot.connectors.definitions import acceptable, name_for
-from cordbot.connectors.outputs import output_of
+from cordbot.agent.tools.mcp_servers.definitions import acceptable, name_for
+from cordbot.agent.tools.mcp_servers.outputs import output_of
 from cordbot.sandbox.model.tools import TOOL_NAME, check_schema
+from cordbot.settings import ServerConfig
 from cordbot.tree.results import misfit
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from cordbot.errors import Refused
 from cordbot.sandbox.script import Script, call
 from cordbot.settings import Config
-from cordbot.tree.model import Place, Refused
+from cordbot.tree.model import Place
 from cordbot.tree.outside_calls import LEAVE_IT, RUN_AGAIN
 from tests.connectors.conftest import READ_ONLY, until
 from tests.processes import cordbot, started

@@ -11,8 +11,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer, unused_port
 
-from cordbot.agent.tools import use
-from cordbot.connectors.toolbox import check, open_toolbox
+from cordbot.agent.tools.mcp_servers.toolbox import check, open_toolbox
+from cordbot.agent.tools.tool import use
 from cordbot.tree.model import Call, Limits, Person, Run
 from tests.connectors.conftest import until
 

@@ -5,7 +5,7 @@ import socket
 import aiohttp
 from playwright.async_api import expect
 
-from cordbot.demo import running_demo
+from cordbot.interfaces.demo import running_demo
 from cordbot.sandbox import decision
 from cordbot.sandbox.slack import FakeSlack
 from cordbot.settings import Settings

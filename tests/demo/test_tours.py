@@ -2,7 +2,7 @@
 
 import pytest
 
-from cordbot.demo import running_demo
+from cordbot.interfaces.demo import running_demo
 from cordbot.sandbox import tours
 from cordbot.settings import Settings
 

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 import pytest
 from playwright.async_api import expect
 
-from cordbot.demo import running_demo
+from cordbot.interfaces.demo import running_demo
 from cordbot.settings import Settings
 from tests.demo.browser import DESKTOP, PHONE, browsing
 

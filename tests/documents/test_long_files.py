@@ -9,10 +9,10 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject
 
+from cordbot.records import File
 from cordbot.sandbox.model import server
 from cordbot.sandbox.script import ask, call, wait_for
 from cordbot.settings import PriceConfig
-from cordbot.store.files import File
 from cordbot.tree import controls
 from cordbot.tree.record import record_of
 from tests.documents import samples

@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
-from cordbot.documents.background import background
-from cordbot.documents.converting import Converter, content_of
-from cordbot.documents.formats import OLD_OFFICE
-from cordbot.store.files import File
-from cordbot.tree.model import Refused
+from cordbot.agent.tools.documents.background import background
+from cordbot.agent.tools.documents.converting import Converter, content_of
+from cordbot.agent.tools.documents.formats import OLD_OFFICE
+from cordbot.errors import Refused
+from cordbot.records import File
 from tests.documents import samples
 
 BAD = {

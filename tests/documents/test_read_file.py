@@ -2,9 +2,9 @@ import base64
 
 import pytest
 
-from cordbot.documents.background import background
+from cordbot.agent.tools.documents.background import background
+from cordbot.records import File
 from cordbot.sandbox.script import Script, call
-from cordbot.store.files import File
 from tests.documents import samples
 from tests.documents.test_mail import mail, offer
 from tests.processes import cordbot

@@ -6,7 +6,7 @@ import pytest
 import structlog
 from typer.testing import CliRunner
 
-from cordbot.cli import app
+from cordbot.interfaces.cli import app
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import time
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager
 
-from cordbot.app import open_core
+from cordbot.ops.wiring import open_core
 from cordbot.settings import Config, Settings
 from cordbot.store import runs
 from tests.faults import jobs

@@ -4,7 +4,7 @@ import os
 import socket
 from pathlib import Path
 
-from cordbot.slack.manifests import EVENTS_PATH
+from cordbot.interfaces.slack.manifests import EVENTS_PATH
 from tests.forks import fork
 
 START_SECONDS = 60

@@ -8,8 +8,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from cordbot.interfaces.slack import connection
 from cordbot.sandbox.script import Latch, ask, spawn, wait_for
-from cordbot.slack import connection
 from cordbot.tasks import in_background
 from tests.faults.crowd import Crowd, stored_trees
 

@@ -1,6 +1,6 @@
 """A large run does not wear people out."""
 
-from cordbot.agent.faults import ATTEMPTS
+from cordbot.agent.retries import ATTEMPTS
 from cordbot.sandbox.model import Fault
 from cordbot.sandbox.script import approval, ask, call, in_turn, spawn, wait_for
 

@@ -2,9 +2,9 @@ import dataclasses
 
 import pytest
 
-from cordbot.models import Price, Request, Text
-from cordbot.models.claude import Claude
-from cordbot.models.openai_compatible import OpenAICompatible
+from cordbot.agent.providers import Price, Request, Text
+from cordbot.agent.providers.claude import Claude
+from cordbot.agent.providers.openai_compatible import OpenAICompatible
 from cordbot.sandbox.model import FakeModel
 
 TOOLS = [

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from cordbot.models import ModelError, Text, ToolResult, Upload
+from cordbot.agent.providers import ModelError, Text, ToolResult, Upload
 from cordbot.sandbox.model import Call, Code, Fault, Fetch, Page, Reply, Search
 from cordbot.sandbox.script import in_turn
 from cordbot.tree.model import Source

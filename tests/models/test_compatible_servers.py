@@ -2,7 +2,7 @@
 
 import pytest
 
-from cordbot.models import ModelError, Text, ToolResult
+from cordbot.agent.providers import ModelError, Text, ToolResult
 from cordbot.sandbox.model import Call, Fault, Reply
 
 CALLS = [Call("lookup", {"query": "tea " * 20}), Call("lookup", {"query": "rum"})]

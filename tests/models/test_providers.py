@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from pypdf import PdfWriter
 
-from cordbot.models import Media, ModelError, Text, ToolResult
+from cordbot.agent.providers import Media, ModelError, Text, ToolResult
 from cordbot.sandbox.model import Call, Fault, Reply
 
 LONG_CALL = Reply("Looking.", [Call("lookup", {"first": 1, "query": "tea " * 100})])
@@ -194,5 +194,6 @@ async def test_an_openai_model_gets_its_own_token_limit_and_its_public_price(mod
 
 
 def test_importing_the_interface_loads_no_sdk():
-    code = "import sys, cordbot.models; print({'anthropic', 'openai', 'genai_prices'} & sys.modules.keys())"
+    sdks = {"anthropic", "openai", "genai_prices"}
+    code = f"import sys, cordbot.agent.providers; print({sdks} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

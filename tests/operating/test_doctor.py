@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from cordbot.operating.doctor import examine
+from cordbot.interfaces.cli.doctor import examine
 from cordbot.sandbox.model import Fault
 from tests.processes import cordbot
 

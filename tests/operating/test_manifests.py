@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
+from cordbot.interfaces.slack.listeners import ROUTES
+from cordbot.interfaces.slack.pacing import PER_MINUTE
 from cordbot.sandbox.slack import settings as sandbox
 from cordbot.sandbox.slack.methods import METHODS
-from cordbot.slack.listeners import ROUTES
-from cordbot.slack.pacing import PER_MINUTE
 
 ROOT = Path(__file__).parents[2]
 CONVERSATIONS = ("channels", "groups", "im", "mpim")
@@ -34,7 +34,7 @@ def manifest(mode):
 
 
 def methods_in_the_code():
-    sources = (path for path in (ROOT / "cordbot/slack").rglob("*.py") if path.name != "pacing.py")
+    sources = (path for path in (ROOT / "cordbot/interfaces/slack").rglob("*.py") if path.name != "pacing.py")
     nodes = (node for path in sources for node in ast.walk(ast.parse(path.read_bytes())))
     return {node.value for node in nodes if isinstance(node, ast.Constant)} & {*METHODS, *PER_MINUTE}
 

@@ -6,7 +6,7 @@ import pytest
 from dotenv import dotenv_values
 
 from cordbot.errors import UserError
-from cordbot.slack.manifests import creation_link
+from cordbot.interfaces.slack.manifests import creation_link
 from tests.operating.test_manifests import manifest
 from tests.processes import cordbot
 

@@ -3,11 +3,11 @@ import json
 
 import pytest
 
+from cordbot.engine.postgres_worker import DEAD_AFTER
 from cordbot.errors import UserError
-from cordbot.runners.worker import DEAD_AFTER
+from cordbot.ops.serve import working
 from cordbot.sandbox.model import Fault
 from cordbot.sandbox.script import Latch, goal_of, in_turn, spawn, wait_for
-from cordbot.serve import working
 from cordbot.settings import Config, Settings
 from tests.operating.probing import answers, metrics
 from tests.processes import started

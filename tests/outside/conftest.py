@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from cordbot.outside.config import CommandConfig
+from cordbot.interfaces.cli.requests import AnyoneNamed
 from cordbot.sandbox.model import Call
-from cordbot.settings import Config
-from cordbot.terminal.requests import AnyoneNamed
+from cordbot.settings import CommandConfig, Config
 from tests.protocol.conftest import team  # noqa: F401
 from tests.protocol.team import OWNER
 

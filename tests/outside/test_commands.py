@@ -5,7 +5,7 @@ import json
 import aiohttp
 import pytest
 
-from cordbot.agent.tools import Output, Tool
+from cordbot.agent.tools.tool import Output, Tool
 from cordbot.errors import UserError
 from cordbot.sandbox.script import Latch, ask, call, complete, spawn, wait_for
 from cordbot.tree import controls

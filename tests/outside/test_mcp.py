@@ -8,7 +8,7 @@ from anyio.lowlevel import checkpoint
 from mcp import Client, types
 from mcp.server.stdio import stdio_server
 
-from cordbot.agent.definitions import tree_tools
+from cordbot.agent.tools.tree_definitions import tree_tools
 from cordbot.sandbox.script import Script, approval, ask, call, complete, spawn, wait_for
 from tests.outside.conftest import report, texts
 from tests.processes import cordbot, started

@@ -8,8 +8,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from cordbot.ops.serve import serving
 from cordbot.sandbox.script import ask, wait_for
-from cordbot.serve import serving
 from cordbot.settings import Config, Settings
 from tests.operating.probing import answers, metrics
 from tests.platforms.webhook import Webhook

@@ -7,14 +7,15 @@ from functools import partial
 
 from aiohttp import ClientSession, web
 
-from cordbot.chat.lanes import Lanes
-from cordbot.chat.platform import Platform
+from cordbot.engine.partitioned_worker import PartitionedWorker
 from cordbot.engine.starting import NewRun, start
+from cordbot.errors import Refused
+from cordbot.ops.platform import Platform
+from cordbot.services import typed_answers
 from cordbot.settings import secret
 from cordbot.store import outbox
-from cordbot.terminal import replies
 from cordbot.tree import answering
-from cordbot.tree.model import Person, Place, Refused
+from cordbot.tree.model import Person, Place
 from cordbot.tree.results import as_text
 
 # A message that begins with a question's id answers it. Anything else is a goal.
@@ -46,7 +47,7 @@ class Webhook(Platform):
             yield cls(host.engine, session)
 
     def lanes(self):
-        return [Lanes(self.engine, "outbox", outbox.pending_channels, self.deliver)]
+        return [PartitionedWorker(self.engine, "outbox", outbox.pending_channels, self.deliver)]
 
     async def receive(self, request):
         """Responds only after the commit, so the chat can safely repeat whatever got no response."""
@@ -77,13 +78,13 @@ def take_answer(tree, node_id, epoch, person, words):
     if tree.run.owner != Webhook.owner:
         raise Refused("That run was not started in this chat.")
     node = answering.answerable(tree, node_id, epoch, person)
-    answering.answer(tree, node_id, epoch, replies.parse(node, words, person))
+    answering.answer(tree, node_id, epoch, typed_answers.parse(node, words, person))
 
 
 def render(row, tree):
     """From the run as it stands now. `engine/announcements.py` has the kinds; the others are left unsaid."""
     if row.kind == "question" and (node := tree[row.node_id]).awaits_people and node.epoch == row.epoch:
-        options = (f"{number}. {each}" for number, each in enumerate(replies.choices(node), start=1))
+        options = (f"{number}. {each}" for number, each in enumerate(typed_answers.choices(node), start=1))
         return "\n".join([node.goal, *options, f"Begin your answer with {row.run_id}/{node.id}/{node.epoch}"])
     if row.kind == "said":
         return row.data["text"]

@@ -3,11 +3,11 @@
 import asyncio
 from contextlib import AsyncExitStack
 
-from cordbot.app import open_core
 from cordbot.engine.starting import NewRun, start
+from cordbot.interfaces.cli.requests import AnyoneNamed
+from cordbot.ops.wiring import open_core
 from cordbot.sandbox.script import Script, goal_of
 from cordbot.settings import Config, Settings
-from cordbot.terminal.requests import AnyoneNamed
 from cordbot.tree import answering
 from cordbot.tree.model import Answer, Person
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from cordbot.errors import Refused
 from cordbot.sandbox.script import approval, ask, call, complete, serial, spawn, wait_for
-from cordbot.tree.model import Refused
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
+from cordbot.errors import Refused
 from cordbot.sandbox.model import Reply
 from cordbot.sandbox.script import Latch, Script, ask, complete, goal_of, spawn, wait_for
 from cordbot.tree import controls
-from cordbot.tree.model import Refused
 from tests.protocol.team import ADMIN, LEGAL, states
 
 ESSAY = "word " * 3000

@@ -1,10 +1,10 @@
 """Web search, web fetch and code execution."""
 
+from cordbot.records import File
 from cordbot.sandbox.model import Code, Fetch, Page, Reply, Search
 from cordbot.sandbox.script import ask, call, complete, spawn, wait_for
 from cordbot.settings import ChannelConfig
 from cordbot.store import files
-from cordbot.store.files import File
 from cordbot.tree.record import record_of
 
 PAGE = Page("https://docs.example.com/caching", "Caching")

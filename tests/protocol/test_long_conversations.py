@@ -2,10 +2,10 @@
 
 import pytest
 
+from cordbot.records import File
 from cordbot.sandbox.model import Fetch, Page, Reply, Search
 from cordbot.sandbox.script import Script, ask, call, goal_of, in_turn, spawn, wait_for
 from cordbot.settings import PriceConfig
-from cordbot.store.files import File
 from cordbot.tree import controls
 from tests.protocol.team import REQUESTER
 

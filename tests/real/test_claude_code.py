@@ -4,9 +4,8 @@ import os
 
 import pytest
 
-from cordbot.outside.config import CommandConfig
 from cordbot.sandbox.script import call, goal_of
-from cordbot.settings import Config
+from cordbot.settings import CommandConfig, Config
 from tests.protocol.conftest import team  # noqa: F401
 
 PROGRAM = os.environ.get("TEST_CLAUDE_CODE", "")

@@ -15,9 +15,9 @@ import re
 import pytest
 from tenacity import retry, retry_if_exception_message, stop_after_attempt
 
-from cordbot.models import Price, Request, Text, ToolResult
-from cordbot.models.claude import Claude
-from cordbot.models.openai_compatible import OpenAICompatible
+from cordbot.agent.providers import Price, Request, Text, ToolResult
+from cordbot.agent.providers.claude import Claude
+from cordbot.agent.providers.openai_compatible import OpenAICompatible
 from tests.processes import cordbot, started
 
 URL = os.environ.get("TEST_LLAMA_URL", "")

@@ -24,10 +24,10 @@ import yaml
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from cordbot.models import ModelError, Price, Request
-from cordbot.models.claude import Claude
-from cordbot.models.openai_compatible import OpenAICompatible
-from cordbot.models.streaming import NO_REPLY
+from cordbot.agent.providers import ModelError, Price, Request
+from cordbot.agent.providers.claude import Claude
+from cordbot.agent.providers.openai_compatible import OpenAICompatible
+from cordbot.agent.providers.streaming import NO_REPLY
 
 FOLDER = os.environ.get("TEST_RECORDINGS", "")
 pytestmark = pytest.mark.skipif(not FOLDER, reason="TEST_RECORDINGS names no folder of cassettes")

@@ -8,7 +8,7 @@ from itertools import count
 from cordbot.engine.engine import Engine, Policy
 from cordbot.engine.starting import NewRun, start
 from cordbot.store import trees
-from cordbot.store.database import open_database
+from cordbot.store.opening import open_database
 from cordbot.tree import answering, steps, turn
 from cordbot.tree.index import Index
 from cordbot.tree.model import ROOT, Answer, Job, Limits, Node, Person, Run
@@ -19,7 +19,7 @@ REQUESTER, LEGAL, FINANCE, STRANGER = (Person(name, name) for name in ("req", "l
 ADMIN = Person("admin", "admin", admin=True)
 PEOPLE = (REQUESTER, LEGAL, FINANCE, STRANGER, ADMIN)
 START = 1_800_000_000.0
-AROUND = turn.Surroundings(
+AROUND = turn.TurnContext(
     people={person.id: (person,) for person in PEOPLE} | {"board": (LEGAL, FINANCE), "gone": "They left."},
     outside={"search": turn.OutsideTool(), "publish": turn.OutsideTool((LEGAL,))},
 )

@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from cordbot.errors import Refused
 from cordbot.tree import steps
-from cordbot.tree.model import ROOT, Refused
+from cordbot.tree.model import ROOT
 from tests.rules.calls import WAIT, approval, change, gated, spawn
 from tests.rules.table import FINANCE, LEGAL, REQUESTER, START, Table
 

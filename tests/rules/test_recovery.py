@@ -2,8 +2,9 @@
 
 import pytest
 
+from cordbot.errors import Refused
 from cordbot.tree import budget, controls, steps
-from cordbot.tree.model import ROOT, Refused
+from cordbot.tree.model import ROOT
 from tests.rules.calls import WAIT, change, gated, spawn
 from tests.rules.table import REQUESTER, Table, respond
 

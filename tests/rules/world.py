@@ -2,8 +2,9 @@
 
 from copy import copy
 
+from cordbot.errors import Refused
 from cordbot.tree import answering, budget, controls, lifecycle, outages, outside_calls, steps
-from cordbot.tree.model import ROOT, Answer, Refused
+from cordbot.tree.model import ROOT, Answer
 from cordbot.tree.settle import fire_timers
 from tests.rules.facts import is_finished
 from tests.rules.oracle import Oracle

@@ -2,10 +2,10 @@
 
 from contextlib import AsyncExitStack
 
+from cordbot.interfaces.slack.manifests import EVENTS_PATH
+from cordbot.ops.serve import serving
 from cordbot.sandbox.script import Script
-from cordbot.serve import serving
 from cordbot.settings import Config, Settings
-from cordbot.slack.manifests import EVENTS_PATH
 from cordbot.store import outbox
 
 

@@ -5,10 +5,10 @@ import json
 
 from sqlalchemy import MetaData
 
+from cordbot.interfaces.slack.listeners import ROUTES
+from cordbot.interfaces.slack.views.blocks import Ref
 from cordbot.sandbox.model import Fault
 from cordbot.sandbox.script import approval, ask, call, in_turn, spawn, wait_for
-from cordbot.slack.listeners import ROUTES
-from cordbot.slack.views.blocks import Ref
 from tests.connectors.conftest import Tracker
 from tests.slack.test_serve import served
 

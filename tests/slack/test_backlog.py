@@ -1,8 +1,8 @@
 """More is waiting than the courier looks at, and than a list shows."""
 
+from cordbot.interfaces.slack.delivery.dispatcher import LEADING_RUNS
+from cordbot.interfaces.slack.views.replies import MAX_THREADS
 from cordbot.sandbox.script import ask, spawn, wait_for
-from cordbot.slack.delivery.courier import LEADING_RUNS
-from cordbot.slack.views.replies import MOST_THREADS
 from cordbot.store import outbox
 
 
@@ -48,7 +48,7 @@ async def test_runs_that_are_stuck_at_the_front_hold_up_none_behind_them(office,
 
 
 async def test_status_links_to_the_first_threads_that_wait_and_counts_the_rest(office, slack):
-    await start_unheard(office, MOST_THREADS + 2, (ask("Go?"), wait_for()), until="question")
+    await start_unheard(office, MAX_THREADS + 2, (ask("Go?"), wait_for()), until="question")
     await slack.command(office.requester, office.eng, "status")
     status = await office.told(office.requester, "Waiting on you")
-    assert f"thread {MOST_THREADS}" in status.plain and "and 2 more" in status.plain
+    assert f"thread {MAX_THREADS}" in status.plain and "and 2 more" in status.plain

@@ -5,7 +5,7 @@ import pytest
 from cordbot.clock import Clock
 from cordbot.sandbox.script import ask, wait_for
 from cordbot.store import runs
-from cordbot.store.copying import all_tables
+from cordbot.store.backups import all_tables
 from tests.processes import cordbot
 from tests.slack.times import at, go_to, settle
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cordbot.records import InboxItem
 from cordbot.sandbox.script import ask, call, wait_for
 from cordbot.store import inbox
 
@@ -384,6 +385,6 @@ async def test_a_request_that_the_first_release_stored_is_worked(office, slack):
         "response_url": None,
         "fields": {"direct": False},
     }
-    item = inbox.Item("old", "old", "addressed", payload, office.clock.now())
+    item = InboxItem("old", "old", "addressed", payload, office.clock.now())
     await office.bot.database.write(lambda transaction: inbox.add(transaction, item))
     assert "old notes" in await opening(office, said)

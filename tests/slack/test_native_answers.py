@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cordbot.interfaces.slack.views import card, details, finals, questions, results
 from cordbot.sandbox.script import ask, spawn, wait_for
 from cordbot.sandbox.slack import content
 from cordbot.sandbox.slack.blocks import message_blocks
 from cordbot.sandbox.slack.errors import Invalid
-from cordbot.slack.views import card, details, finals, questions, results
 from cordbot.tree.model import Answer, Event, Node, Person, Question
 from tests.slack.test_views import MARKUP, accepted, opened, tree_of, with_result
 

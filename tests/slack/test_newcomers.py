@@ -2,8 +2,8 @@
 
 import pytest
 
+from cordbot.interfaces.slack.people import FRESH_SECONDS, SHARING_SECONDS
 from cordbot.sandbox.script import Latch, ask, call, spawn, wait_for
-from cordbot.slack.people import FRESH_SECONDS, SHARING_SECONDS
 from tests.slack.times import settle
 
 

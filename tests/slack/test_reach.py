@@ -1,7 +1,7 @@
 """People who cannot see the conversation, or cannot be asked at all."""
 
+from cordbot.interfaces.slack import directory
 from cordbot.sandbox.script import Latch, approval, ask, call, spawn, wait_for
-from cordbot.slack import directory
 
 
 async def test_send_privately_sends_only_the_edited_text(office, slack):

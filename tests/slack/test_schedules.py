@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from cordbot.clock import Clock
+from cordbot.interfaces.slack.cadence import Cadence
+from cordbot.interfaces.slack.schedules import phrases
 from cordbot.sandbox.script import Latch, ask, in_turn, wait_for
-from cordbot.slack.cadence import Cadence
-from cordbot.slack.schedules import phrases
 from cordbot.store import runs
 from tests.slack.office import Office
 from tests.slack.times import at, go_to, settle

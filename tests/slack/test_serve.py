@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 import pytest
 
 from cordbot.errors import UserError
+from cordbot.interfaces.slack.manifests import EVENTS_PATH
+from cordbot.ops.serve import serving
 from cordbot.sandbox import decision
 from cordbot.sandbox.script import Latch, ask, goal_of, in_turn, spawn, wait_for
-from cordbot.serve import serving
 from cordbot.settings import Config
-from cordbot.slack.manifests import EVENTS_PATH
 from tests.processes import started
 from tests.slack.test_decision import decide
 

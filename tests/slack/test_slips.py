@@ -2,11 +2,11 @@
 
 import pytest
 
+from cordbot.errors import Refused
+from cordbot.interfaces.slack.intake import subcommands
+from cordbot.interfaces.slack.views import replies
 from cordbot.sandbox.script import ask, wait_for
-from cordbot.slack.intake import subcommands
-from cordbot.slack.views import replies
 from cordbot.store import runs, schedules
-from cordbot.tree.model import Refused
 from tests.slack.times import settle
 
 SLIPS = {

@@ -8,9 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cordbot.sandbox.slack import content
-from cordbot.sandbox.slack.blocks import message_blocks, view_blocks
-from cordbot.slack.views import (
+from cordbot.interfaces.slack.views import (
     card,
     details,
     finals,
@@ -21,7 +19,9 @@ from cordbot.slack.views import (
     replies,
     results,
 )
-from cordbot.slack.views.text import only_those_in
+from cordbot.interfaces.slack.views.text import only_those_in
+from cordbot.sandbox.slack import content
+from cordbot.sandbox.slack.blocks import message_blocks, view_blocks
 from cordbot.tree import controls
 from cordbot.tree.model import Answer, Decision, Event, Limits, Node, Person, Place, Question, Run, Source
 from cordbot.tree.settle import settle
@@ -268,7 +268,7 @@ def test_an_outside_call_can_be_approved_only_where_its_arguments_are_shown_whol
     def shown(blocks):
         return "".join(each["text"] for each in content.texts(blocks))
 
-    short, long = '{"to": "<https://a.example|b> & *c*"}', "x " * options.LONGEST_ARGUMENTS
+    short, long = '{"to": "<https://a.example|b> & *c*"}', "x " * options.MAX_ARGUMENTS_LENGTH
     assert f"{short}Approve" in shown(questions.question_message(*asked(short), 1, False).blocks)
     assert "Approve" not in shown(questions.question_message(*asked(long), 1, False).blocks)
     assert f"{long}Approve" in shown(details.review(*asked(long), 0)["blocks"])

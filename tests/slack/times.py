@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import select
 
 from cordbot.store import inbox, outbox, reminders, schedules
-from cordbot.store.team_tables import schedules as schedules_table
+from cordbot.store.tables import schedules as schedules_table
 
 
 def at(when, zone="Europe/Berlin"):

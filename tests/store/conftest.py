@@ -1,6 +1,6 @@
 import pytest
 
-from cordbot.store.database import opened
+from cordbot.store.opening import opened
 from tests.protocol.conftest import team  # noqa: F401
 
 

@@ -8,8 +8,9 @@ from alembic.migration import MigrationContext
 from sqlalchemy import insert, select, text
 from sqlalchemy.exc import DBAPIError
 
-from cordbot.store.copying import all_tables
-from cordbot.store.database import StoreError, open_database, opened
+from cordbot.errors import StoreError
+from cordbot.store.backups import all_tables
+from cordbot.store.opening import open_database, opened
 from cordbot.store.tables import metadata, prefixes
 from tests.databases import postgres_database
 from tests.store.counter import eventually, increment, value

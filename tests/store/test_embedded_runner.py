@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from sqlalchemy import text
 
-from cordbot.runners.embedded import EmbeddedRunner
+from cordbot.engine.embedded_runner import EmbeddedRunner
 from cordbot.tree.model import Job
 from tests.store.counter import eventually, increment, value
 

@@ -14,13 +14,13 @@ import pytest
 from sqlalchemy import insert, select
 from typer.testing import CliRunner
 
-from cordbot.cli import app
-from cordbot.runners.retention import retention
+from cordbot.interfaces.cli import app
+from cordbot.records import File
 from cordbot.sandbox.script import Latch, ask, spawn, wait_for
+from cordbot.services.deletion import retention
 from cordbot.store import runs as stored
-from cordbot.store.copying import all_tables
-from cordbot.store.database import opened
-from cordbot.store.files import File
+from cordbot.store.backups import all_tables
+from cordbot.store.opening import opened
 from cordbot.store.tables import spend
 from cordbot.tree.budget import DAY
 from cordbot.tree.model import Place

@@ -6,9 +6,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from cordbot.store import postgres_sessions
-from cordbot.store.database import ANYTHING, StoreError, open_database, opened
-from cordbot.store.postgres_server import lock_key
+from cordbot.errors import StoreError
+from cordbot.store import postgres_connections
+from cordbot.store.database import ANYTHING
+from cordbot.store.opening import open_database, opened
+from cordbot.store.postgres_connections import lock_key
 from cordbot.tasks import in_background
 from tests.databases import SERVER, sql
 from tests.store.counter import eventually, increment, value
@@ -111,7 +113,7 @@ async def test_one_process_leads_and_stops_when_it_loses_its_lock(database, othe
 
 
 async def test_a_name_taken_during_an_outage_interrupts_its_holder(database, database_url, monkeypatch):
-    monkeypatch.setattr(postgres_sessions, "RETAKE_SECONDS", 0)
+    monkeypatch.setattr(postgres_connections, "RETAKE_SECONDS", 0)
     rival = await database.server.connect()
     cut_then_take = f"{CUT} AND pid <> pg_backend_pid(); SELECT pg_advisory_lock({lock_key('hold:run')})"
     with pytest.raises(StoreError, match="Taken"):

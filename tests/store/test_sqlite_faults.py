@@ -5,8 +5,9 @@ from contextlib import closing
 import pytest
 from sqlalchemy import insert
 
+from cordbot.errors import StoreError
 from cordbot.store import sqlite
-from cordbot.store.database import StoreError, open_database, opened
+from cordbot.store.opening import open_database, opened
 from cordbot.store.tables import prefixes
 from tests.store.counter import increment, value
 

@@ -4,10 +4,10 @@ import asyncio
 import signal
 from contextlib import asynccontextmanager
 
-from cordbot.app import open_core
 from cordbot.clock import Clock
+from cordbot.interfaces.cli.requests import AnyoneNamed
+from cordbot.ops.wiring import open_core
 from cordbot.settings import Config, Settings
-from cordbot.terminal.requests import AnyoneNamed
 from tests.processes import started
 from tests.protocol.team import OWNER, Team
 

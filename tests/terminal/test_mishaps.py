@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
+from cordbot.interfaces.cli.requests import new_run
 from cordbot.sandbox.script import Script
-from cordbot.terminal.requests import new_run
 from tests.forks import fork
 from tests.processes import cordbot, started
 

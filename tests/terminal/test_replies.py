@@ -2,8 +2,9 @@
 
 import pytest
 
-from cordbot.terminal.replies import hint, parse
-from cordbot.tree.model import Answer, Node, Person, Question, Refused
+from cordbot.errors import Refused
+from cordbot.services.typed_answers import hint, parse
+from cordbot.tree.model import Answer, Node, Person, Question
 from cordbot.tree.question_kinds import KINDS, QuestionKind
 
 ME = Person("me", "me")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from cordbot.store.database import StoreError
+from cordbot.errors import StoreError
 
 _FOLDER = Path(__file__).parent
 # Revisions are numbered, so an up-to-date database is recognised without importing Alembic.

@@ -1,0 +1,154 @@
+"""Claude, through the official SDK."""
+
+import base64
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+import anthropic
+import structlog
+from cachetools import LRUCache
+
+from cordbot.agent.providers.claude_reply import cost_so_far, read_reply
+from cordbot.agent.providers.claude_request import MARKER, request_body
+from cordbot.agent.providers.errors import ModelError
+from cordbot.agent.providers.interface import (
+    Json,
+    Media,
+    Part,
+    Price,
+    Request,
+    Response,
+    Text,
+    ToolResult,
+    Upload,
+)
+from cordbot.agent.providers.prices import PriceList
+from cordbot.agent.providers.streaming import (
+    NO_OUTPUT,
+    STALL_SECONDS,
+    Endpoint,
+    sendable,
+    timeouts,
+    usable_key,
+)
+
+BINDING_BETA = {"anthropic-beta": "thinking-binding-controls-2026-08-01"}
+DROP_UNBOUND_THINKING = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+log = structlog.get_logger()
+
+
+class Claude:
+    def __init__(
+        self,
+        api_key: str,
+        base_url: str | None = None,
+        prices: Mapping[str, Price] | None = None,
+        *,
+        workspace_id: str | None = None,
+        stall_seconds: float = STALL_SECONDS,
+    ) -> None:
+        self._client = anthropic.AsyncAnthropic(
+            api_key=usable_key(api_key),
+            base_url=base_url,
+            default_headers={"anthropic-workspace-id": workspace_id.strip()} if workspace_id else None,
+            max_retries=0,
+            timeout=timeouts(stall_seconds),
+            http_client=anthropic.DefaultAioHttpClient(),
+        )
+        self._endpoint = Endpoint("Anthropic", anthropic, self._client)
+        self.prices = PriceList(prices or {}, anthropic=True)
+        # Conversations whose thinking the API has refused, by their first signature.
+        self._unbound: LRUCache[str | None, bool] = LRUCache(1024)
+
+    def user_messages(self, results: Sequence[ToolResult], parts: Sequence[Part]) -> list[Json]:
+        uploads = [part for result in results for part in result.content if isinstance(part, Upload)]
+        content = [*map(_result_block, results), *_blocks([*uploads, *parts])]
+        return [{"role": "user", "content": content}] if content else []
+
+    async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
+        self.prices.context_window(request.model)  # Spend nothing on a model that has no price.
+        body = request_body(request)
+        if self._unbound and self._unbound.get(_first_signature(body)):
+            body["thinking"] = DROP_UNBOUND_THINKING
+        server_errors = 0
+        while True:
+            try:
+                return await self._send(request, body, on_start)
+            except ModelError as error:
+                if error.maybe_billed:
+                    raise
+                if error.cause == "thinking" and "thinking" not in body:
+                    body["thinking"] = DROP_UNBOUND_THINKING
+                    self._unbound[_first_signature(body)] = True
+                elif "container" in body and (error.cause == "container" or error.status == 500):
+                    # A dead container can give a plain 500, but one alone is no reason to lose its files.
+                    server_errors += 1
+                    if error.cause == "container" or server_errors > 1:
+                        del body["container"]  # The API makes a new one when it is next needed.
+                else:
+                    raise
+                log.info("model call sent again", error=str(error), request_id=error.request_id)
+
+    async def _send(self, request: Request, body: Json, on_start: Callable[[], None]) -> Response:
+        return await self._endpoint.stream(
+            "/v1/messages",
+            body,
+            on_start,
+            request.progress,
+            read=lambda events: read_reply(events, request.model, self.prices, body.get("container")),
+            estimate=lambda events: cost_so_far(events, request.model, self.prices),
+            headers=BINDING_BETA if "thinking" in body else None,
+        )
+
+    async def upload(self, name: str, data: bytes) -> str:
+        allowed_name = re.sub(r'[<>:"|?*\\/\x00-\x1f]', "_", name)[-255:] or "file"
+        with self._endpoint.explaining_errors():
+            return (await self._client.files.upload(file=(allowed_name, data))).id
+
+    async def download(self, file_id: str) -> tuple[str, bytes]:
+        with self._endpoint.explaining_errors():
+            metadata = await self._client.files.retrieve_metadata(file_id)
+            content = await self._client.files.download(file_id)
+            return metadata.filename, await content.read()
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+def _first_signature(body: Json) -> str | None:
+    blocks = (block for message in body["messages"] for block in message["content"])
+    return next((block["signature"] for block in blocks if block["type"] == "thinking"), None)
+
+
+def _result_block(result: ToolResult) -> Json:
+    content = _blocks([part for part in result.content if not isinstance(part, Upload)])
+    content = content or [{"type": "text", "text": NO_OUTPUT}]
+    block: Json = {"type": "tool_result", "tool_use_id": result.call_id, "content": content}
+    if result.is_error:
+        block["is_error"] = True
+    for inner in content:
+        if inner.pop("cache_control", None):
+            block["cache_control"] = dict(MARKER)
+    return block
+
+
+def _blocks(parts: Sequence[Part]) -> list[Json]:
+    blocks: list[Json] = []
+    for part in parts:
+        if isinstance(part, Text):
+            if part.text.strip():
+                blocks.append({"type": "text", "text": sendable(part)})
+            if part.cache and blocks:
+                blocks[-1]["cache_control"] = dict(MARKER)
+        elif isinstance(part, Media):
+            blocks.append(_media_block(part))
+        else:
+            blocks.append({"type": "container_upload", "file_id": part.file_id})
+    return blocks
+
+
+def _media_block(media: Media) -> Json:
+    source = {"type": "base64", "media_type": media.media_type, "data": base64.b64encode(media.data).decode()}
+    if media.media_type == "application/pdf":
+        return {"type": "document", "source": source, "title": media.name[:500] or None}
+    return {"type": "image", "source": source}

@@ -1,0 +1,171 @@
+"""One streamed call through either official SDK, by its raw `post`.
+
+The SDK still does authentication, headers, proxies and connections. Its typed methods copy every request
+and build a pydantic model for every delta, which would be most of this program's CPU time.
+"""
+
+import contextlib
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from types import ModuleType
+from typing import Any
+
+import httpx2
+from pydantic_core import from_json, to_json
+
+from cordbot.agent.providers.errors import ModelError, from_api, unfinished
+from cordbot.agent.providers.interface import Json, Progress, Response, Text
+
+STALL_SECONDS = 300.0
+NESTING_MARGIN = 100
+BYTES_PER_TOKEN = 3.5  # Recorded replies and search results have 2.6 to 3.7.
+DONE = {"type": "done"}  # Stands for the `[DONE]` line that ends a chat completion.
+_DATA = re.compile(rb"\ndata: *(?!\[DONE\])(\S.*)")
+NO_REPLY = "(no reply)"  # An empty message cannot be sent back.
+NO_OUTPUT = "(no output)"
+
+
+def timeouts(stall_seconds: float) -> httpx2.Timeout:
+    return httpx2.Timeout(stall_seconds, connect=10, pool=None)
+
+
+def usable_key(api_key: str) -> str:
+    if not re.fullmatch(r"[!-~]+", key := api_key.strip()):
+        raise ModelError("account", "The model's API key is empty or has stray characters. Copy it again.")
+    return key
+
+
+def sendable(part: Text) -> str:
+    """APIs refuse a request with half a surrogate pair in it."""
+    return part.text.encode(errors="replace").decode()
+
+
+class Endpoint:
+    def __init__(self, name: str, sdk: ModuleType, client: Any) -> None:
+        self._name, self._sdk, self._client = name, sdk, client
+
+    @contextlib.contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        # The SDK's errors hold the request, key and all, so they are not chained.
+        try:
+            yield
+        except self._sdk.APIStatusError as error:
+            body = error.body[0] if isinstance(error.body, list) and error.body else error.body  # Gemini's.
+            body = body.get("error", body) if isinstance(body, dict) else body
+            headers = error.response.headers
+            retry_after = headers.get("retry-after", "")
+            failure = from_api(self._name, error.status_code, body, self._client.api_key, retry_after)
+            failure.request_id = _request_id(headers)
+            raise failure from None
+        except (self._sdk.APIConnectionError, httpx2.RequestError, OSError):
+            message = f"{self._name} did not answer. Check the network and the API's address, or try again."
+            raise ModelError("passing", message) from None
+
+    async def stream(
+        self,
+        path: str,
+        body: Json,
+        on_start: Callable[[], None],
+        progress: Progress,
+        *,
+        read: Callable[[list[Json]], Response],
+        estimate: Callable[[list[Json]], float],
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
+        """Make the call. `read` is given all its events, and `estimate` prices those of an unfinished one."""
+        received = bytearray()
+
+        def cost_so_far() -> float:
+            events = _whole_events(received)
+            return estimate(events) if events else 0.0
+
+        progress.cost = cost_so_far
+        with self.explaining_errors():
+            response = await self._client.post(
+                path,
+                cast_to=httpx2.Response,
+                content=to_json(body),
+                stream=True,
+                options={"headers": headers or {}},
+            )
+        try:
+            await self._receive(response, received, on_start, progress)
+            return read(self._checked(_events(received)))
+        except ModelError as error:
+            error.request_id = _request_id(response.headers)
+            raise
+
+    async def _receive(
+        self, response: httpx2.Response, received: bytearray, on_start: Callable[[], None], progress: Progress
+    ) -> None:
+        started = False
+        try:
+            async for chunk in response.aiter_bytes():
+                received += chunk
+                if not started and b"data:" in received:
+                    started = True
+                    on_start()
+                progress.heard_at = time.monotonic()
+                progress.on_data()
+        except (self._sdk.APITimeoutError, httpx2.TimeoutException, TimeoutError):
+            raise unfinished("stalled") from None
+        except (self._sdk.APIConnectionError, httpx2.RequestError, OSError):
+            raise unfinished("was cut off by a lost connection") from None
+        finally:
+            await response.aclose()
+
+    def _checked(self, events: list[Json]) -> list[Json]:
+        if error := next((event["error"] for event in events[-3:] if event.get("error")), None):
+            failure = from_api(self._name, 200, error, self._client.api_key)
+            failure.maybe_billed = "error" not in events[0]
+            raise failure
+        if events in ([], [DONE]):
+            raise ModelError("passing", f"{self._name} sent an empty reply; try again.")
+        return events
+
+
+def _events(stream: bytearray) -> list[Json]:
+    """Both APIs put each event's JSON on one `data:` line, so all of them parse as one array."""
+    try:
+        events: list[Json] = from_json(b"[%b]" % b",".join(_DATA.findall(b"\n" + stream)))
+    except ValueError:
+        raise unfinished("was cut off or garbled") from None
+    return [*events, DONE] if stream[-32:].rstrip().endswith(b"[DONE]") else events
+
+
+def _whole_events(stream: bytearray) -> list[Json]:
+    """The events of a stream that may stop in the middle of a line, or hold a garbled one."""
+    with contextlib.suppress(ModelError):
+        return _events(stream[: stream.rfind(b"\n") + 1])
+    events = []
+    for line in _DATA.findall(b"\n" + stream):
+        with contextlib.suppress(ValueError):
+            events.append(from_json(line))
+    return events
+
+
+def _request_id(headers: httpx2.Headers) -> str | None:
+    return headers.get("request-id") or headers.get("x-request-id") or None
+
+
+def parse_input(text: str) -> Json:
+    """A finished tool call's input."""
+    with contextlib.suppress(ValueError):
+        # The parser's limit on nesting also applies when this is read back from inside a message or a node.
+        from_json("[" * NESTING_MARGIN + (text or "{}") + "]" * NESTING_MARGIN)
+        if isinstance(value := from_json(text or "{}", allow_inf_nan=False), dict):
+            return value
+    raise unfinished("held a tool call that was not valid JSON")
+
+
+def parse_cut_input(text: str) -> tuple[Json, str] | None:
+    """What there is of a call's input that stops short, and the text field that it stops in, if any."""
+    with contextlib.suppress(ModelError):
+        parse_input(text or "{")
+        return None
+    with contextlib.suppress(ValueError, ModelError):
+        written = parse_input(to_json(from_json(text or "{", allow_partial="trailing-strings")).decode())
+        finished = from_json(text or "{", allow_partial=True)
+        return written, next((name for name in written if name not in finished and written[name]), "")
+    return None

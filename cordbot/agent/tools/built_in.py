@@ -1,0 +1,11 @@
+"""The built-in tools that reach outside the tree: a module each, with a function `tool(kit)`."""
+
+from cordbot.agent.tools import find_people, read_file, send_to_code, web_links
+
+# In the order that a model sees them. Add to the end: they begin every cached prompt.
+BUILT_IN = (
+    find_people.tool,
+    read_file.tool,
+    web_links.tool,
+    send_to_code.tool,
+)

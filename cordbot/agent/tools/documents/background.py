@@ -1,0 +1,39 @@
+"""What the root's first message says of the files that came with the request."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cordbot.agent.tools.documents.converting import content_of
+from cordbot.errors import Refused
+from cordbot.records import File
+from cordbot.tree.text import PAGE
+
+MAX_BACKGROUND = 2 * PAGE
+
+
+@dataclass(frozen=True)
+class Background:
+    text: str
+    # A sentence, for whoever sent it, about each file that no agent could read.
+    problems: list[str]
+
+
+async def background(attached: Sequence[File]) -> Background:
+    """Short texts in full, so that a plan needs no turn to read. Every other file is named.
+
+    The files must already have the names that the run will know them by: see `files.named_apart`.
+    """
+    room, parts, problems = MAX_BACKGROUND, [], []
+    for file in attached:
+        try:
+            content = await content_of(file)
+        except Refused as refusal:
+            problems.append(str(refusal))
+            continue
+        if content.media or len(content.text) > room:
+            size = f"{content.pages:,} page(s)" if content.media else f"{len(content.text):,} characters"
+            parts.append(f"{file.name} has {size} and is not shown here. Open it with read_file.")
+        else:
+            room -= len(content.text)
+            parts.append(f"{file.name}, in full:\n{content.caveat}{content.text}")
+    return Background("\n\n".join(parts), problems)

@@ -1,0 +1,98 @@
+"""Converts each file once, in a process of its own, where a hostile file can harm nothing."""
+
+import asyncio
+import hashlib
+import json
+import os
+import sys
+from functools import lru_cache
+from pathlib import PurePath
+
+from cachetools import LRUCache
+
+from cordbot.agent.tools.documents.content import MAX_SECONDS, Content, Selection
+from cordbot.errors import Refused
+from cordbot.records import File, check_size
+
+AT_ONCE = 2
+OPENING = Selection()
+CACHE_SIZE = 128 * 2**20
+INHERITED = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
+
+# A file's content, or what is wrong with it.
+Outcome = Content | str
+# The hash of its bytes, its suffix and what is wanted of it.
+Key = tuple[bytes, str, Selection]
+
+
+class Converter:
+    def __init__(self, seconds: float = MAX_SECONDS) -> None:
+        self._seconds = seconds
+        self._slots = asyncio.Semaphore(AT_ONCE)
+        self._running: dict[Key, asyncio.Task[Outcome]] = {}
+        self._done: LRUCache[Key, Outcome] = LRUCache(CACHE_SIZE, _size)
+
+    async def content(self, file: File, wanted: Selection = OPENING) -> Content:
+        check_size(file.name, len(file.data))
+        digest = (await asyncio.to_thread(hashlib.sha256, file.data)).digest()
+        key = (digest, PurePath(file.name).suffix.lower()[:20], wanted)
+        outcome = self._done.get(key)
+        if outcome is None:
+            if key not in self._running:
+                self._running[key] = asyncio.create_task(self._convert(key, file.data))
+            outcome = await asyncio.shield(self._running[key])
+        if isinstance(outcome, str):
+            raise Refused(f"{file.name} {outcome}")
+        return outcome
+
+    async def _convert(self, key: Key, data: bytes) -> Outcome:
+        try:
+            async with self._slots, asyncio.timeout(self._seconds):
+                outcome = self._done[key] = await _in_worker(data, *key[1:])
+            return outcome
+        except TimeoutError:  # Not remembered: the machine may only have been busy.
+            return f"took more than {self._seconds:g} s to read. Send a part of it."
+        finally:
+            del self._running[key]
+
+
+async def content_of(file: File, wanted: Selection = OPENING) -> Content:
+    """Raises `Refused`, naming the file, the cause and the fix."""
+    return await _converter(asyncio.get_running_loop()).content(file, wanted)
+
+
+@lru_cache(maxsize=1)
+def _converter(_: asyncio.AbstractEventLoop) -> Converter:
+    """Its tasks and semaphore belong to one event loop."""
+    return Converter()
+
+
+async def _in_worker(data: bytes, suffix: str, wanted: Selection) -> Outcome:
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "cordbot.agent.tools.documents.worker", suffix, json.dumps(wanted)),
+        env={name: os.environ[name] for name in INHERITED if name in os.environ},
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+    )
+    try:
+        reply, _ = await process.communicate(data)
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    if process.returncode:
+        return "is damaged, or needs too much memory to read. Save it again, or send a part of it."
+    end = reply.index(b"\n")
+    header, body = json.loads(reply[:end]), memoryview(reply)[end + 1 :]
+    if isinstance(header, str):
+        return header
+    return (
+        Content(**header, media=bytes(body))
+        if header["media_type"]
+        else Content(str(body, "utf-8"), **header)
+    )
+
+
+def _size(outcome: Outcome) -> int:
+    return 1_000 + (len(outcome) if isinstance(outcome, str) else len(outcome.text) + len(outcome.media))

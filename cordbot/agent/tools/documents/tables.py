@@ -1,0 +1,71 @@
+"""CSV, and any other table, as comma-separated rows, with each value as it was written."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime, time
+from itertools import islice
+
+from cordbot.agent.tools.documents.content import MAX_CHARACTERS
+
+SUFFIXES = (".csv", ".tsv")
+SEPARATORS = "\t;,|"
+SAMPLE_ROWS = 200
+NO_FIT = (0, 0)
+
+
+def separated(text: str) -> str:
+    csv.field_size_limit(MAX_CHARACTERS)
+    if hint := re.match(r'"?sep=(.)"?\n', text):  # How a file tells Excel its separator.
+        body, separator = text[hint.end() :], hint[1]
+    else:
+        body, separator = text, _separator(text)
+    try:
+        return as_csv(_rows(body, separator))
+    except csv.Error:  # With a stray quote any parse is a guess, so the model gets the text itself.
+        return text
+
+
+def as_csv(rows: Iterable[list[str]]) -> str:
+    """Without empty rows, or the empty cells that pad a row's end."""
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    for row in rows:
+        while row and not row[-1].strip():
+            row.pop()
+        if row:
+            writer.writerow(row)
+    return out.getvalue()
+
+
+def plain(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, float):
+        return f"{value:.15g}"  # Excel's own precision.
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
+    return "" if value is None else str(value)
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def _separator(text: str) -> str:
+    fits = {each: _fit(text, each) for each in SEPARATORS}
+    best = max(fits, key=lambda each: fits[each])
+    return best if fits[best] != NO_FIT else ","
+
+
+def _fit(text: str, separator: str) -> tuple[int, int]:
+    """How many rows split into the same number of cells, and that number. A title row spoils nothing."""
+    try:
+        rows = (row for row in _rows(text, separator) if any(row))
+        widths = Counter(map(len, islice(rows, SAMPLE_ROWS)))
+    except csv.Error:
+        return NO_FIT
+    count, width = max(((count, width) for width, count in widths.items() if width > 1), default=NO_FIT)
+    return (count, width) if 2 * count >= widths[1] else NO_FIT

@@ -1,0 +1,134 @@
+"""A server across its connections: what it offers, and calls to it that are sent at most once."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+import structlog
+from mcp import MCPError, types
+
+from cordbot.agent.tools.mcp_servers import definitions, outputs
+from cordbot.agent.tools.mcp_servers.connection import Link
+from cordbot.agent.tools.mcp_servers.secrets import Secrets
+from cordbot.agent.tools.tool import Output, Tool
+from cordbot.errors import Refused
+from cordbot.settings import ServerConfig
+from cordbot.tree.model import Run
+
+MAX_RETRY_SECONDS = 60
+REFRESH_SECONDS = 300
+log = structlog.get_logger()
+
+
+class Down(Refused):
+    """The server cannot be reached, and nothing was sent to it."""
+
+
+class Server:
+    def __init__(self, name: str, config: ServerConfig) -> None:
+        self.name, self.config = name, config
+        # As last listed. They outlast an outage, which then fails only the calls made during it.
+        self.listed: list[types.Tool] | None = None
+        self.tools = [self._stand_in()]
+        self.fault = ""
+        self.tried = asyncio.Event()
+        self._secrets = Secrets(config.env | config.headers)
+        self._links: list[Link] = []
+
+    async def watch(self) -> None:
+        delay = 1
+        while True:
+            reached = await self.refresh()
+            self.tried.set()
+            await asyncio.sleep(REFRESH_SECONDS if reached else delay)
+            delay = 1 if reached else min(2 * delay, MAX_RETRY_SECONDS)
+
+    async def refresh(self) -> bool:
+        with suppress(Down):
+            async with self._answering():
+                return True
+        return False
+
+    async def close(self) -> None:
+        for link in self._links:
+            link.retire()
+        await asyncio.gather(*(link.task for link in self._links), return_exceptions=True)
+
+    async def _call(self, tool: str, _: Run, arguments: dict[str, Any]) -> Output:
+        async with self._answering() as link:
+            try:
+                result = await link.call(tool, arguments)
+            except Exception as error:
+                return self._failed(tool, error, link.explain(error))
+        name = definitions.name_for(self.name, tool)
+        return await asyncio.to_thread(outputs.output_of, result, name, self._secrets.hide)
+
+    def _failed(self, tool: str, error: Exception, reason: str) -> Output:
+        log.warning("MCP call failed", server=self.name, tool=tool, error=type(error).__name__)
+        text = f"The call to {self.name} failed: {reason}."
+        refused = isinstance(error, MCPError) and error.code == types.INVALID_PARAMS
+        if not (refused or tool in self.config.read_only):
+            text += " It may have taken effect. Check, or ask, before you call it again."
+        return Output(text, is_error=True)
+
+    @asynccontextmanager
+    async def _answering(self) -> AsyncIterator[Link]:
+        """A link that has just listed its tools. No call is sent twice, so a dead link must show first."""
+        for may_reconnect in (True, False):
+            link = self._current_link()
+            had_connected = link.client is not None
+            with link.in_use():
+                try:
+                    self._offer(await link.list_tools())
+                except Exception as error:
+                    link.retire()
+                    if may_reconnect and had_connected:
+                        continue
+                    raise self._down(link, error) from None
+                self.fault = ""
+                yield link
+                return
+
+    def _current_link(self) -> Link:
+        if not self._links or self._links[-1].retired:
+            closing = [link for link in self._links if not link.task.done()]
+            self._links = [*closing, Link(self.config, self._secrets)]
+        return self._links[-1]
+
+    def _down(self, link: Link, error: Exception) -> Down:
+        reason = link.explain(error)
+        was_up, self.fault = not self.fault, f"{reason}. {link.last_words}".strip()
+        if was_up:
+            log.warning("MCP server is down", server=self.name, error=self.fault)
+        return Down(f"{self.name} cannot be reached, so the call was not made: {reason}.")
+
+    def _offer(self, listed: list[types.Tool]) -> None:
+        if listed == self.listed:
+            return
+        approvers = tuple(self.config.approvers)
+        self.tools = [
+            Tool(
+                definitions.name_for(self.name, name),
+                self._secrets.hide(definitions.description_of(tool, name in self.config.read_only)),
+                definitions.acceptable(tool.input_schema, self._secrets.hide),
+                partial(self._call, name),
+                () if name in self.config.read_only else approvers,
+            )
+            for name, tool in sorted({tool.name: tool for tool in listed}.items())
+            if approvers or name in self.config.read_only
+        ]
+        self.listed = listed
+
+    def _stand_in(self) -> Tool:
+        """Tells an agent what it lacks, so that it does not answer as if there were no such system."""
+
+        async def status(_run: Run, _arguments: dict[str, Any]) -> Output:
+            return Output(f"{self.name} is still unavailable.", is_error=True)
+
+        description = (
+            f"{self.name} could not be reached when you began, so you lack its tools. If your task needs "
+            "them, say so in your result, or spawn a child later, which will have them if it is back."
+        )
+        return Tool(f"{self.name}__unavailable", description, {"type": "object", "properties": {}}, status)

@@ -1,0 +1,61 @@
+"""The tree tools as a model sees them: types from `tree.tools`, words from `prompts/tools.toml`."""
+
+from functools import cache
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from cordbot.agent.prompts import TOOL_WORDS
+from cordbot.tree.question_kinds import OFFERED
+from cordbot.tree.tool_fields import Ask, Fields, Work
+from cordbot.tree.tools import TOOLS
+
+_NOISE = ("title", "default", "minLength", "maxLength", "maxItems", "additionalProperties")
+
+
+@cache
+def tree_tools() -> tuple[dict[str, Any], ...]:
+    return tuple(
+        {"name": name, "description": TOOL_WORDS[name]["description"], "input_schema": _schema(name)}
+        for name in TOOLS
+    )
+
+
+class _OptionalMeansOmitted(GenerateJsonSchema):
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+
+def _bare(fields: type[Fields]) -> dict[str, Any]:
+    """Only what a model needs, since every token here is sent with every call."""
+    schema = fields.model_json_schema(schema_generator=_OptionalMeansOmitted)
+    properties = {name: _without_noise(field) for name, field in schema["properties"].items()}
+    required = schema.get("required", [])
+    ordered = {name: properties[name] for name in (*required, *properties)}
+    return {"type": "object", "properties": ordered} | ({"required": required} if required else {})
+
+
+def _without_noise(field: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_noise(value) if key == "items" else value
+        for key, value in field.items()
+        if key not in _NOISE
+    }
+
+
+def _schema(name: str) -> dict[str, Any]:
+    schema = _bare(TOOLS[name].fields)
+    if name == "serial":
+        kinds = {"type": {"type": "string", "enum": ["spawn", "fork", "ask"]}}
+        step = kinds | _bare(Work)["properties"] | _bare(Ask)["properties"]
+        schema["properties"]["steps"] = {
+            "type": "array",
+            "items": {"type": "object", "properties": step, "required": ["type"]},
+        }
+    words = TOOL_WORDS["fields"] | TOOL_WORDS[name].get("fields", {})
+    if name == "ask":
+        words["kind"] = " ".join(f"{kind}: {about}" for kind, about in OFFERED.items())
+    for field in schema["properties"].keys() & words.keys():
+        schema["properties"][field]["description"] = words[field]
+    return schema

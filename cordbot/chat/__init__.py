@@ -1,1 +1,0 @@
-"""What a chat platform gives Cord, and what every one of them needs. Start at `platform.py`."""

@@ -1,0 +1,61 @@
+"""`cordbot backup`, `restore`, `migrate` and `delete`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cordbot.interfaces.cli.records import RunId, database_url
+
+
+async def backup(
+    file: Annotated[Path, typer.Argument(help="A new file.", readable=False, dir_okay=False)],
+) -> None:
+    """Save the whole database in one file. Cord may be running."""
+    from cordbot.store.backups import back_up
+
+    await back_up(database_url(), file)
+    typer.echo(f"Saved a backup in {file}.")
+
+
+async def restore(
+    file: Annotated[Path, typer.Argument(help="From `cordbot backup`.", exists=True, dir_okay=False)],
+) -> None:
+    """Replace the database with a backup, keeping the old data in a file. Stop Cord first."""
+    from cordbot.store import backups
+
+    kept = await backups.restore(database_url(), file)
+    typer.echo(f"Restored {file}." + (f" The data it replaced is in {kept}." if kept else ""))
+
+
+async def migrate(
+    to: Annotated[str, typer.Option(metavar="URL", help="An empty Postgres database.")],
+) -> None:
+    """Copy this SQLite installation to Postgres, unfinished runs included. Stop Cord first."""
+    from cordbot.store.backups import move_to_postgres
+
+    await move_to_postgres(database_url(), to)
+    typer.echo(
+        "Copied everything. Set CORD_DATABASE_URL to that URL and start Cord. The SQLite file is kept."
+    )
+
+
+async def delete(run: RunId) -> None:
+    """Delete a run with its conversations and files, stopping it first. Messages in Slack stay."""
+    import logging
+
+    from cordbot.clock import Clock
+    from cordbot.ops import logs
+    from cordbot.ops.wiring import open_engine
+    from cordbot.services.deletion import delete_run
+    from cordbot.settings import load_settings
+
+    logs.configure(logging.ERROR)
+    async with open_engine(load_settings(), Clock(), shared=True) as (engine, _):
+        heirs = await delete_run(engine, run)
+    typer.echo(f"Deleted run {run}.")
+    if heirs:
+        typer.echo(
+            f"Also erased what these later runs were given of it: {', '.join(heirs)}. "
+            "Their own results stay, and may repeat some of it in other words. Delete them if that matters."
+        )

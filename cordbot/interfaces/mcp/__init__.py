@@ -1,0 +1,1 @@
+"""`cordbot mcp`: an MCP client works the root of a run."""

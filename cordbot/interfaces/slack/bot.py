@@ -1,0 +1,58 @@
+"""What every part of the Slack layer is handed."""
+
+import asyncio
+from collections.abc import Coroutine
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from cordbot.clock import Clock
+from cordbot.engine.engine import Engine
+from cordbot.interfaces.slack.api import Api
+from cordbot.interfaces.slack.people import Installation, People
+from cordbot.services.access import Access
+from cordbot.settings import Config, Settings
+from cordbot.store.database import Database
+
+T = TypeVar("T")
+OWNER = "slack"
+
+
+@dataclass
+class Hearing:
+    """What this process knows of gaps in what it has heard. `intake/catching_up.py` closes them."""
+
+    # When it last recorded that it was hearing from Slack.
+    marked_at: float = 0
+    # The messages, by channel and ts, that came while nothing could be saved.
+    unsaved: set[tuple[str, str]] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Bot:
+    engine: Engine
+    settings: Settings
+    config: Config
+    api: Api
+    installation: Installation
+    people: People
+    hearing: Hearing = field(default_factory=Hearing)
+    background_tasks: set[asyncio.Task[Any]] = field(default_factory=set)
+
+    @property
+    def access(self) -> Access:
+        return Access(self.people, self.config.allowed_channels)
+
+    @property
+    def database(self) -> Database:
+        return self.engine.database
+
+    @property
+    def clock(self) -> Clock:
+        return self.engine.clock
+
+    def later(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Do something that must not hold up an ack, and that a crash may lose."""
+        task = asyncio.create_task(work)
+        self.background_tasks.add(task)
+        task.add_done_callback(self.background_tasks.discard)
+        return task

@@ -1,0 +1,155 @@
+"""How rows of the outbox become messages, each from the run as it stands now."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from cordbot.engine.announcements import question_key
+from cordbot.interfaces.slack import home_refresh
+from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.delivery.parcels import (
+    EphemeralMessage,
+    RenderedMessage,
+    Upload,
+    as_rows,
+    subject,
+)
+from cordbot.interfaces.slack.private_replies import ReplyTarget
+from cordbot.interfaces.slack.views import card, finals, handing_over, questions, replies, results
+from cordbot.interfaces.slack.views.blocks import Message
+from cordbot.interfaces.slack.views.text import line
+from cordbot.records import File, OutboxRow
+from cordbot.store import files, outbox, schedules, trees
+from cordbot.tree.model import Node
+from cordbot.tree.tree import Tree
+
+
+async def run_card(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    row = rows[0]
+    tree, _ = await subject(bot, row)
+    assert tree.run.place
+    await home_refresh.refresh(bot, [tree.run.requester.id])
+    thread = tree.run.place.thread
+    if tree.finished and thread and row.sent_revision and not row.message_ts:
+        return []  # Someone has tidied it away.
+    scheduled = await bot.database.read(partial(schedules.started, run_id=tree.run.id))
+    return card.card(tree, thread in (None, row.message_ts), scheduled)
+
+
+async def question(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    row = rows[0]
+    tree, node = await subject(bot, row)
+    await home_refresh.refresh(bot, [each.id for each in node.question.assignees] if node.question else [])
+    current = node.epoch == row.epoch and not node.superseded
+    if row.message_ts is None and not (current and node.awaits_people):
+        return []
+    if current:
+        return questions.question_message(tree, node, row.revision, is_edit=row.message_ts is not None)
+    history = await bot.database.read(lambda connection: trees.history(connection, tree.run.id))
+    own = [each for each in history if (each.node, each.epoch) == (node.id, row.epoch)]
+    answers = {each.by and each.by.id: each for each in own if each.kind == "answered"}
+    # A retry may have reworded the question since. The answers belong under what their authors saw.
+    asked = next((each.text for each in own if each.kind == "withdrawn"), "") or node.goal
+    return questions.withdrawn(replace(node, goal=asked), list(answers.values()))
+
+
+async def private(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    row = rows[0]
+    await home_refresh.refresh(bot, [row.channel])
+    tree, node = await subject(bot, row)
+    return handing_over.private_question(tree, node, row.epoch or 0, row.channel, row.data["text"])
+
+
+async def step_results(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    tree, _ = await subject(bot, rows[0])
+    ended = {
+        node.id: node
+        for row in rows
+        if _still_stands(row, node := tree[row.node_id or 0])
+        if node.status == "failed" or not _is_quiet(bot, rows[0])
+    }
+    unseen = [node for node in ended.values() if not await _shown_by_a_question(bot, tree, node)]
+    return results.results(tree, unseen) if unseen else []
+
+
+async def amended_results(bot: Bot, row: OutboxRow) -> Message:
+    tree, _ = await subject(bot, row)
+    rows = await bot.database.read(partial(outbox.in_one_message, row=row))
+    nodes = {node.id: node for node in tree.each(each.node_id or 0 for each in rows)}
+    standing = {each.node_id for each in rows if _still_stands(each, nodes[each.node_id or 0])}
+    shown = [
+        node
+        for node in nodes.values()
+        if node.id not in standing or node.status == "failed" or not _is_quiet(bot, row)
+    ]
+    return results.results(tree, shown, replaced=nodes.keys() - standing)
+
+
+def _still_stands(row: OutboxRow, node: Node) -> bool:
+    return node.epoch == row.epoch and not (node.is_open or node.superseded)
+
+
+async def _shown_by_a_question(bot: Bot, tree: Tree, node: Node) -> bool:
+    keys = [
+        question_key(tree.run.id, asked.id, asked.epoch)
+        for asked in tree.dependents(node)
+        if asked.question and any(each.id == node.id for each in questions.shown_with(tree, asked))
+    ]
+    rows = [await bot.database.read(partial(outbox.with_key, key=key)) for key in keys]
+    return any(row and row.message_ts for row in rows)
+
+
+async def said(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    parts = results.in_parts(rows[0].data["text"])
+    return parts[0] if len(parts) == 1 else as_rows(rows[0], parts)
+
+
+async def made_file(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    row, name = rows[0], rows[0].data["name"]
+    tree, node = await subject(bot, row)
+    if _is_quiet(bot, row) and not tree.finished and not _awaits_a_reader(tree, node.id):
+        return []
+    file = await bot.database.read(lambda connection: files.load(connection, tree.run.id, name))
+    if file is None or not file.data:
+        return []
+    sorry = f"📎 {node.ref} made {line(name, 200)}, but this workspace does not let Cord upload files."
+    return Upload(file, f"📎 From {node.ref}", lambda: [replies.brief(sorry)])
+
+
+async def report(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    tree, _ = await subject(bot, rows[0])
+    if not (_is_the_ending(tree, rows[0]) and finals.needs_report(tree)):
+        return []
+    text = finals.report(tree)
+    file = File(finals.REPORT_NAME, "text/markdown", text.encode())
+    return Upload(file, "📎 The full report", lambda: results.in_parts(text))
+
+
+async def final(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    tree, _ = await subject(bot, rows[0])
+    return finals.message(tree) if _is_the_ending(tree, rows[0]) else []
+
+
+async def replaced_final(_: Bot, row: OutboxRow) -> Message:
+    return finals.replaced(row.data["text"], row.data["why"])
+
+
+async def ready_made(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    return Message(**rows[0].data)
+
+
+async def notice(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    return EphemeralMessage(ReplyTarget(**rows[0].data["to"]), Message(**rows[0].data["message"]))
+
+
+def _is_quiet(bot: Bot, row: OutboxRow) -> bool:
+    return bot.config.channel(row.channel).quiet
+
+
+def _awaits_a_reader(tree: Tree, node_id: int) -> bool:
+    return any(each.question for each in tree.dependents(tree[node_id]))
+
+
+def _is_the_ending(tree: Tree, row: OutboxRow) -> bool:
+    """A redo may have opened the run again since."""
+    return tree.finished and row.epoch is not None and tree.root.ended_at == row.data["at"]

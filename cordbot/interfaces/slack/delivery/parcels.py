@@ -1,0 +1,44 @@
+"""What a row of the outbox turns into when its turn comes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+
+from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.private_replies import ReplyTarget
+from cordbot.interfaces.slack.views.blocks import Message
+from cordbot.records import File, OutboxRow, OutgoingMessage
+from cordbot.tree.model import Node
+from cordbot.tree.tree import Tree
+
+
+@dataclass(frozen=True)
+class Upload:
+    file: File
+    # Slack parses and unfurls this, so it holds only Cord's own words.
+    comment: str
+    # What is sent if the workspace takes no uploads.
+    instead: Callable[[], Sequence[Message]]
+
+
+@dataclass(frozen=True)
+class EphemeralMessage:
+    to: ReplyTarget
+    message: Message
+
+
+# A list is queued in the row's place. An empty one means that there is nothing to say.
+RenderedMessage = Message | Upload | EphemeralMessage | list[OutgoingMessage]
+
+
+async def subject(bot: Bot, row: OutboxRow) -> tuple[Tree, Node]:
+    assert row.run_id
+    tree = await bot.engine.view(row.run_id)
+    return tree, tree[row.node_id or 0]
+
+
+def as_rows(row: OutboxRow, messages: Sequence[Message]) -> list[OutgoingMessage]:
+    """Ready-made messages that go where `row` would have."""
+    return [
+        OutgoingMessage(f"{row.key}:{number}", row.channel, "text", row.run_id, payload=asdict(message))
+        for number, message in enumerate(messages)
+    ]

@@ -1,0 +1,276 @@
+"""Sends one message, once: a send is recorded before it is tried, and looked for before it is repeated."""
+
+import asyncio
+import contextlib
+import hashlib
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import structlog
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
+
+from cordbot.engine.engine import Command
+from cordbot.engine.partitioned_worker import backoff
+from cordbot.errors import Rejected, Throttled, Unavailable
+from cordbot.interfaces.slack import private_replies
+from cordbot.interfaces.slack.api import Api, Json
+from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.delivery import rerouting
+from cordbot.interfaces.slack.delivery.kinds import KINDS
+from cordbot.interfaces.slack.delivery.parcels import EphemeralMessage, Upload, as_rows
+from cordbot.interfaces.slack.pacing import Limit, limits_of
+from cordbot.interfaces.slack.people import is_user_id
+from cordbot.interfaces.slack.views.blocks import Message, section
+from cordbot.interfaces.slack.views.rich_text import without_tables
+from cordbot.records import File, OutboxRow, OutgoingMessage
+from cordbot.store import outbox
+from cordbot.store.database import Transaction
+from cordbot.tree.model import Place, Run
+
+EVENT_TYPE = "cord_message"
+CLOCK_SKEW = 300
+UPLOAD_SECONDS = 300
+# How long what follows a file waits for Slack to share it, and the longest pause between two looks.
+SHARE_SECONDS = 60
+MAX_SHARE_PAUSE = 4
+# Slack's ways of saying that an edit will never work, though a new message might.
+_UNEDITABLE = {"message_not_found", "edit_window_closed", "cant_update_message"}
+log = structlog.get_logger()
+
+
+def limits_for(row: OutboxRow) -> list[Limit]:
+    kind = KINDS[row.kind]
+    if kind.calls:
+        return [limit for method in kind.calls for limit in limits_of(method)]
+    if row.message_ts is None:
+        return limits_of("chat.postMessage", row.channel)
+    return limits_of("chat.update") + kind.edit_limits(row) if kind.editable or kind.amend else []
+
+
+async def send(bot: Bot, rows: Sequence[OutboxRow]) -> None:
+    """Raises `Unavailable` if the rows must be tried again."""
+    sending = _Sending(bot, rows)
+    try:
+        await sending.go()
+    except Rejected as refusal:
+        if refusal.code in _UNEDITABLE and rows[0].message_ts:
+            await bot.database.write(lambda transaction: outbox.post_afresh(transaction, rows[0]))
+        elif not await rerouting.reroute(bot, rows, refusal.code, sending.place):
+            log.error(
+                "message cannot be delivered", run=rows[0].run_id, kind=rows[0].kind, error=str(refusal)
+            )
+            await sending.settle(await rerouting.delivery_failure_notice(bot, rows[0], refusal.code))
+
+
+@dataclass
+class _Sending:
+    bot: Bot
+    rows: Sequence[OutboxRow]
+    # Its run, as it was when the send began.
+    run: Run | None = None
+
+    @property
+    def row(self) -> OutboxRow:
+        return self.rows[0]
+
+    @property
+    def place(self) -> Place | None:
+        return self.run.place if self.run else None
+
+    async def go(self) -> None:
+        row, kind = self.row, KINDS[self.row.kind]
+        amend = kind.amend if row.epoch is None else None
+        if row.message_ts and not (kind.editable or amend):
+            return await self.settle()
+        if row.run_id:
+            self.run = replace((await self.bot.engine.view(row.run_id)).run)
+        await self._check_place()
+        if row.attempt and (found := await self._look_for(row.attempt)):
+            # It may show an older revision, so an editable one stays pending.
+            return await self._landed(found, settled=not (kind.editable or amend))
+        if row.message_ts and amend:
+            return await self._even_if_plainly(await amend(self.bot, row))
+        match await kind.compose(self.bot, self.rows):
+            case Message() as message:
+                await self._even_if_plainly(message)
+            case Upload() as upload:
+                await self._upload(upload)
+            case EphemeralMessage() as whisper:
+                await self._whisper(whisper)
+            case list() as instead:
+                await self.settle(instead)
+        return None
+
+    async def settle(self, instead: Sequence[OutgoingMessage] = ()) -> None:
+        def record(transaction: Transaction) -> None:
+            outbox.settle(transaction, self.rows, KINDS[self.row.kind].editable)
+            if instead:
+                outbox.queue(transaction, *instead)
+
+        await self.bot.database.write(record)
+
+    async def _place(self) -> Place:
+        row = self.row
+        if is_user_id(row.channel):
+            return Place(await self.bot.people.dm(row.channel))
+        return self.place or Place(row.channel)
+
+    async def _check_place(self) -> None:
+        if not is_user_id(self.row.channel):
+            await self.bot.access.check_may_post((await self._place()).channel, self.run)
+
+    async def _even_if_plainly(self, message: Message) -> None:
+        deliver = self._edit if self.row.message_ts else self._post
+        try:
+            await deliver(message)
+        except Rejected as refusal:
+            if not refusal.code.startswith(("invalid_blocks", "msg_")):
+                raise
+            log.error("Slack refused a layout", run=self.row.run_id, kind=self.row.kind, error=refusal.code)
+            if any(block["type"] == "table" for block in message.blocks):
+                return await self._even_if_plainly(replace(message, blocks=without_tables(message.blocks)))
+            controls = [block for block in message.blocks if block["type"] == "actions"]
+            note = "_Slack refused the full layout. *Details*, on the run's card, has all of it._"
+            await deliver(Message(message.text, [section(message.text), section(note), *controls]))
+
+    async def _edit(self, message: Message) -> None:
+        await self.bot.api.pacer.take(*KINDS[self.row.kind].edit_limits(self.row))
+        channel = (await self._place()).channel
+        # Edits notify nobody, so this is not shown.
+        text = message.text.encode()[:3_000].decode(errors="ignore")
+        await self.bot.api.call(
+            "chat.update",
+            channel=channel,
+            ts=self.row.message_ts,
+            text=text,
+            blocks=message.blocks,
+            parse="none",
+        )
+        await self.settle()
+
+    async def _post(self, message: Message) -> None:
+        place, row = await self._place(), self.row
+        # Whoever can read the message can read this, so it is only a digest.
+        attempt = hashlib.sha256(f"{row.key}:{row.revision}".encode()).hexdigest()[:24]
+        await self._attempting(attempt)
+        try:
+            posted = await self.bot.api.call(
+                "chat.postMessage",
+                channel=place.channel,
+                thread_ts=place.thread,
+                text=message.text,
+                blocks=message.blocks,
+                metadata={"event_type": EVENT_TYPE, "event_payload": {"key": attempt, "kind": row.kind}},
+                **private_replies.QUIETLY,
+            )
+        except (Throttled, Rejected):
+            await self._attempting(None)
+            raise
+        if place.thread and not posted["message"].get("thread_ts"):
+            # Slack puts a reply to a deleted message into the channel itself.
+            with contextlib.suppress(Rejected):
+                await self.bot.api.call("chat.delete", channel=place.channel, ts=posted["ts"])
+            raise Rejected("chat.postMessage", rerouting.THREAD_GONE)
+        await self._landed(posted["ts"])
+
+    async def _upload(self, upload: Upload) -> None:
+        api, file, place = self.bot.api, upload.file, await self._place()
+        try:
+            slot = await _put_in_a_slot(api, file)
+            await self._check_place()  # An upload can take minutes.
+            await self._attempting(slot["file_id"])
+            await api.call(
+                "files.completeUploadExternal",
+                files=[{"id": slot["file_id"], "title": file.name}],
+                channel_id=place.channel,
+                thread_ts=place.thread,
+                initial_comment=upload.comment,
+            )
+        except Rejected as refusal:
+            if refusal.code in rerouting.REASONS:
+                raise
+            await self.settle(as_rows(self.row, await asyncio.to_thread(upload.instead)))
+        else:
+            await self._until_shared(slot["file_id"], self.bot.clock.now())
+            await self._landed(slot["file_id"])
+
+    async def _until_shared(self, file_id: str, since: float) -> None:
+        """Slack shares a file some time after it has accepted it, and the final must not get there first."""
+        clock = self.bot.clock
+        for looks in itertools.count():
+            try:
+                if (await self.bot.api.call("files.info", file=file_id))["file"].get("shares"):
+                    return
+            except Rejected:
+                return  # It is gone, or was never completed.
+            except Unavailable:
+                pass
+            if clock.now() >= since + SHARE_SECONDS:
+                log.warning("Slack has not shared a file", run=self.row.run_id, file=file_id)
+                return
+            await clock.sleep(min(backoff(looks), MAX_SHARE_PAUSE))
+
+    async def _whisper(self, whisper: EphemeralMessage) -> None:
+        """Where they acted if that can be done, or else by DM."""
+        # It cannot be looked for, so without this write a full disk would repeat it without end.
+        await self._attempting(None)
+        if shown := await private_replies.whisper(self.bot, whisper.to, whisper.message):
+            return await self._landed(shown)
+        return await self._post(whisper.message)
+
+    async def _look_for(self, attempt: str) -> str | None:
+        if attempt.startswith("F"):  # A file's id. Any other attempt is in lower case.
+            await self._until_shared(attempt, self.row.attempted_at or 0)
+        place = await self._place()
+        oldest = f"{(self.row.attempted_at or 0) - CLOCK_SKEW:.6f}"
+        method, thread = ("replies", {"ts": place.thread}) if place.thread else ("history", {})
+        recent = self.bot.api.pages(
+            f"conversations.{method}",
+            "messages",
+            channel=place.channel,
+            oldest=oldest,
+            include_all_metadata=True,
+            **thread,
+        )
+        try:
+            ours = [each async for each in recent if each.get("user") == self.bot.installation.user]
+        except Rejected:
+            return None  # Where Cord cannot look, twice is better than never.
+        return next((each["ts"] for each in ours if attempt in _marks(each)), None)
+
+    async def _attempting(self, attempt: str | None) -> None:
+        now = self.bot.clock.now()
+        await self.bot.database.write(
+            lambda transaction: outbox.attempting(transaction, self.rows, attempt, now)
+        )
+
+    async def _landed(self, ts: str, settled: bool = True) -> None:
+        row = self.row
+
+        def start_thread(command: Command) -> None:
+            place = command.tree.run.place
+            if place and place.thread is None:
+                command.tree.change_run(place=replace(place, thread=ts))
+
+        def record(transaction: Transaction) -> None:
+            if KINDS[row.kind].starts_thread and row.run_id:
+                self.bot.engine.command_within(transaction, row.run_id, start_thread)
+            outbox.landed(transaction, self.rows, ts)
+            if settled:
+                outbox.settle(transaction, self.rows, KINDS[row.kind].editable)
+
+        await self.bot.database.write(record)
+
+
+@retry(retry=retry_if_exception_type(Rejected), stop=stop_after_attempt(3), reraise=True)
+async def _put_in_a_slot(api: Api, file: File) -> Json:
+    """One upload URL that refuses says little about the next, and giving up would lose the file."""
+    slot = await api.call("files.getUploadURLExternal", filename=file.name, length=len(file.data))
+    await api.post_to(slot["upload_url"], UPLOAD_SECONDS, data=file.data)
+    return slot
+
+
+def _marks(message: Json) -> list[str]:
+    key = message.get("metadata", {}).get("event_payload", {}).get("key", "")
+    return [key, *(file["id"] for file in message.get("files", []))]

@@ -1,0 +1,87 @@
+"""The workspace as agents see it: who can be asked."""
+
+import asyncio
+import re
+
+from cordbot.errors import ChatFailure, Refused
+from cordbot.interfaces.slack.people import People, is_user_id
+from cordbot.services.people import Member
+from cordbot.tree.model import Person, Run
+
+LOOKUP_SECONDS = 20
+MAX_MATCHES = 20
+_ID = re.compile(r"(?:<?@|<!subteam\^)?([UWS][A-Z0-9]{2,})(?:\|[^>]*)?>?")
+_HOW_TO_FIND = "Use find_people to get the right id."
+
+
+class SlackDirectory:
+    def __init__(self, people: People) -> None:
+        self._people = people
+
+    async def resolve(self, run: Run, reference: str) -> tuple[Person, ...] | str:
+        if not (match := _ID.fullmatch(reference.strip())):
+            return f"{reference!r} is not the id of a user or a group. {_HOW_TO_FIND}"
+        slack_id = match[1]
+        if slack_id == run.requester.id:
+            return (run.requester,)
+        try:
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                return await (self._user(run, slack_id) if is_user_id(slack_id) else self._group(slack_id))
+        except (ChatFailure, TimeoutError):
+            if not is_user_id(slack_id):
+                return "Slack cannot list that group just now. Ask its people by id, or ask the requester."
+            # Slack being down must not stop a plan, and everyone is checked again at delivery.
+            return (
+                next((each for each in run.mentioned if each.id == slack_id), Person(slack_id, slack_id)),
+            )
+
+    async def search(self, run: Run, query: str) -> list[str]:
+        try:
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                roster, groups = await self._people.roster(stale_will_do=True), await self._people.groups()
+        except (ChatFailure, TimeoutError):
+            raise Refused("Slack is not answering. Ask the requester who is meant.") from None
+        words = query.casefold().replace("@", " ").split()
+
+        def matches(*texts: str) -> bool:
+            return all(word in " ".join(texts).casefold() for word in words)
+
+        lines = [
+            f"@{group['handle']} (id {group['id']}): a group of {len(group.get('users', []))} people"
+            for group in groups.values()
+            if matches(group["handle"], group["name"])
+        ]
+        lines += (
+            _line(member)
+            for member in roster.values()
+            if not member.cannot_answer and matches(member.name, member.handle, member.title)
+        )
+        more = len(lines) - MAX_MATCHES
+        return lines if more <= 0 else [*lines[:MAX_MATCHES], f"{more} more match. Narrow the query."]
+
+    async def _user(self, run: Run, user_id: str) -> tuple[Person, ...] | str:
+        member = await self._people.member(user_id)
+        if member is None:
+            return f"Nobody has the id {user_id}. {_HOW_TO_FIND}"
+        if member.cannot_answer:
+            return f"{member.cannot_answer} Ask someone else."
+        if member.external and not (run.place and await self._people.can_see(member, run.place.channel)):
+            return (
+                f"{member.name} is from another organisation and not in this conversation. Ask someone else."
+            )
+        return (member.person,)
+
+    async def _group(self, group_id: str) -> tuple[Person, ...] | str:
+        group = (await self._people.groups()).get(group_id)
+        if group is None:
+            return f"No user group has the id {group_id}. {_HOW_TO_FIND}"
+        members = await self._people.several(group.get("users", []))
+        found = tuple(member.person for member in members if not member.cannot_answer)
+        return found or f"@{group['handle']} has nobody in it who can answer. Ask someone else."
+
+
+def _line(member: Member) -> str:
+    about = ", ".join(
+        filter(None, (f"@{member.handle}", member.title, "guest" if member.guest else "", member.timezone))
+    )
+    return f"{member.name} (id {member.id}): {about}"

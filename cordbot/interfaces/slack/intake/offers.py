@@ -1,0 +1,97 @@
+"""Typed text may be an answer. It counts as one, or starts a paid run, only once its author says which."""
+
+from functools import partial
+
+from cordbot.interfaces.slack import private_replies
+from cordbot.interfaces.slack.api import Json
+from cordbot.interfaces.slack.asked import still_owing
+from cordbot.interfaces.slack.requests import Task
+from cordbot.interfaces.slack.views import replies
+from cordbot.interfaces.slack.views.blocks import Message, Ref
+from cordbot.interfaces.slack.views.waiting import MAX_IN_A_DIGEST
+from cordbot.interfaces.slack.waiting import PendingQuestions, nearest_deadline_first, pending_questions_of
+from cordbot.records import OutgoingMessage, Owed
+from cordbot.store import outbox, reminders
+from cordbot.tree.model import Node
+from cordbot.tree.tree import Tree
+
+LOOKED_ABOVE = 10
+
+
+def in_thread(task: Task, tree: Tree) -> list[OutgoingMessage]:
+    """For a reply in a live run's thread."""
+    user = task.request.user
+    asked = [node for node in tree.each(sorted(tree.alive)) if _waits_for(node, node.epoch, user)]
+    return _to_author(task, replies.answer_offer(tree, asked, task.item.key, private=False)) if asked else []
+
+
+async def under_private_question(task: Task) -> list[OutgoingMessage]:
+    """A reply under a question that was sent privately is never a new run."""
+    user, thread = task.request.user, task.request.thread
+    if not (thread and task.request.fields.get("direct")):
+        return []
+    row = await task.bot.database.read(lambda connection: outbox.posted_as(connection, user, thread))
+    if not (row and row.kind == "private" and row.run_id and row.node_id is not None):
+        return []
+    tree = await task.bot.engine.view(row.run_id)
+    if _waits_for(node := tree[row.node_id], row.epoch, user):
+        return _to_author(task, replies.answer_offer(tree, [node], task.item.key, private=True))
+    late = "Cord did not pass that on: a reply counts only while the question waits for you."
+    return _to_author(task, replies.brief(late))
+
+
+async def answer_or_goal(task: Task) -> list[OutgoingMessage]:
+    """For a DM outside any run's thread. People answer below a message as often as in its thread."""
+    if not task.request.fields.get("direct"):
+        return []
+    is_reply = bool(task.request.thread) or await _is_below_a_digest(task)
+    private = await task.bot.database.read(partial(reminders.sent_privately, person=task.request.user))
+    if not (is_reply or private):
+        return []
+    pending = await pending_questions_of(task.bot, await task.author())
+    owed = [each for each in pending.owed if each.asked in private or (is_reply and pending.may_see(each))]
+    if asked := await _answerable(pending, owed):
+        return _to_author(task, replies.answer_or_goal(asked, task.item.key))
+    return _to_author(task, replies.goal_offer(task.item.key)) if is_reply else []
+
+
+async def _answerable(pending: PendingQuestions, owed: list[Owed]) -> list[tuple[Ref, str]]:
+    """In the order of a digest, each with the text that this person may see."""
+    found = []
+    for each in nearest_deadline_first(owed):
+        shown = await pending.show(each)
+        if shown and _waits_for(shown.node, each.epoch, pending.member.id):
+            found.append((Ref(*each.asked), pending.private.get(each.asked, shown.node.goal)))
+        if len(found) == MAX_IN_A_DIGEST:
+            break
+    return found
+
+
+async def _is_below_a_digest(task: Task) -> bool:
+    """With nothing between but their own messages, none of which has started a run."""
+    bot, request = task.bot, task.request
+    # A reminder is kept until the next would be due, and until then its digest draws replies such as "done".
+    reminded = await bot.database.read(partial(reminders.of, person=request.user))
+    had_one_lately = any(reminder.sent for reminder in reminded.values())
+    owed = await bot.database.read(partial(reminders.owed_by, person=request.user))
+    if not (had_one_lately or owed):
+        return False
+    where = {"channel": request.channel, "latest": request.ts, "limit": LOOKED_ABOVE}
+    if not (above := await bot.api.if_prompt("conversations.history", **where, include_all_metadata=True)):
+        return had_one_lately
+    for message in above["messages"]:
+        if message.get("user") != request.user or message.get("reply_count"):
+            return _is_a_digest(message)
+    return False
+
+
+def _is_a_digest(message: Json) -> bool:
+    return bool(message.get("metadata", {}).get("event_payload", {}).get("kind") == "reminder")
+
+
+def _waits_for(node: Node, epoch: int | None, user: str) -> bool:
+    return not node.decision and any(person.id == user for person in still_owing(node, epoch))
+
+
+def _to_author(task: Task, message: Message) -> list[OutgoingMessage]:
+    return [private_replies.notice(task.reply_target, message)]

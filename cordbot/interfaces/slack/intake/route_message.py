@@ -1,0 +1,74 @@
+"""Sorts a message into the inbox, whether Slack sent it or Cord read it later."""
+
+import re
+
+from cordbot.interfaces.slack.api import Json
+from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.parsing import parse
+from cordbot.interfaces.slack.people import SYSTEM_USERS, is_dm
+from cordbot.interfaces.slack.requests import Request, attachments, receive
+from cordbot.store import inbox, outbox, runs
+
+_WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
+_JOINED = ("channel_join", "group_join")
+
+
+def _may_be_a_persons(bot: Bot, message: Json) -> bool:
+    """One with a `bot_id` may be a person's, sent through an app. The worker asks Slack which it is."""
+    nobody = (None, bot.installation.user, *SYSTEM_USERS)
+    return message.get("subtype") in _WRITTEN_BY_PEOPLE and message.get("user") not in nobody
+
+
+def is_addressed(bot: Bot, channel: str, message: Json) -> bool:
+    """A mention inside a forward or a preview does not count."""
+    if not _may_be_a_persons(bot, message):
+        return False
+    return is_dm(channel) or bool(re.search(f"<@{bot.installation.user}[|>]", parse(message).words))
+
+
+async def hear(bot: Bot, channel: str, message: Json) -> None:
+    if message.get("subtype") in _JOINED and message.get("user") == bot.installation.user:
+        await bot.database.write(lambda transaction: outbox.unpark(transaction, channel))
+    if not _may_be_a_persons(bot, message):
+        return
+    request = _request(channel, message)
+    if is_addressed(bot, channel, message):
+        kind = "addressed"
+    elif request.thread and await _has_live_run(bot, channel, request.thread):
+        kind = "overheard"
+    else:
+        return
+    # A mention comes as two events, and again after each edit. They all have this key.
+    await receive(bot, kind, f"{kind}:{channel}:{request.ts}", request)
+
+
+async def hear_edit(bot: Bot, channel: str, message: Json, previous: Json | None = None) -> None:
+    """Slack also reports a link's preview or a new reply as a change, but only an edit has `edited`."""
+    if not (message.get("edited") and _may_be_a_persons(bot, message)):
+        return
+    request, addressed = _request(channel, message), is_addressed(bot, channel, message)
+    # An edit can overtake its message, or add a forgotten mention. The inbox drops a repeat while it
+    # remembers the first, so an older message counts only if the mention is new.
+    is_recent = float(message["ts"]) > bot.clock.now() - inbox.REMEMBERED_SECONDS
+    if addressed and previous and (is_recent or not is_addressed(bot, channel, previous)):
+        await hear(bot, channel, message)
+    if addressed or await _has_live_run(bot, channel, request.thread or message["ts"]):
+        await receive(bot, "edited", f"edited:{channel}:{request.ts}:{message['edited']['ts']}", request)
+
+
+def _request(channel: str, message: Json) -> Request:
+    return Request(
+        message["user"],
+        channel,
+        parse(message).words,
+        thread=None if message.get("thread_ts") == message["ts"] else message.get("thread_ts"),
+        ts=message["ts"],
+        files=attachments(message.get("files")),
+        fields={"direct": is_dm(channel)} | ({"through_app": True} if message.get("bot_id") else {}),
+        attachments=message.get("attachments") or [],
+    )
+
+
+async def _has_live_run(bot: Bot, channel: str, thread: str) -> bool:
+    here = await bot.database.read(lambda connection: runs.in_thread(connection, channel, thread))
+    return any(not run.finished for run in here)

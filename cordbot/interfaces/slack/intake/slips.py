@@ -1,0 +1,207 @@
+"""Text that may not be a goal: a mistyped or half-remembered command, or a greeting.
+
+Taking a goal for a slip costs its author one press. Taking a slip for a goal costs money, in public.
+"""
+
+import difflib
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
+from typing import Any, Self
+
+from cordbot.interfaces.slack.reading import as_written
+from cordbot.interfaces.slack.requests import Task
+from cordbot.interfaces.slack.views import replies
+from cordbot.interfaces.slack.views.blocks import Block, Message
+from cordbot.store.database import Transaction
+
+# Only the opening of a text is looked at, and a longer one is no bare command or greeting.
+MAX_LENGTH = 300
+MAX_PLAYBOOK_WORDS = 12
+MIN_LONG_WORD = 9
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_POLITE = _set("cord cordbot please pls plz")
+# Words that can stand around a command without making it a goal.
+_FILLERS = _POLITE | _set(
+    "a all an any are active can current currently do does everything for get here how i id is it its last "
+    "latest me mine my now of open out right show that the them these this to up use view what whats "
+    "which work working works you your again add create delete edit new remove save change update"
+)
+_IDS = re.compile(r"(?=.*\d)[0-9a-f]{6,12}")
+_GREETINGS = _set(
+    "hi hii hello hey heya hiya howdy yo sup greetings morning afternoon evening gm "
+    "hallo hola bonjour salut ciao olá oi hej namaste привет こんにちは おはよう 你好 안녕하세요"
+)
+_THANKS = _set(
+    "thanks thank thankyou thx tnx ty tysm cheers ta appreciate appreciated ok okay k kk great good nice "
+    "cool perfect awesome excellent brilliant amazing wonderful lovely helpful noted got well lgtm bye "
+    "goodbye lol nevermind mind danke gracias merci grazie obrigado obrigada bedankt tack спасибо "
+    "ありがとう ありがとうございます 谢谢 감사합니다"
+)
+_SMALL_TALK = _POLITE | _set(
+    "a again all and are bot doing everyone for help how i is it its job looks lot many me much never no "
+    "really so sounds stuff super team that thats the this u up very was done there whats work you your "
+    "beaucoup muchas mille schön vielen dank"
+)
+_DAYS = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:days?)?"
+_PERIOD = rf"(?:{_DAYS}|(?:minute|min|hour|(?:week|work)?day|week|weekend|fortnight|month|quarter|year"
+_PERIOD += r"|morning|afternoon|evening|night)s?)"
+_REPEATS = r"(?:hourly|daily|everyday|nightly|(?:bi)?(?:week|month)ly|fortnightly|quarterly|yearly|annually)"
+_CLOCK = r"(?:\d+(?:[ap]m|h)|[ap]m|noon|midnight)"
+_TIME_WORD = re.compile(
+    rf"{_PERIOD}|{_REPEATS}|{_CLOCK}|\d+(?:st|nd|rd|th)?|today|tonight|tomorrow|every|each|other|first|second"
+    r"|third|fourth|last|next|this|once|twice|two|three|half|end|start|business|working|an?|and|at|for|in|of"
+    r"|on|per|the|(?:jan|febr)(?:uary)?|feb|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?(?:ember)?"
+    r"|oct(?:ober)?|(?:nov|dec)(?:ember)?"
+)
+_TIME = re.compile(rf"\b(?:at \d+|{_CLOCK})\b")
+_RECURRENCE = re.compile(
+    rf"\b(?:(?:every|each|(?:once|twice) (?:a|per)) (?:\w+ )?{_PERIOD}|every \d+[hmdw]|of the month"
+    rf"|{_DAYS}(?<=days)|week(?:day|end)s"
+    # "Daily" describes a meeting as often as a schedule, so what follows it decides.
+    rf"|{_REPEATS}(?= (?:at|on|to|until|from|starting|\d+[ap]m"
+    r"|sum\w*|report|digest|recap|reminder|run|check|post|send)\b|$))\b"
+)
+_GOAL_COLON = re.compile(r":(?!(?<=\d:)\d|//)")
+_PLAYBOOK_VERBS = _set(
+    "run start use launch open show save add new edit update rename delete remove schedule"
+)
+_PREPOSITIONS = _set("for on to about of that which")
+
+
+@dataclass(frozen=True)
+class Unsure(Task):
+    """A request that may have been a goal after all. Whatever it is answered with has a button to run it."""
+
+    controls: Sequence[Block] = ()
+
+    @classmethod
+    def of(cls, task: Task, *controls: Block, **kept: Any) -> Self:
+        """`kept` joins the request's fields, where the listeners of `controls` find it."""
+        request = replace(task.request, fields=task.request.fields | kept)
+        return cls(task.bot, replace(task.item, payload=asdict(request)), request, controls)
+
+    async def finish(
+        self, *said: Message, change: Callable[[Transaction], object] | None = None, keep: bool = False
+    ) -> None:
+        is_note = any(not run.finished for run in await self.runs_in_thread())
+        first = [replies.or_as_goal(each, self.item.key, self.controls, is_note) for each in said[:1]]
+        await super().finish(*first, *said[1:], change=change, keep=True)
+
+    async def say(self, mrkdwn: str) -> None:
+        """A command's text exists nowhere else, so it is given back."""
+        typed = "" if self.request.ts else as_written(self.request.text)
+        await self.finish(*replies.with_text_back(mrkdwn, typed))
+
+
+async def suggest(task: Task, mrkdwn: str, commands: Mapping[str, str]) -> None:
+    """`commands` has the text to carry out for each button's label."""
+    buttons = replies.command_buttons(list(commands), task.item.key)
+    await Unsure.of(task, *buttons, commands=list(commands.values())).say(mrkdwn)
+
+
+async def suggest_schedule_form(task: Task, mrkdwn: str, text: str) -> None:
+    goal = _GOAL_COLON.split(text, maxsplit=1)[-1].strip()
+    await Unsure.of(task, replies.schedule_form_button(task.item.key), goal=goal).say(mrkdwn)
+
+
+def commands_meant(text: str, vocabulary: Mapping[str, Sequence[str]]) -> list[str]:
+    """The commands that `text` names, if it says nothing else. `vocabulary` has each one's other words."""
+    if len(text) > MAX_LENGTH:
+        return []
+    names = {word: name for name, words in vocabulary.items() for word in (name, *words)}
+    words = _words(re.sub(r"<https://[^>]*/archives/[^>]*>", "id", text))
+    rest = [word for word in words if word in names or not (word in _FILLERS or _IDS.fullmatch(word))]
+    # A typing error is believed only in the first word, or of a long one: "list states" stays a goal.
+    long = [name for name in names if len(name) >= MIN_LONG_WORD]
+    found = [
+        _closest(word, list(names) if at == 0 or word in names else long) for at, word in enumerate(rest)
+    ]
+    if found and all(found):
+        return list(dict.fromkeys(names[word] for word in found if word))
+    is_option = bool(re.fullmatch(r"(?:--?|[–—])[a-z][\w=-]*", text, re.IGNORECASE))
+    asks_about_cord = (
+        not rest and {"how", "what"} & set(words) and {"you", "use", "work", "cord"} & set(words)
+    )
+    return ["help"] if is_option or asks_about_cord else []
+
+
+def is_about_a_schedule(text: str) -> bool:
+    opening, *goal = _GOAL_COLON.split(text[:MAX_LENGTH], maxsplit=1)
+    words = _command_words(opening)
+    if "schedule" in words[:2] and any(_IDS.fullmatch(word) for word in words[2:3]):
+        return True
+    if "schedule" in words[1:4] and words[0] in ("add", "create", "new", "set"):
+        # "Create a schedule for the rota" asks for a document.
+        return bool(_RECURRENCE.match(" ".join(words[words.index("schedule") + 1 :])))
+    if not words or words[0] == "scheduled":
+        return False
+    if _closest(words[0], ["schedule", "remind", "repeat", "cron"]):
+        return _says_when(words[1:], bool(goal)) or bool(_RECURRENCE.search(" ".join(words[1:])))
+    when = " ".join(takewhile(_TIME_WORD.fullmatch, words))
+    return bool(_RECURRENCE.match(when) and (_TIME.search(when) or (goal and when == " ".join(words))))
+
+
+def _says_when(words: list[str], has_colon: bool) -> bool:
+    """Whether these words, which follow "schedule", give a time rather than something to arrange."""
+    when = list(takewhile(_TIME_WORD.fullmatch, words))
+    if not (rest := words[len(when) :]):
+        return has_colon or bool(when)
+    if _TIME.search(" ".join(when)):
+        return rest[0] != "with"
+    # A few words may be a zone, or mistyped.
+    timely = [word for word in words if _TIME_WORD.fullmatch(word)]
+    return has_colon and bool(_TIME.search(" ".join(words))) and 2 * len(timely) > len(words)
+
+
+def is_about_a_playbook(text: str) -> bool:
+    """ "Write a playbook for outages" and "Playbook for outages" ask for a document."""
+    words = _command_words(text[:MAX_LENGTH].partition(":")[0])
+    at = next((at for at, word in enumerate(words) if _closest(word, ["playbook"])), None)
+    if at is None or (words[at + 1 : at + 2] and words[at + 1] in _PREPOSITIONS):
+        return False
+    if at == 0:
+        return len(words) <= MAX_PLAYBOOK_WORDS
+    verb = words[0] in _PLAYBOOK_VERBS or (at == 1 and words[0] == "create")
+    ends_a_name = at == len(words) - 1 and words[0] in ("run", "start") and len(words) <= MAX_PLAYBOOK_WORDS
+    return verb and (ends_a_name or set(words[1:at]) <= {"a", "as", "my", "new", "the", "this"})
+
+
+def pleasantry_reply(text: str) -> str | None:
+    """What to say to a greeting, a thanks or a bare emoji. None if the text says more than that."""
+    if not text or len(text) > MAX_LENGTH:
+        return None
+    words = set(_words(re.sub(r":[\w+'-]+:|<@\w+[^<>]*>", " ", text)))
+    if words in ({"ping"}, {"test"}, {"testing"}) or not text.strip("?"):
+        return replies.GREETING
+    if not words <= _GREETINGS | _THANKS | _SMALL_TALK:
+        return None
+    if words & _GREETINGS or {"how", "you"} <= words:
+        return replies.GREETING
+    # "Is it good?" asks for something.
+    return replies.ACKNOWLEDGEMENT if "?" not in text and (words & _THANKS or not words) else None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", re.sub("['’]", "", text.casefold()))
+
+
+def _command_words(text: str) -> list[str]:
+    words = _words(text)
+    return words[len(list(takewhile(_POLITE.__contains__, words))) :]
+
+
+def _closest(word: str, known: Sequence[str]) -> str | None:
+    """The known word that this is, give or take a slip of the finger."""
+    if word in known:
+        return word
+    alike = [each for each in known if each[0] == word[0]]
+    swapped = (each for each in alike if sorted(each) == sorted(word))
+    near = difflib.get_close_matches(word, alike, n=1, cutoff=0.8)
+    return next(swapped, None) or next(iter(near), None)

@@ -1,0 +1,238 @@
+"""`/cord help`, `status`, `stop` and the rest. Text is a subcommand only if all of it fits one."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy import Connection
+
+from cordbot.errors import Refused
+from cordbot.interfaces.slack.bot import OWNER, Bot
+from cordbot.interfaces.slack.intake import slips
+from cordbot.interfaces.slack.playbooks import library
+from cordbot.interfaces.slack.reading import without_own_mention
+from cordbot.interfaces.slack.requests import Task
+from cordbot.interfaces.slack.schedules import managing, phrases
+from cordbot.interfaces.slack.views import playbooks as playbook_views
+from cordbot.interfaces.slack.views import replies
+from cordbot.interfaces.slack.views.text import line
+from cordbot.interfaces.slack.waiting import pending_questions_of
+from cordbot.records import RunSummary
+from cordbot.services import access
+from cordbot.store import playbooks, runs
+from cordbot.tree import controls
+from cordbot.tree.model import Person
+from cordbot.tree.tree import Tree
+
+RECENT = 5
+MAX_SUGGESTIONS = 3
+_RUN_ID = r"(?:\s+`?(?P<run>[0-9a-f]{12})`?)?"
+_SCHEDULE_ID = r"`?(?P<id>[0-9a-f]{8})`?"
+
+
+@dataclass(frozen=True)
+class Subcommand:
+    """`pattern` must match all of the text, in any case. `usage` is its line in the help, as mrkdwn."""
+
+    pattern: str
+    usage: str
+    run: Callable[[Task, re.Match[str]], Awaitable[None]]
+    # The word that carries it out, then other words that people try. A slip on any of them suggests it.
+    words: str = ""
+    # Whether a goal could fit `pattern` too. Its replies and refusals then offer to run the text as a goal,
+    # so `run` must save nothing that its author has not confirmed.
+    free_text: bool = False
+
+
+async def carry_out(task: Task) -> bool:
+    """False if the text is no subcommand."""
+    request = task.request
+    text = without_own_mention(task.bot, request.text) or (
+        "" if request.has_material or request.thread else "help"
+    )
+    for subcommand in SUBCOMMANDS:
+        if match := re.fullmatch(subcommand.pattern, text, re.IGNORECASE | re.DOTALL):
+            await (
+                _run_or_offer(subcommand, task, match)
+                if subcommand.free_text
+                else subcommand.run(task, match)
+            )
+            return True
+    return False
+
+
+async def _run_or_offer(subcommand: Subcommand, task: Task, match: re.Match[str]) -> None:
+    unsure = slips.Unsure.of(task)
+    try:
+        await subcommand.run(unsure, match)
+    except Refused as refusal:
+        await unsure.say(line(str(refusal), 2_000))
+
+
+async def catch_slip(task: Task, as_note: bool = False) -> bool:
+    """Answer text that nearly is a command, or is only a pleasantry. False if it reads as a goal.
+
+    With `as_note` it would go to a live run, which can answer anything but a wish to stop or pause it.
+    """
+    text = without_own_mention(task.bot, task.request.text)
+    vocabulary = {words[0]: words[1:] for each in SUBCOMMANDS if (words := each.words.split())}
+    if as_note:
+        vocabulary = {name: vocabulary[name] for name in ("stop", "pause", "resume")}
+    # "Thanks" or "list these" beside a file or a table is about that.
+    is_bare = not task.request.has_material
+    if is_bare and (reply := slips.pleasantry_reply(text)):
+        await slips.Unsure.of(task).finish(replies.brief(reply))
+    elif is_bare and (meant := slips.commands_meant(text, vocabulary)):
+        # "Cancel my schedule" is about a schedule, so it must not suggest stopping a run.
+        meant = ([each for each in meant if each in ("schedules", "playbooks")] or meant)[:MAX_SUGGESTIONS]
+        await slips.suggest(task, replies.did_you_mean(meant), {f"/cord {each}": each for each in meant})
+    elif as_note:
+        return False
+    elif slips.is_about_a_playbook(text):
+        await _suggest_playbooks(task, text)
+    elif slips.is_about_a_schedule(text):
+        await slips.suggest_schedule_form(task, f"Did you mean a schedule? {phrases.SUPPORTED}", text)
+    else:
+        return False
+    return True
+
+
+async def _suggest_playbooks(task: Task, text: str) -> None:
+    author = await task.author()
+    access.check_full_member(author)
+    usable = await task.bot.database.read(
+        lambda connection: playbooks.listed(connection, author.id, task.request.channel)
+    )
+    named = [each for each in usable if each.name.casefold() in text.casefold()][:MAX_SUGGESTIONS]
+    if not named:
+        saving = "To save one, type `/cord save playbook Name: a goal with {blanks}`."
+        why = f"{replies.did_you_mean(['playbooks'])} {saving}"
+        return await slips.suggest(task, why, {"/cord playbooks": "playbooks"})
+    lead = replies.brief("Did you mean this playbook? Nothing has started.")
+    lead.blocks.extend(block for each in named for block in playbook_views.row(each, author))
+    return await slips.Unsure.of(task).finish(lead)
+
+
+async def _schedule(task: Task, match: re.Match[str]) -> None:
+    try:
+        await managing.create_as_typed(task, match)
+    except phrases.Unclear as doubt:
+        why = line(str(doubt), 2_000)
+        if doubt.readings:
+            await slips.suggest(task, f"{why} Nothing is scheduled until you say.", doubt.readings)
+        else:
+            await slips.suggest_schedule_form(task, why, match.string)
+
+
+async def _help(task: Task, _: re.Match[str]) -> None:
+    await task.finish(
+        replies.help_message([subcommand.usage for subcommand in SUBCOMMANDS if subcommand.usage])
+    )
+
+
+async def _status(task: Task, _: re.Match[str]) -> None:
+    user = task.request.user
+    pending = await pending_questions_of(task.bot, await task.author())
+
+    def load(connection: Connection) -> tuple[list[RunSummary], ...]:
+        return runs.live_of(connection, OWNER, user), runs.ended_of(connection, OWNER, user, RECENT)
+
+    live, ended = await task.bot.database.read(load)
+    heading = "*Your runs*" if live or ended else "You have no runs yet. Start one with `/cord your goal`."
+    waiting, all_waiting = await pending.threads(replies.MAX_THREADS)
+    await task.finish(replies.run_list(heading, _linked(task.bot, [*live, *ended]), waiting, all_waiting))
+
+
+async def _steer(rule: Callable[[Tree, Person], None], done: str, task: Task, match: re.Match[str]) -> None:
+    verb = match["verb"].lower()
+    bot, request, author = task.bot, task.request, await task.author()
+
+    def meant(connection: Connection) -> list[RunSummary]:
+        if match["run"]:
+            return runs.with_id(connection, OWNER, match["run"].lower())
+        if request.channel and request.thread:
+            return runs.in_thread(connection, request.channel, request.thread)
+        return [run for run in runs.live_of(connection, OWNER, author.id) if run.channel == request.channel]
+
+    live = [
+        run
+        for run in await bot.database.read(meant)
+        if not run.finished
+        if await bot.access.may_read(author, (await bot.engine.view(run.id)).run, request.channel)
+    ]
+    if verb != "stop":
+        live = [run for run in live if (run.status == "paused") == (verb == "resume")]
+    if not live:
+        await task.finish(replies.brief(f"There is no such run to {verb} here. `/cord status` lists yours."))
+    elif len(live) > 1:
+        await task.finish(replies.run_list(f"*Which run should {verb}?*", _linked(bot, live), verb=verb))
+    else:
+        await task.finish(
+            replies.brief(f"{done} <{_linked(bot, live)[0][1]}|that run>."),
+            change=lambda transaction: bot.engine.command_within(
+                transaction, live[0].id, lambda command: rule(command.tree, author.person)
+            ),
+        )
+
+
+def _linked(bot: Bot, listed: Sequence[RunSummary]) -> list[tuple[RunSummary, str]]:
+    return [(run, bot.installation.link(run.channel or "", run.thread)) for run in listed]
+
+
+SUBCOMMANDS = [
+    Subcommand(
+        r"status",
+        "`/cord status` lists your runs, and those that wait on you",
+        _status,
+        "status list ls ps runs run running progress info state queue history",
+    ),
+    Subcommand(
+        rf"(?P<verb>stop){_RUN_ID}",
+        "`/cord stop` stops your run in this channel",
+        partial(_steer, controls.stop, "Stopped"),
+        "stop cancel abort kill quit exit end halt terminate",
+    ),
+    Subcommand(
+        rf"(?P<verb>pause){_RUN_ID}",
+        "`/cord pause` holds it, and `/cord resume` lets it go on",
+        partial(_steer, controls.pause, "Paused"),
+        "pause hold wait suspend",
+    ),
+    Subcommand(
+        rf"(?P<verb>resume){_RUN_ID}",
+        "",
+        partial(_steer, controls.resume, "Resumed"),
+        "resume unpause continue",
+    ),
+    Subcommand(
+        phrases.PATTERN,
+        "`/cord schedule every Monday at 9: your goal` repeats it here; `/cord schedule` opens a form",
+        _schedule,
+    ),
+    Subcommand(
+        r"(?:list\s+)?schedules?(?:\s+(?:list|help|pause|resume|delete))?",
+        "`/cord schedules` lists them, to pause, resume or delete",
+        managing.show_list,
+        "schedules schedule scheduled unschedule reschedule reminders",
+    ),
+    Subcommand(rf"schedules?\s+(?P<verb>pause|resume|delete)\s+{_SCHEDULE_ID}", "", managing.steer_as_typed),
+    Subcommand(rf"(?P<verb>pause|resume|delete)\s+schedule\s+{_SCHEDULE_ID}", "", managing.steer_as_typed),
+    Subcommand(
+        r"(?:save\s+playbook|playbook\s+save)\s+(?P<name>[^:\s][^:\n]{0,69}):(?P<goal>.*)",
+        "`/cord save playbook Name: a goal with {blanks}` saves it to use again",
+        library.save_as_typed,
+    ),
+    Subcommand(
+        r"(?:list\s+|save\s+)?playbooks?(?:\s+(?:list|help))?",
+        "`/cord playbooks` lists them, to run, schedule or edit",
+        library.show_list,
+        "playbooks playbook templates",
+    ),
+    Subcommand(
+        r"help|\?",
+        "`/cord help` shows this",
+        _help,
+        "help commands usage options settings config version about start undo redo retry restart",
+    ),
+]

@@ -1,0 +1,145 @@
+"""Answering a question, by button or by form."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cordbot.errors import Refused
+from cordbot.interfaces.slack.api import Json
+from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, picked
+from cordbot.interfaces.slack.requests import Request, attachments, receive
+from cordbot.interfaces.slack.views import forms
+from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, Ref
+from cordbot.interfaces.slack.views.details import message_window
+from cordbot.tree import answering, budget, decisions
+from cordbot.tree.model import Answer, Node, Verdict
+from cordbot.tree.tree import Tree
+
+_VERDICTS: dict[str, Verdict] = {
+    "approve": "approve",
+    "changes": "changes",
+    "reject": "reject",
+    "decline": "decline",
+}
+
+
+async def give(
+    by: Interaction,
+    ref: Ref,
+    given: Answer,
+    changing: bool = False,
+    files: Sequence[Json] = (),
+    key: str = "",
+) -> str:
+    """Returns what, if anything, its author must be told."""
+    if not files:
+        return await by.bot.engine.change(ref.run, answering.answer, ref.node, ref.epoch, given, changing)
+    node = answering.answerable(await by.bot.engine.view(ref.run), ref.node, ref.epoch, given.by, changing)
+    answering.check_fits(node, replace(given, files=tuple(file["id"] for file in files)))
+    fields = {"ref": str(ref), "changing": changing, "choices": given.choices, "opened_in": by.channel}
+    await receive(
+        by.bot,
+        "answer",
+        key,
+        Request(
+            by.who.id, by.channel, given.text, False, by.reply_target.thread, files=[*files], fields=fields
+        ),
+    )
+    return ""
+
+
+async def choose(click: Click) -> None:
+    await _answer(click, "answer", [click.ref.extra])
+
+
+async def submit_ticks(click: Click) -> None:
+    # App Home holds the ticks of several questions.
+    blocks = click.body.get("view", click.body).get("state", {}).get("values", {})
+    own = (block.get("ticks", {}) for name, block in blocks.items() if name.startswith(str(click.ref)))
+    if not (ticked := [value for entry in own for value in picked(entry)]):
+        raise Refused("Tick at least one option first.")
+    await _answer(click, "answer", ticked)
+
+
+async def dont_know(click: Click) -> None:
+    await _answer(click, "unknown")
+
+
+async def approve(click: Click) -> None:
+    await _answer(click, "approve")
+    if click.in_window:
+        click.open(message_window("Approved."), in_place=True)
+
+
+async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
+    ref, mode = click.ref, mode or click.variant
+    if mode not in forms.MODES:
+        raise Refused(NOT_OURS)
+    tree, node, private = await click.question(ref)
+    answering.answerable(tree, ref.node, ref.epoch, click.who.person, changing=mode == "change")
+    if mode == "budget" and node.decision:
+        decisions.check_may_add_budget(node.decision, click.who.person)
+    earlier = node.question.answer_of(click.who.id) if node.question else None
+    if mode == "change" and earlier is None:
+        raise Refused("You have not answered this question yet.")
+    click.open(forms.answer_form(tree, node, mode, earlier, typed, private))
+
+
+async def submitted(form: Form) -> Block | None:
+    ref, text = Ref.parse(form.about), form.text()
+    node = await form.answered(ref)
+    mode, files = ref.extra, attachments(form.entry("files").get("files"))
+    verdict = _VERDICTS.get(next(iter(picked(form.entry("verdict"))), mode), "answer")
+    choices = (budget.ADD_BUDGET,) if mode == "budget" else _options(node, picked(form.entry("choices")))
+    if verdict in ("changes", "reject") and not text:
+        raise BadField("text", "Say why, so that the work can be put right.")
+    # A form cannot show the files of an earlier answer, so editing it keeps them unless others replace them.
+    earlier = node.question.answer_of(form.who.id) if node.question and mode == "change" else None
+    kept = earlier.files if earlier and node.question and forms.is_edited(node.question, earlier) else ()
+    if verdict == "answer" and not (choices or text or files or kept):
+        raise BadField("text", "Give an answer first.")
+    given = Answer(form.who.person, verdict, choices, text, kept)
+    said = await give(form, ref, given, mode == "change", files, form.key)
+    return message_window(said) if said else None
+
+
+async def close_now(click: Click) -> None:
+    ref = click.ref
+    await click.readable(ref)
+    await click.bot.engine.change(ref.run, answering.close_now, ref.node, ref.epoch, click.who.person)
+
+
+async def _answer(click: Click, verdict: Verdict, positions: Sequence[str] = ()) -> None:
+    ref = click.ref
+
+    def answer(tree: Tree, may_see: bool) -> str | None:
+        if not (may_see or click.is_asked_by_name(tree, ref)):
+            return None
+        given = Answer(click.who.person, verdict, _options(tree[ref.node], positions))
+        return answering.answer(tree, ref.node, ref.epoch, given)
+
+    # The usual click is one transaction, with no read before it.
+    said = await click.bot.engine.change(ref.run, answer, may_see=False)
+    if said is None:
+        await click.question(ref)
+        said = await click.bot.engine.change(ref.run, answer, may_see=True)
+    await click.tell(said or "")
+
+
+def _options(node: Node, positions: Sequence[str]) -> tuple[str, ...]:
+    by_position = {str(at): text for at, text in enumerate(node.question.options if node.question else ())}
+    if not by_position.keys() >= set(positions):
+        raise Refused("That is not one of the options.")
+    return tuple(text for at, text in by_position.items() if at in positions)
+
+
+ROUTES = Routes(
+    clicks={
+        "choose": choose,
+        "submit": submit_ticks,
+        "unknown": dont_know,
+        "approve": approve,
+        "form": open_form,
+        "close": close_now,
+    },
+    forms={"answer": submitted},
+)

@@ -1,0 +1,95 @@
+"""Messages and mentions, and the offers that Cord makes about typed replies."""
+
+from dataclasses import replace
+
+from cordbot.errors import StoreError
+from cordbot.interfaces.slack import private_replies
+from cordbot.interfaces.slack.api import Json
+from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.delivery.kinds import KINDS
+from cordbot.interfaces.slack.intake import catching_up
+from cordbot.interfaces.slack.intake.route_message import hear, hear_edit, is_addressed
+from cordbot.interfaces.slack.listeners import answers
+from cordbot.interfaces.slack.listeners.interaction import Click, Routes, promptly
+from cordbot.interfaces.slack.listeners.slips import kept_request
+from cordbot.interfaces.slack.reading import read, read_unnamed
+from cordbot.interfaces.slack.requests import Request, attachments, receive
+from cordbot.store import outbox
+from cordbot.tree.model import Answer
+
+_UNSAVED = "Cord cannot save anything just now. It will read your message as soon as it can."
+
+
+async def message(bot: Bot, event: Json) -> None:
+    try:
+        await _take(bot, event)
+    except StoreError:
+        _put_off(bot, event)
+        raise  # Without an ack, Slack sends it again.
+    catching_up.note_heard(bot)
+
+
+def _put_off(bot: Bot, event: Json) -> None:
+    """Slack's own retries end after minutes, which a full disk may outlast."""
+    if not bot.hearing.unsaved:
+        bot.later(catching_up.once_saving_works(bot, float(event["ts"])))
+    channel, seen = event["channel"], (event["channel"], event["ts"])
+    if seen not in bot.hearing.unsaved and is_addressed(bot, channel, event):
+        to = private_replies.ReplyTarget(
+            event["user"], channel, event.get("thread_ts"), at=float(event["ts"])
+        )
+        bot.later(private_replies.tell_directly(bot, to, _UNSAVED))
+    bot.hearing.unsaved.add(seen)
+
+
+async def _take(bot: Bot, event: Json) -> None:
+    changed = event.get("message", {})
+    gone = event.get("deleted_ts") or (changed.get("subtype") == "tombstone" and changed["ts"])
+    if changed and not gone:
+        return await hear_edit(bot, event["channel"], changed, event.get("previous_message"))
+    if event["type"] == "app_mention" and event.get("edited"):
+        return None  # The same edit comes as a change, which also says what the message was before.
+    if not gone:
+        return await hear(bot, event["channel"], event)
+    row = await bot.database.read(lambda connection: outbox.posted_as(connection, event["channel"], gone))
+    if row and KINDS[row.kind].editable:
+        # Only what is still needed comes back, such as an open question.
+        await bot.database.write(lambda transaction: outbox.post_afresh(transaction, row))
+    return None
+
+
+async def use_as_answer(click: Click) -> None:
+    reply, node = await _own_reply(click), await click.answered(click.ref)
+    written = await promptly(click.bot, read(click.bot, reply.message, None)) or read_unnamed(reply.message)
+    text, files = written.as_reply, attachments(written.files)
+    if node.is_approval:
+        # "Fine, but…" is no approval until its author says so.
+        return await answers.open_form(click, "decide", text)
+    options = node.question.options if node.question else ()
+    choices = tuple(option for option in options if option.casefold() == text.casefold())[:1]
+    given = Answer(
+        click.who.person, choices=choices, text="" if choices else f"{text}\n{written.ids}".strip()
+    )
+    said = await answers.give(click, click.ref, given, files=files, key=f"answer:{click.ref}")
+    counts = "will be your answer, once Cord has fetched its files" if files else "is your answer now"
+    return await click.tell(said or f"That {counts}.")
+
+
+async def send_to_cord(click: Click) -> None:
+    reply = await _own_reply(click)
+    await receive(click.bot, "addressed", f"addressed:{reply.channel}:{reply.ts}", reply)
+
+
+async def start_from_dm(click: Click) -> None:
+    reply = await _own_reply(click)
+    await receive(click.bot, "start", f"start:{reply.channel}:{reply.ts}", reply)
+
+
+async def _own_reply(click: Click) -> Request:
+    return replace(await kept_request(click, click.ref.extra), fields={"clicked_at": click.bot.clock.now()})
+
+
+ROUTES = Routes(
+    clicks={"use": use_as_answer, "send": send_to_cord, "dm_goal": start_from_dm},
+    events={"message": message, "app_mention": message},
+)

@@ -1,0 +1,85 @@
+"""The schedule form, and a schedule's buttons."""
+
+import json
+from dataclasses import asdict
+from datetime import time
+
+from cordbot.errors import Refused
+from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.cadence import Cadence, zone_named
+from cordbot.interfaces.slack.listeners import playbooks
+from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Routes, picked
+from cordbot.interfaces.slack.requests import Request, receive
+from cordbot.interfaces.slack.views import playbooks as playbook_views
+from cordbot.interfaces.slack.views import schedules as views
+from cordbot.interfaces.slack.views.blocks import Block, entry, text_box
+from cordbot.services import access
+from cordbot.services.people import Member
+
+
+async def blank_form(bot: Bot, who: Member, channel: str | None, goal: str = "") -> Block:
+    what = [entry("goal", "Goal", text_box(goal)), *await playbooks.picker(bot, who, channel, "schedule")]
+    return views.form({"opened_in": channel}, what, _own_zone(who), channel, bot.access.allows_shared)
+
+
+async def open_form(click: Click) -> None:
+    access.check_full_member(click.who)
+    click.open(await blank_form(click.bot, click.who, click.channel))
+
+
+async def open_with_playbook(click: Click) -> None:
+    playbook = await playbooks.usable(click, click.action.get("value") or picked(click.action)[0])
+    here = (
+        json.loads(click.body["view"]["private_metadata"])["opened_in"] if click.in_window else click.channel
+    )
+    about, what = playbooks.reference(playbook) | {"opened_in": here}, playbook_views.to_fill(playbook)
+    form = views.form(
+        about, what, _own_zone(click.who), here or playbook.channel, click.bot.access.allows_shared
+    )
+    click.open(form, in_place=True)
+
+
+async def submitted(form: Form) -> None:
+    if form.who.verified:
+        access.check_full_member(form.who)
+    try:
+        zone = zone_named(form.text("zone"), _own_zone(form.who))
+    except Refused as refusal:
+        raise BadField("zone", str(refusal)) from None
+    days, at = (
+        views.REPEATS[picked(form.entry("repeats"))[0]],
+        time.fromisoformat(form.entry("time")["selected_time"]),
+    )
+    if days and form.text("day"):
+        raise BadField("day", "Choose “Every month” above, or leave this empty.")
+    cadence = Cadence(days, int(form.text("day") or 1), at.hour, at.minute, zone)
+    goal, fields = await playbooks.wanted(form)
+    channel = form.entry("channel").get("selected_conversation")
+    await playbooks.check_place(form, channel, fields.get("saved_in"))
+    fields |= {"cadence": asdict(cadence), "opened_in": json.loads(form.about).get("opened_in")}
+    request = Request(form.who.id, channel, goal, encoded=False, fields=fields)
+    await receive(form.bot, "schedule", form.key, request)
+
+
+async def steer(click: Click) -> None:
+    fields = {"verb": click.variant, "id": click.action["value"]}
+    request = Request(
+        click.who.id, click.channel, "", response_url=click.body.get("response_url"), fields=fields
+    )
+    await receive(click.bot, "schedule_button", f"click:{click.body['trigger_id']}", request)
+
+
+def _own_zone(who: Member) -> str:
+    """Left for them to fill in, rather than guessed."""
+    return who.timezone if who.verified else ""
+
+
+ROUTES = Routes(
+    clicks={
+        "new_schedule": open_form,
+        "playbook_schedule": open_with_playbook,
+        "schedule_pick": open_with_playbook,
+        "schedule": steer,
+    },
+    forms={"schedule": submitted},
+)

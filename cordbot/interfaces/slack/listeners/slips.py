@@ -1,0 +1,63 @@
+"""The buttons with which people say what they meant by something that they typed."""
+
+from dataclasses import replace
+
+from cordbot.errors import Refused
+from cordbot.interfaces.slack.listeners import schedules
+from cordbot.interfaces.slack.listeners.interaction import Click, Routes, promptly
+from cordbot.interfaces.slack.reading import read, read_unnamed
+from cordbot.interfaces.slack.requests import Request, receive
+from cordbot.interfaces.slack.views.blocks import NOT_OURS
+from cordbot.services import access
+from cordbot.store import inbox
+
+
+async def run_as_goal(click: Click) -> None:
+    await _take_again(click, await kept_request(click, click.action["value"]), "goal", no_command=True)
+
+
+async def run_as_command(click: Click) -> None:
+    """Only the first of a request's suggestions to be pressed counts, so it cannot make two schedules."""
+    request = await kept_request(click, click.action["value"])
+    commands = {str(at): text for at, text in enumerate(request.fields.get("commands", ()))}
+    if click.variant not in commands:
+        raise Refused(NOT_OURS)
+    await _take_again(click, replace(request, text=commands[click.variant]), "command")
+
+
+async def open_as_schedule(click: Click) -> None:
+    access.check_full_member(click.who)
+    typed = {"text": (await kept_request(click, click.action["value"])).fields.get("goal", "")}
+    goal = (await promptly(click.bot, read(click.bot, typed, click.channel)) or read_unnamed(typed)).words
+    click.open(await schedules.blank_form(click.bot, click.who, click.channel, goal))
+
+
+async def note_to_run(click: Click) -> None:
+    ref = click.ref
+    await _take_again(
+        click, await kept_request(click, ref.extra), f"note:{ref.run}", no_command=True, run=ref.run
+    )
+
+
+async def _take_again(click: Click, request: Request, meaning: str, **fields: object) -> None:
+    """However often its button is pressed, a request is taken once in each meaning."""
+    fields |= {"clicked_at": click.bot.clock.now(), "group_dm": request.fields.get("group_dm")}
+    again = replace(request, response_url=click.body.get("response_url"), fields=fields)
+    await receive(click.bot, "addressed", f"{meaning}:{click.action['value']}", again)
+
+
+async def kept_request(click: Click, key: str) -> Request:
+    kept = await click.bot.database.read(lambda connection: inbox.kept(connection, key))
+    if not kept or kept["user"] != click.who.id:
+        raise Refused("Cord no longer has that reply. Please write it again.")
+    return Request(**kept)
+
+
+ROUTES = Routes(
+    clicks={
+        "as_goal": run_as_goal,
+        "meant": run_as_command,
+        "as_schedule": open_as_schedule,
+        "note_to": note_to_run,
+    }
+)

@@ -1,0 +1,102 @@
+"""Telling one person something that nobody else needs to see."""
+
+import contextlib
+import secrets
+from dataclasses import asdict, dataclass
+
+import structlog
+
+from cordbot.errors import ChatFailure, Rejected, StoreError
+from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.views import replies
+from cordbot.interfaces.slack.views.blocks import Message
+from cordbot.records import OutgoingMessage
+from cordbot.store import outbox
+from cordbot.store.database import Transaction
+from cordbot.tree.model import Run
+
+# Slack shows a whisper only to someone who is still there, and keeps no copy.
+EPHEMERAL_SECONDS = 10 * 60
+QUIETLY = {"unfurl_links": False, "unfurl_media": False}
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class ReplyTarget:
+    """Where and when a person acted. If they cannot be reached there, or not soon, they get a DM."""
+
+    user: str
+    channel: str | None = None
+    thread: str | None = None
+    response_url: str | None = None
+    at: float = 0
+
+
+def notice(
+    to: ReplyTarget, message: Message, key: str | None = None, run_id: str | None = None
+) -> OutgoingMessage:
+    """With a `key` and a `run_id`, it is sent only once in that run."""
+    payload = {"to": asdict(to), "message": asdict(message)}
+    return OutgoingMessage(
+        key or f"notice:{secrets.token_hex(8)}", to.user, "notice", run_id, payload=payload
+    )
+
+
+def requester_left(run: Run) -> list[OutgoingMessage]:
+    """Sent only once in a run."""
+    assert run.place
+    places = run.place.channel, run.requester.id
+    return [
+        OutgoingMessage(f"{run.id}:requester-left:{place}", place, "text", run.id, payload=asdict(message))
+        for place, message in zip(places, replies.requester_left(run.requester), strict=True)
+    ]
+
+
+def tell_within(transaction: Transaction, to: ReplyTarget, *messages: Message) -> None:
+    if messages:
+        outbox.queue(transaction, *(notice(to, message) for message in messages))
+
+
+async def tell(bot: Bot, to: ReplyTarget, words: str, typed: str = "") -> None:
+    """`typed` is text of theirs that would otherwise be lost."""
+    messages = replies.told(words, typed)
+    try:
+        await bot.database.write(lambda transaction: tell_within(transaction, to, *messages))
+    except StoreError:
+        await tell_directly(bot, to, words, typed)
+
+
+async def tell_directly(bot: Bot, to: ReplyTarget, words: str, typed: str = "") -> None:
+    """For when the outbox cannot be written to. Each message is tried once."""
+    try:
+        for message in replies.told(words, typed):
+            if not await whisper(bot, to, message):
+                dm = await bot.people.dm(to.user)
+                await bot.api.call("chat.postMessage", channel=dm, **vars(message), **QUIETLY)
+    except ChatFailure as failure:
+        log.warning("a person could not be told", error=str(failure))
+
+
+async def whisper(bot: Bot, to: ReplyTarget, message: Message) -> str | None:
+    """Show it where they acted, and return its id. None if that cannot be done."""
+    if bot.clock.now() > to.at + EPHEMERAL_SECONDS:
+        return None
+    body = vars(message) | QUIETLY
+    if to.channel:
+        with contextlib.suppress(Rejected):
+            where = {"channel": to.channel, "user": to.user, "thread_ts": await _open_thread(bot, to)}
+            return str((await bot.api.call("chat.postEphemeral", **where, **body))["message_ts"])
+    if to.response_url:
+        with contextlib.suppress(Rejected):
+            privately = {"response_type": "ephemeral", "replace_original": False}
+            await bot.api.post_to(to.response_url, json=body | privately)
+            return "ephemeral"
+    return None
+
+
+async def _open_thread(bot: Bot, to: ReplyTarget) -> str | None:
+    """Slack hides a whisper in a thread without replies, and the only one may just have been deleted."""
+    if not to.thread:
+        return None
+    found = await bot.api.if_prompt("conversations.replies", channel=to.channel, ts=to.thread, limit=1)
+    return None if found and not found["messages"][0].get("reply_count") else to.thread

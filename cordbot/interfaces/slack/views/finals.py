@@ -1,0 +1,147 @@
+"""A run's last message, and the report that goes with it when it cannot say everything."""
+
+from dataclasses import replace
+from itertools import accumulate
+
+from cordbot.interfaces.slack.views import words
+from cordbot.interfaces.slack.views.blocks import Message, Ref, actions, button, context, divider, section
+from cordbot.interfaces.slack.views.prose import excerpt, headline, whole
+from cordbot.interfaces.slack.views.results import TABLES_PER_MESSAGE
+from cordbot.interfaces.slack.views.rich_text import Part, drawn, mention, notification, portions, text
+from cordbot.interfaces.slack.views.splitting import packed
+from cordbot.interfaces.slack.views.text import NO_LINKS, escape, line, link
+from cordbot.tree.model import Node, Source
+from cordbot.tree.record import Record, record_of
+from cordbot.tree.results import as_text
+from cordbot.tree.text import duration
+from cordbot.tree.tree import Tree
+
+REPORT_NAME = "report.md"
+MAX_ANSWER_LENGTH = 5_000
+# What it may take as rich text, which leaves a message room for the record.
+MAX_ANSWER_SIZE = 6_500
+MAX_RECORD_LENGTH = 4_000
+MAX_ENTRY_LENGTH = 1_000
+MAX_SOURCES = 8
+ROOM_FOR_SOURCES = 1_200
+# Under each heading of a record that is too long.
+FIRST_FEW = 3
+
+
+def message(tree: Tree) -> Message:
+    root, answer, record = tree.root, _answer(tree), record_of(tree)
+    lead = [
+        text(f"{'🏁' if root.status == 'complete' else words.icon(root)} "),
+        mention(tree.run.requester.id),
+    ]
+    all_of_it = _whole(answer)
+    shown = all_of_it or excerpt(answer, 1_500)[0]
+    if root.status == "rejected":
+        blocks = [section(f"{notification(lead)} {line(root.reason, 1_000, 'live')}"), *drawn(shown)]
+    else:
+        blocks = drawn(shown, lead)
+    footnotes, shortened = _footnotes(record)
+    if shortened or not all_of_it:
+        blocks.append(context("This is the short version. The full report is in this thread."))
+        blocks.append(actions(button("Full result", "result", Ref.to(tree, root))))
+    if footnotes:
+        blocks += [divider(), *map(context, packed(footnotes))]
+    count = len(tree.subtree(root)) - 1
+    size = words.counted(count, "step") if count else ""
+    blocks.append(context(size, duration(record.seconds), words.spent(tree.run), f"run `{tree.run.id}`"))
+    return Message(f"{notification(lead)} {headline(answer, 300)}", blocks)
+
+
+def replaced(answer: str, why: str) -> Message:
+    """What a final becomes once a person has opened its run again."""
+    lead = "↩️ *This answer no longer stands.*"
+    was = [context("It said:"), *drawn(excerpt(answer, 1_500, NO_LINKS)[0])] if answer.strip() else []
+    return Message(
+        lead, [section(f"{lead} {line(why, 500)}"), *was, context("↩️ Replaced. Do not act on it.")]
+    )
+
+
+def needs_report(tree: Tree) -> bool:
+    return not _whole(_answer(tree)) or _footnotes(record_of(tree))[1]
+
+
+def report(tree: Tree) -> str:
+    """All that the final has to say, in Markdown."""
+    record, root = record_of(tree), tree.root
+    lists = {"Sources": [f"{source.title}: {source.url}" for source in record.sources]} | record.sections()
+    parts = [
+        f"## {heading}\n\n" + "\n".join(f"- {e}" for e in entries)
+        for heading, entries in lists.items()
+        if entries
+    ]
+    why = [root.reason] if root.reason and root.result else []
+    return "\n\n".join([*why, _answer(tree), *parts]) + "\n"
+
+
+def _answer(tree: Tree) -> str:
+    root, reason = tree.root, tree.root.reason
+    if by := root.ended_by:
+        who = "You" if by.id == tree.run.requester.id else by.name
+        reason = reason.replace(f"{by.name} stopped it.", f"{who} stopped this run.")
+    return as_text(root.result) or reason or "This run has ended."
+
+
+def _whole(answer: str) -> list[Part]:
+    """Empty if it is too long for a message."""
+    if len(answer) > MAX_ANSWER_LENGTH:
+        return []
+    parts, has_more = next(portions(whole(answer), MAX_ANSWER_SIZE, TABLES_PER_MESSAGE))
+    return [] if has_more else parts
+
+
+def _footnotes(record: Record) -> tuple[list[str], bool]:
+    """Sources and the record as lines, and whether any had to be shortened."""
+    sources, headed = _first_sources(record.sources), _without_markup(record).sections()
+    lines = []
+    if record.sources:
+        lines.append(f"*Sources:* {words.series(sources, len(sources), ' · ', len(record.sources))}")
+    fits = _fits([entry for entries in headed.values() for entry in entries])
+    for heading, entries in headed.items():
+        shown = [escape(entry, "live") for entry in entries] if fits else _first_few(entries)
+        if len(shown) == 1:
+            lines.append(f"*{heading}:* {shown[0]}")
+        else:
+            lines += [f"*{heading}*", *(f"• {entry}" for entry in shown)]
+    return lines, len(sources) < len(record.sources) or not fits
+
+
+def _without_markup(record: Record) -> Record:
+    """Goals are Markdown. What people answered is not, and stays as they typed it."""
+
+    def plain(nodes: list[Node]) -> list[Node]:
+        titles = ((node, words.title(node, 150)) for node in nodes)
+        return [node if title == node.goal else replace(node, goal=title) for node, title in titles]
+
+    return replace(
+        record,
+        changed=plain(record.changed),
+        decided=plain(record.decided),
+        unanswered=plain(record.unanswered),
+        assumed=plain(record.assumed),
+        rejected=plain(record.rejected),
+        skipped=plain(record.skipped),
+        failed=plain(record.failed),
+        stopped=plain(record.stopped),
+    )
+
+
+def _first_sources(sources: list[Source]) -> list[str]:
+    links = [link(each.url, each.title[:80]) or line(each.url, 200) for each in sources[:MAX_SOURCES]]
+    return links[: sum(length <= ROOM_FOR_SOURCES for length in accumulate(map(len, links)))]
+
+
+def _fits(entries: list[str]) -> bool:
+    lengths = [len(escape(entry, "live")) for entry in entries]
+    return (
+        sum(lengths) + 3 * len(lengths) <= MAX_RECORD_LENGTH and max(lengths, default=0) <= MAX_ENTRY_LENGTH
+    )
+
+
+def _first_few(entries: list[str]) -> list[str]:
+    shown = [line(entry, 170, "live") for entry in entries[:FIRST_FEW]]
+    return [*shown, f"and {len(entries) - FIRST_FEW} more"] if len(entries) > FIRST_FEW else shown

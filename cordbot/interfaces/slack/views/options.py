@@ -1,0 +1,128 @@
+"""The ways to answer a question, laid out so that every option can be read whole."""
+
+from cordbot.interfaces.slack.views import words
+from cordbot.interfaces.slack.views.blocks import (
+    LABEL,
+    Block,
+    Ref,
+    actions,
+    as_typed,
+    button,
+    button_rows,
+    confirmed,
+    context,
+    literal,
+    option,
+)
+from cordbot.interfaces.slack.views.text import line
+from cordbot.tree import budget, lifecycle
+from cordbot.tree.model import Node, Question
+from cordbot.tree.question_kinds import kind_of
+from cordbot.tree.tree import Tree
+
+MAX_BUTTONS = 20
+MAX_CHECKBOXES = 10
+MAX_PREVIEWED = 5
+# Slack's clients cut a button's label at about this length.
+READABLE_LABEL = 30
+ROOM_FOR_OPTIONS = 3_000
+MAX_ARGUMENTS_LENGTH = 8_000
+_WAYS_OUT = {"unknown": ("Don't know", "unknown"), "decline": ("Decline", "form:decline")}
+_STYLES = {lifecycle.STOP: "danger", lifecycle.RETRY: "primary"}
+
+
+def ways_to_answer(tree: Tree, node: Node) -> list[Block]:
+    question, ref = node.question, Ref.to(tree, node)
+    assert question
+    kind = kind_of(question)
+    if "approve" in kind.verdicts:
+        return [actions(*_verdicts(node, ref))]
+    if node.decision:
+        return [actions(*(_decision(tree, node, at) for at in range(len(question.options))))]
+    ways_out = [button(*_WAYS_OUT[verdict], ref) for verdict in kind.verdicts if verdict in _WAYS_OUT]
+    if kind.has_options:
+        return _choices(tree, node, question, [button("Other…", "form:other", ref), *ways_out])
+    return [actions(button("Answer", "form:answer", ref, "primary"), *ways_out)]
+
+
+def call_arguments(node: Node) -> list[Block]:
+    """For a decision about an outside call. They are shown whole, or left for Review."""
+    if not (node.decision and node.decision.call_id):
+        return []
+    if _needs_review(node):
+        return [context("The arguments are too long for a message. *Review* shows all of them.")]
+    return literal(node.prompt)
+
+
+def numbered(options: tuple[str, ...]) -> list[Block]:
+    lines = [f"{number}. {text}" for number, text in enumerate(options, start=1)]
+    return as_typed("\n".join(lines))
+
+
+def menu(question: Question) -> list[Block]:
+    """For a form: the options in full where a menu would cut them, and last the control to pick with."""
+    few = len(question.options) <= MAX_CHECKBOXES
+    small = _fit_labels(question) and (few or _are_short(question))
+    entries = [option(text if small else f"{at + 1}. {text}", at) for at, text in enumerate(question.options)]
+    one, several = ("radio_buttons", "checkboxes") if few else ("static_select", "multi_static_select")
+    control: Block = {"type": several if question.multiple else one, "options": entries}
+    return [control] if small else [*numbered(question.options), control]
+
+
+def _fit_labels(question: Question) -> bool:
+    return all(len(text) <= LABEL and text == " ".join(text.split()) for text in question.options)
+
+
+def _are_short(question: Question) -> bool:
+    return max(map(len, question.options)) <= READABLE_LABEL
+
+
+def _choices(tree: Tree, node: Node, question: Question, others: list[Block]) -> list[Block]:
+    options, ref = question.options, Ref.to(tree, node)
+    fit = sum(map(len, options)) <= ROOM_FOR_OPTIONS
+    if question.multiple and len(options) <= MAX_CHECKBOXES and fit:
+        *listing, control = menu(question)
+        # The block's id stays the same, so that someone else's answer does not clear one's ticks.
+        boxes = actions(control | {"action_id": "ticks"}, block_id=Ref.to(tree, node, "ticks"))
+        return [*listing, boxes, actions(button("Submit", "submit", ref, "primary"), *others)]
+    if not question.multiple and len(options) <= MAX_BUTTONS:
+        if _fit_labels(question):
+            buttons = [
+                button(text, f"choose:{at}", Ref.to(tree, node, at)) for at, text in enumerate(options)
+            ]
+            listing = [] if _are_short(question) else numbered(options)
+            return [*listing, *button_rows(buttons, others)]
+        if fit:
+            rows = [
+                as_typed(text)[0] | {"accessory": button("Choose", "choose", Ref.to(tree, node, at))}
+                for at, text in enumerate(options)
+            ]
+            return [*rows, actions(*others)]
+    # The form lists them all. Here they would push the question off the screen.
+    listing = [context(words.series([line(text, 60) for text in options], MAX_PREVIEWED, " · "))]
+    return [*listing, actions(button(f"Choose from {len(options)}…", "form:choose", ref, "primary"), *others)]
+
+
+def _needs_review(node: Node) -> bool:
+    """Nobody approves arguments that they were not shown to the end."""
+    return node.decision is not None and len(node.prompt) > MAX_ARGUMENTS_LENGTH
+
+
+def _verdicts(node: Node, ref: Ref) -> list[Block]:
+    label, action = ("Review", "review") if _needs_review(node) else ("Approve", "approve")
+    return [
+        button(label, action, ref, "primary"),
+        button("Request changes", "form:changes", ref),
+        button("Reject", "form:reject", ref, "danger"),
+    ]
+
+
+def _decision(tree: Tree, node: Node, at: int) -> Block:
+    assert node.question
+    label = node.question.options[at]
+    if label == budget.ADD_BUDGET:
+        return button(label, "form:budget", Ref.to(tree, node), "primary")
+    drawn = button(label, f"choose:{at}", Ref.to(tree, node, at), _STYLES.get(label))
+    return (
+        confirmed(drawn, "Stop this run?", "All its work ends.", "Stop") if label == lifecycle.STOP else drawn
+    )

@@ -1,0 +1,241 @@
+"""A question's message, from when it is asked until it has closed."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from cordbot.interfaces.slack.views import options, terms, words
+from cordbot.interfaces.slack.views.blocks import (
+    Block,
+    Message,
+    Ref,
+    actions,
+    button,
+    confirmed,
+    context,
+    plain,
+    section,
+    sections,
+)
+from cordbot.interfaces.slack.views.prose import excerpt, headline
+from cordbot.interfaces.slack.views.results import replaced_result, result_blocks
+from cordbot.interfaces.slack.views.rich_text import (
+    Paragraph,
+    Part,
+    Span,
+    drawn,
+    is_prose,
+    mention,
+    notification,
+    size,
+    styled,
+    text,
+)
+from cordbot.interfaces.slack.views.text import (
+    MAX_BOLD,
+    Links,
+    bold,
+    is_linked,
+    line,
+    only_those_in,
+    unescape,
+)
+from cordbot.tree.answering import can_be_reassigned, takes_changes
+from cordbot.tree.model import Decision, Event, Node, Question
+from cordbot.tree.question_kinds import kind_of
+from cordbot.tree.questions import spoken, visible_answers
+from cordbot.tree.redo import is_inside_stopped_work
+from cordbot.tree.tree import Tree, given_to
+
+MAX_INPUTS = 5
+MAX_MENTIONS = 60
+MAX_ANSWERS = 10
+ROOM_FOR_INPUTS = 2_400
+ROOM_FOR_ANSWERS = 1_200
+_DECISION_ICONS = {
+    "failure": "❌",
+    "outage": "⚠️",
+    "budget": "💰",
+    "daily_budget": "💰",
+    "action": "🔐",
+    "repeat": "⚠️",
+    "redo": "↩️",
+}
+
+
+def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Message:
+    question = node.question
+    assert question
+    links: Links = words.peoples_links(tree, node, *shown_with(tree, node)) if is_edit else "live"
+    lead = _lead(tree, node, question)
+    body, cut = _asking(tree, node, lead, links) if node.is_open else _asked(node, lead, links)
+    answers, abridged = _answers(node, links)
+    # Slack runs consecutive messages together, so each question begins with its label.
+    blocks = [context(*terms.standing(node, question)), *_inputs(tree, node, links), *body, *answers]
+    if not node.is_open and (ending := terms.ending(node, question)):
+        blocks.append(context(ending))
+    # Once a message has been edited, a model's links can be clicked only under "Read all".
+    has_dead_links = any(not is_linked(url, links) for url in only_those_in(node.goal, node.prompt))
+    has_more = cut or abridged or has_dead_links or len(given_to(tree, node)) > MAX_INPUTS
+    if controls := _housekeeping(tree, node, question, has_more):
+        blocks.append(actions(*controls, block_id=Ref.to(tree, node, revision)))
+    return Message(f"{notification(lead)} {headline(words.title(node, 300), 300)}", blocks)
+
+
+def shown_with(tree: Tree, node: Node) -> list[Node]:
+    """The results that a question's message carries, open or closed."""
+    return given_to(tree, node)[:MAX_INPUTS]
+
+
+def withdrawn(node: Node, answers: Sequence[Event]) -> Message:
+    """A question whose work was redone. `answers` are those that it had."""
+    # An answer that was picked repeats a model's words.
+    is_typed = node.question and not kind_of(node.question).has_options
+    links = only_those_in(*(each.text for each in answers if is_typed))
+    said = [
+        f"*{words.name(each.by)}:* {line(each.text, 150, links)}" for each in answers if each.by and each.text
+    ]
+    blocks = [
+        context(terms.label(node)),
+        section("\n".join([f"↩️ {line(words.title(node, 300), 300)}", words.series(said, 8, "\n")]).strip()),
+        context("The work behind this was redone, so it no longer applies."),
+    ]
+    return Message("This question no longer applies.", blocks)
+
+
+def reassign_menu() -> Block:
+    return {"type": "users_select", "action_id": "reassign", "placeholder": plain("Reassign")}
+
+
+def _lead(tree: Tree, node: Node, question: Question) -> list[Span]:
+    if not node.is_open:
+        # A tick would call a failure, or a refused call, a success.
+        return [text("▪️" if node.decision else words.icon(node))]
+    if node.decision:
+        icon = _DECISION_ICONS.get(node.decision.purpose, "🙋")
+    else:
+        icon = "📝" if question.kind == "task" else "🙋"
+    missing = question.missing
+    new = _not_yet_called(tree, node, {person.id for person in missing})
+    called = [person for person in missing if person.id in new]
+    lead = [text(icon), *(span for each in called[:MAX_MENTIONS] for span in (text(" "), mention(each.id)))]
+    if len(called) > MAX_MENTIONS:
+        lead.append(text(f" and {len(called) - MAX_MENTIONS} more"))
+    others = " or anyone here" if question.anyone else ""
+    if named := [person for person in missing if person.id not in new]:
+        names = f"{unescape(words.names(named, 3))}{others}:"
+        return [*lead, text(" and " if called else " "), text(names, "bold")]
+    if not called:
+        return [*lead, text(" "), text("Anyone here:", "bold")]
+    return [*lead, text(f"{others}:")] if others else lead
+
+
+def _not_yet_called(tree: Tree, node: Node, people: set[str]) -> set[str]:
+    """Of several questions that became ready together, only the first mentions each person."""
+    for other in map(tree.__getitem__, tree.alive):
+        if not people:
+            break
+        is_earlier = (abs(other.id), other.id) < (abs(node.id), node.id)
+        if is_earlier and other.started_at == node.started_at and other.question and other.awaits_people:
+            people = people - {person.id for person in other.question.missing}
+    return people
+
+
+def _asking(tree: Tree, node: Node, lead: list[Span], links: Links) -> tuple[list[Block], bool]:
+    """An open question with its ways to answer, and whether any of it is left for "Read all"."""
+    assert node.question
+    asked, cut = excerpt(node.goal, 1_800, links)
+    question_line = drawn(asked if node.decision else _in_bold(asked), lead)
+    detail, detail_cut = _detail(node, links)
+    # Instructions follow their task, and arguments their call. Anything else leads up to the question.
+    follows = node.question.kind == "task" or node.decision
+    blocks = [*question_line, *detail] if follows else [*detail, *question_line]
+    return [*blocks, *_at_stake(tree, node), *options.ways_to_answer(tree, node)], cut or detail_cut
+
+
+def _in_bold(parts: list[Part]) -> list[Part]:
+    """Unless it is long, or has emphasis of its own."""
+    if len(parts) > 1 or not is_prose(only := parts[0]) or size(only) > MAX_BOLD:
+        return parts
+    has_emphasis = any("bold" in span.get("style", ()) for span in only.spans)
+    return parts if has_emphasis else [Paragraph([styled(span, "bold") for span in only.spans])]
+
+
+def _asked(node: Node, lead: list[Span], links: Links) -> tuple[list[Block], bool]:
+    """What remains of a closed question, and whether any of it is left for "Read all"."""
+    asked, cut = excerpt(node.goal, 600, links)
+    return drawn(asked, lead), cut or bool(node.prompt)
+
+
+def _inputs(tree: Tree, node: Node, links: Links) -> list[Block]:
+    shown = shown_with(tree, node)
+    if not shown:
+        return []
+    # An approver reads the work itself; others need only its gist.
+    room = (ROOM_FOR_INPUTS if node.is_approval else 900) // len(shown) if node.is_open else 200
+    # A stopped question is not asked again when what it showed is redone.
+    replaced = {each for each, epoch in node.inputs if tree[each].epoch != epoch or tree[each].is_open}
+    blocks = []
+    for each in shown:
+        blocks += [replaced_result(each)] if each.id in replaced else result_blocks(tree, each, room, links)
+    if more := len(given_to(tree, node)) - len(shown):
+        blocks.append(context(f"and {more} more, under *Read all*"))
+    return blocks
+
+
+def _detail(node: Node, links: Links) -> tuple[list[Block], bool]:
+    """Its prompt or its call's arguments, and whether any of that is left for "Read all"."""
+    if arguments := options.call_arguments(node):
+        return arguments, False
+    if not node.prompt.strip():
+        return [], False
+    shown, cut = excerpt(node.prompt, 2_400, links)
+    return drawn(shown), cut
+
+
+def _at_stake(tree: Tree, node: Node) -> list[Block]:
+    """What a person must know to approve, or to make one of the engine's decisions."""
+    if node.is_approval and (gated := [each for each in tree.dependents(node) if each.is_open]):
+        return [context(f"Approving lets this start: {words.steps(gated, 4)}")]
+    match node.decision:
+        case Decision(purpose="redo", subject=subject, answer=answer, reason=reason):
+            change = f"New answer: {spoken(answer)}" if answer else reason
+            lines = [bold(words.titled(tree[subject])), f"> {line(change, 1_000)}"]
+            return [*sections(["\n".join(lines)]), context(terms.redone_with(tree, tree[subject]))]
+        case Decision(purpose="repeat"):
+            return [context("Check whether it did first: running it again could do it twice.")]
+        case Decision(purpose="daily_budget") if node.wake_at:
+            return [context(f"If nobody does anything, it goes on {words.moment(node.wake_at)}.")]
+    return []
+
+
+def _answers(node: Node, links: Links) -> tuple[list[Block], bool]:
+    answers = visible_answers(node)
+    room = ROOM_FOR_ANSWERS // max(1, min(len(answers), MAX_ANSWERS))
+    lines = [f"*{words.name(each.by)}:* {line(spoken(each), room, links)}" for each in answers[:MAX_ANSWERS]]
+    abridged = len(answers) > MAX_ANSWERS or any(each.endswith("…") for each in lines)
+    if len(answers) > MAX_ANSWERS:
+        lines.append(f"and {len(answers) - MAX_ANSWERS} more")
+    if len(answers) > 2 and node.question and (tally := _tally(node.question)):
+        lines.insert(0, tally)
+    return sections(["\n".join(lines)] if lines else []), abridged
+
+
+def _tally(question: Question) -> str:
+    votes = Counter(choice for answer in question.answers for choice in answer.choices)
+    ranked = sorted((each for each in question.options if votes[each]), key=lambda each: -votes[each])
+    return words.series([f"{line(each, 50)}: *{votes[each]}*" for each in ranked], 6, " · ")
+
+
+def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) -> list[Block]:
+    ref = Ref.to(tree, node)
+    controls = [button("Read all", "read", ref)] if has_more else []
+    if question.answers and takes_changes(node) and not is_inside_stopped_work(tree, node):
+        controls.append(button("Change answer", "form:change", ref))
+    if not node.is_open:
+        return controls
+    if kind_of(question).closes_early and not node.decision:
+        count = len(question.answers)
+        has = f"with the {words.counted(count, 'answer')} so far" if count else "without an answer"
+        close = button("Close now", "close", ref)
+        controls.append(confirmed(close, "Close this question?", f"The work goes on {has}.", "Close now"))
+    return [*controls, reassign_menu()] if can_be_reassigned(question) else controls

@@ -1,0 +1,66 @@
+"""Questions away from their threads: in App Home, in a reminder, and when reminders have not helped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cordbot.interfaces.slack.views import handing_over, questions, words
+from cordbot.interfaces.slack.views.blocks import Block, Message, context, section
+from cordbot.interfaces.slack.views.prose import headline
+from cordbot.interfaces.slack.views.text import line
+from cordbot.records import Owed
+from cordbot.tree.model import Node, Person
+from cordbot.tree.tree import Tree
+
+MAX_IN_A_DIGEST = 8
+
+
+@dataclass(frozen=True)
+class Waiting:
+    tree: Tree
+    node: Node
+    owed: Owed
+    url: str
+    # If set, this text is all that its reader may see of the run.
+    private: str | None = None
+
+
+def answerable(waiting: Waiting, reader: str, revision: int) -> list[Block]:
+    tree, node = waiting.tree, waiting.node
+    if waiting.private:
+        asked = handing_over.private_question(tree, node, node.epoch, reader, waiting.private)
+        return [*asked.blocks, context(f"<{waiting.url}|Sent to you privately>", _since(waiting))]
+    run = f"<{waiting.url}|{line(tree.root.goal, 80, 'hidden')}>"
+    origin = context(run, _from(waiting, reader), _since(waiting), "⏸️ paused" if waiting.owed.paused else "")
+    # Slack previews no link in App Home, so all of them work.
+    return [origin, *questions.question_message(tree, node, revision, is_edit=False).blocks]
+
+
+def digest(shown: Sequence[Waiting], total: int, reader: str) -> Message:
+    lead = "A question is waiting for you" if total == 1 else f"{total:,} questions are waiting for you"
+    blocks = [section(f"⏰ *{lead}*")]
+    for each in shown:
+        asked = line(each.private, 150, "hidden") if each.private else headline(each.node.goal, 150)
+        due = f"*due {words.moment(each.node.due_at)}*" if each.node.due_at else ""
+        blocks += [section(f"<{each.url}|{asked}>"), context(_from(each, reader), _since(each), due)]
+    more = f"And {total - len(shown):,} more. " if total > len(shown) else ""
+    where = "it in its thread or" if total == 1 else "each in its thread, or all of them"
+    return Message(lead, [*blocks, context(f"{more}Answer {where} in Cord's *Home* tab.")])
+
+
+def unanswered(tree: Tree, nodes: Sequence[Node], person: Person, why: str, url: str) -> Message:
+    """For the requester."""
+    who = "you" if person.id == tree.run.requester.id else words.name(person)
+    lead = f"🔕 Your run still waits on {who}: <{url}|{line(tree.root.goal, 100, 'hidden')}>"
+    asked = words.series([f"• {headline(node.goal, 150)}" for node in nodes], 5, "\n")
+    advice = "Reminders have stopped, but the run keeps waiting."
+    return Message(lead, [section(f"{lead}\n{asked}".strip()), context(f"{why} {advice}")])
+
+
+def _from(waiting: Waiting, reader: str) -> str:
+    requester, channel = waiting.tree.run.requester, waiting.owed.channel
+    who = "your run" if requester.id == reader else f"{words.name(requester)}'s run"
+    return who if waiting.private else f"{who} {words.place(channel)}"
+
+
+def _since(waiting: Waiting) -> str:
+    return f"asked {words.moment(waiting.owed.since, with_time=False)}"

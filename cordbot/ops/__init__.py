@@ -1,0 +1,1 @@
+"""What runs the bot as a service: wiring, logs, health and metrics."""

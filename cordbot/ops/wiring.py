@@ -1,0 +1,122 @@
+"""Wires the core together: the store, the engine, the agents and their tools."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from cordbot.agent.external_agents.commands import open_delegate
+from cordbot.agent.loop import Agent, Delegate
+from cordbot.agent.providers.tiers import Tiers, open_tiers
+from cordbot.agent.tools import hosted
+from cordbot.agent.tools.built_in import BUILT_IN
+from cordbot.agent.tools.mcp_servers.toolbox import open_toolbox
+from cordbot.agent.tools.tool import Tool, Toolbox, ToolContext
+from cordbot.clock import Clock
+from cordbot.engine.directory import Directory
+from cordbot.engine.embedded_runner import EmbeddedRunner
+from cordbot.engine.engine import Engine, Policy, Runner
+from cordbot.engine.jobs import Work
+from cordbot.engine.timers import TimerSource, deadlines, run_timers
+from cordbot.services.deletion import retention
+from cordbot.settings import OWNER_PREFIX, TERMINAL, Config, Settings
+from cordbot.store.database import Database
+from cordbot.store.opening import opened
+from cordbot.tasks import in_background
+from cordbot.tree.model import Limits, Run
+
+
+class WorkingRunner(Runner, Protocol):
+    def working(self, owner: str, work: Work) -> AbstractAsyncContextManager[None]:
+        """Work the owner's jobs. Those cut off by leaving stay in the database."""
+
+
+def runner_for(database: Database, shared: bool, max_calls: int) -> WorkingRunner:
+    if not (shared and database.shared):
+        return EmbeddedRunner(database)
+    from cordbot.engine.postgres_runner import PostgresRunner
+    from cordbot.store.postgres import Postgres
+
+    assert isinstance(database, Postgres)
+    return PostgresRunner(database, max_calls)
+
+
+@dataclass(frozen=True)
+class Core:
+    """An open database and an engine on it. Nothing runs until `working`."""
+
+    settings: Settings
+    config: Config
+    engine: Engine
+    runner: WorkingRunner
+    tiers: Tiers
+    delegate: Delegate
+
+    def agent(self, directory: Directory, more_tools: Toolbox = lambda _: ()) -> Agent:
+        kit = ToolContext(self.engine, directory, self.tiers)
+        built_in = [make(kit) for make in BUILT_IN]
+        return Agent(
+            self.engine,
+            self.tiers,
+            directory,
+            toolbox=lambda run: [*built_in, *more_tools(run)],
+            max_calls=self.settings.cord_max_agents,
+            step_seconds=self.settings.cord_step_seconds,
+            hosted_tools=self._hosted_tools,
+            delegate=self.delegate,
+        )
+
+    def _hosted_tools(self, run: Run) -> Sequence[dict[str, Any]]:
+        channel = self.config.channel(_channel_of(run))
+        return hosted.offered(web=channel.web, code=channel.code)
+
+    @asynccontextmanager
+    async def working(
+        self, owner: str, directory: Directory, timers: Sequence[TimerSource] = (), tools: Sequence[Tool] = ()
+    ) -> AsyncIterator[Agent]:
+        """Run the agents and fire the timers of the owner's runs."""
+        at_terminal = owner.startswith(OWNER_PREFIX)
+        servers = {
+            id_: each.tools for id_, each in self.config.channels.items() if (id_ == TERMINAL) == at_terminal
+        }
+        timers = [deadlines(self.engine, owner), *timers]
+        if days := self.settings.cord_retention_days:
+            timers.append(retention(self.engine, days))
+        async with open_toolbox(self.config.mcp, servers) as company_tools:
+            agent = self.agent(directory, lambda run: [*tools, *company_tools(_channel_of(run))])
+            async with self.runner.working(owner, agent.work), in_background(run_timers(self.engine, timers)):
+                yield agent
+
+
+def _channel_of(run: Run) -> str:
+    return run.place.channel if run.place else TERMINAL
+
+
+@asynccontextmanager
+async def open_core(
+    settings: Settings, config: Config, clock: Clock, shared: bool = False
+) -> AsyncIterator[Core]:
+    """With `shared`, any process on the same database may take the jobs."""
+    async with (
+        open_tiers(settings, config) as tiers,
+        open_engine(settings, clock, shared) as (engine, runner),
+        open_delegate(config.commands) as delegate,
+    ):
+        yield Core(settings, config, engine, runner, tiers, delegate)
+
+
+@asynccontextmanager
+async def open_engine(
+    settings: Settings, clock: Clock, shared: bool = False
+) -> AsyncIterator[tuple[Engine, WorkingRunner]]:
+    """All that changing a run takes. It needs no model, and so no key."""
+    policy = Policy(
+        Limits(settings.cord_max_nodes, settings.cord_max_depth, settings.cord_max_turns),
+        settings.cord_run_budget_usd,
+        settings.cord_person_daily_budget_usd,
+        settings.cord_daily_budget_usd,
+        settings.cord_max_runs_per_minute,
+    )
+    async with opened(settings.cord_database_url.get_secret_value()) as database:
+        runner = runner_for(database, shared, settings.cord_max_agents)
+        yield Engine(database, runner, clock, policy), runner

@@ -1,0 +1,165 @@
+"""What the store keeps besides trees, as services and interfaces see it."""
+
+import mimetypes
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from itertools import count
+from pathlib import PurePath
+from typing import Any
+
+from cordbot.errors import Refused
+
+MAX_FILE_BYTES = 50 * 2**20
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    media_type: str
+    data: bytes = field(repr=False)
+
+    @classmethod
+    def typed_by_name(cls, name: str, data: bytes) -> "File":
+        return cls(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data)
+
+
+def check_size(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise Refused(f"{name} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB. Send a part of it.")
+
+
+def check_listed(name: str, names: Sequence[str]) -> None:
+    if name not in names:
+        nearest = ", ".join(map(repr, get_close_matches(name[:300], names, n=30, cutoff=0))) or "none"
+        raise Refused(f"The run has no file {name[:300]!r}. Its nearest: {nearest}.")
+
+
+def named_apart(new: Iterable[File], taken: Collection[str] = ()) -> list[File]:
+    """The files under the names that they will be stored by. Doing it again changes nothing."""
+    used, named = set(taken), []
+    for file in new:
+        given = PurePath(file.name.replace("\0", ""))
+        choices = (given.name if n == 1 else f"{given.stem} ({n}){given.suffix}" for n in count(1))
+        name = next(name for name in choices if name and name not in used)
+        used.add(name)
+        named.append(replace(file, name=name))
+    return named
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    id: str
+    title: str
+    status: str
+    finished: bool
+    owner: str
+    requester: str
+    channel: str | None
+    thread: str | None
+    spent: float
+    created_at: float
+    cost_is_estimate: bool = False
+
+
+@dataclass(frozen=True)
+class Schedule:
+    id: str
+    owner: str
+    channel: str
+    goal: str
+    plan: str
+    mentioned: list[dict[str, Any]]
+    cadence: dict[str, Any]
+    created_at: float
+    # The due time that has not been run yet. It may have passed.
+    next_at: float
+    # When it must next be looked at. None while it is paused.
+    wake_at: float | None
+    # Why, in a sentence.
+    paused: str = ""
+    wrapping_since: float | None = None
+    last_run: str | None = None
+    # The latest run before that one to have a result.
+    result_run: str | None = None
+
+
+@dataclass(frozen=True)
+class Playbook:
+    id: str
+    owner: str
+    # The conversation that it belongs to. Without one, it is its owner's alone.
+    channel: str | None
+    name: str
+    goal: str
+    plan: str = ""
+    # Zero until it is saved.
+    version: int = 0
+
+
+# A run, a node and its epoch.
+Asked = tuple[str, int, int]
+
+
+@dataclass(frozen=True)
+class Owed:
+    run_id: str
+    node_id: int
+    epoch: int
+    since: float
+    requester: str
+    channel: str
+    thread: str | None
+    paused: bool
+    due_at: float | None
+
+    @property
+    def asked(self) -> Asked:
+        return self.run_id, self.node_id, self.epoch
+
+
+@dataclass(frozen=True)
+class Reminder:
+    due_at: float | None
+    sent: int
+    digest: str | None = None
+
+
+@dataclass(frozen=True)
+class InboxItem:
+    """Items with the same key count once. Those in one lane are carried out in order."""
+
+    key: str
+    lane: str
+    kind: str
+    payload: dict[str, Any]
+    received_at: float
+
+
+@dataclass(frozen=True)
+class OutgoingMessage:
+    """Queuing a key again means that its message needs an edit. `channel` may be a person, for a DM."""
+
+    key: str
+    channel: str
+    kind: str
+    run_id: str | None = None
+    node_id: int | None = None
+    epoch: int | None = None
+    payload: dict[str, Any] | None = None
+    # The key of a question: this message is edited whenever that one is.
+    follows: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutboxRow(OutgoingMessage):
+    id: int
+    revision: int
+    sent_revision: int
+    attempt: str | None
+    attempted_at: float | None
+    message_ts: str | None
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return self.payload or {}

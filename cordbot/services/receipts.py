@@ -1,0 +1,43 @@
+"""Commits a service's change together with what the interface that asked for it must record."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from cordbot.records import InboxItem, OutgoingMessage
+from cordbot.store import inbox, outbox
+from cordbot.store.database import Database, Transaction
+
+T = TypeVar("T")
+T_contra = TypeVar("T_contra", contravariant=True)
+
+
+class AlreadyDone(Exception):
+    """The request had been carried out before, so nothing was changed."""
+
+
+@dataclass(frozen=True)
+class Receipt(Generic[T_contra]):
+    """A request to strike off the inbox, and the replies to queue, given the change's result."""
+
+    request: InboxItem | None = None
+    replies: Callable[[T_contra], Iterable[OutgoingMessage]] = lambda _: ()
+    # Whether the request's text stays in the inbox, for a button among the replies.
+    keep: bool = False
+
+
+NO_RECEIPT: Receipt[Any] = Receipt()
+
+
+async def commit(database: Database, change: Callable[[Transaction], T], receipt: Receipt[T]) -> T:
+    """All of it happens in one transaction, so a crash can neither repeat the change nor lose its reply."""
+
+    def record(transaction: Transaction) -> T:
+        if receipt.request and not inbox.finish(transaction, receipt.request, receipt.keep):
+            raise AlreadyDone
+        result = change(transaction)
+        if replies := [*receipt.replies(result)]:
+            outbox.queue(transaction, *replies)
+        return result
+
+    return await database.write(record)

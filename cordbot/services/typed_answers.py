@@ -1,0 +1,100 @@
+"""Who owes an answer, and what a typed line means, by the traits of the question's kind."""
+
+import re
+
+from cordbot.errors import Refused
+from cordbot.tree.budget import ADD_BUDGET
+from cordbot.tree.model import Answer, Node, Person, Verdict
+from cordbot.tree.question_kinds import kind_of
+from cordbot.tree.tree import Tree
+
+_RULINGS: dict[str, Verdict] = {"Approve": "approve", "Request changes": "changes", "Reject": "reject"}
+_SHORT_RULINGS = {
+    "yes": "Approve",
+    "y": "Approve",
+    "no": "Reject",
+    "n": "Reject",
+    "changes": "Request changes",
+}
+_UNKNOWN = ("?", "don't know", "dont know")
+
+
+def owed(tree: Tree) -> list[tuple[Node, Person]]:
+    """Each open question with each person who has yet to answer it, oldest first."""
+    asked = (node for node in tree.each(tree.alive) if node.awaits_people)
+    oldest_first = sorted(asked, key=lambda node: (node.started_at or 0, abs(node.id)))
+    return [(node, person) for node in oldest_first for person in _owing(tree, node)]
+
+
+def choices(node: Node) -> tuple[str, ...]:
+    assert node.question
+    return (*node.question.options, *_rulings(node))
+
+
+def must_pick(node: Node) -> bool:
+    """Whether an answer is one of `choices`, perhaps with a note, and never the person's own words."""
+    return node.decision is not None or "answer" not in _verdicts(node)
+
+
+def hint(node: Node) -> str:
+    assert node.question
+    if ADD_BUDGET in choices(node) and node.decision:
+        return 'Type a number or its words. "1: 2.50" adds $2.50.'
+    if must_pick(node):
+        reason = '; a reason may follow, as in "2: shorter, please"' if _rulings(node) else ""
+        return f"Type a number or its words{reason}."
+    numbers = "numbers with commas" if node.question.multiple else "a number"
+    ways = [numbers, "an option", "your own answer"] if choices(node) else ["your answer"]
+    if "unknown" in _verdicts(node):
+        ways.append("? if you don't know")
+    if "decline" in _verdicts(node):
+        ways.append('"decline: why"')
+    *others, last = ways
+    return f"Type {', '.join(others)}, or {last}." if others else f"Type {last}."
+
+
+def parse(node: Node, line: str, by: Person) -> Answer:
+    line = line.strip()
+    head, _, note = (part.strip() for part in line.partition(":"))
+    picked = _choice(node, head) or _SHORT_RULINGS.get(head.lower(), "")
+    if verdict := _rulings(node).get(picked):
+        return Answer(by, verdict, text=note)
+    if head.lower() == "decline" and "decline" in _verdicts(node):
+        return Answer(by, "decline", text=note)
+    if whole := _choice(node, line):
+        return Answer(by, choices=(whole,))
+    if line.lower() in _UNKNOWN and "unknown" in _verdicts(node) and node.decision is None:
+        return Answer(by, "unknown")
+    if must_pick(node):
+        if picked not in choices(node):
+            raise Refused(f"That is none of the options. {hint(node)}")
+        return Answer(by, choices=(picked,), text=note)
+    several = [_choice(node, part.strip()) for part in line.split(",")]
+    if all(several):
+        return Answer(by, choices=tuple(dict.fromkeys(filter(None, several))))
+    if choices(node) and re.fullmatch(r"\d{1,2}(\s*,\s*\d{1,2})*", line):
+        raise Refused(f"The options are numbered 1 to {len(choices(node))}.")
+    return Answer(by, text=line)
+
+
+def _owing(tree: Tree, node: Node) -> tuple[Person, ...]:
+    assert node.question
+    open_to_all = node.question.anyone and not node.question.answers
+    return node.question.missing or ((tree.run.requester,) if open_to_all else ())
+
+
+def _verdicts(node: Node) -> tuple[Verdict, ...]:
+    assert node.question
+    return kind_of(node.question).verdicts
+
+
+def _rulings(node: Node) -> dict[str, Verdict]:
+    return {words: verdict for words, verdict in _RULINGS.items() if verdict in _verdicts(node)}
+
+
+def _choice(node: Node, typed: str) -> str | None:
+    """A choice's own text wins over a number, since options can be numbers."""
+    options = choices(node)
+    by_number = {str(number): option for number, option in enumerate(options, start=1)}
+    by_text = {option.casefold(): option for option in options}
+    return typed if typed in options else by_text.get(typed.casefold()) or by_number.get(typed)

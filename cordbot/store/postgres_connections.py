@@ -1,0 +1,185 @@
+"""Connects to Postgres, tells its faults from our mistakes, and holds locks while a connection lasts."""
+
+import asyncio
+import contextlib
+import hashlib
+import math
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import asyncpg
+import structlog
+from sqlalchemy.exc import DBAPIError
+from tenacity import AsyncRetrying, retry_if_exception, retry_if_exception_type, wait_fixed
+
+from cordbot.errors import StoreError
+from cordbot.tasks import cancel, in_background
+
+CONNECT_SECONDS = 5
+STATEMENT_SECONDS = 60
+# A process that froze or vanished must not keep its locks.
+_SESSION = """
+    SET application_name = cordbot; SET lock_timeout = '20s'; SET idle_in_transaction_session_timeout = '15s';
+    SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3
+"""
+# SQLSTATE prefixes: lost connection, deadlock, closed to connections, lock timeout, shutdown, idle too long,
+# now a standby.
+_PASSING = ("08", "40", "55000", "55P03", "57", "25P03", "25006")
+# Wrong password, no such database, no privilege, out of disk or connections, I/O error, corruption.
+_LASTING = ("28", "3D", "42501", "53", "58", "XX")
+_MALFORMED = (
+    "The database URL must look like postgresql://user:password@host:5432/name?sslmode=require. "
+    "In a password, write @ as %40, / as %2F, ? as %3F and # as %23."
+)
+
+
+class Server:
+    def __init__(self, url: str) -> None:
+        # A URL that is split in the wrong place would put part of its password into messages.
+        try:
+            parts = urlsplit(url)
+            options = dict(parse_qsl(parts.query))
+            self._timeout = float(options.pop("connect_timeout", 0)) or CONNECT_SECONDS
+        except ValueError:
+            raise StoreError(_MALFORMED) from None
+        if url.count("@") > min(1, parts.netloc.count("@")):
+            raise StoreError(_MALFORMED)
+        self._dsn = f"postgresql://{parts.netloc}{parts.path}?{urlencode(options)}"
+        self.name = parts.netloc.rpartition("@")[2] + parts.path
+
+    async def connect(self) -> asyncpg.Connection:
+        try:
+            connection = await asyncpg.connect(
+                self._dsn, timeout=self._timeout, command_timeout=STATEMENT_SECONDS
+            )
+        except asyncpg.ClientConfigurationError as error:
+            raise self.explained(error) from None
+        except (ValueError, OverflowError):
+            raise StoreError(_MALFORMED) from None
+        try:
+            await connection.execute(_SESSION)
+        except BaseException:
+            connection.terminate()
+            raise
+        return connection
+
+    def explained(self, error: BaseException) -> StoreError:
+        cause = str(_from_driver(error)).partition("\n")[0].rstrip(".") or "it does not answer"
+        return StoreError(
+            f"The Postgres database {self.name} cannot be used: {cause}. "
+            "Check the database URL, and that the server is running and has room."
+        )
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether trying again in a moment may work."""
+    if isinstance(error, DBAPIError) and error.connection_invalidated:
+        return True
+    cause = _from_driver(error)
+    if isinstance(cause, asyncpg.PostgresError):
+        return _state(cause).startswith(_PASSING)
+    lost = OSError | asyncpg.InterfaceError | asyncpg.InternalClientError
+    return isinstance(cause, lost) and not isinstance(cause, ValueError)
+
+
+def is_fault(error: BaseException) -> bool:
+    """Whether the server or the network is to blame, and not the statement."""
+    return is_passing(error) or _state(_from_driver(error)).startswith(_LASTING)
+
+
+def lock_key(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"cordbot:{name}".encode()).digest()[:8], signed=True)
+
+
+def _from_driver(error: BaseException) -> BaseException:
+    if isinstance(error, DBAPIError) and error.orig:
+        return error.orig.__cause__ or error.orig
+    return error
+
+
+def _state(error: BaseException) -> str:
+    return getattr(error, "sqlstate", None) or ""
+
+
+RECONNECT_SECONDS = 0.5
+# Together well under the 11 s after which the server gives a silent client's locks to another.
+PING_SECONDS, PONG_SECONDS = 2, 5
+# Long enough for the server to notice that our own earlier connection is dead.
+RETAKE_SECONDS = 15
+log = structlog.get_logger()
+
+
+async def until_lost(connection: asyncpg.Connection) -> None:
+    closed = asyncio.Event()
+    connection.add_termination_listener(lambda _: closed.set())
+    with contextlib.suppress(Exception):
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(closed.wait(), PING_SECONDS)
+            await connection.execute("SELECT 1", timeout=PONG_SECONDS)
+
+
+async def reconnect(connect: Callable[[], Awaitable[asyncpg.Connection]]) -> asyncpg.Connection:
+    """Whatever a server says to a new connection, it may say otherwise later."""
+    refused = retry_if_exception(is_fault) | retry_if_exception_type(asyncpg.PostgresError)
+    retrying = AsyncRetrying(retry=refused, wait=wait_fixed(RECONNECT_SECONDS))
+    connection: asyncpg.Connection = await retrying(connect)
+    return connection
+
+
+async def lead(server: Server, name: str, work: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        connection = await reconnect(partial(_lock, server, name))
+        working, watching = asyncio.ensure_future(work()), asyncio.create_task(until_lost(connection))
+        try:
+            await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
+            if working.done():
+                return working.result()
+            log.warning("lost the lead with the database connection", lock=name)
+        finally:
+            try:
+                await cancel(working, watching)
+            finally:
+                connection.terminate()
+
+
+@contextlib.asynccontextmanager
+async def exclusively(server: Server, name: str, if_taken: str) -> AsyncIterator[None]:
+    """If another process takes the lock during an outage, the body is interrupted."""
+    try:
+        connection = await _lock(server, name, if_taken, patience=0.1)
+    except Exception as error:
+        if is_fault(error):
+            raise server.explained(error) from None
+        raise
+
+    async def keep() -> None:
+        nonlocal connection
+        while True:
+            await until_lost(connection)
+            connection.terminate()
+            connection = await reconnect(partial(_lock, server, name, if_taken, RETAKE_SECONDS))
+
+    try:
+        async with in_background(keep()):
+            yield
+    finally:
+        connection.terminate()
+
+
+async def _lock(
+    server: Server, name: str, if_taken: str = "", patience: float = math.inf
+) -> asyncpg.Connection:
+    """A connection that holds `name`. It polls, since a waiting statement would hold back vacuuming."""
+    connection, deadline = await server.connect(), time.monotonic() + patience
+    try:
+        while not await connection.fetchval("SELECT pg_try_advisory_lock($1)", lock_key(f"hold:{name}")):
+            if time.monotonic() > deadline:
+                raise StoreError(if_taken)
+            await asyncio.sleep(RECONNECT_SECONDS)
+    except BaseException:
+        connection.terminate()
+        raise
+    return connection

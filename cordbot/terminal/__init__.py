@@ -1,1 +1,0 @@
-"""Runs at the terminal: what is typed becomes commands, and trees become text."""

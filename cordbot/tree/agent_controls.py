@@ -1,0 +1,144 @@
+"""An agent changes its own descendants."""
+
+from cordbot.errors import Refused
+from cordbot.tree import gates, holds, lifecycle, questions, redo, refs, results
+from cordbot.tree.model import Answer, Hold, Node, Person
+from cordbot.tree.question_kinds import kind_of
+from cordbot.tree.tool_fields import AnswerChild, Control, Modify, Retry
+from cordbot.tree.tree import Tree
+
+
+def stop(tree: Tree, agent: Node, call: Control) -> str:
+    node = refs.descendant(tree, agent, call.node)
+    stopped = lifecycle.stop(tree, node, call.reason or f"{agent.ref} stopped it.")
+    if not stopped:
+        return f"{node.ref} had already ended ({node.status}), and nothing was waiting for it."
+    _acknowledge(tree, agent, stopped, "stopped")
+    return f"Stopped {refs.listed(stopped)}."
+
+
+def pause(tree: Tree, agent: Node, call: Control) -> str:
+    node = refs.descendant(tree, agent, call.node)
+    if not node.is_open:
+        raise Refused(f"{node.ref} has ended ({node.status}). To run it differently, use retry.")
+    holds.place(tree, node, Hold("agent", node.id))
+    tree.record("paused", node, call.reason)
+    return f"Paused {node.ref}."
+
+
+def resume(tree: Tree, agent: Node, call: Control) -> str:
+    node = refs.descendant(tree, agent, call.node)
+    _respect_people(node)
+    hold = Hold("agent", node.id)
+    if hold not in node.holds:
+        above = [tree[each.source] for each in node.holds if each.kind == "agent"]
+        raise Refused(f"Resume {refs.listed(above)} instead." if above else f"{node.ref} is not paused.")
+    holds.lift(tree, node, lambda each: each == hold)
+    tree.record("resumed", node, call.reason)
+    return f"Resumed {node.ref}." + gates.hold_if_refused(tree, agent, node, [node])
+
+
+def skip(tree: Tree, agent: Node, call: Control) -> str:
+    node = refs.descendant(tree, agent, call.node)
+    _respect_people(node)
+    if node.status in ("complete", "skipped"):
+        raise Refused(f"{node.ref} is already {node.status}.")
+    if approvals := gates.unapproved(tree, [node]):
+        raise Refused(
+            f"Skipping {node.ref} would pass approval {refs.listed(approvals)}, which only people can give. "
+            "Wait for them, or stop the work behind it and report."
+        )
+    redo.check_possible(tree, node)
+    if not tree.ancestors(node)[0].is_open:
+        raise Refused(f"The parent of {node.ref} has ended, so nothing waits for it.")
+    reason = lifecycle.with_failure(node, call.reason) or node.reason or f"{agent.ref} skipped it."
+    lifecycle.stop_descendants(tree, node, f"{node.ref} was skipped.")
+    lifecycle.end(tree, node, "skipped", reason=reason)
+    _acknowledge(tree, agent, [node], "skipped")
+    return f"Skipped {node.ref}." + gates.hold_if_refused(tree, agent, node, [node])
+
+
+def modify(tree: Tree, agent: Node, call: Modify) -> str:
+    node = refs.descendant(tree, agent, call.node)
+    if not node.is_open:
+        raise Refused(f"{node.ref} has ended ({node.status}). Use retry.")
+    if node.state not in ("blocked", "paused"):
+        raise Refused(f"{node.ref} has started. Pause it, modify it, then resume it.")
+    if call.goal is None and call.prompt is None and call.blocked_by is None:
+        raise Refused("Give a new goal, prompt or blocked_by.")
+    changed = [node]
+    if node.status != "blocked" and (call.blocked_by is not None or not node.is_agent):
+        # Its inputs, or the text that people have seen, are no longer the ones it started with.
+        changed = redo.redo(tree, node, f"{agent.ref} changed it.", agent)
+    _revise(tree, agent, node, call, call.goal)
+    return f"Modified {node.ref}." + gates.hold_if_refused(tree, agent, node, changed)
+
+
+def retry(tree: Tree, agent: Node, call: Retry) -> str:
+    node = refs.descendant(tree, agent, call.node)
+    _respect_people(node)
+    if node.is_open and not (node.previous or node.reopened):
+        raise Refused(f"{node.ref} has not ended. To change it, pause and modify it.")
+    revised = call.prompt is not None or call.blocked_by is not None
+    if node.is_open and not revised:
+        return f"{node.ref} is already open again."
+    reopened = [node]
+    if not node.is_open or (node.status != "blocked" and (call.blocked_by is not None or not node.is_agent)):
+        reopened = redo.redo(tree, node, _why(tree, agent, node), agent)
+    _revise(tree, agent, node, call, None)
+    also = f" This also opens {refs.listed(reopened[1:])} again." if reopened[1:] else ""
+    if held := [each for each in reopened if gates.awaits_rerun(tree, each)]:
+        also += f" Held: {refs.listed(held)}. A person stopped a part of it, and is asked to release it."
+    return f"Opened {node.ref} again.{also}" + gates.hold_if_refused(
+        tree, agent, node, reopened, redoing=True
+    )
+
+
+def answer(tree: Tree, agent: Node, call: AnswerChild) -> str:
+    node = refs.descendant(tree, agent, call.node)
+    if not (node.question and node.question.to_parent and tree.ancestors(node)[1] is agent):
+        raise Refused(f"{node.ref} is not a question to you. Only its own assignees can answer it.")
+    if node.status != "waiting":
+        raise Refused(f"{node.ref} is not open ({node.status}).")
+    given = Answer(Person(agent.ref, f"parent {agent.ref}"), text=results.as_text(call.result).strip())
+    kind_of(node.question).check(given)
+    questions.store_answer(tree, node, given)
+    questions.close(tree, node)
+    return f"Answered {node.ref}."
+
+
+def _revise(tree: Tree, agent: Node, node: Node, call: Retry, goal: str | None) -> None:
+    if call.blocked_by is not None:
+        gates.rewire(tree, node, refs.children(tree, tree.ancestors(node)[0], call.blocked_by))
+    if node.kind == "ask":
+        tree.change(node, goal=goal or call.prompt or node.goal)
+        return
+    tree.change(node, goal=goal or node.goal, prompt=call.prompt or node.prompt)
+    if node.conversation and (goal or call.prompt):
+        lifecycle.tell(tree, node, f"{agent.ref} changed your task. Goal: {node.goal}\nPrompt: {node.prompt}")
+
+
+def _why(tree: Tree, agent: Node, node: Node) -> str:
+    """What the node should do differently: its reviewers' own words, where there are any."""
+    line = {each.id for each in (node, *tree.ancestors(node))}
+    reviews = [
+        gate.result
+        for gate in tree.each(tree.refused)
+        if gate.result and not line.isdisjoint(shown.id for shown in tree.upstream(gate))
+    ]
+    return "\n".join(reviews) or node.reason or f"{agent.ref} asked for another attempt."
+
+
+def _respect_people(node: Node) -> None:
+    if node.status == "stopped" and node.ended_by:
+        raise Refused(f"{node.ended_by.name} stopped {node.ref}. Only a person can undo that.")
+    if any(hold.kind == "person" for hold in node.holds):
+        raise Refused(f"A person paused {node.ref}. Only a person can undo that.")
+
+
+def _acknowledge(tree: Tree, agent: Node, ended: list[Node], how: str) -> None:
+    if ended[0].parent == agent.id:
+        for node in ended:
+            tree.change(node, reported=True)
+    else:
+        lifecycle.tell_parent(tree, ended[0], f"{agent.ref} {how} {refs.listed(ended)}.")
