@@ -10,6 +10,7 @@ from cordbot.engine.engine import Engine
 from cordbot.interfaces.slack.api import Api
 from cordbot.interfaces.slack.people import Installation, People
 from cordbot.services.access import Access
+from cordbot.services.container import Services
 from cordbot.settings import Config, Settings
 from cordbot.store.database import Database
 
@@ -35,12 +36,13 @@ class Bot:
     api: Api
     installation: Installation
     people: People
+    services: Services
     hearing: Hearing = field(default_factory=Hearing)
     background_tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 
     @property
     def access(self) -> Access:
-        return Access(self.people, self.config.allowed_channels)
+        return self.services.access
 
     @property
     def database(self) -> Database:

@@ -25,6 +25,7 @@ from cordbot.interfaces.slack.people import People
 from cordbot.interfaces.slack.reminders import digests
 from cordbot.interfaces.slack.schedules import firing
 from cordbot.ops.platform import Host, Platform
+from cordbot.services.container import build_services
 from cordbot.settings import Settings, revealed
 
 
@@ -36,7 +37,7 @@ class Slack(Platform):
         self.directory = SlackDirectory(bot.people)
         self.tools = read_slack.tools(bot)
         # These only queue work, so a slow Slack never holds up a deadline.
-        self.timers = [partial(digests.queue_due, bot), partial(firing.queue_due, bot)]
+        self.timers = [partial(digests.queue_due, bot), partial(firing.queue_due, bot), *bot.services.timers]
         self._socket: Socket | None = None
 
     @classmethod
@@ -50,7 +51,8 @@ class Slack(Platform):
         async with open_api(settings, clock, counting_calls(host.metrics)) as api:
             installation = await tokens.installation_of(api)
             people = People(api, installation, host.config.admins, clock)
-            slack = cls(Bot(host.engine, settings, host.config, api, installation, people))
+            services = build_services(host.engine, people, host.config, OWNER)
+            slack = cls(Bot(host.engine, settings, host.config, api, installation, people, services))
             if not host.is_worker:
                 await slack._prepare_to_listen(settings)
             yield slack

@@ -1,8 +1,8 @@
 """What people have asked for, as it is kept in the inbox."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from cordbot.errors import Refused, Rejected
 from cordbot.interfaces.slack import private_replies
@@ -11,11 +11,13 @@ from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.people import is_dm
 from cordbot.interfaces.slack.private_replies import ReplyTarget
 from cordbot.interfaces.slack.views.blocks import Message
-from cordbot.records import InboxItem, RunSummary
+from cordbot.records import InboxItem, OutgoingMessage, RunSummary
 from cordbot.services.people import Member
+from cordbot.services.receipts import Receipt
 from cordbot.store import inbox, runs
 from cordbot.store.database import Transaction
 
+T = TypeVar("T")
 _FILE_FIELDS = (
     *("id", "name", "title", "mimetype", "size", "url_private", "file_access", "mode", "is_external"),
     *("list_csv_download_url", "transcription", "vtt", "borrowed", "forwarded_from"),
@@ -110,6 +112,17 @@ class Task:
         if not (channel and thread):
             return []
         return await self.bot.database.read(lambda connection: runs.in_thread(connection, channel, thread))
+
+    def receipt(
+        self, *replies: Message, about: Callable[[T], Iterable[Message]] | None = None, keep: bool = False
+    ) -> Receipt[T]:
+        """For a service to commit with its change. `about` makes more private replies from its result."""
+
+        def notices(result: T) -> list[OutgoingMessage]:
+            messages = [*replies, *(about(result) if about else ())]
+            return [private_replies.notice(self.reply_target, message) for message in messages]
+
+        return Receipt(self.item, notices, keep)
 
     async def finish(
         self, *replies: Message, change: Callable[[Transaction], object] | None = None, keep: bool = False

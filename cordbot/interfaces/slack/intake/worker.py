@@ -14,6 +14,7 @@ from cordbot.interfaces.slack.reading import as_written
 from cordbot.interfaces.slack.requests import Request, Task
 from cordbot.interfaces.slack.schedules import firing, managing
 from cordbot.interfaces.slack.views import replies
+from cordbot.services.receipts import AlreadyDone
 from cordbot.store import inbox
 
 HANDLERS: dict[str, Callable[[Task], Awaitable[None]]] = {
@@ -41,6 +42,8 @@ def intake(bot: Bot) -> PartitionedWorker:
         task = Task(bot, item, Request.of(item))
         try:
             await (task.finish() if await _is_an_apps_own(task) else HANDLERS[item.kind](task))
+        except AlreadyDone:
+            pass
         except StoreError:
             raise
         except Unavailable as error:

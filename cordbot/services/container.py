@@ -1,0 +1,27 @@
+"""Builds every service, for an interface to call."""
+
+from dataclasses import dataclass
+
+from cordbot.engine.engine import Engine
+from cordbot.engine.timers import TimerSource
+from cordbot.services.access import Access
+from cordbot.services.people import Workspace
+from cordbot.settings import Config
+
+
+@dataclass(frozen=True)
+class Services:
+    access: Access
+
+    @property
+    def timers(self) -> list[TimerSource]:
+        """What must happen when its time comes. These only queue work, so they never wait for chat."""
+        return []
+
+
+def build_services(engine: Engine, workspace: Workspace, config: Config, owner: str) -> Services:
+    """`owner` names the interface whose runs these services start and may touch."""
+    access = Access(workspace, config.allowed_channels)
+    return Services(
+        access=access,
+    )
