@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 from functools import partial
 
+from cordbot.cadence import Cadence
 from cordbot.interfaces.slack.views import (
     card,
     details,
@@ -141,8 +142,7 @@ def playbook(size):
 
 
 def schedule():
-    weekly = {"days": [0], "day_of_month": 1, "hour": 9, "minute": 0, "zone": "Europe/Berlin"}
-    return Schedule("id", "U1", "C1", words(30), "", [], weekly, 0, 0, 0)
+    return Schedule("id", "U1", "C1", words(30), "", (), Cadence((0,), 1, 9, 0, "Europe/Berlin"), 0, 0, 0)
 
 
 def message(tree, node):

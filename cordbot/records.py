@@ -8,7 +8,9 @@ from itertools import count
 from pathlib import PurePath
 from typing import Any
 
+from cordbot.cadence import Cadence
 from cordbot.errors import Refused
+from cordbot.tree.model import Person
 
 MAX_FILE_BYTES = 50 * 2**20
 
@@ -69,15 +71,16 @@ class Schedule:
     channel: str
     goal: str
     plan: str
-    mentioned: list[dict[str, Any]]
-    cadence: dict[str, Any]
+    mentioned: tuple[Person, ...]
+    cadence: Cadence
     created_at: float
     # The due time that has not been run yet. It may have passed.
     next_at: float
     # When it must next be looked at. None while it is paused.
     wake_at: float | None
-    # Why, in a sentence.
+    # Why it is paused, in a sentence. Empty while it is not.
     paused: str = ""
+    # When its last run was first told to wrap up, because the next one was due.
     wrapping_since: float | None = None
     last_run: str | None = None
     # The latest run before that one to have a result.

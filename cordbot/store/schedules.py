@@ -1,7 +1,9 @@
 """Goals that are run again and again."""
 
-from typing import Any
+from dataclasses import asdict
+from typing import TypedDict, Unpack
 
+from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from cordbot.records import Schedule
@@ -10,14 +12,24 @@ from cordbot.store.tables import runs, schedules
 
 # How the origin of a scheduled run begins.
 ORIGIN = "schedule:"
+_SCHEDULE = TypeAdapter(Schedule)
+
+
+class Changes(TypedDict, total=False):
+    next_at: float
+    wake_at: float | None
+    paused: str
+    wrapping_since: float | None
+    last_run: str
+    result_run: str | None
 
 
 def add(transaction: Transaction, schedule: Schedule) -> None:
-    transaction.connection.execute(insert(schedules), vars(schedule))
+    transaction.connection.execute(insert(schedules), asdict(schedule))
     transaction.signal("timers")
 
 
-def change(transaction: Transaction, schedule_id: str, **values: Any) -> None:
+def change(transaction: Transaction, schedule_id: str, **values: Unpack[Changes]) -> None:
     transaction.connection.execute(update(schedules).where(schedules.c.id == schedule_id).values(**values))
     transaction.signal("timers")
 
@@ -53,7 +65,7 @@ def runs_after(connection: Connection, run_id: str) -> list[str]:
 
 
 def listed(connection: Connection, owner: str, channel: str | None = None) -> list[Schedule]:
-    """That person's, and that channel's."""
+    """Returns that person's schedules, and that channel's."""
     return _where(connection, (schedules.c.owner == owner) | (schedules.c.channel == channel))
 
 
@@ -70,6 +82,5 @@ def due(connection: Connection, now: float, most: int) -> list[str]:
 
 def _where(connection: Connection, which: ColumnElement[bool], lock: bool = False) -> list[Schedule]:
     query = select(schedules).where(which).order_by(schedules.c.created_at)
-    return [
-        Schedule(**row) for row in connection.execute(query.with_for_update() if lock else query).mappings()
-    ]
+    rows = connection.execute(query.with_for_update() if lock else query).mappings()
+    return [_SCHEDULE.validate_python(dict(row)) for row in rows]

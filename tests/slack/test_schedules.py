@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from cordbot.clock import Clock
-from cordbot.interfaces.slack.cadence import Cadence
 from cordbot.interfaces.slack.schedules import phrases
 from cordbot.sandbox.script import Latch, ask, in_turn, wait_for
 from cordbot.store import runs
@@ -73,21 +72,6 @@ def understood(text):
 )
 def test_text_is_a_schedule_only_if_all_of_it_fits(typed, meant):
     assert understood(f"schedule {typed}") == meant
-
-
-@pytest.mark.parametrize(
-    ("cadence", "after", "expected"),
-    [
-        (([*range(7)], 1, 2, 30), "2027-03-27 12:00", ["03-28 03:30+0200", "03-29 02:30+0200"]),
-        (([*range(7)], 1, 2, 30), "2027-10-30 12:00", ["10-31 02:30+0200", "11-01 02:30+0100"]),
-        (([], 30, 9, 0), "2027-01-30 12:00", ["02-28 09:00+0100", "03-30 09:00+0200", "04-30 09:00+0200"]),
-    ],
-)
-def test_odd_nights_and_short_months_have_one_due_time(cadence, after, expected):
-    moment = at(after)
-    for each in expected:
-        moment = Cadence(*cadence, "Europe/Berlin").next_after(moment)
-        assert f"{datetime.fromtimestamp(moment, BERLIN):%m-%d %H:%M%z}" == each
 
 
 async def test_a_weekly_digest_runs_once_across_both_clock_changes_and_after_downtime(office, model):

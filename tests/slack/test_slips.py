@@ -192,7 +192,7 @@ async def test_times_and_zones_are_read_as_they_are_meant(office):
     stored = await office.bot.database.read(
         lambda connection: schedules.listed(connection, office.requester.id)
     )
-    assert {each.next_at % 86_400 / 3_600 for each in stored if "Etc" in each.cadence["zone"]} == {7, 14}
+    assert {each.next_at % 86_400 / 3_600 for each in stored if "Etc" in each.cadence.zone} == {7, 14}
 
 
 async def test_an_abbreviation_of_ones_own_zone_means_that_zone(office):
@@ -219,7 +219,7 @@ async def test_a_doubtful_time_or_zone_is_asked_about_and_makes_one_schedule(
     (made,) = await office.bot.database.read(
         lambda connection: schedules.listed(connection, office.requester.id)
     )
-    assert (made.cadence["hour"], made.cadence["minute"], made.cadence["zone"]) == meant
+    assert (made.cadence.hour, made.cadence.minute, made.cadence.zone) == meant
 
 
 async def test_in_a_live_thread_cancel_is_offered_as_stop_or_as_a_note(office, slack):

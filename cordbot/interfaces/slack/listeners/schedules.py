@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict
 from datetime import time
 
+from cordbot.cadence import Cadence, zone_named
 from cordbot.errors import Refused
 from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.cadence import Cadence, zone_named
 from cordbot.interfaces.slack.listeners import playbooks
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Routes, picked
 from cordbot.interfaces.slack.requests import Request, receive

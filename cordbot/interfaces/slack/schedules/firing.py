@@ -13,7 +13,6 @@ from cordbot.engine.starting import NewRun, links_in, start_within
 from cordbot.errors import NoSuchRun, Refused, Rejected
 from cordbot.interfaces.slack import home_refresh, private_replies
 from cordbot.interfaces.slack.bot import OWNER, Bot
-from cordbot.interfaces.slack.cadence import Cadence
 from cordbot.interfaces.slack.private_replies import ReplyTarget
 from cordbot.interfaces.slack.requests import Request, Task
 from cordbot.interfaces.slack.views import schedules as views
@@ -75,7 +74,7 @@ def _wake(bot: Bot, schedule_id: str, now: float, transaction: Transaction) -> N
     schedule = schedules.with_id(transaction.connection, schedule_id, lock=True)
     if schedule is None or schedule.wake_at is None or schedule.wake_at > now:
         return  # Another process was first.
-    if (due := Cadence(**schedule.cadence).next_after(now)) < now + SHORTEST_RUN_SECONDS:
+    if (due := schedule.cadence.next_after(now)) < now + SHORTEST_RUN_SECONDS:
         schedules.change(transaction, schedule_id, next_at=due, wake_at=due, wrapping_since=None)
         return
     since = schedule.wrapping_since or now
@@ -108,7 +107,7 @@ def _start(bot: Bot, schedule_id: str, owner: Member, transaction: Transaction) 
     if schedule.last_run and _is_open(bot, transaction, schedule.last_run):
         schedules.change(transaction, schedule_id, wake_at=now)  # A redo has just opened it again.
         return
-    cadence = Cadence(**schedule.cadence)
+    cadence = schedule.cadence
     result_run, result = _last_result(bot, transaction, schedule)
     standing = f"This goal is on a schedule: {cadence}."
     new = NewRun(
@@ -118,7 +117,7 @@ def _start(bot: Bot, schedule_id: str, owner: Member, transaction: Transaction) 
         origin=f"{schedules.ORIGIN}{schedule_id}:{schedule.next_at}",
         place=Place(schedule.channel),
         background="\n\n".join(filter(None, (schedule.plan, standing, result))),
-        mentioned=tuple(Person(**each) for each in schedule.mentioned),
+        mentioned=schedule.mentioned,
         links=links_in(schedule.plan),
         timezone=cadence.zone,
         instructions=bot.config.channel(schedule.channel).instructions,

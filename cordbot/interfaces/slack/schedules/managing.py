@@ -2,13 +2,15 @@
 
 import re
 import secrets
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from cordbot.cadence import Cadence
 from cordbot.engine.starting import check_goal
 from cordbot.errors import Refused
 from cordbot.interfaces.slack import home_refresh, private_replies, reading
-from cordbot.interfaces.slack.cadence import Cadence
 from cordbot.interfaces.slack.playbooks import library
 from cordbot.interfaces.slack.private_replies import ReplyTarget
 from cordbot.interfaces.slack.requests import Task
@@ -34,7 +36,9 @@ async def create_as_typed(task: Task, match: re.Match[str]) -> None:
 
 
 async def create_from_form(task: Task) -> None:
-    await _create(task, Cadence(**task.request.fields["cadence"]), task.request.text)
+    await _create(
+        task, TypeAdapter(Cadence).validate_python(task.request.fields["cadence"]), task.request.text
+    )
 
 
 async def show_list(task: Task, _: re.Match[str]) -> None:
@@ -72,8 +76,8 @@ async def _create(task: Task, cadence: Cadence, text: str) -> None:
         channel=channel,
         goal=asked.words.strip(),
         plan=f"{plan.words}\n{asked.inert_extras}".strip(),
-        mentioned=[asdict(person) for person in dict.fromkeys((*asked.mentioned, *plan.mentioned))],
-        cadence=asdict(cadence),
+        mentioned=tuple(dict.fromkeys((*asked.mentioned, *plan.mentioned))),
+        cadence=cadence,
         created_at=now,
         next_at=cadence.next_after(now),
         wake_at=cadence.next_after(now),
@@ -130,7 +134,7 @@ async def _for_its_owner(task: Task, verb: str, before: Schedule, after: Schedul
     lead = f"{line(author.name, 60, 'hidden')} {verb}d a schedule of yours."
     if verb != "delete":
         return [views.changed(lead, after, owner)]
-    when = line(str(Cadence(**before.cadence)), 200)
+    when = line(str(before.cadence), 200)
     return replies.with_text_back(f"{lead} It was: {when}.", f"{before.goal}\n\n{before.plan}".strip())
 
 
@@ -142,4 +146,4 @@ async def _resumed_at(task: Task, schedule: Schedule) -> float:
     if owner is None or owner.deleted:
         raise Refused("Its owner's account is deactivated. Delete it, and schedule its goal as your own.")
     await task.bot.access.check_may_start(owner, schedule.channel)
-    return Cadence(**schedule.cadence).next_after(task.bot.clock.now())
+    return schedule.cadence.next_after(task.bot.clock.now())

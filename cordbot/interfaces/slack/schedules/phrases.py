@@ -2,8 +2,7 @@
 
 import re
 
-from cordbot.errors import Refused
-from cordbot.interfaces.slack.cadence import (
+from cordbot.cadence import (
     DAYS,
     EVERY_DAY,
     LAST_DAY,
@@ -12,6 +11,7 @@ from cordbot.interfaces.slack.cadence import (
     Cadence,
     zone_named,
 )
+from cordbot.errors import Refused
 
 SUPPORTED = (
     "A schedule repeats daily, on certain days of the week, or monthly, until you delete it. "
@@ -78,14 +78,14 @@ def _readings(match: re.Match[str], group: str, spellings: list[str]) -> dict[st
     return {each: f"{before}{each}{after}" for each in spellings}
 
 
-def _days(phrase: str | None) -> list[int]:
+def _days(phrase: str | None) -> tuple[int, ...]:
     if phrase is None:
-        return []
+        return ()
     numbers, days = {name[:3].lower(): number for number, name in enumerate(DAYS)}, set[int]()
     for first, last in re.findall(_RANGE, phrase.lower()):
         start, end = numbers[first[:3]], numbers[(last or first)[:3]]
         days |= {(start + step) % 7 for step in range((end - start) % 7 + 1)}
-    return sorted(days) or [0]
+    return tuple(sorted(days)) or (0,)
 
 
 def _day_of_month(phrase: str) -> int:

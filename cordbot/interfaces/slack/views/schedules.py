@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from cordbot.interfaces.slack.cadence import DAYS, EVERY_DAY, LAST_DAY, WEEKDAYS, Cadence
+from cordbot.cadence import DAYS, EVERY_DAY, LAST_DAY, WEEKDAYS
 from cordbot.interfaces.slack.views import words
 from cordbot.interfaces.slack.views.blocks import (
     Block,
@@ -30,8 +30,8 @@ MAX_GOAL_LENGTH = 8_000
 REPEATS = {
     "Every day": EVERY_DAY,
     "Every weekday": WEEKDAYS,
-    **{f"Every {name}": [number] for number, name in enumerate(DAYS)},
-    "Every month": [],
+    **{f"Every {name}": (number,) for number, name in enumerate(DAYS)},
+    "Every month": (),
 }
 
 
@@ -88,7 +88,7 @@ def orphaned(schedule: Schedule, owner: Person | None) -> Message:
     )
     # Whoever carries it on needs more of the goal than a title holds.
     goal = schedule.goal if len(schedule.goal) <= MAX_GOAL_LENGTH else f"{schedule.goal[:MAX_GOAL_LENGTH]}…"
-    about = [*literal(goal), context(escape(str(Cadence(**schedule.cadence))))]
+    about = [*literal(goal), context(escape(str(schedule.cadence)))]
     return Message(lead, [section(lead), *about, advice, actions(_delete(schedule))])
 
 
@@ -122,7 +122,7 @@ def form(
 
 
 def _described(schedule: Schedule, icon: str, *more: str) -> list[Block]:
-    when = escape(str(Cadence(**schedule.cadence)))
+    when = escape(str(schedule.cadence))
     return [
         section(f"{icon} *{_title(schedule)}*"),
         context(when, words.place(schedule.channel), *more),

@@ -1,19 +1,21 @@
-"""When a schedule is due."""
+"""When something that repeats is next due, and which time zone a person means."""
 
-import calendar
 import difflib
 import re
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
-from functools import cache
-from itertools import count
+from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 from zoneinfo import ZoneInfo, available_timezones
+
+from apscheduler.triggers.base import BaseTrigger
+from apscheduler.triggers.combining import OrTrigger
+from apscheduler.triggers.cron import CronTrigger
 
 from cordbot.errors import Refused
 
 DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-EVERY_DAY, WEEKDAYS = [*range(7)], [*range(5)]
-LAST_DAY = 31
+EVERY_DAY, WEEKDAYS = tuple(range(7)), tuple(range(5))
+DAYS_IN_EVERY_MONTH, LAST_DAY = 28, 31
 # To the time zone database "EST" never has summer time, which is not what anyone means by it.
 _SHORT_NAMES = {
     "UTC": ("utc", "gmt"),
@@ -31,6 +33,7 @@ _SHORT_NAMES = {
 }
 _SHARED_NAMES = {"ist": ["Asia/Kolkata", "Europe/Dublin", "Asia/Jerusalem"]}
 _OFFSET = re.compile(r"(?:utc|gmt)_?([+-])_?(\d\d?)(?::?([0-5]\d))?")
+_CONTINENTS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/", "Indian/", "Pacific/")
 MAX_CANDIDATES = 3
 
 
@@ -40,28 +43,46 @@ class AmbiguousZone(Refused):
         self.candidates = candidates
 
 
+def next_due(trigger: BaseTrigger, zone: str, after: float) -> float:
+    """Returns the first time after `after` at which the clocks in `zone` show one of the trigger's times.
+
+    The trigger must be in UTC, where it stands for a wall clock. In a zone of its own it would fire twice in
+    the hour that autumn repeats. This way, a repeated time is due only the first time, and a skipped time is
+    due as much later as the clocks jump.
+    """
+    local = ZoneInfo(zone)
+    # A time that was skipped may still be due, and no zone has ever skipped more than a day.
+    wall = datetime.fromtimestamp(after, local).replace(tzinfo=UTC) - timedelta(days=1)
+    while True:
+        wall = trigger.get_next_fire_time(None, wall)
+        if (due := wall.replace(tzinfo=local).timestamp()) > after:
+            return due
+        wall += timedelta(seconds=1)
+
+
 @dataclass(frozen=True)
 class Cadence:
-    """On these `days` of the week, where Monday is 0, or without any, on `day_of_month`."""
+    """A time of day on these `days` of the week, where Monday is 0, or without any, on `day_of_month`."""
 
-    days: list[int]
+    days: tuple[int, ...]
     day_of_month: int
     hour: int
     minute: int
     zone: str
 
     def next_after(self, moment: float) -> float:
-        """A time that the clocks skip comes as much later as they jump; one they repeat comes only first."""
-        zone = ZoneInfo(self.zone)
-        yesterday = datetime.fromtimestamp(moment, zone).date() - timedelta(days=1)
-        days = filter(self._falls_on, (yesterday + timedelta(days=n) for n in count()))
-        times = (datetime.combine(day, time(self.hour, self.minute), zone).timestamp() for day in days)
-        return next(due for due in times if due > moment)
+        return next_due(self._trigger(), self.zone, moment)
 
-    def _falls_on(self, day: date) -> bool:
+    def _trigger(self) -> BaseTrigger:
+        on = partial(CronTrigger, hour=self.hour, minute=self.minute, timezone=UTC)
         if self.days:
-            return day.weekday() in self.days
-        return day.day == min(self.day_of_month, calendar.monthrange(day.year, day.month)[1])
+            return on(day_of_week=",".join(map(str, self.days)))
+        if self.day_of_month == LAST_DAY:
+            return on(day="last")
+        if self.day_of_month > DAYS_IN_EVERY_MONTH:
+            # Cron skips a month that lacks the day, whereas a schedule uses that month's last day.
+            return OrTrigger([on(day=self.day_of_month), on(month="feb", day="last")])
+        return on(day=self.day_of_month)
 
     def __str__(self) -> str:
         if self.days:
@@ -76,7 +97,7 @@ class Cadence:
 
 
 def zone_named(typed: str, own: str = "") -> str:
-    """From its name, city, abbreviation or offset, in any case. `own` is the zone of whoever typed it."""
+    """Finds a zone by its name, city, abbreviation or offset. `own` is the zone of whoever typed it."""
     zones, name = _zones(), "_".join(typed.casefold().removesuffix(" time").split())
     # To someone in Shanghai, CST is not Chicago's time.
     if own and (
@@ -114,12 +135,12 @@ def _label(zone: str) -> str:
 
 
 def _short_names(zone: str) -> set[str]:
-    """GMT is left out, since it is also what people call UTC."""
+    """Returns the zone's abbreviations, except GMT, which is also what people call UTC."""
     return {str(each.tzname()).casefold() for each in _seasons(zone)} - {"gmt"}
 
 
 def _seasons(zone: str) -> list[datetime]:
-    """A day in winter and one in summer."""
+    """Returns a day in winter and one in summer."""
     return [datetime(2027, month, 1, tzinfo=ZoneInfo(zone)) for month in (1, 7)]
 
 
@@ -129,6 +150,3 @@ def _zones() -> dict[str, str]:
     cities = {name.rpartition("/")[2].casefold(): name for name in names if name.startswith(_CONTINENTS)}
     short = {each: name for name, shorts in _SHORT_NAMES.items() for each in shorts}
     return cities | short | {name.casefold(): name for name in names}
-
-
-_CONTINENTS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/", "Indian/", "Pacific/")
