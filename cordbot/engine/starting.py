@@ -4,13 +4,14 @@ import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from cordbot.engine.engine import Command, Engine
 from cordbot.errors import Refused
 from cordbot.records import File, check_size, named_apart
 from cordbot.store import files, runs, trees
 from cordbot.store.database import Transaction
-from cordbot.tree.model import ROOT, Node, Person, Place, Run
+from cordbot.tree.model import ROOT, Node, Person, Place, Returns, Run
 from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
 
@@ -32,6 +33,8 @@ class NewRun:
     timezone: str = "UTC"
     instructions: str = ""
     budget: float | None = None
+    # The JSON Schema that the final result must fit. Without one, the result is text.
+    result_schema: dict[str, Any] | None = None
 
 
 def check_goal(goal: str) -> None:
@@ -72,7 +75,10 @@ def start_within(
         links=new.links,
     )
     tree = Tree(run, now=now)
-    tree.add(Node(ROOT, "goal", new.goal.strip(), prompt=new.background))
+    returns: Returns = "text" if new.result_schema is None else "structured"
+    tree.add(
+        Node(ROOT, "goal", new.goal.strip(), prompt=new.background, returns=returns, schema=new.result_schema)
+    )
     trees.create(connection, tree, new.origin)
 
     def furnish(command: Command) -> None:

@@ -16,7 +16,10 @@ from cordbot.records import File, check_listed
 from cordbot.store import files
 from cordbot.tree.model import Call, Reading, Run
 from cordbot.tree.results import check_fields
+from cordbot.tree.text import PAGE
 
+# It ends the description of every tool that has approvers.
+NEEDS_APPROVAL = "Each call waits until a person approves its exact arguments."
 log = structlog.get_logger()
 
 
@@ -33,6 +36,18 @@ class Output:
     uploads: tuple[str, ...] = ()
     # The part of a long file that this gives.
     reading: Reading | None = None
+
+    @classmethod
+    def paged(cls, name: str, text: str, is_error: bool = False, files: Sequence[File] = ()) -> "Output":
+        """Gives the agent one page of what the tool `name` returned, and all of a longer text as a file."""
+        # Line ends become what `read_file` gives, so that its offsets agree.
+        text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+        if len(text) > PAGE:
+            files = [File(f"{name}.txt", "text/plain", text.encode(errors="replace")), *files]
+            more = f"{len(text) - PAGE} more characters"
+            text = f"{text[:PAGE]}\n[{more}: use read_file on the first file below, with offset={PAGE}]"
+        nothing = "Open what it returned with read_file." if files else "It returned nothing."
+        return cls(text if text.strip() else nothing, is_error, tuple(files))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError
 from mcp import types
 
+from cordbot.agent.tools.tool import NEEDS_APPROVAL
 from cordbot.tree.results import misfit
 
 Json = dict[str, Any]
@@ -30,7 +31,7 @@ def name_for(server: str, tool: str) -> str:
 
 def description_of(tool: types.Tool, read_only: bool) -> str:
     given = (tool.description or "").strip() or tool.title or tool.name
-    return given if read_only else f"{given}\nEach call waits until a person approves its exact arguments."
+    return given if read_only else f"{given}\n{NEEDS_APPROVAL}"
 
 
 def acceptable(given: Json, hide: Callable[[str], str]) -> Json:

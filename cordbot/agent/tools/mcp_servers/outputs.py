@@ -9,7 +9,6 @@ from mcp import types
 
 from cordbot.agent.tools.tool import Output
 from cordbot.records import File
-from cordbot.tree.text import PAGE
 
 
 def output_of(result: types.CallToolResult, name: str, hide: Callable[[str], str]) -> Output:
@@ -32,14 +31,7 @@ def output_of(result: types.CallToolResult, name: str, hide: Callable[[str], str
                 files.append(File(name + (mimetypes.guess_extension(media_type) or ""), media_type, data))
     if result.structured_content is not None and not _is_repeated(result.structured_content, texts):
         texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    # Line ends as `read_file` gives them, so that its offsets agree.
-    text = hide("\n".join(texts)).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
-    if len(text) > PAGE:
-        files.insert(0, File(f"{name}.txt", "text/plain", text.encode(errors="replace")))
-        more = f"{len(text) - PAGE} more characters"
-        text = f"{text[:PAGE]}\n[{more}: use read_file on the first file below, with offset={PAGE}]"
-    nothing = "Open what it returned with read_file." if files else "It returned nothing."
-    return Output(text if text.strip() else nothing, bool(result.is_error), tuple(files))
+    return Output.paged(name, hide("\n".join(texts)), bool(result.is_error), files)
 
 
 def _is_repeated(structured: object, texts: list[str]) -> bool:
