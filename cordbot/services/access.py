@@ -1,12 +1,14 @@
 """Who may start a run where, who may read one, and where Cord may post."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Coroutine
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from cordbot.errors import Refused, Rejected, Unavailable
 from cordbot.services.people import Member, Workspace
-from cordbot.tree.model import Node, Run
+from cordbot.tree.model import Node, Person, Run
 
+T = TypeVar("T")
 NOT_ANSWERING = "Slack is slow to say who you are, so nothing changed. Try again in a moment."
 # Cord's own reasons not to post, which it raises as if they were the platform's.
 SHARED, GUEST_JOINED = "shared_channel", "guest_joined"
@@ -14,6 +16,22 @@ MUST_NOT_POST = {
     SHARED: "It is now shared with another organisation, and is not in `allowed_channels` in cord.toml.",
     GUEST_JOINED: "A guest has joined it, and this run has read channels that guests cannot.",
 }
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Somebody who acts on a run, and the conversation that the platform says they acted in."""
+
+    member: Member
+    seen_in: str | None = None
+
+    @property
+    def person(self) -> Person:
+        return self.member.person
+
+    async def look_up(self, lookup: Coroutine[Any, Any, T]) -> T | None:
+        """Waits for the workspace. An interface that must answer promptly overrides this, and gives None."""
+        return await lookup
 
 
 def check_full_member(member: Member) -> None:
@@ -108,11 +126,20 @@ class Access:
         """Says whether they are from another organisation, in a channel that no admin has allowed."""
         return member.external and channel_id not in self.allowed_channels
 
+    async def check_may_read(self, by: Actor, run: Run) -> None:
+        allowed = await by.look_up(self.may_read(by.member, run, by.seen_in))
+        if not allowed:
+            raise Refused(
+                NOT_ANSWERING if allowed is None else "That run is in a conversation you cannot see."
+            )
+
     async def may_read(self, member: Member, run: Run, seen_in: str | None = None) -> bool:
         """`seen_in` is the conversation that the platform says they acted in."""
         if not member.verified and (member.external or run.read_elsewhere):
             raise Refused(NOT_ANSWERING)  # They may be a guest, or from another organisation.
-        if run.place is None or self.is_unwelcome(member, run.place.channel):
+        if run.place is None:
+            return member.admin or member.id == run.requester.id
+        if self.is_unwelcome(member, run.place.channel):
             return False
         if member.guest and run.read_elsewhere:
             return False

@@ -5,13 +5,19 @@ from dataclasses import dataclass
 from cordbot.engine.engine import Engine
 from cordbot.engine.timers import TimerSource
 from cordbot.services.access import Access
+from cordbot.services.inbox import Inbox
 from cordbot.services.people import Workspace
+from cordbot.services.questions import Questions
+from cordbot.services.runs import Runs
 from cordbot.settings import Config
 
 
 @dataclass(frozen=True)
 class Services:
     access: Access
+    runs: Runs
+    questions: Questions
+    inbox: Inbox
 
     @property
     def timers(self) -> list[TimerSource]:
@@ -22,6 +28,10 @@ class Services:
 def build_services(engine: Engine, workspace: Workspace, config: Config, owner: str) -> Services:
     """`owner` names the interface whose runs these services start and may touch."""
     access = Access(workspace, config.allowed_channels)
+    runs = Runs(engine, access, config, owner)
     return Services(
         access=access,
+        runs=runs,
+        questions=Questions(runs, workspace, engine.database),
+        inbox=Inbox(engine),
     )

@@ -1,0 +1,171 @@
+"""Answering questions, and getting them to the right person."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from cordbot.engine.announcements import question_key
+from cordbot.engine.engine import Command
+from cordbot.errors import Refused
+from cordbot.records import OutgoingMessage
+from cordbot.services.access import Actor, check_guest_is_named
+from cordbot.services.people import Member, Workspace
+from cordbot.services.receipts import NO_RECEIPT, Receipt, commit
+from cordbot.services.runs import Attachments, NodeRef, Runs, node_of
+from cordbot.store import outbox
+from cordbot.store.database import Database, Transaction
+from cordbot.tree import answering, controls
+from cordbot.tree.model import Answer, Node, Person
+from cordbot.tree.tree import Tree
+
+
+def private_key(run_id: str, node_id: int, epoch: int, user_id: str) -> str:
+    """Returns the outbox key of a question that was sent to this person privately."""
+    return f"{run_id}:private:{node_id}:{epoch}:{user_id}"
+
+
+def reach_key(run_id: str, node_id: int, epoch: int, user_id: str) -> str:
+    """Returns the outbox key of the prompt which says that this person cannot see their question."""
+    return f"{run_id}:out_of_reach:{node_id}:{epoch}:{user_id}"
+
+
+def still_owing(node: Node, epoch: int | None) -> tuple[Person, ...]:
+    """Returns who has yet to answer the question as it was asked at that epoch."""
+    return node.question.missing if node.question and node.awaits_people and node.epoch == epoch else ()
+
+
+class _NotAskedByName(Refused):
+    """Rolls back an answer whose author's access must be looked up first."""
+
+
+@dataclass(frozen=True)
+class Questions:
+    runs: Runs
+    workspace: Workspace
+    database: Database
+
+    async def read(self, by: Actor, ref: NodeRef) -> tuple[Tree, Node, str | None]:
+        """Also returns the text that was sent to them privately, if that is all they may see of the run."""
+        private = await self._sent_privately(by, ref)
+        tree = await self.runs.view(ref.run) if private else (await self.runs.read(by, ref))[0]
+        node = node_of(tree, ref)
+        check_guest_is_named(by.member, node)
+        return tree, node, private
+
+    async def being_answered(self, by: Actor, ref: NodeRef) -> Node:
+        """Someone who is asked by name needs no look-up, so a slow chat platform cannot lose their answer."""
+        tree = await self.runs.view(ref.run)
+        return tree[ref.node] if _is_asked_by_name(by, tree, ref) else (await self.read(by, ref))[1]
+
+    async def check_answer(self, by: Actor, ref: NodeRef, given: Answer, changing: bool = False) -> None:
+        """Refuses an answer that would not be taken now, before its files are fetched."""
+        await self.being_answered(by, ref)
+        tree = await self.runs.view(ref.run)
+        answering.check_fits(answering.answerable(tree, ref.node, ref.epoch, by.person, changing), given)
+
+    async def answer(
+        self,
+        by: Actor,
+        ref: NodeRef,
+        given: Answer | Callable[[Node], Answer],
+        changing: bool = False,
+        attached: Attachments | None = None,
+        receipt: Receipt[str] = NO_RECEIPT,
+    ) -> str:
+        """Returns what, if anything, its author must be told. `given` may be a function of the question."""
+
+        def answer(command: Command, may_see: bool = False) -> str:
+            if not (may_see or _is_asked_by_name(by, command.tree, ref)):
+                raise _NotAskedByName
+            written = given(command.tree[ref.node]) if callable(given) else given
+            if attached:
+                gaps = " ".join(attached.gaps)
+                if gaps and not (attached.files or written.text or written.choices):
+                    raise Refused(gaps)  # Nothing is left of the answer, so the question stays open.
+                text = f"{written.text}\n[{gaps}]".strip() if gaps else written.text
+                written = replace(written, text=text, files=attached.add_to(command))
+            return answering.answer(
+                command.tree, ref.node, ref.epoch, replace(written, by=by.person), changing
+            )
+
+        try:
+            # The usual answer is one transaction, with no read before it.
+            return await self.runs.change(ref.run, answer, receipt)
+        except _NotAskedByName:
+            await self.read(by, ref)
+        return await self.runs.change(ref.run, lambda command: answer(command, may_see=True), receipt)
+
+    async def close(self, by: Actor, ref: NodeRef) -> None:
+        await self.runs.read(by, ref)
+        await self.runs.change(
+            ref.run, lambda command: answering.close_now(command.tree, ref.node, ref.epoch, by.person)
+        )
+
+    async def reassign(self, by: Actor, ref: NodeRef, to: Member) -> None:
+        if not await self._sent_privately(by, ref):
+            await self.runs.read(by, ref)
+        if to.cannot_answer:
+            raise Refused(f"{to.cannot_answer} Pick someone else.")
+        await self.runs.change(
+            ref.run,
+            lambda command: answering.reassign(command.tree, ref.node, ref.epoch, by.person, to.person),
+        )
+
+    async def out_of_reach(self, by: Actor, ref: NodeRef, user_id: str) -> tuple[Tree, Node, Person]:
+        """Checks that the question still waits for that person, and that `by` may decide to show it them."""
+        tree, node = await self.runs.read(by, ref)
+        controls.check_in_charge(tree, by.person, "decide who is shown it")
+        if not (person := next((each for each in still_owing(node, ref.epoch) if each.id == user_id), None)):
+            raise Refused("That question no longer waits for them.")
+        return tree, node, person
+
+    async def send_privately(self, by: Actor, ref: NodeRef, user_id: str, text: str) -> None:
+        """Sends them this text by DM in place of the question. They are shown nothing else of the run."""
+        await self.out_of_reach(by, ref, user_id)
+        about = ref.run, ref.node, ref.epoch
+        message = OutgoingMessage(
+            private_key(*about, user_id), user_id, "private", *about, {"text": text}, question_key(*about)
+        )
+
+        def send(transaction: Transaction) -> None:
+            outbox.queue(transaction, message)
+            _redraw_prompt(transaction, ref, user_id)
+
+        await self.database.write(send)
+
+    async def confirm_invited(
+        self, by: Actor, ref: NodeRef, user_id: str, receipt: Receipt[tuple[Tree, Node, Person]] = NO_RECEIPT
+    ) -> None:
+        """Records that somebody who could not see their question has been invited to its conversation."""
+        tree, node, person = await self.out_of_reach(by, ref, user_id)
+        if not (tree.run.place and await by.look_up(self.workspace.is_in(user_id, tree.run.place.channel))):
+            raise Refused(f"{person.name} is not in this conversation yet. A DM cannot take more people.")
+
+        def confirm(transaction: Transaction) -> tuple[Tree, Node, Person]:
+            _redraw_prompt(transaction, ref, user_id, invited=True)
+            return tree, node, person
+
+        await commit(self.database, confirm, receipt)
+
+    async def private_question_at(self, user_id: str, message_id: str) -> NodeRef | None:
+        """Returns the question that this message in their DM asked them privately, if there is one."""
+        row = await self.database.read(lambda connection: outbox.posted_as(connection, user_id, message_id))
+        if row and row.kind == "private" and row.run_id and row.node_id is not None and row.epoch is not None:
+            return NodeRef(row.run_id, row.node_id, row.epoch)
+        return None
+
+    async def _sent_privately(self, by: Actor, ref: NodeRef) -> str | None:
+        key = private_key(ref.run, ref.node, ref.epoch, by.member.id)
+        row = await self.database.read(lambda connection: outbox.with_key(connection, key))
+        return str(row.data["text"]) if row else None
+
+
+def _is_asked_by_name(by: Actor, tree: Tree, ref: NodeRef) -> bool:
+    node = tree.nodes.get(ref.node)
+    return any(
+        each.id == by.member.id for each in (node.question.assignees if node and node.question else ())
+    )
+
+
+def _redraw_prompt(transaction: Transaction, ref: NodeRef, user_id: str, **news: bool) -> None:
+    if row := outbox.with_key(transaction.connection, reach_key(ref.run, ref.node, ref.epoch, user_id)):
+        outbox.queue(transaction, OutgoingMessage(row.key, row.channel, row.kind, payload=row.data | news))

@@ -1,0 +1,322 @@
+"""Starting, finding, reading and steering runs."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal, TypeVar
+
+from sqlalchemy import Connection
+
+from cordbot.agent.tools.documents.background import background
+from cordbot.engine.engine import Command, Engine
+from cordbot.engine.starting import NewRun, add_file, check_goal, links_in, start_within
+from cordbot.errors import NoSuchRun, Refused
+from cordbot.records import File, RunSummary, check_listed, named_apart
+from cordbot.services.access import Access, Actor, check_full_member
+from cordbot.services.people import Member
+from cordbot.services.receipts import NO_RECEIPT, Receipt, commit
+from cordbot.settings import Config
+from cordbot.store import files, runs, trees
+from cordbot.store.database import Transaction
+from cordbot.tree import controls
+from cordbot.tree.model import ROOT, Event, Node, Person, Place
+from cordbot.tree.results import as_text
+from cordbot.tree.tree import Tree
+
+T = TypeVar("T")
+Control = Literal["stop", "pause", "resume"]
+MAX_BACKGROUND_LENGTH = 120_000
+MAX_EARLIER_RUNS = 5
+_CONTROLS: dict[Control, Callable[[Tree, Person], None]] = {
+    "stop": controls.stop,
+    "pause": controls.pause,
+    "resume": controls.resume,
+}
+
+
+@dataclass(frozen=True)
+class NodeRef:
+    """A node of a run, as it stood when somebody saw it."""
+
+    run: str
+    node: int = ROOT
+    epoch: int = 0
+
+
+@dataclass
+class Attachments:
+    """The files that come with a goal, a note or an answer."""
+
+    files: list[File] = field(default_factory=list)
+    # A sentence about each thing that could not be fetched or read, for both the agent and the person.
+    gaps: list[str] = field(default_factory=list)
+    # Whether any of it comes from another channel.
+    read_elsewhere: bool = False
+
+    def add_to(self, command: Command) -> tuple[str, ...]:
+        """Returns the names that the files have in the run."""
+        if self.read_elsewhere:
+            command.tree.change_run(read_elsewhere=True)
+        return tuple(add_file(command, file) for file in self.files)
+
+
+@dataclass(kw_only=True)
+class Draft(Attachments):
+    """A run that may be started, while its material is gathered. `Runs.draft` makes one."""
+
+    requester: Member
+    goal: str
+    place: Place | None
+    budget: float | None = None
+    mentioned: list[Person] = field(default_factory=list)
+    # The links that people wrote, which agents may therefore fetch.
+    links: list[str] = field(default_factory=list)
+    # The root is told what came with the request, and then what went before it.
+    background: list[str] = field(default_factory=list)
+    context: list[str] = field(default_factory=list)
+    # When the run that this one follows up began. It has brought along the files from before then.
+    inherits_until: float = 0
+
+    def take(self, attached: Attachments) -> list[File]:
+        """Returns the files under the names that they will have in the run."""
+        self.gaps += attached.gaps
+        self.read_elsewhere |= attached.read_elsewhere
+        return [self._keep(file) for file in attached.files]
+
+    async def attach(self, attached: Attachments) -> None:
+        """Takes the files and describes them to the root. One that no agent can read becomes a gap."""
+        described = await background(self.take(attached))
+        self.background.append(described.text)
+        self.gaps += described.problems
+
+    def section(self, heading: str, text: str, file_name: str) -> str:
+        """Returns a part of the background. Text that is too long for one is kept whole in a file."""
+        if len(text) > MAX_BACKGROUND_LENGTH:
+            whole = self._keep(File(file_name, "text/plain", text.encode()))
+            text = f"[This is only the end. All of it is in {whole.name}.]\n{text[-MAX_BACKGROUND_LENGTH:]}"
+        return f"{heading}\n{text}"
+
+    def _keep(self, file: File) -> File:
+        if file not in self.files:
+            [file] = named_apart([file], [each.name for each in self.files])
+            self.files.append(file)
+        return file
+
+
+@dataclass(frozen=True)
+class Runs:
+    engine: Engine
+    access: Access
+    config: Config
+    # The interface whose runs these are. To it, no other run exists.
+    owner: str
+
+    @property
+    def default_budget(self) -> float:
+        return self.engine.policy.run_budget
+
+    async def draft(
+        self, by: Member, goal: str, place: Place | None = None, follow_up: bool = False
+    ) -> Draft:
+        """Checks that they may start it. A follow-up gets the work and files of its thread's earlier runs."""
+        check_full_member(by)
+        check_goal(goal)
+        draft = Draft(requester=by, goal=goal, place=place)
+        if place:
+            await self.access.check_may_start(by, place.channel)
+            if follow_up and (earlier := await self.in_thread(place.channel, place.thread)):
+                await self._inherit(draft, earlier)
+        return draft
+
+    async def start(self, draft: Draft, origin: str | None = None, receipt: Receipt[str] = NO_RECEIPT) -> str:
+        """Returns the run's id. Requests with the same `origin` start one run."""
+        new = NewRun(
+            goal=draft.goal,
+            owner=self.owner,
+            requester=draft.requester.person,
+            origin=origin,
+            place=draft.place,
+            background="\n\n".join(filter(None, [*draft.background, *draft.context, *draft.gaps])),
+            mentioned=tuple(dict.fromkeys(draft.mentioned)),
+            links=tuple(dict.fromkeys(draft.links)),
+            timezone=draft.requester.timezone,
+            instructions=self.config.channel(draft.place.channel).instructions if draft.place else "",
+            budget=draft.budget,
+        )
+
+        def furnish(command: Command) -> None:
+            draft.add_to(command)
+            command.tree.change_run(notices=tuple(draft.gaps))
+
+        def start(transaction: Transaction) -> str:
+            return start_within(self.engine, transaction, new, furnish)
+
+        return await commit(self.engine.database, start, receipt)
+
+    async def _inherit(self, draft: Draft, earlier: Sequence[RunSummary]) -> None:
+        # The newest run holds the files of those before it. They keep their names, which its results mention.
+        newest = await self.view(earlier[0].id)
+        draft.files += await self.engine.database.read(partial(_load_files, newest.run.id, newest.run.files))
+        draft.inherits_until = earlier[0].created_at
+        accounts = []
+        for summary in reversed(earlier[:MAX_EARLIER_RUNS]):
+            tree = await self.view(summary.id)
+            accounts += _account_of(tree)
+            draft.read_elsewhere |= tree.run.read_elsewhere
+            draft.links += (*tree.run.links, *links_in(tree.root.goal))
+        heading = "This follows up on Cord's earlier work in the thread:"
+        draft.context.append(draft.section(heading, "\n\n".join(accounts), "earlier-work.txt"))
+
+    async def view(self, run_id: str) -> Tree:
+        """Returns the run for the interface's own use. Use `read` before showing it to a person."""
+        return self._own(await self.engine.view(run_id))
+
+    async def read(self, by: Actor, ref: NodeRef) -> tuple[Tree, Node]:
+        """Returns the run and the node, if this person may read the whole run."""
+        tree = await self.view(ref.run)
+        await self.access.check_may_read(by, tree.run)
+        return tree, node_of(tree, ref)
+
+    async def history(self, by: Actor, run_id: str) -> list[Event]:
+        await self.read(by, NodeRef(run_id))
+        return await self.engine.database.read(partial(trees.history, run_id=run_id))
+
+    async def file(self, by: Actor, run_id: str, name: str) -> File:
+        tree, _ = await self.read(by, NodeRef(run_id))
+        check_listed(name, tree.run.files)
+        if not (found := await self.engine.database.read(partial(_load_files, run_id, [name]))):
+            raise NoSuchRun(run_id)
+        return found[0]
+
+    def watching(self, on_change: Callable[[str], object]) -> AbstractContextManager[None]:
+        """Calls `on_change` with the id of each run that changes, until the block ends."""
+        return self.engine.database.listening("runs", on_change)
+
+    async def live(self) -> list[RunSummary]:
+        """Returns everyone's unfinished runs. Like every list here, it has the newest first."""
+        return await self.engine.database.read(partial(runs.live, owner=self.owner))
+
+    async def live_of(self, person: str) -> list[RunSummary]:
+        return await self.engine.database.read(partial(runs.live_of, owner=self.owner, person=person))
+
+    async def ended_of(self, person: str, limit: int) -> list[RunSummary]:
+        return await self.engine.database.read(lambda db: runs.ended_of(db, self.owner, person, limit))
+
+    async def page_of(self, person: str, start: int, size: int) -> list[RunSummary]:
+        """Returns one page of this person's runs, with the live ones first."""
+        return await self.engine.database.read(lambda db: runs.of_person(db, self.owner, person, start, size))
+
+    async def count_of(self, person: str) -> int:
+        return await self.engine.database.read(lambda db: runs.count_of_person(db, self.owner, person))
+
+    async def in_thread(self, channel: str | None, thread: str | None) -> list[RunSummary]:
+        if not (channel and thread):
+            return []
+        return await self.engine.database.read(lambda db: runs.in_thread(db, channel, thread))
+
+    async def started_by(self, origins: Sequence[str]) -> Tree | None:
+        """Returns the run that one of these requests started."""
+        started = await self.engine.database.read(lambda db: [runs.with_origin(db, each) for each in origins])
+        return await self.view(run_id) if (run_id := next(filter(None, started), None)) else None
+
+    async def steerable(
+        self, by: Actor, control: Control, run_id: str | None = None, thread: str | None = None
+    ) -> list[RunSummary]:
+        """Returns the runs that they can mean: the named one, the thread's, or their own in the channel."""
+        if run_id:
+            meant = await self.engine.database.read(lambda db: runs.with_id(db, self.owner, run_id))
+        elif thread:
+            meant = await self.in_thread(by.seen_in, thread)
+        else:
+            meant = [run for run in await self.live_of(by.member.id) if run.channel == by.seen_in]
+        return [
+            run
+            for run in meant
+            if not run.finished and (control == "stop" or (run.status == "paused") == (control == "resume"))
+            if await self.access.may_read(by.member, (await self.view(run.id)).run, by.seen_in)
+        ]
+
+    async def steer(
+        self, by: Actor, run_id: str, control: Control, receipt: Receipt[None] = NO_RECEIPT
+    ) -> None:
+        run = (await self.view(run_id)).run
+        if by.member.id != run.requester.id:  # They can stop spending even where they can no longer read.
+            await self.access.check_may_read(by, run)
+        await self.change(run_id, lambda command: _CONTROLS[control](command.tree, by.person), receipt)
+
+    async def redoable(self, by: Actor, ref: NodeRef) -> tuple[Tree, Node]:
+        tree, _ = await self.read(by, ref)
+        return tree, controls.redoable(tree, by.person, ref.node, ref.epoch)
+
+    async def redo(self, by: Actor, ref: NodeRef, reason: str = "") -> str:
+        """Returns what the person must be told."""
+        _, node = await self.read(by, ref)
+        held_up = await self.engine.change(
+            ref.run, controls.redo_node, by.person, ref.node, ref.epoch, reason
+        )
+        return held_up or f"{node.ref} is being redone."
+
+    async def note(
+        self,
+        by: Actor,
+        run_id: str,
+        text: str,
+        attached: Attachments | None = None,
+        receipt: Receipt[None] = NO_RECEIPT,
+    ) -> None:
+        """Passes their words on to the run's root."""
+        check_full_member(by.member)
+        await self.read(by, NodeRef(run_id))
+        attached = attached or Attachments()
+
+        def note(command: Command) -> None:
+            names = ", ".join(attached.add_to(command))
+            lines = (text, names and f"Attached: {names}", *attached.gaps)
+            controls.note(command.tree, by.person, "\n".join(filter(None, lines)))
+
+        await self.change(run_id, note, receipt)
+
+    async def correct(self, by: Actor, run_id: str, text: str, receipt: Receipt[None] = NO_RECEIPT) -> None:
+        """Tells the run's root that the request which started it now has this text."""
+        await self.note(
+            by, run_id, f"Correction: I edited my request. It now reads:\n{text}", receipt=receipt
+        )
+
+    async def mark_read_elsewhere(self, run_id: str) -> None:
+        """Records that the run has read another channel, which closes it to guests."""
+        await self.change(run_id, Attachments(read_elsewhere=True).add_to)
+
+    async def change(self, run_id: str, work: Callable[[Command], T], receipt: Receipt[T] = NO_RECEIPT) -> T:
+        """Runs one command in one transaction, for a service that has made its own checks."""
+
+        def if_own(command: Command) -> T:
+            self._own(command.tree)
+            return work(command)
+
+        change = partial(self.engine.command_within, run_id=run_id, work=if_own)
+        return await commit(self.engine.database, change, receipt)
+
+    def _own(self, tree: Tree) -> Tree:
+        if tree.run.owner != self.owner:
+            raise NoSuchRun(tree.run.id)
+        return tree
+
+
+def node_of(tree: Tree, ref: NodeRef) -> Node:
+    if ref.node not in tree.nodes:
+        raise Refused(f"There is no node #{ref.node}.")
+    return tree[ref.node]
+
+
+def _load_files(run_id: str, names: Sequence[str], connection: Connection) -> list[File]:
+    return [file for name in names if (file := files.load(connection, run_id, name))]
+
+
+def _account_of(tree: Tree) -> list[str]:
+    steps = (node for node in tree.subtree(tree.root)[1:] if not node.is_open)
+    return [
+        f"{tree.run.requester.name} asked: {tree.root.goal}",
+        *(f"Step: {node.goal} ({node.status})\n{as_text(node.result) or node.reason}" for node in steps),
+        f"Final answer ({tree.root.state}):\n{as_text(tree.root.result) or tree.root.reason}",
+    ]
