@@ -2,15 +2,18 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
 
+from cordbot.errors import Rejected
 from cordbot.interfaces.slack.bot import OWNER, Bot
 from cordbot.interfaces.slack.views import home, waiting
 from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import schedules as schedule_views
 from cordbot.interfaces.slack.views.blocks import Block
+from cordbot.interfaces.slack.views.rich_text import without_tables
 from cordbot.interfaces.slack.waiting import pending_questions_of
 from cordbot.records import OutboxRow, OutgoingMessage, Owed, RunSummary
 from cordbot.services.people import Member
@@ -25,7 +28,14 @@ async def compose(bot: Bot, rows: Sequence[OutboxRow]) -> list[OutgoingMessage]:
     row = rows[0]
     if (member := await bot.people.member(row.channel)) and not member.deleted:
         blocks = await _Home(bot, member, row.revision).page(row.data["part"], row.data["start"])
-        await bot.api.call("views.publish", user_id=member.id, view={"type": "home", "blocks": blocks})
+        publish = partial(bot.api.call, "views.publish", user_id=member.id)
+        try:
+            await publish(view={"type": "home", "blocks": blocks})
+        except Rejected:
+            # One question's table must not cost its reader the whole page.
+            if (plainer := without_tables(blocks)) == blocks:
+                raise
+            await publish(view={"type": "home", "blocks": plainer})
     return []
 
 
