@@ -40,7 +40,9 @@ async def test_a_file_over_50_mb_is_refused_unread_or_else_as_it_arrives(office,
     file.content = bytes(CAPS[resource.RLIMIT_DATA])
     await slack.announce(events)
     await office.told(office.legal, "sly.txt is larger than the limit of 50 MB")
-    assert not await stored_trees(office)
+    trees = await stored_trees(office)
+    assert [tree.run.files for tree in trees] == [(), ()]
+    assert all("is larger than the limit of 50 MB" in tree.root.prompt for tree in trees)
 
 
 async def test_an_archive_that_unpacks_to_more_than_the_memory_is_refused(office, slack):
