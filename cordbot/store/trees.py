@@ -82,7 +82,6 @@ def create(connection: Connection, tree: Tree, origin: str | None) -> None:
         "owner": run.owner,
         "origin": origin,
         "requester": run.requester.id,
-        "title": " ".join(tree.root.goal.replace("\0", " ").split())[:TITLE_LENGTH],
         "created_at": run.created_at,
     }
     connection.execute(_INSERT_RUN, fixed | indexed(tree) | _progress(tree, 0))
@@ -92,6 +91,7 @@ def indexed(tree: Tree) -> dict[str, Any]:
     """The run's columns that are written only when they change, since each write of one rewrites an index."""
     place = tree.run.place
     return {
+        "title": " ".join(tree.root.goal[: 5 * TITLE_LENGTH].replace("\0", " ").split())[:TITLE_LENGTH],
         "channel": place and place.channel,
         "thread": place and place.thread,
         "status": tree.root.state,

@@ -96,6 +96,12 @@ def note(tree: Tree, by: Person, text: str) -> None:
     tree.record("noted", tree.root, text, by)
 
 
+def restate_goal(tree: Tree, goal: str, mentioned: tuple[Person, ...]) -> None:
+    """For people and later agents to read. The root learns of it only from a note."""
+    tree.change(tree.root, goal=goal)
+    tree.change_run(mentioned=mentioned)
+
+
 def wrap_up(tree: Tree, reason: str) -> None:
     """End an unfinished run with the best answer it can give now."""
     if tree.root.is_open and not tree.run.wrapping_up:

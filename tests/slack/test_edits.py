@@ -4,6 +4,7 @@ import pytest
 
 from cordbot.sandbox.script import ask, wait_for
 from cordbot.sandbox.slack.shapes import table_json
+from cordbot.tree.tool_fields import MAX_GOAL
 
 WAITING = {"Book": [(ask("Which hotel?"), wait_for()), wait_for(), wait_for(), wait_for()]}
 
@@ -76,3 +77,31 @@ async def test_a_reply_that_is_edited_before_the_press_counts_as_it_now_reads(of
     await office.told(office.requester, "Your runs")
     await slack.click(office.requester, offer, "Use as my answer")
     await office.shows(await office.reply(asked, "Which hotel?"), "The Savoy")
+
+
+async def test_the_card_and_home_show_the_edited_goal(office, slack):
+    asked = await started(office, office.eng)
+    await slack.edit(office.requester, asked, "@cord Book Rome")
+    await office.shows(await office.reply(asked, button="Details"), "Book Rome", hurry=0.1)
+    await slack.open_home(office.requester)
+    home = await office.until(lambda: slack.home(office.requester), hurry=0.1)
+    assert home.plain.count("Book Rome") == 2 and "Paris" not in home.plain
+
+
+async def test_an_edit_of_a_note_corrects_it_once(office, slack):
+    asked = await started(office, office.eng)
+    note = await slack.say(office.sre, office.eng, "@cord The limit is $900", asked.ts)
+    await office.told(office.sre, "Passed on")
+    slack.faults.repeat_events = 2
+    await slack.edit(office.sre, note, "@cord The limit is $90")
+    request = await corrected(office, "The limit is $90<")
+    assert request.text.count("I edited my earlier note") == 1 and 'role="colleague"' in request.last_text
+    await office.settled()
+    assert "Book Paris" in (await office.reply(asked, button="Details")).plain
+
+
+async def test_an_edit_beside_a_table_too_long_for_a_note_still_arrives(office, slack):
+    asked = await started(office, office.eng)
+    asked.attachments = [table_json([["x" * 1_000]] * (MAX_GOAL // 1_000 + 1))]
+    await slack.edit(office.requester, asked, "@cord Book Rome")
+    await corrected(office, "Book Rome\nAttached: note.txt")
