@@ -49,6 +49,8 @@ class Answer:
     text: str = ""
     files: tuple[str, ...] = ()
     at: float = 0
+    # Those whom the text names. Only agents are shown their ids.
+    mentioned: tuple[Person, ...] = ()
 
 
 @dataclass(frozen=True)

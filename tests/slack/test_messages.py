@@ -366,7 +366,7 @@ async def test_the_shortcut_in_a_dm_between_people_runs_in_the_requesters_dm(off
     await office.window(office.requester)
     await slack.submit(office.requester)
     await office.told(office.requester, "Result of Plan the offsite")
-    await office.told(office.requester, "only what was in the form")
+    await office.told(office.requester, "only that one message")
 
 
 async def test_a_request_that_the_first_release_stored_is_worked(office, slack):

@@ -9,7 +9,7 @@ from cordbot.interfaces.slack.requests import Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Ref
 from cordbot.tree import answering
-from cordbot.tree.model import Answer
+from cordbot.tree.model import Answer, Person
 
 
 async def answer_with_files(task: Task) -> None:
@@ -30,7 +30,8 @@ async def answer_with_files(task: Task) -> None:
         if got.read_elsewhere:
             command.tree.change_run(read_elsewhere=True)
         text = f"{request.text}\n[{gaps}]".strip() if gaps else request.text
-        given = Answer(author.person, "answer", choices, text, names)
+        mentioned = tuple(Person(*each) for each in request.fields.get("mentioned", ()))
+        given = Answer(author.person, "answer", choices, text, names, mentioned=mentioned)
         if said := answering.answer(command.tree, ref.node, ref.epoch, given, request.fields["changing"]):
             private_replies.tell_within(command.transaction, task.reply_target, *replies.told(said))
 

@@ -85,7 +85,7 @@ async def start(task: Task) -> None:
     material.links += (*asked.links, *links_in(plan.words))
     material.gaps += told.problems
     if is_moved and request.thread:
-        material.gaps.append("Cord cannot read a DM between people, so it has only what was in the form.")
+        material.gaps.append("Cord cannot read a DM between people, so it has only that one message.")
     if thread:
         await _add_earlier_runs(bot, material, earlier)
         await _add_thread(task, material, author.timezone, earlier[0].created_at if earlier else 0)

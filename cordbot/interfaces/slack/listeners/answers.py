@@ -36,6 +36,7 @@ async def give(
     node = answering.answerable(await by.bot.engine.view(ref.run), ref.node, ref.epoch, given.by, changing)
     answering.check_fits(node, replace(given, files=tuple(file["id"] for file in files)))
     fields = {"ref": str(ref), "changing": changing, "choices": given.choices, "opened_in": by.channel}
+    fields["mentioned"] = [(each.id, each.name) for each in given.mentioned]
     await receive(
         by.bot,
         "answer",

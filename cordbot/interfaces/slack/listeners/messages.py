@@ -67,9 +67,8 @@ async def use_as_answer(click: Click) -> None:
         return await answers.open_form(click, "decide", text)
     options = node.question.options if node.question else ()
     choices = tuple(option for option in options if option.casefold() == text.casefold())[:1]
-    given = Answer(
-        click.who.person, choices=choices, text="" if choices else f"{text}\n{written.ids}".strip()
-    )
+    mentioned = tuple(dict.fromkeys((*written.mentioned, *written.mentioned_in_extras)))
+    given = Answer(click.who.person, choices=choices, text="" if choices else text, mentioned=mentioned)
     said = await answers.give(click, click.ref, given, files=files, key=f"answer:{click.ref}")
     counts = "will be your answer, once Cord has fetched its files" if files else "is your answer now"
     return await click.tell(said or f"That {counts}.")

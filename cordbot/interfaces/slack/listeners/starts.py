@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 
 from cordbot.errors import Refused, StoreError
 from cordbot.interfaces.slack import mentions, private_replies
@@ -19,6 +20,7 @@ from cordbot.interfaces.slack.listeners.interaction import (
     show,
     who,
 )
+from cordbot.interfaces.slack.people import is_dm
 from cordbot.interfaces.slack.private_replies import ReplyTarget
 from cordbot.interfaces.slack.reading import as_written, read, read_unnamed
 from cordbot.interfaces.slack.requests import Request, attachments, receive
@@ -26,8 +28,11 @@ from cordbot.interfaces.slack.views import forms
 from cordbot.interfaces.slack.views.blocks import Block
 from cordbot.interfaces.slack.views.details import message_window
 from cordbot.interfaces.slack.views.playbooks import to_fill
+from cordbot.records import InboxItem
 from cordbot.services import access
 from cordbot.services.people import Member
+from cordbot.store import inbox
+from cordbot.store.database import Transaction
 from cordbot.tree.budget import MAX_ADDED_BUDGET
 from cordbot.tree.model import Person
 
@@ -39,10 +44,16 @@ async def start_form(
     thread: str | None = None,
     goal: str = "",
     mentioned: Sequence[Person] = (),
+    channel_name: str = "",
+    kept: str | None = None,
 ) -> Block:
-    """A text box holds only names, so the form carries the ids of those `mentioned` in the goal."""
+    """A text box holds only names, so the form carries the ids of those `mentioned` in the goal.
+
+    `kept` is the inbox key of a message that goes with the request.
+    """
     what = [forms.goal_box(goal), *await playbooks.picker(bot, member, channel, "start")]
     about = {"channel": channel, "thread": thread, "pinned": mentions.for_metadata(mentioned)}
+    about |= {"channel_name": channel_name, "kept": kept}
     return forms.start_form(about, bot.engine.policy.run_budget, what, offer_shared=bot.access.allows_shared)
 
 
@@ -66,17 +77,24 @@ async def open_with_playbook(click: Click) -> None:
 
 async def command(bot: Bot, body: Json) -> None:
     user, channel, text = body["user_id"], body["channel_id"], body.get("text", "")
+    name = body.get("channel_name", "")
     to = ReplyTarget(user, channel, None, body["response_url"], bot.clock.now())
     if text.strip().lower() not in ("", "schedule"):
-        is_group_dm = body.get("channel_name", "").startswith("mpdm-")
-        return await _take_command(bot, to, text, f"command:{body['trigger_id']}", is_group_dm)
+        return await _take_command(bot, to, text, f"command:{body['trigger_id']}", _is_group_dm(name))
     member = await who(bot, {"id": user})
     try:
         _check_may_open(member)
     except Refused as refusal:
         return await private_replies.tell(bot, to, str(refusal))
-    view = await (schedules.blank_form if text.strip() else start_form)(bot, member, channel)
+    if text.strip():
+        view = await schedules.blank_form(bot, member, channel)
+    else:
+        view = await start_form(bot, member, channel, channel_name=name)
     return show(bot, to, "views.open", trigger_id=body["trigger_id"], view=view)
+
+
+def _is_group_dm(channel_name: str) -> bool:
+    return channel_name.startswith("mpdm-")
 
 
 def _check_may_open(member: Member) -> None:
@@ -107,14 +125,36 @@ async def shortcut(bot: Bot, body: Json) -> None:
         thread = message.get("thread_ts") or message["ts"]
         said = await promptly(bot, read(bot, message, used.channel)) or read_unnamed(message)
         # A goal is an instruction, so forwards and previews stay out. The agent has them from the thread.
-        view = await start_form(bot, used.who, used.channel, thread, said.words, said.mentioned)
+        kept = await _keep_if_out_of_reach(used, said.files)
+        name = body["channel"].get("name", "")
+        view = await start_form(bot, used.who, used.channel, thread, said.words, said.mentioned, name, kept)
     show(bot, used.reply_target, "views.open", trigger_id=body["trigger_id"], view=view)
+
+
+async def _keep_if_out_of_reach(used: Interaction, files: list[Json]) -> str | None:
+    """Cord cannot read a DM between people later, so the message is kept for the form, as a forward."""
+    bot, message, channel = used.bot, used.body["message"], used.body["channel"]
+    is_direct = is_dm(channel["id"]) or _is_group_dm(channel.get("name", ""))
+    if not is_direct or await promptly(bot, bot.people.channel(channel["id"])):
+        return None
+    forward = message | {"is_share": True, "author_id": message.get("user")}
+    copy = Request(used.who.id, None, "", files=attachments(files), attachments=[forward])
+    key = f"shortcut:{used.body['trigger_id']}"
+    item = InboxItem(key, key, "start", asdict(copy), bot.clock.now())
+
+    def keep(transaction: Transaction) -> None:
+        inbox.add(transaction, item)
+        inbox.finish(transaction, item, keep=True)
+
+    await bot.database.write(keep)
+    return key
 
 
 async def submitted(form: Form) -> None:
     _check_may_open(form.who)
     goal, fields = await playbooks.wanted(form)
     about = json.loads(form.about)
+    is_group_dm = _is_group_dm(about.get("channel_name") or "")
     request = Request(
         form.who.id,
         about["channel"] or form.entry("channel").get("selected_conversation"),
@@ -123,10 +163,16 @@ async def submitted(form: Form) -> None:
         thread=about["thread"],
         files=attachments(form.entry("files").get("files")),
         fields=fields
-        | {"budget": _budget(form.text("budget")), "opened_in": about["channel"] or about.get("opened_in")},
+        | {"budget": _budget(form.text("budget")), "opened_in": about["channel"] or about.get("opened_in")}
+        | {"group_dm": is_group_dm},
     )
-    await playbooks.check_place(form, request.channel, fields.get("saved_in"))
+    await playbooks.check_place(form, None if is_group_dm else request.channel, fields.get("saved_in"))
+    key = about.get("kept")
+    if copy := key and await form.bot.database.read(lambda connection: inbox.kept(connection, key)):
+        request = replace(request, files=[*request.files, *copy["files"]], attachments=copy["attachments"])
     await receive(form.bot, "start", form.key, request)
+    if copy:
+        await form.bot.database.write(lambda transaction: inbox.forget(transaction, [key]))
 
 
 def _budget(typed: str) -> float | None:
