@@ -59,7 +59,7 @@ def start_within(
     engine.database.lock(transaction, f"start:{new.requester.id}")
     if new.origin and (earlier := runs.with_origin(connection, new.origin)):
         return earlier
-    if new.place and runs.started_by(connection, new.requester.id, now - 60) >= policy.runs_per_minute:
+    if runs.started_by(connection, new.requester.id, now - 60) >= policy.runs_per_minute:
         raise Refused(f"You can start {policy.runs_per_minute} runs a minute. Try again shortly.")
     run = Run(
         id=secrets.token_hex(6),

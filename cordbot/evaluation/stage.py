@@ -1,6 +1,7 @@
 """One check's run on the real engine and agent loop, moved on a step at a time."""
 
 import math
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -101,7 +102,13 @@ def _fitted(question: Question, canned: Answer) -> Answer:
 async def staged(core: Core, model: str, check: Check) -> AsyncIterator[Stage]:
     """The check's situation, up to the moment when the model takes over."""
     stepper, prompter = Stepper(), Prompter(core.tiers.model(model).provider)
-    policy = replace(core.engine.policy, limits=Limits(), daily_budget=math.inf, person_daily_budget=math.inf)
+    policy = replace(
+        core.engine.policy,
+        limits=Limits(),
+        daily_budget=math.inf,
+        person_daily_budget=math.inf,
+        runs_per_minute=sys.maxsize,
+    )
     engine = Engine(core.engine.database, stepper, core.engine.clock, policy)
     tiers = replace(
         core.tiers,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from sqlalchemy import Connection
 
@@ -69,6 +69,7 @@ class Draft(Attachments):
     goal: str
     place: Place | None
     budget: float | None = None
+    result_schema: dict[str, Any] | None = None
     mentioned: list[Person] = field(default_factory=list)
     # The links that people wrote, which agents may therefore fetch.
     links: list[str] = field(default_factory=list)
@@ -143,6 +144,7 @@ class Runs:
             timezone=draft.requester.timezone,
             instructions=self.config.channel(draft.place.channel).instructions if draft.place else "",
             budget=draft.budget,
+            result_schema=draft.result_schema,
         )
 
         def furnish(command: Command) -> None:
