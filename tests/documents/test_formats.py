@@ -4,8 +4,8 @@ from datetime import date
 import pytest
 from PIL import Image
 
-from cordbot.agent.tools.documents.formats import convert
-from cordbot.agent.tools.documents.visual import MAX_SHOWN_BYTES
+from cordbot.agent.tools.documents.pdfs_and_images import MAX_SHOWN_BYTES
+from cordbot.agent.tools.documents.worker import convert
 from tests.documents import samples
 
 TABLE = 'sku,region,price\n007,NA,"1,50 €"\n0042,Zürich,£5\n'

@@ -2,7 +2,7 @@ from email.message import EmailMessage
 
 import pytest
 
-from cordbot.agent.tools.documents.formats import convert
+from cordbot.agent.tools.documents.worker import convert
 from tests.documents.test_formats import text_of
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from cordbot.agent.tools.documents.background import background
 from cordbot.agent.tools.documents.converting import Converter, content_of
-from cordbot.agent.tools.documents.formats import OLD_OFFICE
+from cordbot.agent.tools.documents.worker import OLD_OFFICE
 from cordbot.errors import Refused
 from cordbot.records import File
 from tests.documents import samples

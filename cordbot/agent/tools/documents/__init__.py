@@ -1,1 +1,1 @@
-"""People's files, as agents read them."""
+"""Converts people's files into text or media that a model can read."""

@@ -1,4 +1,4 @@
-"""What the root's first message says of the files that came with the request."""
+"""Describes a request's files for the root agent's first message."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ MAX_BACKGROUND = 2 * PAGE
 @dataclass(frozen=True)
 class Background:
     text: str
-    # A sentence, for whoever sent it, about each file that no agent could read.
+    # Each sentence tells the sender about one file that no agent could read.
     problems: list[str]
 
 
 async def background(attached: Sequence[File]) -> Background:
-    """Short texts in full, so that a plan needs no turn to read. Every other file is named.
+    """Quotes short texts in full, which saves the agent a turn, and names every other file.
 
-    The files must already have the names that the run will know them by: see `files.named_apart`.
+    The files must already have the names that the run will know them by: see `records.named_apart`.
     """
     room, parts, problems = MAX_BACKGROUND, [], []
     for file in attached:

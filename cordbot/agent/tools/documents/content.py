@@ -1,4 +1,4 @@
-"""What a conversion gives, and its limits."""
+"""The input, the result and the limits of converting a file."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,15 +10,15 @@ MAX_CHARACTERS = 60_000_000
 
 
 class Unreadable(Exception):
-    """Its message goes on from the file's name: "is empty."."""
+    """The message is a predicate, such as "is empty.", and the caller puts the file's name before it."""
 
 
 class Selection(NamedTuple):
-    """What is wanted of a file."""
+    """Says which part of a file to read, and in which encoding."""
 
     first_page: int = 0
     encoding: str = ""
-    # An e-mail's attachment, which is given unconverted as `media`.
+    # This names an e-mail's attachment, which is returned unconverted as `media`.
     attachment: str = ""
 
 
@@ -29,17 +29,17 @@ class Content:
     text: str = ""
     media_type: str = ""
     media: bytes = field(default=b"", repr=False)
-    # The most that `media` can cost.
+    # `media` costs at most this many tokens.
     tokens: int = 0
     # Pages up to `end`, of `pages`, have been given.
     end: int = 0
     pages: int = 0
-    # The code page of `text`, if it was guessed.
+    # This is empty unless the code page of `text` was guessed.
     guessed_encoding: str = ""
 
     @property
     def caveat(self) -> str:
-        """What an agent is told before the text."""
+        """Warns the agent when the text's encoding is only a guess."""
         return self.guessed_encoding and (
             f"[This file does not name its encoding, so {self.guessed_encoding} is a guess. If letters or "
             'currency signs look wrong, call read_file with another encoding, such as "utf-8" or "cp1252".]\n'

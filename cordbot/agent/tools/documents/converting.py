@@ -14,25 +14,25 @@ from cordbot.agent.tools.documents.content import MAX_SECONDS, Content, Selectio
 from cordbot.errors import Refused
 from cordbot.records import File, check_size
 
-AT_ONCE = 2
-OPENING = Selection()
-CACHE_SIZE = 128 * 2**20
-INHERITED = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
+MAX_PROCESSES = 2
+FROM_THE_START = Selection()
+CACHE_BYTES = 128 * 2**20
+INHERITED_VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
 
-# A file's content, or what is wrong with it.
+# A string says what is wrong with the file.
 Outcome = Content | str
-# The hash of its bytes, its suffix and what is wanted of it.
+# A conversion is known by the hash of the file's bytes, its suffix and the selection.
 Key = tuple[bytes, str, Selection]
 
 
 class Converter:
     def __init__(self, seconds: float = MAX_SECONDS) -> None:
         self._seconds = seconds
-        self._slots = asyncio.Semaphore(AT_ONCE)
+        self._slots = asyncio.Semaphore(MAX_PROCESSES)
         self._running: dict[Key, asyncio.Task[Outcome]] = {}
-        self._done: LRUCache[Key, Outcome] = LRUCache(CACHE_SIZE, _size)
+        self._done: LRUCache[Key, Outcome] = LRUCache(CACHE_BYTES, _size)
 
-    async def content(self, file: File, wanted: Selection = OPENING) -> Content:
+    async def content(self, file: File, wanted: Selection = FROM_THE_START) -> Content:
         check_size(file.name, len(file.data))
         digest = (await asyncio.to_thread(hashlib.sha256, file.data)).digest()
         key = (digest, PurePath(file.name).suffix.lower()[:20], wanted)
@@ -50,27 +50,27 @@ class Converter:
             async with self._slots, asyncio.timeout(self._seconds):
                 outcome = self._done[key] = await _in_worker(data, *key[1:])
             return outcome
-        except TimeoutError:  # Not remembered: the machine may only have been busy.
+        except TimeoutError:  # This is not cached, since the machine may only have been busy.
             return f"took more than {self._seconds:g} s to read. Send a part of it."
         finally:
             del self._running[key]
 
 
-async def content_of(file: File, wanted: Selection = OPENING) -> Content:
+async def content_of(file: File, wanted: Selection = FROM_THE_START) -> Content:
     """Raises `Refused`, naming the file, the cause and the fix."""
     return await _converter(asyncio.get_running_loop()).content(file, wanted)
 
 
 @lru_cache(maxsize=1)
 def _converter(_: asyncio.AbstractEventLoop) -> Converter:
-    """Its tasks and semaphore belong to one event loop."""
+    """Makes a converter for each event loop, since tasks and semaphores belong to one."""
     return Converter()
 
 
 async def _in_worker(data: bytes, suffix: str, wanted: Selection) -> Outcome:
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "cordbot.agent.tools.documents.worker", suffix, json.dumps(wanted)),
-        env={name: os.environ[name] for name in INHERITED if name in os.environ},
+        env={name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ},
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""Excel, as comma-separated rows under their column letters and after their row numbers.
+"""Converts Excel files to comma-separated rows, under their column letters and after their row numbers.
 
 openpyxl's streaming reader leaves out all but values, and its full one needs many times the memory.
 """
@@ -13,8 +13,8 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS
 from openpyxl.utils.cell import column_index_from_string, coordinate_to_tuple, get_column_letter
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
-from cordbot.agent.tools.documents.number_formats import formatter
-from cordbot.agent.tools.documents.package import Element, Package, attribute, is_true, name_of
+from cordbot.agent.tools.documents.excel_formats import formatter
+from cordbot.agent.tools.documents.ooxml import Element, Package, attribute, is_true, name_of
 from cordbot.agent.tools.documents.tables import as_csv, plain
 
 # Excel takes these formats from the reader's region: East Asian dates, and the local currency.
@@ -26,7 +26,7 @@ DRAWN = {"pic": "picture", "graphicFrame": "chart or diagram"}
 ESCAPED = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
 
 
-def excel(data: bytes) -> str:
+def read(data: bytes) -> str:
     return _Workbook(Package(data)).text()
 
 
@@ -191,7 +191,7 @@ class _Sheet:
 
 
 def _string(element: Element) -> str:
-    """Without the phonetic guide that Japanese Excel stores beside what was typed."""
+    """Leaves out the phonetic guide that Japanese Excel stores beside what was typed."""
     texts = (each.text or "" for each in element.iter("{*}t") if not each.getparent().tag.endswith("rPh"))
     text = "".join(texts)
     return ESCAPED.sub(lambda match: chr(int(match[1], 16)).strip("\r"), text) if "_x" in text else text

@@ -1,4 +1,4 @@
-"""E-mail, and the pages that Word and browsers save in the same format."""
+"""Reads e-mail, and the pages that Word and browsers save in the same format."""
 
 import codecs
 import email
@@ -11,7 +11,7 @@ from typing import cast
 
 from cordbot.agent.tools.documents import web
 from cordbot.agent.tools.documents.content import Unreadable
-from cordbot.agent.tools.documents.text import decoded
+from cordbot.agent.tools.documents.decoding import decoded
 
 SUFFIXES = (".eml", ".mht", ".mhtml")
 HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
@@ -22,7 +22,7 @@ SUPERSETS = {"gb2312": "gb18030", "iso8859-1": "cp1252", "shift_jis": "cp932", "
 
 
 def is_mail(data: bytes, suffix: str) -> bool:
-    """Confluence, for one, exports a page in this format under the name .doc."""
+    """Looks at the content too, since Confluence exports a page in this format under the name .doc."""
     has_header = re.search(rb"(?im)^mime-version:", data[:2_000])
     return suffix in SUFFIXES or (suffix in (".doc", ".xls") and bool(has_header))
 
@@ -55,7 +55,7 @@ def body(mail: EmailMessage) -> str:
 
 
 def _shown(part: EmailMessage) -> Iterator[EmailMessage]:
-    """The parts that a mail program shows. Of alternatives, it shows the last that it can."""
+    """Yields the parts that a mail program shows. Of alternatives, it shows the last that it can."""
     if part.get_content_maintype() != "multipart" or not part.is_multipart():
         if part.get_content_subtype() not in SIGNATURES:
             yield part

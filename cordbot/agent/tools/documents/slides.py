@@ -1,4 +1,4 @@
-"""PowerPoint, as Markdown."""
+"""Converts PowerPoint files to Markdown."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from typing import Any
 from cordbot.agent.tools.documents import tables
 
 
-def slides(data: bytes) -> str:
+def read(data: bytes) -> str:
     from pptx import Presentation
 
     lines = []

@@ -1,4 +1,4 @@
-"""CSV, and any other table, as comma-separated rows, with each value as it was written."""
+"""Turns CSV, and any other table, into comma-separated rows, with each value as it was written."""
 
 import csv
 import io
@@ -16,9 +16,9 @@ SAMPLE_ROWS = 200
 NO_FIT = (0, 0)
 
 
-def separated(text: str) -> str:
+def read_csv(text: str) -> str:
     csv.field_size_limit(MAX_CHARACTERS)
-    if hint := re.match(r'"?sep=(.)"?\n', text):  # How a file tells Excel its separator.
+    if hint := re.match(r'"?sep=(.)"?\n', text):  # This line tells Excel the separator.
         body, separator = text[hint.end() :], hint[1]
     else:
         body, separator = text, _separator(text)
@@ -29,7 +29,7 @@ def separated(text: str) -> str:
 
 
 def as_csv(rows: Iterable[list[str]]) -> str:
-    """Without empty rows, or the empty cells that pad a row's end."""
+    """Leaves out empty rows, and the empty cells that pad a row's end."""
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     for row in rows:
@@ -44,7 +44,7 @@ def plain(value: object) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):
-        return f"{value:.15g}"  # Excel's own precision.
+        return f"{value:.15g}"  # This is Excel's own precision.
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     return "" if value is None else str(value)
@@ -61,7 +61,7 @@ def _separator(text: str) -> str:
 
 
 def _fit(text: str, separator: str) -> tuple[int, int]:
-    """How many rows split into the same number of cells, and that number. A title row spoils nothing."""
+    """Returns how many rows split into the commonest number of cells, and that number."""
     try:
         rows = (row for row in _rows(text, separator) if any(row))
         widths = Counter(map(len, islice(rows, SAMPLE_ROWS)))

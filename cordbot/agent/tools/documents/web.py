@@ -1,4 +1,4 @@
-"""HTML, and the sign-in pages that get saved in place of the file that was wanted."""
+"""Converts HTML to Markdown, and refuses the sign-in pages that get saved in place of a file."""
 
 import re
 from typing import TYPE_CHECKING
@@ -47,13 +47,13 @@ def markdown(page: "BeautifulSoup") -> str:
 
 
 def span(written: object, least: int = 1) -> int:
-    """How many rows or columns a cell covers."""
+    """Returns how many rows or columns a cell covers."""
     text = str(written)
     return max(least, min(int(text[:9]), MAX_SPAN)) if text.isdecimal() else least
 
 
 def _fill_merged_rows(page: "BeautifulSoup", table: "Tag") -> None:
-    """Without this, the cells beside a merged one would move a column to the left."""
+    """Fills the rows that a merged cell covers, or the cells beside it would move a column to the left."""
     if not table.find(rowspan=True):
         return
     covered_until: dict[int, int] = {}

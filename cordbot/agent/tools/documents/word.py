@@ -1,18 +1,18 @@
-"""Word, as Markdown. What Word shows by colour or in the margin is written in square brackets."""
+"""Converts Word files to Markdown. What Word shows by colour or in the margin goes in square brackets."""
 
 import re
 from collections.abc import Iterator
 from itertools import groupby
 
 from cordbot.agent.tools.documents import mail, web
-from cordbot.agent.tools.documents.numbering import Numbering
-from cordbot.agent.tools.documents.package import Element, Package, attribute, is_true, name_of, setting
-from cordbot.agent.tools.documents.text import decoded
+from cordbot.agent.tools.documents.decoding import decoded
+from cordbot.agent.tools.documents.ooxml import Element, Package, attribute, is_true, name_of, setting
+from cordbot.agent.tools.documents.word_numbering import Numbering
 
 CHANGES = {"ins": "inserted", "del": "deleted", "moveFrom": "moved away", "moveTo": "moved here"}
 CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 NOTES = {"footnoteReference": "footnote", "endnoteReference": "endnote", "commentReference": "comment"}
-# Each look, with what is written around text that has it.
+# These marks are written around text that has each look.
 LOOKS = {
     "superscript": "^{}",
     "subscript": "_{}",
@@ -27,7 +27,7 @@ PICTURES = {"blip": "picture", "imagedata": "picture", "chart": "chart", "OLEObj
 UNSEEN = {"pPr", "rPr", "sdtPr", "sectPr", "Fallback", "rt"}
 
 
-def word(data: bytes) -> str:
+def read(data: bytes) -> str:
     return _Document(Package(data)).text()
 
 
@@ -234,7 +234,7 @@ class _Document:
 
 
 def _within(parent: Element, name: str) -> Iterator[Element]:
-    """Its rows or cells, which content controls may wrap."""
+    """Yields a table's rows or a row's cells, which content controls may wrap."""
     for child in parent:
         yield from [child] if name_of(child) == name else _within(child, name)
 

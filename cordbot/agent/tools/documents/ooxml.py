@@ -1,4 +1,4 @@
-"""The zip of XML parts that Word and Excel both save, in its usual form or as Strict Open XML."""
+"""Opens the zip of XML parts that Word and Excel both save, in its usual form or as Strict Open XML."""
 
 import io
 import posixpath
@@ -15,7 +15,7 @@ Element = Any
 
 class Relation(NamedTuple):
     kind: str
-    # A part's name, or an address outside the file.
+    # This is a part's name, or an address outside the file.
     target: str
 
 
@@ -37,7 +37,7 @@ class Package:
         return etree.parse(self.open(part), parser).getroot()
 
     def stream(self, part: str, *names: str) -> Iterator[Element]:
-        """The elements of these names. Each is freed once the next is asked for."""
+        """Yields the elements of these names. Each is freed once the next is asked for."""
         tags = [f"{{*}}{name}" for name in names]
         for _, element in etree.iterparse(self.open(part), tag=tags, resolve_entities=False):
             yield element
@@ -60,7 +60,7 @@ class Package:
         return [target for target in targets if target.lower() in self._names]
 
     def elements(self, part: str, kind: str, name: str) -> list[Element]:
-        """The elements of this name in the related parts of this kind."""
+        """Returns the elements of this name in the related parts of this kind."""
         roots = map(self.xml, self.related(part, kind))
         return [element for root in roots for element in root.iter(f"{{*}}{name}")]
 
@@ -70,7 +70,7 @@ def name_of(element: Element) -> str:
 
 
 def attribute(element: Element, name: str, default: str = "") -> str:
-    """In whichever namespace. The element may be None."""
+    """Returns an attribute from any namespace. The element may be None."""
     for key, value in () if element is None else element.items():
         if key.rpartition("}")[2] == name:
             return str(value)
@@ -78,7 +78,7 @@ def attribute(element: Element, name: str, default: str = "") -> str:
 
 
 def setting(element: Element, name: str, default: str = "") -> str:
-    """The `val` of a child. The element may be None."""
+    """Returns the `val` attribute of a child. The element may be None."""
     return attribute(None if element is None else element.find(f"{{*}}{name}"), "val", default)
 
 

@@ -1,5 +1,7 @@
-"""PDFs and images, always written anew, so that a model's API accepts them. One it refused would stay in
-the conversation and fail every later turn."""
+"""Re-encodes PDFs and images, so that a model's API accepts them.
+
+One that the API refused would stay in the conversation and fail every later turn.
+"""
 
 import io
 import math
@@ -15,7 +17,7 @@ ENCRYPTED = "is encrypted. Send a copy that has no password."
 PAGES_PER_READ = 10
 MAX_SHOWN_BYTES = 3 * 2**20
 MAX_SHOWN_TEXT = 80_000
-# The API's limit once a conversation holds more than 20 images.
+# This is the API's limit once a conversation holds more than 20 images.
 MAX_SIDE = 2_000
 MAX_PIXELS = 100_000_000
 PIXELS_PER_TOKEN = 750
@@ -79,7 +81,7 @@ def image(data: bytes, first: int) -> Content:
 
 
 def _prepare(document: Any, number: int) -> int:
-    """Print a form's values onto the page, as a copy has no form. Returns the bytes of text on it."""
+    """Prints a form's values onto the page, since a copy has no form, and returns the size of its text."""
     if document.formenv:
         document[number].flatten()
     return len(document[number].get_textpage().get_text_range().encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""A number under its Excel format. No digit is rounded away, and dates are written as ISO 8601."""
+"""Shows a number in its Excel format. No digit is rounded away, and dates are written as ISO 8601."""
 
 import re
 from collections.abc import Callable
@@ -66,7 +66,7 @@ def _worded(words: list[str], value: float) -> str:
 
 
 def _masked(tokens: list[str], value: float) -> str:
-    """As for a telephone number or a postcode."""
+    """Spreads the digits over a mask, such as that of a telephone number or a postcode."""
     if value < 0 or not value.is_integer():
         return plain(value)
     rest, texts = f"{value:.0f}", []

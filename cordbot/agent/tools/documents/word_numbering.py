@@ -1,9 +1,9 @@
-"""The numbers of Word's clauses and lists. The file holds only the rules, so they are counted here."""
+"""Numbers Word's clauses and lists, since the file holds only the rules for counting them."""
 
 import re
 from collections import defaultdict
 
-from cordbot.agent.tools.documents.package import Element, Package, attribute, setting
+from cordbot.agent.tools.documents.ooxml import Element, Package, attribute, setting
 
 LEVELS = 9
 MAX_SPELLED = 3_999

@@ -1,4 +1,4 @@
-"""Bytes into text. A file does not name its code page, so that is a guess."""
+"""Decodes bytes into text. A file does not name its code page, so that is a guess."""
 
 import io
 from typing import NamedTuple
@@ -9,14 +9,14 @@ CODE_PAGES = ("gb18030", "big5", "mac-roman", *(f"cp{page}" for page in (874, 93
 
 
 class Decoded(NamedTuple):
-    # With every line ending as "\n".
+    # Every line ends with "\n".
     text: str
-    # The code page, if it was guessed.
+    # This is empty unless the code page was guessed.
     guess: str
 
 
 def decoded(data: bytes, encoding: str = "") -> Decoded | None:
-    """None if it is not text."""
+    """Returns None if the data is not text."""
     import chardet
 
     uncoloured = data.replace(b"\x1b[", b"")  # A log's colour codes would pass for binary.
