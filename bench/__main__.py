@@ -21,6 +21,7 @@ BENCHMARKS = {
     "views": "bench.views:views",
     "tools": "bench.tools:tools",
     "intake": "bench.intake:intake",
+    "files": "bench.files:behind_files",
 }
 
 names = sys.argv[1:] or list(BENCHMARKS)

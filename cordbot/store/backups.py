@@ -5,11 +5,12 @@ import os
 import sqlite3
 import tempfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import aiosqlite
 from sqlalchemy import (
     JSON,
     URL,
@@ -29,21 +30,21 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError
 
 from cordbot.errors import StoreError, UserError
-from cordbot.store import (
-    sqlite,
-    sqlite_errors,
-    tables,  # noqa: F401 - they add their tables to `metadata`.
-)
+from cordbot.store import sqlite, sqlite_errors
 from cordbot.store.database import Database, Transaction
 from cordbot.store.migrations import upgrade
 from cordbot.store.opening import SQLITE, is_postgres, opened
 from cordbot.store.tables import metadata
 
+if TYPE_CHECKING:
+    from cordbot.store.postgres import Postgres
+
 ROWS_AT_ONCE = 200
+IN_USE = "Cord is running on this database. Stop every `cordbot` process, then try again."
 
 
 def all_tables() -> list[Table]:
-    """Each comes after those it refers to."""
+    """Each table comes after those that it refers to."""
     return metadata.sorted_tables
 
 
@@ -84,12 +85,6 @@ def _pages(source: Connection, of: Table) -> Iterator[list[dict[str, Any]]]:
         query = first.where(tuple_(*key) > tuple(rows[-1][part.name] for part in key))
 
 
-if TYPE_CHECKING:
-    from cordbot.store.postgres import Postgres
-
-IN_USE = "Cord is running on this database. Stop every `cordbot` process, then try again."
-
-
 @asynccontextmanager
 async def postgres_alone(url: str) -> AsyncIterator["Postgres"]:
     async with opened(url) as database:
@@ -107,11 +102,12 @@ def existing(url: str) -> Path:
     return path
 
 
-def clone(source: Path, target: Path) -> None:
+async def clone(source: Path, target: Path) -> None:
     try:
-        with closing(sqlite3.connect(source)) as connection:
-            connection.execute("SELECT * FROM sqlite_master")  # VACUUM would blame damage on the target.
-            connection.execute("VACUUM INTO CAST(? AS TEXT)", [bytes(target)])
+        async with aiosqlite.connect(source) as connection:
+            # Damage must show in this read, because VACUUM would blame it on the target.
+            await connection.execute_fetchall("SELECT * FROM sqlite_master")
+            await connection.execute("VACUUM INTO CAST(? AS TEXT)", [bytes(target)])
     except sqlite3.DatabaseError as error:
         raise StoreError(f"Cannot copy {source}: {error}. Nothing was changed.") from None
     with target.open("r+b") as written:
@@ -165,7 +161,7 @@ async def back_up(url: str, file: Path) -> None:
     if url.startswith(SQLITE):
         source = existing(url)
         with staged_beside(file) as staged:
-            clone(source, staged)
+            await clone(source, staged)
             staged.rename(file)
     else:
         async with opened(url) as database:
@@ -233,7 +229,7 @@ async def _onto_postgres(url: str, file: Path, suffix: str) -> Path | None:
 
 
 def _check_unused(path: Path) -> None:
-    """A damaged file passes, since that is what a restore is for."""
+    """Raise if a process has the database open. A damaged file is accepted, since a restore replaces it."""
     try:
         with connected(path, alone=True):
             pass
@@ -243,7 +239,7 @@ def _check_unused(path: Path) -> None:
 
 
 async def _clone_checked(backup: Path, target: Path) -> None:
-    clone(backup, target)
+    await clone(backup, target)
     with connected(target) as connection:
         bring_up_to_date(connection, backup)
     await asyncio.sleep(0)  # A Ctrl-C made meanwhile takes effect here, before anything is replaced.

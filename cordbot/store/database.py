@@ -1,14 +1,15 @@
 """What the rest of the program needs from a database, whichever it is."""
 
+import asyncio
 import contextvars
 import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from sqlalchemy import Connection
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
@@ -19,6 +20,7 @@ T = TypeVar("T")
 Topic = Literal["runs", "timers", "outbox", "inbox", "jobs", "cancelled"]
 # The detail that every listener is given after signals may have been missed.
 ANYTHING = ""
+SHUTTING_DOWN = "Cord is shutting down."
 
 
 @dataclass
@@ -45,6 +47,9 @@ class Database(ABC):
 
     def __init__(self) -> None:
         self._listeners: defaultdict[Topic, list[Callable[[str], object]]] = defaultdict(list)
+        self._under_way: set[asyncio.Task[Any]] = set()
+        self._closing = False
+        self._writing_bytes = asyncio.Lock()
 
     @abstractmethod
     async def write(self, work: Callable[[Transaction], T]) -> T:
@@ -55,7 +60,15 @@ class Database(ABC):
 
     @abstractmethod
     async def read(self, work: Callable[[Connection], T]) -> T:
-        """Run `work` on one snapshot, perhaps on another thread."""
+        """Run `work` on one snapshot. Other tasks run while it waits for each statement."""
+
+    async def write_bytes(self, work: Callable[[Connection], object]) -> None:
+        """Write or delete one chunk of a file. Chunks take turns, so a command waits for one at most."""
+        async with self._writing_bytes:
+            await self._write_bytes(work)
+
+    async def _write_bytes(self, work: Callable[[Connection], object]) -> None:
+        await self.write(lambda transaction: work(transaction.connection))
 
     @abstractmethod
     def lock(self, transaction: Transaction, name: str) -> None:
@@ -83,6 +96,20 @@ class Database(ABC):
         finally:
             self._listeners[topic].remove(listener)
 
+    async def _to_the_end(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Cancelling the caller leaves the work running, and `_stop_accepting` waits for it."""
+        if self._closing:
+            coroutine.close()
+            raise StoreError(SHUTTING_DOWN)
+        task = asyncio.create_task(coroutine)
+        self._under_way.add(task)
+        task.add_done_callback(self._under_way.discard)
+        return await asyncio.shield(task)
+
+    async def _stop_accepting(self) -> None:
+        self._closing = True
+        await asyncio.gather(*self._under_way, return_exceptions=True)
+
     def _committed(self, transaction: Transaction) -> None:
         for effect in transaction.on_commit:
             _isolated(effect)
@@ -95,9 +122,9 @@ class Database(ABC):
 
 
 def _isolated(effect: Callable[[], object]) -> None:
-    """What follows a commit can no longer fail its command."""
+    """Log an effect's failure, since the command that it follows has already committed."""
     try:
-        # In an empty context, so that what it wakes does not log under this command's run and node.
+        # The context is empty so that what the effect wakes does not log under this command's run and node.
         contextvars.Context().run(effect)
     except Exception:
         logging.getLogger(__name__).exception("a listener failed")

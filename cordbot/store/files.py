@@ -1,25 +1,74 @@
-"""A run's files: attachments, and what its nodes produce."""
+"""A run's files: attachments, and what its nodes produce.
 
-from collections.abc import Collection
+Bytes are kept in chunks under their digest, so runs that share a file store it once. Chunks are written
+and deleted one transaction each, so that no command waits for a whole file.
+"""
+
+import asyncio
+import contextlib
+import io
+from collections.abc import AsyncIterator, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 from hashlib import sha256
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, exists, func, select
 
+from cordbot.errors import StoreError
 from cordbot.records import File
+from cordbot.store.database import Database
 from cordbot.store.statements import Upsert
-from cordbot.store.tables import files
+from cordbot.store.tables import chunks, files
 
-_add = Upsert(files, ["run_id", "name"])
+# This is part of the stored format: a file's size says which chunks it has.
+CHUNK_BYTES = 2**20
+
+_add_file = Upsert(files, ["run_id", "name"])
+_add_chunk = Upsert(chunks, ["digest", "position"])
+_OF_FILE = chunks.c.digest == bindparam("digest")
+_THIS_CHUNK = _OF_FILE & (chunks.c.position == bindparam("position"))
+_UNUSED = ~exists().where(files.c.digest == chunks.c.digest)
+_POSITIONS = select(chunks.c.position).where(_OF_FILE)
+# The digest and bytes of each file that is inside `staged` in this process.
+_staged: list[tuple[str, bytes]] = []
+
+
+@contextlib.asynccontextmanager
+async def staged(database: Database, new: Collection[File]) -> AsyncIterator[None]:
+    """Write large files ahead of the transaction that adds them, which then only has to name them."""
+    if sum(len(file.data) for file in new) <= CHUNK_BYTES:
+        yield
+        return
+    entries = [(await asyncio.to_thread(_digest, file.data), file.data) for file in new]
+    _staged.extend(entries)
+    try:
+        # `add` writes whatever is still missing, so it is the one to report a database that fails.
+        with contextlib.suppress(StoreError):
+            for digest, data in entries:
+                for position in await database.read(partial(_missing, digest, data)):
+                    await database.write_bytes(partial(_write_chunk, digest, data, position))
+        yield
+    finally:
+        for entry in entries:
+            _staged.remove(entry)
+        with contextlib.suppress(StoreError):  # A later sweep finds what this one leaves.
+            await sweep(database, [digest for digest, _ in entries])
 
 
 def add(connection: Connection, run_id: str, file: File) -> None:
-    _add(connection, {"run_id": run_id} | vars(file))
+    """The run has the whole file if the transaction commits, whatever became of its staged chunks."""
+    digest = _digest(file.data)
+    # Looking again locks the chunks that another process wrote at the same time.
+    while missing := _missing(digest, file.data, connection, lock=True):
+        for position in missing:
+            _write_chunk(digest, file.data, position, connection)
+    row = {"name": file.name, "media_type": file.media_type, "digest": digest, "size": len(file.data)}
+    _add_file(connection, {"run_id": run_id} | row)
 
 
 def keep_shown(connection: Connection, run_id: str, file: File) -> str:
     """Store what a tool shows a model, under a key with a slash, which no file's own name has."""
-    key = f"{sha256(file.data).hexdigest()[:16]}/{file.name}"
+    key = f"{_digest(file.data)[:16]}/{file.name}"
     add(connection, run_id, replace(file, name=key))
     return key
 
@@ -27,7 +76,7 @@ def keep_shown(connection: Connection, run_id: str, file: File) -> str:
 def copied(connection: Connection, from_run: str, to_run: str) -> set[str]:
     """The names of the files that both runs have, with the same content."""
     original = files.alias()
-    same = (original.c.name == files.c.name) & (original.c.data == files.c.data)
+    same = (original.c.name == files.c.name) & (original.c.digest == files.c.digest)
     query = select(files.c.name).join(original, same).where(original.c.run_id == from_run)
     return set(connection.scalars(query.where(files.c.run_id == to_run)))
 
@@ -36,7 +85,55 @@ def keep_only(connection: Connection, run_id: str, names: Collection[str]) -> No
     connection.execute(files.delete().where(files.c.run_id == run_id, files.c.name.not_in(names)))
 
 
+def total_size(connection: Connection, run_id: str, names: Iterable[str]) -> int:
+    """A file counts as often as it is named."""
+    size = select(func.coalesce(func.max(files.c.size), 0)).where(files.c.run_id == run_id)
+    return sum(connection.scalars(size.where(files.c.name == name)).one() for name in names)
+
+
 def load(connection: Connection, run_id: str, name: str) -> File | None:
-    query = select(files.c.media_type, files.c.data).where(files.c.run_id == run_id, files.c.name == name)
-    row = connection.execute(query).first()
-    return File(name.rpartition("/")[2], *row) if row else None
+    row = connection.execute(select(files).where(files.c.run_id == run_id, files.c.name == name)).first()
+    if row is None:
+        return None
+    content, query = io.BytesIO(), select(chunks.c.data).where(_THIS_CHUNK)
+    # With a query for each chunk, a read gives way to the event loop between them.
+    for position in _positions(row.size):
+        content.write(connection.scalars(query, {"digest": row.digest, "position": position}).one())
+    return File(name.rpartition("/")[2], row.media_type, content.getvalue())
+
+
+async def sweep(database: Database, among: Collection[str] | None = None) -> None:
+    """Delete the chunks that no run has: those of deleted runs, refused requests and crashed processes."""
+    query = select(chunks.c.digest, chunks.c.position).where(_UNUSED)
+    if among is not None:
+        query = query.where(chunks.c.digest.in_(among))
+    for digest, position in await database.read(lambda connection: connection.execute(query).all()):
+        if all(digest != in_use for in_use, _ in _staged):
+            await database.write_bytes(partial(_delete_if_unused, digest, position))
+
+
+def _digest(data: bytes) -> str:
+    return next((digest for digest, known in _staged if known is data), None) or sha256(data).hexdigest()
+
+
+def _positions(size: int) -> range:
+    return range((size + CHUNK_BYTES - 1) // CHUNK_BYTES)
+
+
+def _missing(digest: str, data: bytes, connection: Connection, lock: bool = False) -> list[int]:
+    """With `lock`, no sweep can take the chunks that are there until the transaction ends."""
+    query = _POSITIONS.with_for_update(read=True) if lock else _POSITIONS
+    stored = set(connection.scalars(query, {"digest": digest}))
+    return [position for position in _positions(len(data)) if position not in stored]
+
+
+def _write_chunk(digest: str, data: bytes, position: int, connection: Connection) -> None:
+    part = data[position * CHUNK_BYTES : (position + 1) * CHUNK_BYTES]
+    _add_chunk(connection, {"digest": digest, "position": position, "data": part})
+
+
+def _delete_if_unused(digest: str, position: int, connection: Connection) -> None:
+    key = {"digest": digest, "position": position}
+    # The lock waits for a transaction that is adding this file, so that the next statement sees its row.
+    connection.execute(select(chunks.c.position).where(_THIS_CHUNK).with_for_update(), key)
+    connection.execute(chunks.delete().where(_THIS_CHUNK, _UNUSED), key)

@@ -8,28 +8,28 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar, cast
 
 import asyncpg
 import structlog
 from pgqueuer import Queries
-from sqlalchemy import Connection, event, text
+from sqlalchemy import AdaptedConnection, Connection, event, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
-from sqlalchemy.util import await_only
+from tenacity import retry, retry_if_exception, wait_exponential
 
 from cordbot.errors import StoreError
 from cordbot.store import postgres_connections as sessions
 from cordbot.store.database import ANYTHING, Database, Topic, Transaction
 from cordbot.store.migrations import upgrade
-from cordbot.store.postgres_connections import Server, is_fault, is_passing, lock_key
+from cordbot.store.postgres_connections import Server, is_fault, is_transient, lock_key
 from cordbot.tasks import cancel
 
 T = TypeVar("T")
 # How long a read or a write waits out a restart before it raises `StoreError`.
-PATIENCE_SECONDS = 10
+RETRY_SECONDS = 10
 READERS = 4
 CHANNEL = "cordbot"
 log = structlog.get_logger()
@@ -63,8 +63,6 @@ class Postgres(Database):
         self.server = server
         self._writer, self._number = secrets.token_hex(8), 0
         self._writing, self._reading = asyncio.Lock(), asyncio.Semaphore(READERS)
-        self._under_way: set[asyncio.Task[Any]] = set()
-        self._closing = False
         self._listener: asyncpg.Connection | None = None
         self._listening: asyncio.Task[None] | None = None
         self._pool = create_async_engine(
@@ -91,14 +89,14 @@ class Postgres(Database):
         return database
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
-        return await self._to_the_end(self._patiently(self._writing, lambda: self._commit(work)))
+        return await self._to_the_end(self._retrying(self._writing, lambda: self._commit(work)))
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         async def attempt() -> T:
             async with self._snapshots.connect() as connection:
                 return await connection.run_sync(work)
 
-        return await self._to_the_end(self._patiently(self._reading, attempt))
+        return await self._to_the_end(self._retrying(self._reading, attempt))
 
     def lock(self, transaction: Transaction, name: str) -> None:
         transaction.connection.execute(_LOCK, {"key": lock_key(name)})
@@ -113,10 +111,11 @@ class Postgres(Database):
     def with_queue(transaction: Transaction, use: Callable[[Queries], Awaitable[object]]) -> None:
         """Change PgQueuer's queue as part of the transaction."""
         driver = transaction.connection.connection.driver_connection
-        assert driver
+        adapter = transaction.connection.connection.dbapi_connection
+        assert driver and isinstance(adapter, AdaptedConnection)
         if not driver.is_in_transaction():
             transaction.connection.execute(text("SELECT"))  # SQLAlchemy begins with its first statement.
-        await_only(use(Queries.from_asyncpg_connection(driver)))
+        adapter.run_async(lambda connection: use(Queries.from_asyncpg_connection(connection)))
 
     async def keep_others_out(self, if_in_use: str) -> None:
         """Be the only process with this database open, from now until `close`."""
@@ -126,8 +125,7 @@ class Postgres(Database):
             raise StoreError(if_in_use)
 
     async def close(self) -> None:
-        self._closing = True
-        await asyncio.gather(*self._under_way, return_exceptions=True)
+        await self._stop_accepting()
         if self._listening:
             await cancel(self._listening)
         if self._listener:
@@ -135,31 +133,33 @@ class Postgres(Database):
                 await self._listener.close(timeout=1)
         await self._pool.dispose()
 
-    async def _to_the_end(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        if self._closing:
-            coroutine.close()
-            raise StoreError("Cord is shutting down.")
-        task = asyncio.create_task(coroutine)
-        self._under_way.add(task)
-        task.add_done_callback(self._under_way.discard)
-        return await asyncio.shield(task)
-
-    async def _patiently(
+    async def _retrying(
         self, turn: AbstractAsyncContextManager[None], attempt: Callable[[], Awaitable[T]]
     ) -> T:
-        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.02
-        async with turn:
-            while True:
-                try:
-                    return await attempt()
-                except Exception as error:
-                    if not is_fault(error):
-                        raise
+        deadline = time.monotonic() + RETRY_SECONDS  # The wait for a turn counts too.
+
+        @retry(
+            retry=retry_if_exception(is_transient),
+            wait=wait_exponential(0.04, max=0.5),
+            stop=lambda _: self._closing or time.monotonic() > deadline,
+            reraise=True,
+        )
+        async def on_a_sound_pool() -> T:
+            try:
+                return await attempt()
+            except Exception as error:
+                if is_fault(error):
                     # Pooled connections may be dead too, or lead to a server that is now a standby.
                     await self._pool.dispose()
-                    if self._closing or time.monotonic() > deadline or not is_passing(error):
-                        raise self.server.explained(error) from None
-                await asyncio.sleep(pause := min(pause * 2, 0.5))
+                raise
+
+        async with turn:
+            try:
+                return await on_a_sound_pool()
+            except Exception as error:
+                if is_fault(error):
+                    raise self.server.explained(error) from None
+                raise
 
     async def _commit(self, work: Callable[[Transaction], T]) -> T:
         self._number += 1
@@ -193,7 +193,7 @@ class Postgres(Database):
                 await connection.close()
 
     async def _went_through(self) -> bool:
-        """Waits as long as it takes: a guess would lose the command or double it."""
+        """Whether the last commit was saved. It waits until it knows, since a guess could double a command."""
         while True:
             try:
                 async with self._pool.begin() as connection:

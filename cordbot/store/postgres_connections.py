@@ -26,7 +26,7 @@ _SESSION = """
 """
 # SQLSTATE prefixes: lost connection, deadlock, closed to connections, lock timeout, shutdown, idle too long,
 # now a standby.
-_PASSING = ("08", "40", "55000", "55P03", "57", "25P03", "25006")
+_TRANSIENT = ("08", "40", "55000", "55P03", "57", "25P03", "25006")
 # Wrong password, no such database, no privilege, out of disk or connections, I/O error, corruption.
 _LASTING = ("28", "3D", "42501", "53", "58", "XX")
 _MALFORMED = (
@@ -73,20 +73,20 @@ class Server:
         )
 
 
-def is_passing(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether trying again in a moment may work."""
     if isinstance(error, DBAPIError) and error.connection_invalidated:
         return True
     cause = _from_driver(error)
     if isinstance(cause, asyncpg.PostgresError):
-        return _state(cause).startswith(_PASSING)
+        return _state(cause).startswith(_TRANSIENT)
     lost = OSError | asyncpg.InterfaceError | asyncpg.InternalClientError
     return isinstance(cause, lost) and not isinstance(cause, ValueError)
 
 
 def is_fault(error: BaseException) -> bool:
     """Whether the server or the network is to blame, and not the statement."""
-    return is_passing(error) or _state(_from_driver(error)).startswith(_LASTING)
+    return is_transient(error) or _state(_from_driver(error)).startswith(_LASTING)
 
 
 def lock_key(name: str) -> int:

@@ -1,35 +1,41 @@
-"""SQLite: one writer, and a few threads that read."""
+"""SQLite: reads and files' bytes go through aiosqlite, and commands through one batching writer."""
 
 import asyncio
 import contextlib
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.ext.asyncio import create_async_engine
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_random
 
 from cordbot.errors import StoreError
-from cordbot.store.database import Database, Transaction
+from cordbot.store.database import SHUTTING_DOWN, Database, Transaction
 from cordbot.store.migrations import is_current, upgrade
 from cordbot.store.sqlite_errors import LOCK_WAIT_SECONDS, error_code, explained, is_fault
 from cordbot.store.sqlite_writer import Writer
 
 T = TypeVar("T")
-# Each more thread is one more that the event loop must win the interpreter's lock back from.
-READERS = 2
+# There are enough that short reads get past a few large files. Each is opened when it is first needed.
+CONNECTIONS = 6
 
 
 class SQLite(Database):
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self.path, self._closed = path, False
+        self.path = path
         self._engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
-        event.listen(self._engine, "connect", _configure)
+        self._pool = create_async_engine(
+            URL.create("sqlite+aiosqlite", database=str(path)),
+            pool_size=CONNECTIONS + 1,
+            hide_parameters=True,
+        )
+        for engine in (self._engine, self._pool.sync_engine):
+            event.listen(engine, "connect", _configure)
         self._writer = Writer(self._engine, self._committed)
-        self._readers = ThreadPoolExecutor(READERS, "sqlite-read")
+        self._reading = asyncio.Semaphore(CONNECTIONS)
 
     @classmethod
     async def open(cls, location: str) -> "SQLite":
@@ -46,16 +52,20 @@ class SQLite(Database):
         return database
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
-        return await self._explaining_faults(lambda: self._writer.submit(work))
+        if self._closing:
+            raise StoreError(SHUTTING_DOWN)
+        with self._explaining_faults():
+            return await self._writer.submit(work)
 
     async def read(self, work: Callable[[Connection], T]) -> T:
-        def on_a_snapshot() -> T:
-            with self._engine.connect() as connection:
-                connection.exec_driver_sql("BEGIN")
-                return work(connection)
+        return await self._to_the_end(self._transact(self._reading, "BEGIN", work))
 
-        loop = asyncio.get_running_loop()
-        return await self._explaining_faults(lambda: loop.run_in_executor(self._readers, on_a_snapshot))
+    async def _write_bytes(self, work: Callable[[Connection], object]) -> None:
+        def committed(connection: Connection) -> None:
+            work(connection)
+            connection.commit()
+
+        await self._to_the_end(self._transact(self._writer.turn, "BEGIN IMMEDIATE", committed))
 
     def lock(self, transaction: Transaction, name: str) -> None:
         """BEGIN IMMEDIATE has already locked everything."""
@@ -83,16 +93,25 @@ class SQLite(Database):
         await work()
 
     async def close(self) -> None:
-        self._closed = True
+        await self._stop_accepting()
         await self._writer.close()
-        await asyncio.to_thread(self._readers.shutdown)
+        await self._pool.dispose()
         self._engine.dispose()
 
-    async def _explaining_faults(self, begin: Callable[[], Awaitable[T]]) -> T:
-        if self._closed:
-            raise StoreError("Cord is shutting down.")
+    async def _transact(
+        self, turn: contextlib.AbstractAsyncContextManager[None], begin: str, work: Callable[[Connection], T]
+    ) -> T:
+        with self._explaining_faults():
+            async with turn, self._pool.connect() as connection:
+                driver = (await connection.get_raw_connection()).driver_connection
+                assert driver
+                await driver.execute(begin)
+                return await connection.run_sync(work)
+
+    @contextlib.contextmanager
+    def _explaining_faults(self) -> Iterator[None]:
         try:
-            return await begin()
+            yield
         except Exception as error:
             if is_fault(error):
                 raise explained(self.path, error) from error
@@ -100,7 +119,7 @@ class SQLite(Database):
 
 
 def _while_another_start_switches_to_wal() -> AsyncRetrying:
-    """SQLite's own waiting does not cover that switch."""
+    """SQLite's busy timeout does not cover the switch to WAL, so two first starts need these retries."""
     busy = retry_if_exception(lambda error: error_code(error.__cause__ or error) == sqlite3.SQLITE_BUSY)
     return AsyncRetrying(retry=busy, wait=wait_random(0, 0.1), stop=stop_after_delay(2), reraise=True)
 

@@ -1,7 +1,6 @@
-"""SQLite's one writer. Commands run on the event loop, and only the flush to disk on a thread.
+"""Commits SQLite's commands in batches. They run on the event loop, and only the flush on a thread.
 
-Whole commands on a thread are slower: SQLite lets go of the interpreter's lock at every statement, and
-getting it back from a busy event loop takes longer than the statement did.
+A command has several short statements, and sending each to aiosqlite's thread costs more than running it.
 """
 
 import asyncio
@@ -39,6 +38,8 @@ class Writer:
         self._waiting: deque[_Command] = deque()
         self._draining: asyncio.Task[None] | None = None
         self._flusher = ThreadPoolExecutor(1, "sqlite-flush")
+        # Whoever writes in this process holds this, so that writers queue in order and never poll.
+        self.turn = asyncio.Lock()
 
     def submit(self, work: Callable[[Transaction], T]) -> "asyncio.Future[T]":
         command = _Command(work, asyncio.get_running_loop().create_future())
@@ -58,7 +59,8 @@ class Writer:
             while self._waiting:
                 batch: list[_Command] = []
                 try:
-                    await self._commit_some(batch)
+                    async with self.turn:
+                        await self._commit_some(batch)
                 except Exception as error:
                     # If the transaction could not begin, all who wait for it have waited long enough.
                     batch = batch or [self._waiting.popleft() for _ in range(len(self._waiting))]

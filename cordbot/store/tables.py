@@ -114,6 +114,17 @@ files = Table(
     run_id(primary_key=True),
     Column("name", Text, primary_key=True),
     Column("media_type", Text, nullable=False),
+    Column("digest", Text, nullable=False, server_default=""),
+    Column("size", Integer, nullable=False, server_default="0"),
+    Index("files_by_digest", "digest"),
+)
+
+# Files' bytes, under the SHA-256 of the whole file.
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
     Column("data", LargeBinary, nullable=False),
 )
 
