@@ -1,23 +1,30 @@
-"""Block Kit validation. The numbers come from slackblocks, whose own parser misses too much to be used."""
+"""Block Kit's grammar, with the limits that Slack's reference gives for each field."""
 
 import copy
 import secrets
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from markdown_it import MarkdownIt
-from slackblocks import _limits as limit
-from slackblocks._surfaces import _BLOCK_TYPES_BY_SURFACE, BlockSurface
 
 from . import content
 from .content import Json
 from .errors import Invalid
 from .rules import Rule, among, array, boolean, fail, integer, one_of, record, string, unchecked
 
-ALL_BLOCKS_TEXT_MAX_LENGTH = 13_200
-# Over all the tables of a message.
-TABLE_TEXT_MAX_LENGTH = 10_000
+BlockSurface = Literal["home", "message", "modal"]
+_NOT_ON: dict[BlockSurface, set[str]] = {
+    "message": set(),
+    "home": {"markdown"},
+    "modal": {"markdown", "table"},
+}
+MAX_MESSAGE_BLOCKS, MAX_VIEW_BLOCKS = 50, 100
+MAX_FILES, MAX_INPUT_LENGTH = 10, 3000
+# These three count all the blocks of a message together.
+MAX_TEXT_LENGTH = 13_200
+MAX_MARKDOWN_LENGTH = 12_000
+MAX_TABLE_LENGTH = 10_000
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
@@ -30,58 +37,58 @@ def _text(most: int, mrkdwn: bool = False) -> Rule:
 
 def _option(mrkdwn: bool = False) -> Rule:
     return record(
-        {"text": _text(limit.OPTION_TEXT_MAX_LENGTH, mrkdwn), "value": string(limit.OPTION_VALUE_MAX_LENGTH)},
-        description=_text(limit.OPTION_DESCRIPTION_MAX_LENGTH, mrkdwn),
-        url=string(limit.OPTION_URL_MAX_LENGTH),
+        {"text": _text(75, mrkdwn), "value": string(150)},
+        description=_text(75, mrkdwn),
+        url=string(3000),
     )
 
 
 _CONFIRM = record(
     {
-        "title": _text(limit.CONFIRMATION_TITLE_MAX_LENGTH),
-        "text": _text(limit.CONFIRMATION_TEXT_MAX_LENGTH, mrkdwn=True),
-        "confirm": _text(limit.CONFIRMATION_CONFIRM_MAX_LENGTH),
-        "deny": _text(limit.CONFIRMATION_DENY_MAX_LENGTH),
+        "title": _text(100),
+        "text": _text(300, mrkdwn=True),
+        "confirm": _text(30),
+        "deny": _text(30),
     },
     style=among("primary", "danger"),
 )
-_ACTION = {"action_id": string(limit.ACTION_ID_MAX_LENGTH), "confirm": _CONFIRM}
+_ACTION = {"action_id": string(255), "confirm": _CONFIRM}
 _CHOICE = {**_ACTION, "focus_on_load": boolean}
-_FIELD = {**_CHOICE, "placeholder": _text(limit.SELECT_PLACEHOLDER_MAX_LENGTH)}
-_TYPED = {**_FIELD, "initial_value": string(limit.TEXT_MAX_LENGTH, 0), "dispatch_action_config": unchecked}
-_MULTI = {**_FIELD, "max_selected_items": integer(limit.MULTI_SELECT_MAX_SELECTED_ITEMS_MIN)}
-_OPTIONS = array(_option(), limit.SELECT_OPTIONS_MAX_ITEMS)
-_GROUP = record({"label": _text(limit.OPTION_GROUP_LABEL_MAX_LENGTH), "options": _OPTIONS})
-_MENU = {"options": _OPTIONS, "option_groups": array(_GROUP, limit.SELECT_OPTION_GROUPS_MAX_ITEMS)}
+_FIELD = {**_CHOICE, "placeholder": _text(150)}
+_TYPED = {**_FIELD, "initial_value": string(3000, 0), "dispatch_action_config": unchecked}
+_MULTI = {**_FIELD, "max_selected_items": integer(1)}
+_OPTIONS = array(_option(), 100)
+_GROUP = record({"label": _text(75), "options": _OPTIONS})
+_MENU = {"options": _OPTIONS, "option_groups": array(_GROUP, 100)}
 _FILTER = record(
     {},
     include=array(among("im", "mpim", "private", "public")),
     exclude_external_shared_channels=boolean,
     exclude_bot_users=boolean,
 )
-_ID = string(limit.BLOCK_ID_MAX_LENGTH)
-_IMAGE = {"image_url": string(limit.IMAGE_IMAGE_URL_MAX_LENGTH), "slack_file": unchecked}
-_ALT_TEXT = {"alt_text": string(limit.IMAGE_ALT_TEXT_MAX_LENGTH)}
+_ID = string(255)
+_IMAGE = {"image_url": string(3000), "slack_file": unchecked}
+_ALT_TEXT = {"alt_text": string(2000)}
 
 _BUTTONS = {
     "button": record(
-        {"text": _text(limit.BUTTON_TEXT_MAX_LENGTH)},
+        {"text": _text(75)},
         **_ACTION,
-        value=string(limit.BUTTON_VALUE_MAX_LENGTH),
-        url=string(limit.BUTTON_URL_MAX_LENGTH),
+        value=string(2000),
+        url=string(3000),
         style=among("primary", "danger"),
-        accessibility_label=string(limit.BUTTON_ACCESSIBILITY_LABEL_MAX_LENGTH),
+        accessibility_label=string(75),
     ),
-    "overflow": record({"options": array(_option(), limit.OVERFLOW_OPTIONS_MAX_ITEMS)}, **_ACTION),
+    "overflow": record({"options": array(_option(), 5)}, **_ACTION),
 }
 _PICKERS = {
     "checkboxes": record(
-        {"options": array(_option(mrkdwn=True), limit.CHECKBOXES_OPTIONS_MAX_ITEMS)},
+        {"options": array(_option(mrkdwn=True), 10)},
         **_CHOICE,
         initial_options=array(unchecked),
     ),
     "radio_buttons": record(
-        {"options": array(_option(mrkdwn=True), limit.RADIO_BUTTONS_OPTIONS_MAX_ITEMS)},
+        {"options": array(_option(mrkdwn=True), 10)},
         **_CHOICE,
         initial_option=unchecked,
     ),
@@ -103,19 +110,17 @@ _TYPED_INPUTS = {
         {},
         **_TYPED,
         multiline=boolean,
-        min_length=integer(0, limit.PLAIN_TEXT_INPUT_MIN_LENGTH_MAX),
-        max_length=integer(1, limit.PLAIN_TEXT_INPUT_MAX_LENGTH_MAX),
+        min_length=integer(0, MAX_INPUT_LENGTH),
+        max_length=integer(1, MAX_INPUT_LENGTH),
     ),
     "number_input": record({"is_decimal_allowed": boolean}, **_TYPED, min_value=_ID, max_value=_ID),
     "email_text_input": record({}, **_TYPED),
     "url_text_input": record({}, **_TYPED),
-    "file_input": record(
-        {}, action_id=_ID, filetypes=array(_ID), max_files=integer(1, limit.FILE_INPUT_MAX_FILES_MAX)
-    ),
+    "file_input": record({}, action_id=_ID, filetypes=array(_ID), max_files=integer(1, MAX_FILES)),
 }
 _MODAL_ONLY = {"number_input", "email_text_input", "url_text_input", "file_input"}
 _IMAGE_ELEMENT = {"image": record(_ALT_TEXT, **_IMAGE)}
-_ANY_TEXT = _text(limit.TEXT_MAX_LENGTH, mrkdwn=True)
+_ANY_TEXT = _text(3000, mrkdwn=True)
 _CONTEXT_ELEMENT = one_of({"mrkdwn": _ANY_TEXT, "plain_text": _ANY_TEXT, **_IMAGE_ELEMENT})
 
 _EMPHASIS = {"bold": boolean, "italic": boolean, "strike": boolean}
@@ -124,7 +129,7 @@ _MENTION_STYLE = record({}, **_EMPHASIS, highlight=boolean, client_highlight=boo
 _WORDS = string(sys.maxsize)
 _SPANS = {
     "text": record({"text": _WORDS}, style=_STYLE),
-    "link": record({"url": string(limit.BUTTON_URL_MAX_LENGTH)}, text=_WORDS, unsafe=boolean, style=_STYLE),
+    "link": record({"url": string(3000)}, text=_WORDS, unsafe=boolean, style=_STYLE),
 }
 _INLINE = array(
     one_of(
@@ -138,14 +143,14 @@ _INLINE = array(
         }
     )
 )
-_BORDER = integer(0, limit.RICH_TEXT_LIST_BORDER_MAX)
+_BORDER = integer(0, 1)
 _RICH_SECTION = {"rich_text_section": record({"elements": _INLINE})}
 _RICH_ELEMENTS = {
     **_RICH_SECTION,
     # A list holds only sections. One inside another is the next element, indented.
     "rich_text_list": record(
         {"style": among("bullet", "ordered"), "elements": array(one_of(_RICH_SECTION))},
-        indent=integer(0, limit.RICH_TEXT_LIST_INDENT_MAX),
+        indent=integer(0, 8),
         offset=integer(0),
         border=_BORDER,
     ),
@@ -161,48 +166,46 @@ _BLOCKS = {
     "section": record(
         {},
         block_id=_ID,
-        text=_text(limit.SECTION_TEXT_MAX_LENGTH, mrkdwn=True),
-        fields=array(_text(limit.SECTION_FIELDS_ITEM_MAX_LENGTH, True), limit.SECTION_FIELDS_MAX_ITEMS),
+        text=_text(3000, mrkdwn=True),
+        fields=array(_text(2000, True), 10),
         accessory=one_of(_BUTTONS | _PICKERS | _MULTI_SELECTS | _IMAGE_ELEMENT),
         expand=boolean,
     ),
-    "actions": record(
-        {"elements": array(one_of(_BUTTONS | _PICKERS), limit.ACTIONS_ELEMENTS_MAX_ITEMS)}, block_id=_ID
-    ),
-    "context": record({"elements": array(_CONTEXT_ELEMENT, limit.CONTEXT_ELEMENTS_MAX_ITEMS)}, block_id=_ID),
+    "actions": record({"elements": array(one_of(_BUTTONS | _PICKERS), 25)}, block_id=_ID),
+    "context": record({"elements": array(_CONTEXT_ELEMENT, 10)}, block_id=_ID),
     "divider": record({}, block_id=_ID),
-    "header": record({"text": _text(limit.HEADER_TEXT_MAX_LENGTH)}, block_id=_ID),
-    "image": record(_ALT_TEXT, **_IMAGE, title=_text(limit.IMAGE_TITLE_MAX_LENGTH), block_id=_ID),
+    "header": record({"text": _text(150)}, block_id=_ID),
+    "image": record(_ALT_TEXT, **_IMAGE, title=_text(2000), block_id=_ID),
     "input": record(
         {
-            "label": _text(limit.INPUT_LABEL_MAX_LENGTH),
+            "label": _text(2000),
             "element": one_of(_PICKERS | _MULTI_SELECTS | _TYPED_INPUTS),
         },
         block_id=_ID,
-        hint=_text(limit.INPUT_HINT_MAX_LENGTH),
+        hint=_text(2000),
         optional=boolean,
         dispatch_action=boolean,
     ),
-    "markdown": record({"text": string(limit.MARKDOWN_TEXT_MAX_LENGTH)}, block_id=_ID),
+    "markdown": record({"text": string(MAX_MARKDOWN_LENGTH)}, block_id=_ID),
     "rich_text": _RICH_TEXT,
     "table": record(
-        {"rows": array(array(_CELL, limit.TABLE_COLUMNS_MAX_ITEMS), limit.TABLE_ROWS_MAX_ITEMS)},
+        {"rows": array(array(_CELL, 20), 100)},
         block_id=_ID,
-        column_settings=array(_COLUMN, limit.TABLE_COLUMN_SETTINGS_MAX_ITEMS),
+        column_settings=array(_COLUMN, 20),
     ),
 }
 _VIEW_FIELDS = {
-    "private_metadata": string(limit.VIEW_PRIVATE_METADATA_MAX_LENGTH, 0),
-    "callback_id": string(limit.VIEW_CALLBACK_ID_MAX_LENGTH, 0),
-    "external_id": string(limit.VIEW_EXTERNAL_ID_MAX_LENGTH, 0),
+    "private_metadata": string(3000, 0),
+    "callback_id": string(255, 0),
+    "external_id": string(255, 0),
 }
 _VIEWS = {
     "home": record({"blocks": unchecked}, **_VIEW_FIELDS),
     "modal": record(
-        {"blocks": unchecked, "title": _text(limit.VIEW_TITLE_MAX_LENGTH)},
+        {"blocks": unchecked, "title": _text(24)},
         **_VIEW_FIELDS,
-        submit=_text(limit.VIEW_SUBMIT_MAX_LENGTH),
-        close=_text(limit.VIEW_CLOSE_MAX_LENGTH),
+        submit=_text(24),
+        close=_text(24),
         clear_on_close=boolean,
         notify_on_close=boolean,
     ),
@@ -211,17 +214,17 @@ _VIEWS = {
 
 def message_blocks(blocks: Any) -> list[Json]:
     """A message's blocks as Slack stores them, or `Invalid`."""
-    checked = _checked(blocks, "message", limit.MESSAGE_BLOCKS_MAX_ITEMS)
+    checked = _checked(blocks, "message", MAX_MESSAGE_BLOCKS)
     markdown = [block["text"] for block in checked if block["type"] == "markdown"]
-    if sum(map(len, markdown)) > limit.MARKDOWN_TOTAL_TEXT_MAX_LENGTH:
-        fail("/blocks", f"markdown blocks hold over {limit.MARKDOWN_TOTAL_TEXT_MAX_LENGTH} characters")
+    if sum(map(len, markdown)) > MAX_MARKDOWN_LENGTH:
+        fail("/blocks", f"markdown blocks hold over {MAX_MARKDOWN_LENGTH} characters")
     expanded = len(checked) - len(markdown) + sum(map(_expanded_count, markdown))
-    if expanded > limit.MESSAGE_BLOCKS_MAX_ITEMS:
+    if expanded > MAX_MESSAGE_BLOCKS:
         fail("/blocks", f"markdown expands the message to {expanded} blocks")
-    if _length([block for block in checked if block["type"] == "table"]) > TABLE_TEXT_MAX_LENGTH:
-        fail("/blocks", f"tables hold over {TABLE_TEXT_MAX_LENGTH} characters")
+    if _length([block for block in checked if block["type"] == "table"]) > MAX_TABLE_LENGTH:
+        fail("/blocks", f"tables hold over {MAX_TABLE_LENGTH} characters")
     length = _length(checked)
-    if length > ALL_BLOCKS_TEXT_MAX_LENGTH:
+    if length > MAX_TEXT_LENGTH:
         raise Invalid("msg_blocks_too_long", f"{length} characters over all blocks")
     return checked
 
@@ -235,7 +238,7 @@ def view_blocks(view: Any, surface: BlockSurface) -> list[Json]:
     """A view's blocks as Slack stores them, or `Invalid`."""
     try:
         one_of({surface: _VIEWS[surface]})(view, "/view")
-        checked = _checked(view["blocks"], surface, limit.VIEW_BLOCKS_MAX_ITEMS)
+        checked = _checked(view["blocks"], surface, MAX_VIEW_BLOCKS)
         if surface == "modal" and "submit" not in view and any(b["type"] == "input" for b in checked):
             fail("/view", "must define `submit` to use an input block")
     except Invalid as error:
@@ -244,7 +247,7 @@ def view_blocks(view: Any, surface: BlockSurface) -> list[Json]:
 
 
 def _checked(blocks: Any, surface: BlockSurface, most: int) -> list[Json]:
-    allowed = {kind: rule for kind, rule in _BLOCKS.items() if kind in _BLOCK_TYPES_BY_SURFACE[surface]}
+    allowed = {kind: rule for kind, rule in _BLOCKS.items() if kind not in _NOT_ON[surface]}
     array(one_of(allowed), most, least=0)(blocks, "/blocks")
     stored: list[Json] = copy.deepcopy(blocks)
     for index, block in enumerate(stored):

@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from slackblocks import _limits as limit
-
+from .blocks import MAX_FILES, MAX_INPUT_LENGTH
 from .content import Control, Json
 from .errors import NotPossible
 from .model import Channel, File, Surface, User
@@ -105,13 +104,13 @@ def check(control: Control, value: Any) -> None:
             raise NotPossible(f"{name} does not take {value!r}")
         size, least, most = float(value), element.get("min_value", "-inf"), element.get("max_value", "inf")
     elif control.type == "file_input":
-        size, least, most = len(value), 0, element.get("max_files", limit.FILE_INPUT_MAX_FILES_MAX)
+        size, least, most = len(value), 0, element.get("max_files", MAX_FILES)
         if "filetypes" in element and any(file.get("filetype") not in element["filetypes"] for file in value):
             raise NotPossible(f"{name} takes only {element['filetypes']}")
     elif isinstance(value, list):
         size, least, most = len(value), 0, element.get("max_selected_items", "inf")
     else:
         size, least = len(value), element.get("min_length", 0)
-        most = element.get("max_length", limit.PLAIN_TEXT_INPUT_MAX_LENGTH_MAX)
+        most = element.get("max_length", MAX_INPUT_LENGTH)
     if not float(least) <= size <= float(most):
         raise NotPossible(f"{name} takes from {least} to {most}, not {size}")

@@ -3,9 +3,7 @@
 import secrets
 from typing import Any
 
-from slackblocks._surfaces import BlockSurface
-
-from ..blocks import view_blocks
+from ..blocks import BlockSurface, view_blocks
 from ..content import Json
 from ..errors import Invalid, SlackError
 from ..installation import Installation
