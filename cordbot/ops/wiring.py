@@ -80,8 +80,7 @@ class Core:
             id_: each.tools for id_, each in self.config.channels.items() if (id_ == TERMINAL) == at_terminal
         }
         timers = [deadlines(self.engine, owner), *timers]
-        if days := self.settings.cord_retention_days:
-            timers.append(retention(self.engine, days))
+        timers.append(retention(self.engine, self.settings.cord_retention_days))
         async with open_toolbox(self.config.mcp, servers) as company_tools:
             agent = self.agent(directory, lambda run: [*tools, *company_tools(_channel_of(run))])
             async with self.runner.working(owner, agent.work), in_background(run_timers(self.engine, timers)):

@@ -47,11 +47,13 @@ async def delete_run(engine: Engine, run_id: str) -> list[str]:
         _delete(transaction, tree)
         return heirs
 
-    return await engine.database.write(delete)
+    heirs = await engine.database.write(delete)
+    await files.sweep(engine.database)
+    return heirs
 
 
-def retention(engine: Engine, days: float) -> TimerSource:
-    """Deletes each finished run once nothing has happened in it for `days`."""
+def retention(engine: Engine, days: float | None) -> TimerSource:
+    """Deletes each finished run that has been idle for `days`, if given, and the bytes that no run has."""
     next_sweep = 0.0
 
     def delete_some(before: float, transaction: Transaction) -> int:
@@ -66,7 +68,8 @@ def retention(engine: Engine, days: float) -> TimerSource:
     async def sweep(now: float) -> float:
         nonlocal next_sweep
         if now >= next_sweep:
-            deleted = await engine.database.write(partial(delete_some, now - days * DAY))
+            deleted = await engine.database.write(partial(delete_some, now - days * DAY)) if days else 0
+            await files.sweep(engine.database)
             next_sweep = now if deleted == RUNS_AT_ONCE else now + SWEEP_SECONDS
         return next_sweep
 

@@ -193,7 +193,7 @@ class Postgres(Database):
                 await connection.close()
 
     async def _went_through(self) -> bool:
-        """Whether the last commit was saved. It waits until it knows, since a guess could double a command."""
+        """Whether the last commit was saved. This waits to know, as a guess could double a command."""
         while True:
             try:
                 async with self._pool.begin() as connection:
