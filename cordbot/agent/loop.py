@@ -135,6 +135,13 @@ class Agent:
                 seconds_left -= meter.quiet_seconds
             health = self._health[call.model.id]
             if isinstance(outcome, Response):
+                log.info(
+                    "model answered",
+                    run=job.run,
+                    node=job.node,
+                    dollars=round(outcome.cost, 6),
+                    request_id=outcome.request_id,
+                )
                 health.answered(began)
                 async with self._charging_if_cut(meter, call):
                     received = await self._receive(call, outcome, asked_at)

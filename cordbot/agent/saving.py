@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from cordbot.agent import context, conversation, media, transcripts
 from cordbot.agent.preparing import MAX_REPLY_TOKENS, ModelCall, Preparer
 from cordbot.agent.prompts import render
-from cordbot.agent.providers import ModelError, Response
+from cordbot.agent.providers import ModelError, Response, Text
 from cordbot.agent.retries import Verdict
 from cordbot.agent.tools.tool import Output
 from cordbot.engine.engine import Command
@@ -64,6 +64,8 @@ def _save_turn(command: Command, node: Node, call: ModelCall, received: Received
         parsed if parsed.input is whole.input else turn.Requested.parse(whole.id, whole.name, whole.input)
         for parsed, whole in zip(received.requested, response.calls, strict=True)
     ]
+    if response.added_notice:
+        conversation.append_user(command, node, call.model, [], [Text(response.added_notice)])
     conversation.append_response(command, node, response)
     made, unsaved = _keep_files(command, received.produced)
     if made:

@@ -1,5 +1,7 @@
 """Whole runs against the habits of the real Messages API."""
 
+from structlog.testing import capture_logs
+
 from cordbot.sandbox.model import Code, Reply
 from cordbot.sandbox.script import ask, call, wait_for
 
@@ -12,6 +14,8 @@ async def test_a_run_goes_on_without_a_days_old_container_and_does_not_ask_for_i
     await run.answer("Go?", text="Yes")
     assert (await run.finished()).root.result == "Done."
     assert model.refusals == ["Internal server error"] * 2
+    told, last = model.requests[-2:]
+    assert "container has expired" in told.last_text and last.text.count("container has expired") == 1
     model.refusals.clear()
 
 
@@ -30,3 +34,11 @@ async def test_a_key_that_needs_a_workspace_names_the_setting_and_works_with_it(
     await team.boot()
     assert (await run.finished(hurry=5)).root.status == "complete"
     model.refusals.clear()
+
+
+async def test_an_answered_call_is_logged_with_its_request_id(team):
+    with capture_logs() as lines:
+        run = await team.run({"Root": "Done."})
+        await run.finished()
+    [line] = [each for each in lines if each["event"] == "model answered"]
+    assert line["run"] == run.id and line["request_id"].startswith("req_")

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import anthropic
 import structlog
@@ -34,6 +35,10 @@ from cordbot.agent.providers.streaming import (
 
 BINDING_BETA = {"anthropic-beta": "thinking-binding-controls-2026-08-01"}
 DROP_UNBOUND_THINKING = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+CONTAINER_REPLACED = (
+    "Your code execution container has expired, and the next one starts empty. "
+    "Send again, or make again, any file that you still need there."
+)
 log = structlog.get_logger()
 
 
@@ -70,10 +75,10 @@ class Claude:
         body = request_body(request)
         if self._unbound and self._unbound.get(_first_signature(body)):
             body["thinking"] = DROP_UNBOUND_THINKING
-        server_errors = 0
+        server_errors, notice = 0, ""
         while True:
             try:
-                return await self._send(request, body, on_start)
+                return replace(await self._send(request, body, on_start), added_notice=notice)
             except ModelError as error:
                 if error.maybe_billed:
                     raise
@@ -85,6 +90,10 @@ class Claude:
                     server_errors += 1
                     if error.cause == "container" or server_errors > 1:
                         del body["container"]  # The API makes a new one when it is next needed.
+                        if request.messages[-1]["role"] == "user":  # Nothing may interrupt a paused turn.
+                            notice = CONTAINER_REPLACED
+                            told = [*request.messages, *self.user_messages([], [Text(notice)])]
+                            body["messages"] = request_body(replace(request, messages=told))["messages"]
                 else:
                     raise
                 log.info("model call sent again", error=str(error), request_id=error.request_id)

@@ -97,6 +97,9 @@ class Response:
     conversation_tokens: int = 0  # The size of the prompt and this reply together.
     used_hosted_tools: bool = False
     cut_field: str = ""  # The text field of the last call in which `max_tokens` was reached.
+    request_id: str | None = None
+    # What the client had to tell the model after the request's messages. It belongs before `message`.
+    added_notice: str = ""
 
 
 class Prices(Protocol):

@@ -8,6 +8,7 @@ import contextlib
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -91,7 +92,7 @@ class Endpoint:
             )
         try:
             await self._receive(response, received, on_start, progress)
-            return read(self._checked(_events(received)))
+            return replace(read(self._checked(_events(received))), request_id=_request_id(response.headers))
         except ModelError as error:
             error.request_id = _request_id(response.headers)
             raise
