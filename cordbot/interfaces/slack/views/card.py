@@ -134,4 +134,4 @@ def _outline(tree: Tree, parent: Node, shown: set[int], links: Links) -> list[st
 
 
 def _tally(nodes: list[Node]) -> str:
-    return ", ".join(f"{n} {words.state(state)}" for state, n in Counter(n.state for n in nodes).items())
+    return ", ".join(f"{n} {state}" for state, n in Counter(map(words.state_of, nodes)).items())

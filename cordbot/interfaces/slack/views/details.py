@@ -90,7 +90,7 @@ def _facts(tree: Tree, node: Node) -> list[str]:
     cost = words.spent(tree.run) if node.id == ROOT else words.money(node.cost, node.cost_is_estimate)
     worker = words.names(node.question.assignees) if node.question else cost
     attempt = f"attempt {node.epoch + 1}" if node.epoch else ""
-    return [_kind(node), words.state(node.state), took, worker, attempt]
+    return [_kind(node), words.state_of(node), took, worker, attempt]
 
 
 def _summaries(tree: Tree, node: Node) -> list[Block]:

@@ -33,6 +33,10 @@ def state(status: str) -> str:
     return {"complete": "done", "rejected": "not approved", "blocked": "not started"}.get(status, status)
 
 
+def state_of(node: Node) -> str:
+    return "unanswered" if node.is_unanswered else state(node.state)
+
+
 def titled(node: Node, most: int = 100, links: Links = NO_LINKS) -> str:
     return f"{node.ref} {line(title(node, most), most, links)}"
 
