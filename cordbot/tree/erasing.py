@@ -26,9 +26,10 @@ def erase_inherited(tree: Tree, files: Collection[str]) -> None:
 
 def _restart(tree: Tree, agent: Node) -> None:
     due_at, wake_at = agent.due_at, agent.wake_at
+    was_calling = any(call.status != "done" for call in agent.calls)
     lifecycle.halt(tree, agent)
     unread = (news for news in agent.news if news not in agent.notes)
-    notice = News(_RESTARTED + (_ACTED if agent.acted_outside else ""), wakes=False)
+    notice = News(_RESTARTED + (_ACTED if agent.acted_outside else ""), wakes=was_calling)
     tree.change(agent, news=(*agent.notes, *unread, notice), due_at=due_at, wake_at=wake_at)
     tree.change(agent, conversation=None, briefing=None, calls=())
     for child in tree.children(agent):
