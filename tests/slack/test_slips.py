@@ -30,7 +30,8 @@ SLIPS = {
     " | schedule evry Monday at 9: Go | daily at 9: Go | edit schedule 1a2b3c4d to 10am"
     " | schedule tomorrow at 9am sum up | set up a schedule every Monday: Go"
     " | schedule in 2 hours: Go | schedule every Monday at 9 - Go | schedule Mondays sum up the week"
-    " | schedule on March 3 at 10:30 CET: Go | schedule every Friday evening: Go",
+    " | schedule on March 3 at 10:30 CET: Go | schedule every Friday evening: Go"
+    " | every Monday morning | every Monday, sum up last week | each Friday afternoon post a recap",
 }
 GOALS = """stop churn in EMEA
 Stop all the spam signups
@@ -73,6 +74,9 @@ Job 0
 What is 2 + 2?
 Do it again
 Is it good?
+Is this ok
+Every Monday we lose customers, find out why
+Every night the backup fails
 Test this
 Post
 結論をまとめて""".splitlines()

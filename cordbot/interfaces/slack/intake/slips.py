@@ -41,7 +41,7 @@ _GREETINGS = _set(
 _THANKS = _set(
     "thanks thank thankyou thx tnx ty tysm cheers ta appreciate appreciated ok okay k kk great good nice "
     "cool perfect awesome excellent brilliant amazing wonderful lovely helpful noted got well lgtm bye "
-    "goodbye lol nevermind mind danke gracias merci grazie obrigado obrigada bedankt tack спасибо "
+    "goodbye lol nevermind nvm mind danke gracias merci grazie obrigado obrigada bedankt tack спасибо "
     "ありがとう ありがとうございます 谢谢 감사합니다"
 )
 _SMALL_TALK = _POLITE | _set(
@@ -72,6 +72,8 @@ _GOAL_COLON = re.compile(r":(?!(?<=\d:)\d|//)")
 _PLAYBOOK_VERBS = _set(
     "run start use launch open show save add new edit update rename delete remove schedule"
 )
+_SUBJECTS = _set("we i it they you he she our my their there someone people customers users s is has")
+_JOINING = _set("a an and at for in of on per the this")
 _PREPOSITIONS = _set("for on to about of that which")
 
 
@@ -144,8 +146,15 @@ def is_about_a_schedule(text: str) -> bool:
         return False
     if _closest(words[0], ["schedule", "remind", "repeat", "cron"]):
         return _says_when(words[1:], bool(goal)) or bool(_RECURRENCE.search(" ".join(words[1:])))
-    when = " ".join(takewhile(_TIME_WORD.fullmatch, words))
-    return bool(_RECURRENCE.match(when) and (_TIME.search(when) or (goal and when == " ".join(words))))
+    timing = list(takewhile(_TIME_WORD.fullmatch, words))
+    when, rest = " ".join(timing), words[len(timing) :]
+    if not _RECURRENCE.match(when):
+        return False
+    if _TIME.search(when) or not rest:
+        return True
+    # "Every Monday, sum up" gives an order. "Every Monday we lose customers" tells of something.
+    is_statement = "?" in text[:MAX_LENGTH] or rest[0] in _SUBJECTS or timing[-1] in _JOINING
+    return words[0] in ("every", "each") and not is_statement
 
 
 def _says_when(words: list[str], has_colon: bool) -> bool:
@@ -177,15 +186,17 @@ def pleasantry_reply(text: str) -> str | None:
     """What to say to a greeting, a thanks or a bare emoji. None if the text says more than that."""
     if not text or len(text) > MAX_LENGTH:
         return None
-    words = set(_words(re.sub(r":[\w+'-]+:|<@\w+[^<>]*>", " ", text)))
+    in_order = _words(re.sub(r":[\w+'-]+:|<@\w+[^<>]*>", " ", text))
+    words = set(in_order)
     if words in ({"ping"}, {"test"}, {"testing"}) or not text.strip("?"):
         return replies.GREETING
     if not words <= _GREETINGS | _THANKS | _SMALL_TALK:
         return None
     if words & _GREETINGS or {"how", "you"} <= words:
         return replies.GREETING
-    # "Is it good?" asks for something.
-    return replies.ACKNOWLEDGEMENT if "?" not in text and (words & _THANKS or not words) else None
+    # "Is it good" asks for something, even without its question mark.
+    asks = "?" in text or in_order[:1] in (["is"], ["are"], ["was"])
+    return replies.ACKNOWLEDGEMENT if not asks and (words & _THANKS or not words) else None
 
 
 def _words(text: str) -> list[str]:
