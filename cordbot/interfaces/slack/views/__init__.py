@@ -1,1 +1,1 @@
-"""What Cord looks like in Slack: pure functions from state to blocks."""
+"""Draws Cord in Slack, with pure functions from state to blocks."""

@@ -1,4 +1,4 @@
-"""The status card: one message for each run, edited in place."""
+"""Draws the status card: one message for each run, edited in place."""
 
 from collections import Counter
 

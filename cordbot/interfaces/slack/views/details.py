@@ -1,4 +1,4 @@
-"""The windows for reading: a node's details, a full result, and all of a question."""
+"""Draws the windows for reading: a node's details, a full result, and all of a question."""
 
 from cordbot.interfaces.slack.views import finals, options, words
 from cordbot.interfaces.slack.views.blocks import (

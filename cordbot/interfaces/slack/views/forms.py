@@ -1,4 +1,4 @@
-"""The forms: to start a run, to answer, and to send a question privately."""
+"""Draws the forms to start a run, to answer, and to send a question privately."""
 
 import json
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ from cordbot.tree.questions import spoken
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
-# For each mode of the answer form: its title, its submit button and the label of its text box.
+# Each mode of the answer form has a title, a submit button and a label for its text box.
 MODES = {
     "answer": ("Answer", "Send", "Your answer"),
     "other": ("Another answer", "Send", "Your answer"),

@@ -1,4 +1,4 @@
-"""Getting a question to someone else: privately, by invitation, or by reassigning it."""
+"""Draws the ways to get a question to someone else: privately, by invitation, or by reassigning it."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from cordbot.tree.tree import Tree
 
 
 def private_question(tree: Tree, node: Node, epoch: int, to: str, text: str) -> Message:
-    """Only the text that the requester chose to send, and the reader's own answer."""
+    """Shows only the text that the requester chose to send, and the reader's own answer."""
     assert node.question
     lead = f"🙋 *{words.name(tree.run.requester)} asks you:*"
     blocks = [section(lead), *as_typed(text)]
@@ -55,7 +55,7 @@ def reassigned(node: Node, what_happened: str, newcomers: Sequence[Person]) -> M
 
 
 def also_asked(node: Node, people: Sequence[Person]) -> Message:
-    """For those whom the question's own message had no room to mention."""
+    """Mentions those whom the question's own message had no room to mention."""
     return _calling("🙋", people, node, "You are asked too. Answer it above.")
 
 

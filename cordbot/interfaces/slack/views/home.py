@@ -1,4 +1,4 @@
-"""App Home: an overview of four lists, and each list in full, a page at a time."""
+"""Draws App Home: an overview of four lists, and each list in full, a page at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from cordbot.interfaces.slack.views.blocks import (
 )
 from cordbot.records import RunSummary
 
-# Stands in for a heading, a line on what is left out, and buttons, while a list is fitted.
+# This stands in for a heading, a line on what is left out, and buttons, while a list is fitted.
 _FRAME = [divider()] * 4
 _HEADINGS = {
     "waiting": "Waiting on me",
@@ -38,7 +38,7 @@ _EMPTY = {
 
 @dataclass(frozen=True)
 class Listing:
-    """Some of a list's items, each as its blocks."""
+    """Holds some of a list's items, each as its blocks."""
 
     items: list[list[Block]]
     total: int
@@ -86,7 +86,7 @@ def _opening(part: str, listing: Listing, beside: Sequence[Block]) -> list[Block
 
 
 def _fitted(part: str, items: Sequence[list[Block]], beside: Sequence[Block]) -> tuple[list[Block], int]:
-    """As many whole items as there is room for, and their number."""
+    """Returns as many whole items as there is room for, and their number."""
     blocks: list[Block] = []
     for count, item in enumerate(items):
         longer = [*blocks, divider(), *item] if part == "waiting" and blocks else [*blocks, *item]

@@ -30,7 +30,7 @@ MAX_LABEL = 300
 # Parsing takes as many times longer as it may nest. What is deeper is shown as it was typed.
 MAX_NESTING = 20
 _WORD = re.compile(r"[^\W_]+")
-# A fence's language, an entity's name, a link's target, an item's number, a tick and a cell's line break.
+# These are not shown as words: fence languages, entities, link targets, item numbers, ticks and <br>.
 _UNSHOWN = re.compile(
     r"(?:```|~~~)[\w+#-]+|&#?\w+;|\]\([^\s\]]*(?: \"[^\"\n]*\")?|\b\d{1,9}[.)](?!\S)|\[[xX]\]|<br ?/?>"
 )
@@ -103,7 +103,7 @@ def parsed(markdown: str, links: Links) -> Iterator[Part]:
 
 
 def first_paragraph(markdown: str) -> str:
-    """As plain text. Without one, whatever comes first."""
+    """Returns the first paragraph as plain text or, if there is none, whatever comes first."""
     blocks = list(_top_level(markdown))
     chosen = next((each for each in blocks if each[0].type == "paragraph_open"), blocks[0] if blocks else [])
     said = (words_of(_spans(each.children, "live")) if each.children else each.content for each in chosen)
@@ -111,7 +111,7 @@ def first_paragraph(markdown: str) -> str:
 
 
 def unmarked(markdown: str) -> str:
-    """For a title: its words without their markup."""
+    """Returns a title's words without their markup."""
     return _unmarked(markdown) if _MARKUP.search(markdown) else markdown
 
 
@@ -123,7 +123,7 @@ def _unmarked(markdown: str) -> str:
 
 
 def _top_level(markdown: str) -> Iterator[list[Token]]:
-    """The tokens of each paragraph, list, table and so on."""
+    """Groups the tokens of each paragraph, list, table and so on."""
     paragraphs = (paragraph.splitlines() for paragraph in markdown.split("\n\n") if "|" in paragraph)
     cells = sum(len(rows) * max(row.count("|") for row in rows) for rows in paragraphs)
     tokens, start = (_MARKDOWN if cells <= MAX_CELLS else _WITHOUT_TABLES).parse(markdown), 0
@@ -144,7 +144,7 @@ def _drops_words(source: str, tokens: Sequence[Token]) -> bool:
 
 def _parts(tokens: Sequence[Token], links: Links) -> list[Part]:
     parts: list[Part] = []
-    # For each open list, the number of its current item.
+    # This holds the number of each open list's current item.
     numbers: list[int | None] = []
     quotes, in_item = 0, False
     remaining = iter(tokens)
@@ -235,7 +235,7 @@ def _spans(tokens: Iterable[Token], links: Links) -> list[Span]:
 
 
 def _label(tokens: Iterator[Token]) -> str:
-    """The words up to the end of the link. An address in angle brackets opens another inside it."""
+    """Returns the words up to the end of the link. An address in angle brackets opens another inside it."""
     words, depth = [], 1
     for token in tokens:
         if not (depth := depth + (token.nesting if token.tag == "a" else 0)):

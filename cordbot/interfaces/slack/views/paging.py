@@ -1,4 +1,4 @@
-"""A window of any length, of which only the page that is asked for is drawn."""
+"""Splits a window of any length into pages, and draws only the one that is asked for."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -17,12 +17,12 @@ from cordbot.interfaces.slack.views.blocks import (
 from cordbot.interfaces.slack.views.prose import passages, whole
 from cordbot.interfaces.slack.views.rich_text import drawn, flat
 
-# A block, or Markdown that has yet to be drawn.
+# Content is a block, or Markdown that has yet to be drawn.
 Content = Block | str
-# In characters. A page of them fits a view even if each takes the most bytes that one can in JSON.
+# A page of this many characters fits a view even if each takes the most bytes that one can in JSON.
 PAGE = 18_000
 MAX_BYTES_PER_CHARACTER = 12
-# What the shortest content counts as, which limits the blocks on a page.
+# The shortest content counts as this many characters, which limits the blocks on a page.
 LEAST = 400
 
 

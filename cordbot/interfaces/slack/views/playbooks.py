@@ -1,4 +1,4 @@
-"""Playbooks in lists, the form that edits one, and the parts that one adds to other forms."""
+"""Draws playbooks in lists, the form that edits one, and the parts that one adds to other forms."""
 
 import json
 from collections.abc import Sequence
@@ -108,7 +108,7 @@ def editor(playbook: Playbook) -> Block:
 
 
 def picker(found: Sequence[Playbook], form: str) -> list[Block]:
-    """Picking one redraws the form with its blanks."""
+    """Picking a playbook redraws the form with its blanks."""
     menu = {
         "type": "static_select",
         "action_id": f"{form}_pick",
@@ -119,7 +119,7 @@ def picker(found: Sequence[Playbook], form: str) -> list[Block]:
 
 
 def to_fill(playbook: Playbook) -> list[Block]:
-    """All of its text, since it runs in the reader's name, and a box for each blank."""
+    """Shows all of a playbook's text, since it runs in the reader's name, and a box for each blank."""
     blanks = (
         entry(f"blank{at}", name.replace("_", " ").capitalize(), {"type": "plain_text_input"})
         for at, name in enumerate(blanks_in(playbook))

@@ -1,4 +1,4 @@
-"""How much of some Markdown is shown: a headline, an excerpt, a passage, or all of it."""
+"""Shows more or less of some Markdown: a headline, an excerpt, a passage, or all of it."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from cordbot.interfaces.slack.views.rich_text import Paragraph, Part, flat, port
 from cordbot.interfaces.slack.views.splitting import stretches
 from cordbot.interfaces.slack.views.text import Links, line
 
-# The most Markdown that is parsed in one go, since parsing holds up the event loop.
+# No more Markdown than this is parsed in one go, since parsing holds up the event loop.
 PASSAGE = 8_000
 # A table takes a block of its own, and a message of many short excerpts has none to spare.
 MIN_ROOM_FOR_A_TABLE = 400
@@ -22,12 +22,12 @@ _UNDER_HEADINGS = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+")
 
 
 def headline(markdown: str, most: int, links: Links | Literal["hidden"] = "hidden") -> str:
-    """The first line that says something, as mrkdwn without its markup."""
+    """Returns the first line that says something, as mrkdwn without its markup."""
     return line(first_paragraph(markdown[:4_000]), most, links)
 
 
 def excerpt(markdown: str, most: int, links: Links = "live") -> tuple[list[Part], bool]:
-    """Its opening in about `most` characters, and whether anything was left out."""
+    """Returns the text's opening in about `most` characters, and whether anything was left out."""
     # Much more than is shown is parsed, so that the cut does not fall inside markup.
     source = next(stretches(markdown, 4 * most + 2_000), "")
     shown, cut = _excerpt(source, most, links)
@@ -53,7 +53,7 @@ def whole(markdown: str, links: Links = "live") -> list[Part]:
 
 
 def passages(markdown: str) -> Iterator[str]:
-    """Markdown that can be read alone: code or a table that is cut begins again in the next passage."""
+    """Splits Markdown into passages that read alone: code or a table that is cut begins again in the next."""
     carried = ""
     for stretch in stretches(markdown, PASSAGE):
         passage = carried + stretch
@@ -63,7 +63,7 @@ def passages(markdown: str) -> Iterator[str]:
 
 
 def _open_fence(passage: str) -> str:
-    """The line that began the code in which it ends, if it does."""
+    """Returns the opening fence, if the passage ends inside a code block."""
     opened, indent = "", 0
     for before, mark, after in _FENCE.findall(passage):
         if not opened:
@@ -74,7 +74,7 @@ def _open_fence(passage: str) -> str:
 
 
 def _open_table(passage: str) -> str:
-    """The two lines that began the table in which it ends, if it does."""
+    """Returns the table's first two lines, if the passage ends inside a table."""
     lines = passage.rpartition("\n\n")[2].splitlines(keepends=True)
     heads = (above + under for above, under in pairwise(lines) if _UNDER_HEADINGS.fullmatch(under))
     head = next(heads, "")

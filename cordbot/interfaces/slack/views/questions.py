@@ -1,4 +1,4 @@
-"""A question's message, from when it is asked until it has closed."""
+"""Draws a question's message, from when it is asked until it has closed."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -82,12 +82,12 @@ def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Me
 
 
 def shown_with(tree: Tree, node: Node) -> list[Node]:
-    """The results that a question's message carries, open or closed."""
+    """Returns the results that a question's message carries, open or closed."""
     return given_to(tree, node)[:MAX_INPUTS]
 
 
 def withdrawn(node: Node, answers: Sequence[Event]) -> Message:
-    """A question whose work was redone. `answers` are those that it had."""
+    """Draws a question whose work was redone. `answers` are those that it had."""
     # An answer that was picked repeats a model's words.
     is_typed = node.question and not kind_of(node.question).has_options
     links = only_those_in(*(each.text for each in answers if is_typed))
@@ -141,7 +141,7 @@ def _not_yet_called(tree: Tree, node: Node, people: set[str]) -> set[str]:
 
 
 def _asking(tree: Tree, node: Node, lead: list[Span], links: Links) -> tuple[list[Block], bool]:
-    """An open question with its ways to answer, and whether any of it is left for "Read all"."""
+    """Returns an open question with its ways to answer, and whether any of it is left for "Read all"."""
     assert node.question
     asked, cut = excerpt(node.goal, 1_800, links)
     question_line = drawn(asked if node.decision else _in_bold(asked), lead)
@@ -153,7 +153,7 @@ def _asking(tree: Tree, node: Node, lead: list[Span], links: Links) -> tuple[lis
 
 
 def _in_bold(parts: list[Part]) -> list[Part]:
-    """Unless it is long, or has emphasis of its own."""
+    """Makes the question bold, unless it is long or has emphasis of its own."""
     if len(parts) > 1 or not is_prose(only := parts[0]) or size(only) > MAX_BOLD:
         return parts
     has_emphasis = any("bold" in span.get("style", ()) for span in only.spans)
@@ -161,7 +161,7 @@ def _in_bold(parts: list[Part]) -> list[Part]:
 
 
 def _asked(node: Node, lead: list[Span], links: Links) -> tuple[list[Block], bool]:
-    """What remains of a closed question, and whether any of it is left for "Read all"."""
+    """Returns what remains of a closed question, and whether any of it is left for "Read all"."""
     asked, cut = excerpt(node.goal, 600, links)
     return drawn(asked, lead), cut or bool(node.prompt)
 
@@ -183,7 +183,7 @@ def _inputs(tree: Tree, node: Node, links: Links) -> list[Block]:
 
 
 def _detail(node: Node, links: Links) -> tuple[list[Block], bool]:
-    """Its prompt or its call's arguments, and whether any of that is left for "Read all"."""
+    """Returns the prompt or the call's arguments, and whether any of that is left for "Read all"."""
     if arguments := options.call_arguments(node):
         return arguments, False
     if not node.prompt.strip():
@@ -193,7 +193,7 @@ def _detail(node: Node, links: Links) -> tuple[list[Block], bool]:
 
 
 def _at_stake(tree: Tree, node: Node) -> list[Block]:
-    """What a person must know to approve, or to make one of the engine's decisions."""
+    """Shows what a person must know to approve, or to make one of the engine's decisions."""
     if node.is_approval and (gated := [each for each in tree.dependents(node) if each.is_open]):
         return [context(f"Approving lets this start: {words.steps(gated, 4)}")]
     match node.decision:

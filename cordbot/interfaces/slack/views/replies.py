@@ -1,4 +1,4 @@
-"""What Cord says to one person: refusals, help, their runs, and offers."""
+"""Draws what Cord says to one person: refusals, help, their runs, and offers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,7 +35,7 @@ def brief(mrkdwn: str) -> Message:
 
 
 def told(text: str, typed: str = "") -> list[Message]:
-    """A sentence or two, followed by all of what they typed."""
+    """Says a sentence or two, and then gives back all of what they typed."""
     return with_text_back(line(text, 2_000), typed)
 
 
@@ -50,7 +50,7 @@ def with_text_back(said: str, typed: str) -> list[Message]:
 
 
 def or_as_goal(message: Message, request_key: str, controls: Sequence[Block], is_note: bool) -> Message:
-    """The message with `controls`, and a button that takes the request as if it were no command."""
+    """Adds `controls` to the message, and a button that takes the request as if it were no command."""
     as_goal = button("Send as a note" if is_note else "Run as a goal", "as_goal", request_key)
     return Message(message.text, [*message.blocks, actions(*controls, as_goal)])
 
@@ -104,7 +104,7 @@ def run_list(
     all_waiting: int = 0,
     verb: str = "stop",
 ) -> Message:
-    """Runs with their links. `waiting` links to the first of the `all_waiting` that wait on the reader."""
+    """Lists runs. `waiting` links to the first few of the `all_waiting` questions that wait on the reader."""
     blocks = [section(heading)]
     for run, url in runs[:MAX_LISTED]:
         control = stop_button(Ref(run.id)) if verb == "stop" else button(verb.capitalize(), verb, Ref(run.id))
@@ -130,7 +130,7 @@ def answer_offer(tree: Tree, asked: Sequence[Node], reply_key: str, private: boo
 
 
 def answer_or_goal(sent: Sequence[tuple[Ref, str]], reply_key: str) -> Message:
-    """For a DM from someone whom these privately sent texts still wait on."""
+    """Replies to a DM from someone who has yet to answer these privately sent questions."""
     text = "Was that your answer, or a new goal? Nothing happens until you say."
     rows = [
         section(line(asked, 200), button("Use as my answer", "use", replace(ref, extra=reply_key), "primary"))
@@ -146,7 +146,7 @@ def note_offer(tree: Tree, reply_key: str) -> Message:
 
 
 def pointer(tree: Tree, channel: str, url: str) -> Message:
-    """For an assignee who can read the channel but is not in it, and so would not be notified."""
+    """Tells an assignee who can read the channel but is not in it, and so would not be notified."""
     return brief(f"🙋 {words.name(tree.run.requester)}'s run in <#{channel}> has <{url}|a question for you>.")
 
 
@@ -167,13 +167,13 @@ def shut_out(channel: str, live_run: Ref | None, goal: str) -> list[Message]:
 
 
 def goal_offer(reply_key: str) -> Message:
-    """For a reply to one of Cord's DMs, from someone who owes no answer that can be typed."""
+    """Answers a reply to one of Cord's DMs, from someone who owes no answer that can be typed."""
     text = "Nothing is waiting for a typed answer from you. Was that a new goal?"
     return Message(text, [section(text, button("Start a run", "dm_goal", Ref("dm", extra=reply_key)))])
 
 
 def requester_left(requester: Person) -> tuple[Message, Message]:
-    """For the run's thread, and for its requester, who may be told nothing of it."""
+    """Returns one message for the thread and one for the requester, who may be told nothing of the run."""
     name = words.name(requester)
     gone = f"🚪 {name} started this run but has left this channel, so questions for them go unseen."
     fix = "Invite them back, or an admin can reassign those questions or stop the run."

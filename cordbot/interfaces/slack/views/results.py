@@ -1,4 +1,4 @@
-"""What a run says in its thread: results as they come, and the root's replies."""
+"""Draws what a run says in its thread: results as they come, and the root's replies."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -14,19 +14,19 @@ from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
 
 RESULTS_PER_MESSAGE = 12
-# Within what Slack takes in one message: of text, of text in tables, and of blocks.
+# These stay within what Slack takes in one message: of text, of text in tables, and of blocks.
 TEXT_PER_MESSAGE = 9_600
 TABLES_PER_MESSAGE = 10
 
 
 def outcome(node: Node) -> str:
-    """In Markdown."""
+    """Returns the result in Markdown."""
     result = "" if node.result is None else _in_words(node.result)
     return "\n\n".join(filter(None, (why_ended(node), result)))
 
 
 def _in_words(value: Any, indent: str = "") -> str:
-    """Structured data as nested lists, since JSON is not for people."""
+    """Writes structured data as nested lists, since JSON is not for people."""
     if isinstance(value, bool):
         return "Yes" if value else "No"
     if value is None or value in ([], {}):
@@ -82,7 +82,7 @@ def results(tree: Tree, nodes: Sequence[Node], replaced: Collection[int] | None 
 
 
 def in_parts(markdown: str) -> list[Message]:
-    """Text of any length, as consecutive messages."""
+    """Draws text of any length as consecutive messages."""
     groups = [drawn(lot) for lot, _ in portions(whole(markdown), TEXT_PER_MESSAGE, TABLES_PER_MESSAGE)]
     notification = headline(markdown, 200)
     if len(groups) == 1:

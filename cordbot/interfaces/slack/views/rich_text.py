@@ -1,4 +1,4 @@
-"""Slack's rich text and tables: their parts, how those are cut to size, and how they become blocks."""
+"""Defines the parts of Slack's rich text and tables, cuts them to size, and turns them into blocks."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,20 +12,20 @@ from cordbot.interfaces.slack.views.splitting import stretches
 from cordbot.interfaces.slack.views.text import PLACEHOLDER, URL, escape
 
 Block = dict[str, Any]
-# An inline element: text, a link or a mention. Cached ones are shared, so none is changed in place.
+# A span is text, a link or a mention. Cached ones are shared, so none is changed in place.
 Span = dict[str, Any]
 
 MAX_INDENT = 8
 MAX_ROWS = 100
 MAX_COLUMNS = 20
 MAX_URL = 3_000
-# Over all the tables of a message.
+# This limit holds over all the tables of a message.
 MAX_TABLE_TEXT = 10_000
-# The monospaced characters that a window on a phone holds without wrapping.
+# A window on a phone holds this many monospaced characters without wrapping.
 MAX_ALIGNED_WIDTH = 42
 # Slack cuts off what a column cannot hold unless it wraps. Dates and amounts read better unbroken.
 MAX_UNWRAPPED = 12
-# What a paragraph, a cell or a span costs beside its text, so that a size also bounds the JSON.
+# A paragraph, a cell or a span costs this much beside its text, so that a size also bounds the JSON.
 OVERHEAD = 3
 
 
@@ -35,7 +35,7 @@ class Paragraph:
     kind: Literal["text", "item", "code"] = "text"
     quoted: bool = False
     indent: int = 0
-    # An item without one has a bullet.
+    # An item without a number has a bullet.
     number: int | None = None
 
 
@@ -60,7 +60,7 @@ def words_of(spans: Iterable[Span]) -> str:
 
 
 def notification(spans: Iterable[Span]) -> str:
-    """As the mrkdwn of a message's `text`."""
+    """Returns the parts as the mrkdwn of a message's `text`."""
     return "".join(
         f"<@{span['user_id']}>" if span["type"] == "user" else escape(span["text"], "hidden")
         for span in spans
@@ -68,7 +68,7 @@ def notification(spans: Iterable[Span]) -> str:
 
 
 def tables(rows: Sequence[Sequence[Sequence[Span]]], alignments: Sequence[str]) -> list[Part]:
-    """As many tables as these rows need, each under the first row as its headings."""
+    """Returns as many tables as these rows need, each under the first row as its headings."""
     head, *body = rows
     headings = [_cell([styled(span, "bold") for span in spans]) for spans in head]
     cells = [[_cell(spans) for spans in row] for row in body]
@@ -95,7 +95,7 @@ def _spans(cell: Block) -> list[Span]:
 
 
 def _flattened(table: Block) -> list[Paragraph]:
-    """For where a table cannot be: aligned columns if they are narrow, or else an item for each row."""
+    """Stands in for a table, with aligned columns if they are narrow, or else an item for each row."""
     rows = [[_spans(cell) for cell in row] for row in table["rows"]]
     words = [[words_of(cell).strip() for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*words, strict=True)]
@@ -149,7 +149,7 @@ def _span_size(span: Span) -> int:
 
 
 def portions(parts: Iterable[Part], most: int, max_tables: int) -> Iterator[tuple[list[Part], bool]]:
-    """The parts in consecutive lots of at most that size, each with whether another follows.
+    """Yields the parts in consecutive batches of at most that size, each with whether another follows.
 
     No link is ever cut, so only the first lot may be taken unless `most` holds the longest.
     """
@@ -247,7 +247,7 @@ def _elements(paragraphs: Sequence[Paragraph]) -> list[Block]:
 
 
 def _grouping(position: int, paragraph: Paragraph) -> object:
-    """Neighbours for which this is equal share an element."""
+    """Neighbours with equal keys share an element."""
     if paragraph.kind == "item":
         count = None if paragraph.number is None else paragraph.number - position
         return paragraph.quoted, paragraph.indent, count
@@ -260,7 +260,7 @@ def _element(kind: str, spans: Iterable[Span]) -> Block:
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
-    """With neighbouring text of one style joined."""
+    """Joins neighbouring text of one style."""
     joined: list[Span] = []
     for (kind, _), alike in groupby(spans, lambda span: (span["type"], span.get("style"))):
         run = list(alike)

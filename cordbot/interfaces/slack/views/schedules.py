@@ -1,4 +1,4 @@
-"""Schedules in lists and messages, and the form that makes one."""
+"""Draws schedules in lists and messages, and the form that makes one."""
 
 import json
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ from cordbot.tree.model import Person
 
 MAX_LISTED = 15
 MAX_GOAL_LENGTH = 8_000
-# The form's choices, with their days of the week.
+# Each of the form's choices has its days of the week.
 REPEATS = {
     "Every day": EVERY_DAY,
     "Every weekday": WEEKDAYS,

@@ -13,7 +13,7 @@ _BREAKS = [re.compile(f".*{end}", re.DOTALL) for end in (r"\n\n(?=\S)", r"\n(?=\
 
 
 def stretches(text: str, most: int) -> Iterator[str]:
-    """A rough split that looks only near each cut, so that slower work can take one stretch at a time."""
+    """Splits roughly, looking only near each cut, so that slower work can take one stretch at a time."""
     start = 0
     while len(text) - start > most:
         breaks = (each.match(text, start + most // 2, start + most) for each in _BREAKS)
@@ -25,7 +25,7 @@ def stretches(text: str, most: int) -> Iterator[str]:
 
 
 def chunks(text: str, most: int = PIECE) -> list[str]:
-    """Split at natural breaks. Joined, the chunks are the text again."""
+    """Splits at natural breaks. Joined, the chunks are the text again."""
     if 0 < len(text) <= most:
         return [text]
     splitter = TextSplitter(most, trim=False)
@@ -34,7 +34,7 @@ def chunks(text: str, most: int = PIECE) -> list[str]:
 
 
 def split(mrkdwn: str, most: int = PIECE) -> list[str]:
-    """Like `chunks`, but never inside an entity or a link."""
+    """Splits like `chunks`, but never inside an entity or a link."""
     texts, carried = [], ""
     for chunk in chunks(mrkdwn, most):
         text = carried + chunk
@@ -46,7 +46,7 @@ def split(mrkdwn: str, most: int = PIECE) -> list[str]:
 
 
 def packed(parts: Iterable[str]) -> list[str]:
-    """Join neighbours as far as a section holds them."""
+    """Joins neighbours as far as a section holds them."""
     texts: list[str] = []
     for part in parts:
         if texts and len(texts[-1]) + len(part) <= PIECE:

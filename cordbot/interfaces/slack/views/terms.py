@@ -1,4 +1,4 @@
-"""The small print of a question: what it is called, what it still needs, and how it ended."""
+"""Words a question's small print: what it is called, what it still needs, and how it ended."""
 
 from cordbot.interfaces.slack.views import words
 from cordbot.interfaces.slack.views.text import line
@@ -52,7 +52,7 @@ def _deadline(due_at: float, question: Question) -> str:
 
 
 def redone_with(tree: Tree, node: Node) -> str:
-    """All that changing the node's result would cost."""
+    """Names all that changing the node's result would cost."""
     users, discarded = redo.resting_on(tree, node), redo.discarded_with(tree, node)
     answers = (answer for each in (*users, *discarded) if each.question for answer in each.question.answers)
     authors = list({answer.by.id: answer.by for answer in answers}.values())

@@ -1,4 +1,4 @@
-"""Anyone's plain text as mrkdwn that mentions nobody, and which of its addresses become links."""
+"""Turns anyone's plain text into mrkdwn that mentions nobody, and decides which addresses become links."""
 
 import re
 from typing import Literal
@@ -9,7 +9,7 @@ from cordbot.tree.text import one_line
 # An edit cannot switch previews off, so it links only what people wrote.
 Links = Literal["live"] | frozenset[str]
 NO_LINKS: Links = frozenset()
-# What stands for an address in a notification or in another link's label, with "hidden".
+# This stands for an address in a notification or in another link's label, with "hidden".
 PLACEHOLDER = "[link]"
 
 MAX_LINK = 550
@@ -33,7 +33,7 @@ def only_those_in(*texts: str) -> frozenset[str]:
 
 
 def escape(text: str, links: Links | Literal["hidden"] = NO_LINKS) -> str:
-    """Plain text as mrkdwn."""
+    """Returns plain text as mrkdwn."""
     if "://" not in text:
         return _entities(text)
     if links == "hidden":
@@ -62,7 +62,7 @@ def unescape(text: str) -> str:
 
 
 def line(text: str, most: int, links: Links | Literal["hidden"] = NO_LINKS) -> str:
-    """Plain text as one line of at most `most` characters of mrkdwn, ending in … if it was cut."""
+    """Returns one line of at most `most` characters of mrkdwn, ending in … if it was cut."""
     room = most
     while len(escaped := escape(_shortened(text, room), links)) > most and room > 2:
         room = max(2, room * most // len(escaped) - 1)
@@ -80,11 +80,11 @@ def _shortened(text: str, most: int) -> str:
 
 
 def bold(mrkdwn: str) -> str:
-    """Unless it is long or has markup of its own, which Slack would not nest."""
+    """Makes the text bold, unless it is long or has markup of its own, which Slack would not nest."""
     return mrkdwn if len(mrkdwn) > MAX_BOLD or re.search(r"[*\n`]|^>", mrkdwn) else f"*{mrkdwn}*"
 
 
 def link(url: str, label: str) -> str | None:
-    """None unless it is a web address that a link can hold."""
+    """Returns None unless `url` is a web address that a link can hold."""
     token = f"<{_target(url)}|{_entities(' '.join(label.split()) or url)}>"
     return token if re.fullmatch(r"https?://[^\s<>]+", url) and len(token) <= MAX_LINK else None

@@ -1,4 +1,4 @@
-"""Questions away from their threads: in App Home, in a reminder, and when reminders have not helped."""
+"""Draws questions away from their threads: in App Home, in a reminder, and when reminders have failed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def digest(shown: Sequence[Waiting], total: int, reader: str) -> Message:
 
 
 def unanswered(tree: Tree, nodes: Sequence[Node], person: Person, why: str, url: str) -> Message:
-    """For the requester."""
+    """Tells the requester that reminders have not helped."""
     who = "you" if person.id == tree.run.requester.id else words.name(person)
     lead = f"🔕 Your run still waits on {who}: <{url}|{line(tree.root.goal, 100, 'hidden')}>"
     asked = words.series([f"• {headline(node.goal, 150)}" for node in nodes], 5, "\n")

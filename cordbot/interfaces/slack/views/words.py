@@ -1,4 +1,4 @@
-"""The small phrases that several views share."""
+"""Words the small phrases that several views share."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
