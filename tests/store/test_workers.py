@@ -120,7 +120,7 @@ async def test_two_processes_lose_no_change_to_one_run(model, clock, database_ur
 
 async def test_the_daily_budget_holds_across_processes(team, model, database_url):
     """With every call held in flight, what is reserved is all that the two workers let through."""
-    settings = {"daily_budget_usd": 1, "run_budget_usd": 0.5, "max_agents": 8}
+    settings = {"daily_budget_usd": 1, "run_budget_usd": 0.5, "max_agents": 8, "max_runs_per_minute": 16}
     model.script = Script(default=Latch())
     await team.boot(**settings)
     async with worker(model, database_url, **settings):
