@@ -1,5 +1,6 @@
 """Answering questions, and getting them to the right person."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -8,12 +9,12 @@ from cordbot.engine.engine import Command
 from cordbot.errors import Refused
 from cordbot.records import OutgoingMessage
 from cordbot.services.access import Actor, check_guest_is_named
-from cordbot.services.people import Member, Workspace
+from cordbot.services.people import Workspace
 from cordbot.services.receipts import NO_RECEIPT, Receipt, commit
 from cordbot.services.runs import Attachments, NodeRef, Runs, node_of
 from cordbot.store import outbox
 from cordbot.store.database import Database, Transaction
-from cordbot.tree import answering, controls
+from cordbot.tree import answering, controls, decisions
 from cordbot.tree.model import Answer, Node, Person
 from cordbot.tree.tree import Tree
 
@@ -55,6 +56,16 @@ class Questions:
         """Someone who is asked by name needs no look-up, so a slow chat platform cannot lose their answer."""
         tree = await self.runs.view(ref.run)
         return tree[ref.node] if _is_asked_by_name(by, tree, ref) else (await self.read(by, ref))[1]
+
+    async def answerable(
+        self, by: Actor, ref: NodeRef, changing: bool = False, adding_budget: bool = False
+    ) -> tuple[Tree, Node, str | None]:
+        """Returns what `read` does, if they may answer now. It spares them writing an answer in vain."""
+        tree, node, private = await self.read(by, ref)
+        answering.answerable(tree, ref.node, ref.epoch, by.person, changing)
+        if adding_budget and node.decision:
+            decisions.check_may_add_budget(node.decision, by.person)
+        return tree, node, private
 
     async def check_answer(self, by: Actor, ref: NodeRef, given: Answer, changing: bool = False) -> None:
         """Refuses an answer that would not be taken now, before its files are fetched."""
@@ -100,9 +111,17 @@ class Questions:
             ref.run, lambda command: answering.close_now(command.tree, ref.node, ref.epoch, by.person)
         )
 
-    async def reassign(self, by: Actor, ref: NodeRef, to: Member) -> None:
-        if not await self._sent_privately(by, ref):
-            await self.runs.read(by, ref)
+    async def reassign(self, by: Actor, ref: NodeRef, user_id: str) -> None:
+        async def check_may_see() -> None:
+            if not await self._sent_privately(by, ref):
+                await self.runs.read(by, ref)
+
+        # The look-ups run side by side, since an interface may have little time for both.
+        to, _ = await asyncio.gather(by.look_up(self.workspace.member(user_id, fresh=True)), check_may_see())
+        if to is None:
+            raise Refused(
+                "Slack does not say who that is just now, so nothing changed. Try again in a moment."
+            )
         if to.cannot_answer:
             raise Refused(f"{to.cannot_answer} Pick someone else.")
         await self.runs.change(

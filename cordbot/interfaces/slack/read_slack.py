@@ -61,7 +61,7 @@ def tools(bot: Bot) -> list[Tool]:
             if channel != here:
                 if not await bot.access.enter_to_read(here, channel):
                     raise Refused(_CLOSED)
-                await _note_read_elsewhere(bot, run)
+                await bot.services.runs.mark_read_elsewhere(run.id)
             key = run.id, channel, thread, days
             if not offset or (text := being_read.get(key)) is None:
                 text = being_read[key] = await _read(bot, run, channel, thread, days)
@@ -74,16 +74,12 @@ def tools(bot: Bot) -> list[Tool]:
     return [Tool("read_slack", DESCRIPTION, SCHEMA, read)]
 
 
-async def _note_read_elsewhere(bot: Bot, run: Run) -> None:
-    await bot.engine.change(run.id, lambda tree: tree.change_run(read_elsewhere=True))
-
-
 async def _fetch(bot: Bot, run: Run, here: str, file_id: str) -> Output:
     got = await download_all(bot, [{"id": file_id, "name": file_id, "borrowed": True}], here)
     if got.gaps:
         raise Refused(got.gaps[0])
     if got.read_elsewhere:
-        await _note_read_elsewhere(bot, run)
+        await bot.services.runs.mark_read_elsewhere(run.id)
     return Output("Open it with read_file.", fetched=tuple(got.files))
 
 

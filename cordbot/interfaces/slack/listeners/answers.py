@@ -10,9 +10,8 @@ from cordbot.interfaces.slack.requests import Request, attachments, receive
 from cordbot.interfaces.slack.views import forms
 from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
-from cordbot.tree import answering, budget, decisions
+from cordbot.tree import budget
 from cordbot.tree.model import Answer, Node, Verdict
-from cordbot.tree.tree import Tree
 
 _VERDICTS: dict[str, Verdict] = {
     "approve": "approve",
@@ -31,10 +30,12 @@ async def give(
     key: str = "",
 ) -> str:
     """Returns what, if anything, its author must be told."""
+    questions = by.bot.services.questions
     if not files:
-        return await by.bot.engine.change(ref.run, answering.answer, ref.node, ref.epoch, given, changing)
-    node = answering.answerable(await by.bot.engine.view(ref.run), ref.node, ref.epoch, given.by, changing)
-    answering.check_fits(node, replace(given, files=tuple(file["id"] for file in files)))
+        return await questions.answer(by.actor, ref, given, changing)
+    await questions.check_answer(
+        by.actor, ref, replace(given, files=tuple(file["id"] for file in files)), changing
+    )
     fields = {"ref": str(ref), "changing": changing, "choices": given.choices, "opened_in": by.channel}
     fields["mentioned"] = [(each.id, each.name) for each in given.mentioned]
     await receive(
@@ -75,10 +76,9 @@ async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
     ref, mode = click.ref, mode or click.variant
     if mode not in forms.MODES:
         raise Refused(NOT_OURS)
-    tree, node, private = await click.question(ref)
-    answering.answerable(tree, ref.node, ref.epoch, click.who.person, changing=mode == "change")
-    if mode == "budget" and node.decision:
-        decisions.check_may_add_budget(node.decision, click.who.person)
+    tree, node, private = await click.bot.services.questions.answerable(
+        click.actor, ref, changing=mode == "change", adding_budget=mode == "budget"
+    )
     earlier = node.question.answer_of(click.who.id) if node.question else None
     if mode == "change" and earlier is None:
         raise Refused("You have not answered this question yet.")
@@ -87,7 +87,7 @@ async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
 
 async def submitted(form: Form) -> Block | None:
     ref, text = Ref.parse(form.about), form.text()
-    node = await form.answered(ref)
+    node = await form.bot.services.questions.being_answered(form.actor, ref)
     mode, files = ref.extra, attachments(form.entry("files").get("files"))
     verdict = _VERDICTS.get(next(iter(picked(form.entry("verdict"))), mode), "answer")
     choices = (budget.ADD_BUDGET,) if mode == "budget" else _options(node, picked(form.entry("choices")))
@@ -104,26 +104,14 @@ async def submitted(form: Form) -> Block | None:
 
 
 async def close_now(click: Click) -> None:
-    ref = click.ref
-    await click.readable(ref)
-    await click.bot.engine.change(ref.run, answering.close_now, ref.node, ref.epoch, click.who.person)
+    await click.bot.services.questions.close(click.actor, click.ref)
 
 
 async def _answer(click: Click, verdict: Verdict, positions: Sequence[str] = ()) -> None:
-    ref = click.ref
+    def given(node: Node) -> Answer:
+        return Answer(click.who.person, verdict, _options(node, positions))
 
-    def answer(tree: Tree, may_see: bool) -> str | None:
-        if not (may_see or click.is_asked_by_name(tree, ref)):
-            return None
-        given = Answer(click.who.person, verdict, _options(tree[ref.node], positions))
-        return answering.answer(tree, ref.node, ref.epoch, given)
-
-    # The usual click is one transaction, with no read before it.
-    said = await click.bot.engine.change(ref.run, answer, may_see=False)
-    if said is None:
-        await click.question(ref)
-        said = await click.bot.engine.change(ref.run, answer, may_see=True)
-    await click.tell(said or "")
+    await click.tell(await click.bot.services.questions.answer(click.actor, click.ref, given))
 
 
 def _options(node: Node, positions: Sequence[str]) -> tuple[str, ...]:

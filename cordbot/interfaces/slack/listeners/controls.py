@@ -7,17 +7,16 @@ from cordbot.errors import Refused
 from cordbot.interfaces.slack.listeners.interaction import Click, ClickListener, Form, Routes, picked
 from cordbot.interfaces.slack.views import details, forms
 from cordbot.interfaces.slack.views.blocks import Block, Ref
-from cordbot.tree import controls
-from cordbot.tree.model import Node, Person
+from cordbot.services.runs import Control
+from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
 
-def _steering(rule: Callable[[Tree, Person], None], done: str) -> ClickListener:
+def _steering(control: Control, done: str) -> ClickListener:
     async def listener(click: Click) -> None:
-        run = (await click.tree(click.ref)).run
-        if click.who.id != run.requester.id:  # They can stop spending even where they can no longer read.
-            await click.readable(click.ref)
-        await click.bot.engine.change(click.ref.run, rule, click.who.person)
+        runs = click.bot.services.runs
+        await runs.steer(click.actor, click.ref.run, control)
+        run = (await runs.view(click.ref.run)).run
         # The card shows it by itself, but a private list or a notice elsewhere is never redrawn.
         is_elsewhere = run.place and click.channel not in (None, run.place.channel)
         if is_elsewhere or click.body.get("container", {}).get("is_ephemeral"):
@@ -37,8 +36,8 @@ def _reading(view: Callable[[Tree, Node, int], Block]) -> ClickListener:
 
 
 async def review(click: Click) -> None:
-    """Also for an approver to whom the call was sent privately."""
-    tree, node, _ = await click.question(click.ref)
+    """An approver to whom the call was sent privately may review it too."""
+    tree, node, _ = await click.bot.services.questions.read(click.actor, click.ref)
     if not (node.decision and node.decision.call_id):
         raise Refused("There is no call to review.")
     _open_page(click, partial(details.review, tree, node))
@@ -59,25 +58,19 @@ async def pick_node(click: Click) -> None:
 
 
 async def open_redo(click: Click) -> None:
-    tree, node = await click.readable(click.ref)
-    controls.redoable(tree, click.who.person, node.id, click.ref.epoch)
-    click.open(forms.redo_form(tree, node))
+    click.open(forms.redo_form(*await click.bot.services.runs.redoable(click.actor, click.ref)))
 
 
 async def redo_submitted(form: Form) -> Block:
-    ref = Ref.parse(form.about)
-    _, node = await form.readable(ref)
-    said = await form.bot.engine.change(
-        ref.run, controls.redo_node, form.who.person, ref.node, ref.epoch, form.text()
-    )
-    return details.message_window(said or f"{node.ref} is being redone.")
+    said = await form.bot.services.runs.redo(form.actor, Ref.parse(form.about), form.text())
+    return details.message_window(said)
 
 
 ROUTES = Routes(
     clicks={
-        "stop": _steering(controls.stop, "Stopped."),
-        "pause": _steering(controls.pause, "Paused."),
-        "resume": _steering(controls.resume, "Resumed."),
+        "stop": _steering("stop", "Stopped."),
+        "pause": _steering("pause", "Paused."),
+        "resume": _steering("resume", "Resumed."),
         "details": open_details,
         "node": pick_node,
         "result": _reading(details.full_result),

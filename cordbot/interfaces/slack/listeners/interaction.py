@@ -10,12 +10,11 @@ import structlog
 from cordbot.errors import ChatFailure, Refused
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.asked import sent_privately
-from cordbot.interfaces.slack.bot import OWNER, Bot
+from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.private_replies import ReplyTarget
-from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, Ref
+from cordbot.interfaces.slack.views.blocks import Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
-from cordbot.services import access
+from cordbot.services.access import Actor
 from cordbot.services.people import Member
 from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
@@ -36,7 +35,7 @@ class BadField(Refused):
 
 
 async def promptly(bot: Bot, lookup: Coroutine[Any, Any, T]) -> T | None:
-    """None if Slack is slow or down. The look-up goes on, so that the next click finds its answer."""
+    """Returns None if Slack is slow or down. The look-up goes on, so the next click finds it cached."""
 
     async def patiently() -> T | None:
         try:
@@ -65,6 +64,16 @@ def show(bot: Bot, to: ReplyTarget, method: str, otherwise: str = _NO_WINDOW, **
     bot.later(draw())
 
 
+@dataclass(frozen=True, kw_only=True)
+class _WaitingForAck(Actor):
+    """A service's look-ups for this person must not outlast the time that Slack allows for an ack."""
+
+    bot: Bot
+
+    async def look_up(self, lookup: Coroutine[Any, Any, T]) -> T | None:
+        return await promptly(self.bot, lookup)
+
+
 @dataclass(frozen=True)
 class Interaction:
     bot: Bot
@@ -73,7 +82,7 @@ class Interaction:
 
     @property
     def channel(self) -> str | None:
-        """None in a window or in App Home."""
+        """A window and App Home have no channel."""
         return str(self.body["channel"]["id"]) if self.body.get("channel") else None
 
     @property
@@ -86,45 +95,13 @@ class Interaction:
             self.who.id, self.channel, thread, self.body.get("response_url"), self.bot.clock.now()
         )
 
+    @property
+    def actor(self) -> Actor:
+        return _WaitingForAck(self.who, self.channel, bot=self.bot)
+
     async def readable(self, ref: Ref) -> tuple[Tree, Node]:
-        """The node, if this person may read its whole run."""
-        tree = await self.tree(ref)
-        allowed = await promptly(self.bot, self.bot.access.may_read(self.who, tree.run, self.channel))
-        if not allowed:
-            raise Refused(
-                access.NOT_ANSWERING if allowed is None else "That run is in a conversation you cannot see."
-            )
-        return tree, _node(tree, ref)
-
-    async def question(self, ref: Ref) -> tuple[Tree, Node, str | None]:
-        """Also the text that was sent to this person privately, if that is all they may see of the run."""
-        private = await sent_privately(self.bot, self.who.id, ref.run, ref.node, ref.epoch)
-        tree = await self.tree(ref) if private else (await self.readable(ref))[0]
-        node = _node(tree, ref)
-        access.check_guest_is_named(self.who, node)
-        return tree, node, private
-
-    async def answered(self, ref: Ref) -> Node:
-        """For an answer that is in hand. Someone asked by name needs no look-up, so Slack cannot lose it."""
-        tree = await self.tree(ref)
-        return tree[ref.node] if self.is_asked_by_name(tree, ref) else (await self.question(ref))[1]
-
-    def is_asked_by_name(self, tree: Tree, ref: Ref) -> bool:
-        node = tree.nodes.get(ref.node)
-        assignees = node.question.assignees if node and node.question and tree.run.owner == OWNER else ()
-        return any(person.id == self.who.id for person in assignees)
-
-    async def tree(self, ref: Ref) -> Tree:
-        tree = await self.bot.engine.view(ref.run)
-        if tree.run.owner != OWNER:
-            raise Refused(NOT_OURS)
-        return tree
-
-
-def _node(tree: Tree, ref: Ref) -> Node:
-    if ref.node not in tree.nodes:
-        raise Refused(NOT_OURS)
-    return tree[ref.node]
+        """Returns the run and the node, if this person may read the whole run."""
+        return await self.bot.services.runs.read(self.actor, ref)
 
 
 @dataclass(frozen=True)
@@ -181,7 +158,7 @@ class Form(Interaction):
 
     @property
     def key(self) -> str:
-        """The same each time that this form is sent."""
+        """This key is the same each time that the form is sent."""
         return f"form:{self.body['view']['id']}"
 
     @property

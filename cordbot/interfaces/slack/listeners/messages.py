@@ -59,7 +59,10 @@ async def _take(bot: Bot, event: Json) -> None:
 
 
 async def use_as_answer(click: Click) -> None:
-    reply, node = await _own_reply(click), await click.answered(click.ref)
+    reply, node = (
+        await _own_reply(click),
+        await click.bot.services.questions.being_answered(click.actor, click.ref),
+    )
     written = await promptly(click.bot, read(click.bot, reply.message, None)) or read_unnamed(reply.message)
     text, files = written.as_reply, attachments(written.files)
     if node.is_approval:

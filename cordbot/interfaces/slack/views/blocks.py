@@ -11,7 +11,8 @@ from cordbot.interfaces.slack.people import is_dm
 from cordbot.interfaces.slack.views.rich_text import MAX_TABLE_TEXT, size, without_tables
 from cordbot.interfaces.slack.views.rich_text import Block as Block
 from cordbot.interfaces.slack.views.splitting import chunks
-from cordbot.tree.model import ROOT, Node
+from cordbot.services.runs import NodeRef
+from cordbot.tree.model import Node
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
@@ -36,12 +37,9 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Ref:
+class Ref(NodeRef):
     """What a control is about, as it stood when the control was drawn."""
 
-    run: str
-    node: int = ROOT
-    epoch: int = 0
     extra: str = ""
 
     def __str__(self) -> str:
