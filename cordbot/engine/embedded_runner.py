@@ -2,14 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from cordbot.engine.jobs import Work, until_done
+from cordbot.errors import StoreError
 from cordbot.store import runs
 from cordbot.store.database import Database, Transaction
-from cordbot.tasks import cancel
+from cordbot.tasks import cancel, in_background
 from cordbot.tree.model import Job
+
+POLL_SECONDS = 2
 
 
 class EmbeddedRunner:
@@ -34,10 +37,20 @@ class EmbeddedRunner:
         self._work = work
         try:
             self._start(await self._database.read(lambda connection: runs.jobs(connection, owner)))
-            yield
+            async with in_background(self._poll(owner)):
+                yield
         finally:
             self._work = None
             await cancel(*self._tasks.values())
+
+    async def _poll(self, owner: str) -> None:
+        """Another process, such as `cordbot delete`, can issue a job but cannot start it here."""
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            started = set(self._tasks)
+            with suppress(StoreError):  # The next look tries again.
+                jobs = await self._database.read(lambda connection: runs.jobs(connection, owner))
+                self._start([job for job in jobs if job not in started and job not in self._tasks])
 
     def _start(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
