@@ -16,7 +16,7 @@ from cordbot.records import File, RunSummary, check_listed, named_apart
 from cordbot.services.access import Access, Actor, check_full_member
 from cordbot.services.people import Member
 from cordbot.services.receipts import NO_RECEIPT, Receipt, commit
-from cordbot.settings import Config
+from cordbot.settings import TERMINAL, Config
 from cordbot.store import files, runs, trees
 from cordbot.store.database import Transaction
 from cordbot.tree import controls
@@ -142,7 +142,7 @@ class Runs:
             mentioned=tuple(dict.fromkeys(draft.mentioned)),
             links=tuple(dict.fromkeys(draft.links)),
             timezone=draft.requester.timezone,
-            instructions=self.config.channel(draft.place.channel).instructions if draft.place else "",
+            instructions=self.config.channel(draft.place.channel if draft.place else TERMINAL).instructions,
             budget=draft.budget,
             result_schema=draft.result_schema,
         )

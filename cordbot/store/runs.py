@@ -3,7 +3,7 @@
 from dataclasses import fields
 
 from pydantic_core import to_json
-from sqlalchemy import ColumnElement, Connection, delete, func, select
+from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 
 from cordbot.records import RunSummary
 from cordbot.store.database import Transaction
@@ -36,6 +36,10 @@ def ever_in(connection: Connection, place: Place, after: float) -> list[str]:
     """The later runs of that thread, with those that have moved out of it."""
     stored = runs.c.state.contains(to_json(place).decode(), autoescape=True)
     return [run.id for run in newest(connection, runs.c.created_at > after, stored)] if place.thread else []
+
+
+def set_owner(connection: Connection, run_id: str, owner: str) -> None:
+    connection.execute(update(runs).where(runs.c.id == run_id).values(owner=owner))
 
 
 def remove(transaction: Transaction, run_id: str) -> None:
