@@ -137,32 +137,3 @@ class InboxItem:
     kind: str
     payload: dict[str, Any]
     received_at: float
-
-
-@dataclass(frozen=True)
-class OutgoingMessage:
-    """Queuing a key again means that its message needs an edit. `channel` may be a person, for a DM."""
-
-    key: str
-    channel: str
-    kind: str
-    run_id: str | None = None
-    node_id: int | None = None
-    epoch: int | None = None
-    payload: dict[str, Any] | None = None
-    # The key of a question: this message is edited whenever that one is.
-    follows: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class OutboxRow(OutgoingMessage):
-    id: int
-    revision: int
-    sent_revision: int
-    attempt: str | None
-    attempted_at: float | None
-    message_ts: str | None
-
-    @property
-    def data(self) -> dict[str, Any]:
-        return self.payload or {}

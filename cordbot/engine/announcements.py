@@ -2,7 +2,19 @@
 
 from collections.abc import Iterator
 
-from cordbot.records import OutgoingMessage
+from cordbot.messages import (
+    AgentMessage,
+    AudienceCheck,
+    FinalAnswer,
+    FullReport,
+    MadeFile,
+    OutgoingMessage,
+    Payload,
+    QuestionPost,
+    Reassignment,
+    RunCard,
+    StepResult,
+)
 from cordbot.store.outbox import Replaced
 from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.tree import Changes, Tree
@@ -20,23 +32,20 @@ def announcements(tree: Tree, changes: Changes, version: int) -> list[OutgoingMe
     run, place = tree.run, tree.run.place
     if place is None or not (changes.events or changes.jobs or version == 1):
         return []
-    outgoing = [OutgoingMessage(card_key(run.id), place.channel, "card", run.id)]
+    outgoing = [OutgoingMessage(card_key(run.id), place.channel, RunCard(), run.id)]
     for position, event in enumerate(changes.events):
         node = tree[event.node]
         for asked, epoch in _questions_changed(tree, node, event):
             key = question_key(run.id, asked.id, epoch)
-            outgoing.append(OutgoingMessage(key, place.channel, "question", run.id, asked.id, epoch))
+            outgoing.append(OutgoingMessage(key, place.channel, QuestionPost(), run.id, asked.id, epoch))
         for maker in _with_files_to_share(tree, node, event):
             outgoing += (
-                OutgoingMessage(
-                    f"{run.id}:file:{name}", place.channel, "file", run.id, maker.id, payload={"name": name}
-                )
+                OutgoingMessage(f"{run.id}:file:{name}", place.channel, MadeFile(name=name), run.id, maker.id)
                 for name in maker.files
             )
-        for kind in _new_messages(tree, node, event):
-            key = f"{run.id}:{kind}:{version}:{position}"
-            payload = {"text": event.text, "at": event.at, "by": event.by and event.by.id}
-            outgoing.append(OutgoingMessage(key, place.channel, kind, run.id, node.id, event.epoch, payload))
+        for payload in _new_messages(tree, node, event):
+            key = f"{run.id}:{payload.kind}:{version}:{position}"
+            outgoing.append(OutgoingMessage(key, place.channel, payload, run.id, node.id, event.epoch))
     return outgoing
 
 
@@ -47,9 +56,9 @@ def replacements(tree: Tree, changes: Changes) -> Iterator[Replaced]:
     withdrawn = {each.node: each for each in changes.events if each.kind == "withdrawn"}
     if final := withdrawn.pop(ROOT, None):
         why = next(each.text for each in changes.events if (each.kind, each.node) == ("redone", ROOT))
-        yield Replaced("final", [ROOT], {"text": final.text, "why": why, "at": None})
+        yield Replaced(FinalAnswer(text=final.text, why=why), [ROOT])
     if steps := [node_id for node_id in withdrawn if tree[node_id].is_agent]:
-        yield Replaced("result", steps)
+        yield Replaced(StepResult(), steps)
 
 
 def _questions_changed(tree: Tree, node: Node, event: Event) -> Iterator[tuple[Node, int]]:
@@ -75,16 +84,18 @@ def _with_files_to_share(tree: Tree, node: Node, event: Event) -> list[Node]:
     return tree.subtree(node) if node.id == ROOT and tree.finished else [node]
 
 
-def _new_messages(tree: Tree, node: Node, event: Event) -> tuple[str, ...]:
+def _new_messages(tree: Tree, node: Node, event: Event) -> tuple[Payload, ...]:
     match event.kind:
         case "said":
-            return ("said",)
+            return (AgentMessage(text=event.text),)
         case "asked":
-            return ("audience",)
+            return (AudienceCheck(at=event.at),)
         case "reassigned":
-            return "reassigned", "audience"
+            return Reassignment(text=event.text, by=event.by.id if event.by else None), AudienceCheck(
+                at=event.at
+            )
         case "ended" if node.id == ROOT:
-            return ("report", "final") if tree.finished else ()
+            return (FullReport(at=event.at), FinalAnswer(at=event.at)) if tree.finished else ()
         case "ended" if node.is_agent and node.status in ("complete", "rejected", "failed"):
-            return ("result",)
+            return (StepResult(),)
     return ()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from cordbot.engine.announcements import question_key
 from cordbot.engine.engine import Command
 from cordbot.errors import Refused
-from cordbot.records import OutgoingMessage
+from cordbot.messages import OutgoingMessage, PrivateQuestion
 from cordbot.services.access import Actor, check_guest_is_named
 from cordbot.services.people import Workspace
 from cordbot.services.receipts import NO_RECEIPT, Receipt, commit
@@ -142,7 +142,7 @@ class Questions:
         await self.out_of_reach(by, ref, user_id)
         about = ref.run, ref.node, ref.epoch
         message = OutgoingMessage(
-            private_key(*about, user_id), user_id, "private", *about, {"text": text}, question_key(*about)
+            private_key(*about, user_id), user_id, PrivateQuestion(text=text), *about, question_key(*about)
         )
 
         def send(transaction: Transaction) -> None:
@@ -175,7 +175,7 @@ class Questions:
     async def _sent_privately(self, by: Actor, ref: NodeRef) -> str | None:
         key = private_key(ref.run, ref.node, ref.epoch, by.member.id)
         row = await self.database.read(lambda connection: outbox.with_key(connection, key))
-        return str(row.data["text"]) if row else None
+        return row.payload.text if row and isinstance(row.payload, PrivateQuestion) else None
 
 
 def _is_asked_by_name(by: Actor, tree: Tree, ref: NodeRef) -> bool:
@@ -187,4 +187,4 @@ def _is_asked_by_name(by: Actor, tree: Tree, ref: NodeRef) -> bool:
 
 def _redraw_prompt(transaction: Transaction, ref: NodeRef, user_id: str, **news: bool) -> None:
     if row := outbox.with_key(transaction.connection, reach_key(ref.run, ref.node, ref.epoch, user_id)):
-        outbox.queue(transaction, OutgoingMessage(row.key, row.channel, row.kind, payload=row.data | news))
+        outbox.queue(transaction, OutgoingMessage(row.key, row.channel, row.payload.model_copy(update=news)))

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from cordbot.records import InboxItem, OutgoingMessage
+from cordbot.messages import OutgoingMessage
+from cordbot.records import InboxItem
 from cordbot.store import inbox, outbox
 from cordbot.store.database import Database, Transaction
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Update, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, RowMapping, Update, bindparam, delete, func, select, update
 
-from cordbot.records import OutboxRow, OutgoingMessage
+from cordbot.messages import OutboxRow, OutgoingMessage, Payload, QuestionPost, parse_payload
 from cordbot.store.database import Transaction
 from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import outbox
@@ -21,14 +21,13 @@ _PARKED = "parked"
 
 @dataclass(frozen=True)
 class Replaced:
-    """The messages of one kind about these nodes show what no longer stands."""
+    """The messages of the payload's kind about these nodes show what no longer stands."""
 
-    kind: str
+    payload: Payload
     node_ids: Sequence[int]
-    payload: dict[str, Any] | None = None
 
 
-_ROWS = select(*(outbox.c[field.name] for field in fields(OutboxRow))).order_by(outbox.c.id)
+_ROWS = select(outbox.c.kind, *(outbox.c[field.name] for field in fields(OutboxRow))).order_by(outbox.c.id)
 # New messages wait in one line for each kind, and edits in another.
 _LINE = outbox.c.kind, outbox.c.message_ts.is_(None)
 _FIRST = func.min(outbox.c.id)
@@ -51,10 +50,11 @@ _revise_followers = PreparedStatement(_REVISE.where(outbox.c.follows == bindpara
 
 def queue(transaction: Transaction, *messages: OutgoingMessage) -> None:
     latest = {message.key: message for message in messages}.values()
-    _queue(transaction.connection, *map(vars, latest))
+    rows = (vars(each) | {"kind": each.kind, "payload": _stored(each.payload)} for each in latest)
+    _queue(transaction.connection, *rows)
     for message in latest:
         transaction.signal("outbox", message.channel)
-        if message.kind == "question":
+        if isinstance(message.payload, QuestionPost):
             for (channel,) in _revise_followers(transaction.connection, {"question": message.key}):
                 transaction.signal("outbox", channel)
 
@@ -63,12 +63,12 @@ def mark_replaced(transaction: Transaction, run_id: str, replaced: Replaced) -> 
     """Queue an edit of what was posted, and void what was not. Such a row belongs to no epoch any more."""
     rows = (
         outbox.c.run_id == run_id,
-        outbox.c.kind == replaced.kind,
+        outbox.c.kind == replaced.payload.kind,
         outbox.c.node_id.in_(replaced.node_ids),
         outbox.c.epoch.is_not(None),
         PENDING | outbox.c.message_ts.is_not(None) | outbox.c.attempt.is_not(None),
     )
-    _revise(transaction, _REVISE.where(*rows).values(epoch=None, payload=replaced.payload))
+    _revise(transaction, _REVISE.where(*rows).values(epoch=None, payload=_stored(replaced.payload)))
 
 
 def pending_channels(connection: Connection) -> list[str]:
@@ -81,10 +81,7 @@ def pending(connection: Connection, channel: str) -> list[OutboxRow]:
 
 def front(connection: Connection, channel: str, runs: int) -> list[OutboxRow]:
     """For the first few `runs` in any of the channel's lines, their first row in every line."""
-    return [
-        OutboxRow(**found)
-        for found in connection.execute(_FRONT, {"channel": channel, "runs": runs}).mappings()
-    ]
+    return [*map(_parsed, connection.execute(_FRONT, {"channel": channel, "runs": runs}).mappings())]
 
 
 def alike(connection: Connection, row: OutboxRow, most: int) -> list[OutboxRow]:
@@ -98,7 +95,7 @@ def alike(connection: Connection, row: OutboxRow, most: int) -> list[OutboxRow]:
 
 def with_key(connection: Connection, key: str) -> OutboxRow | None:
     found = connection.execute(_WITH_KEY, {"key": key}).mappings().first()
-    return OutboxRow(**found) if found else None
+    return _parsed(found) if found else None
 
 
 def posted_as(connection: Connection, channel: str, message_ts: str) -> OutboxRow | None:
@@ -171,6 +168,14 @@ def _among(rows: Sequence[OutboxRow]) -> ColumnElement[bool]:
 def _rows(
     connection: Connection, *conditions: ColumnElement[bool], most: int | None = None
 ) -> list[OutboxRow]:
-    return [
-        OutboxRow(**found) for found in connection.execute(_ROWS.where(*conditions).limit(most)).mappings()
-    ]
+    return [*map(_parsed, connection.execute(_ROWS.where(*conditions).limit(most)).mappings())]
+
+
+def _parsed(found: RowMapping) -> OutboxRow:
+    values = dict(found)
+    values["payload"] = parse_payload(values.pop("kind"), values["payload"])
+    return OutboxRow(**values)
+
+
+def _stored(payload: Payload) -> dict[str, Any] | None:
+    return payload.model_dump(exclude={"kind"}) or None

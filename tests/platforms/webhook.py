@@ -87,7 +87,7 @@ def render(row, tree):
         options = (f"{number}. {each}" for number, each in enumerate(typed_answers.choices(node), start=1))
         return "\n".join([node.goal, *options, f"Begin your answer with {row.run_id}/{node.id}/{node.epoch}"])
     if row.kind == "said":
-        return row.data["text"]
-    if row.kind == "final" and tree.finished and tree.root.ended_at == row.data["at"]:
+        return row.payload.text
+    if row.kind == "final" and tree.finished and tree.root.ended_at == row.payload.at:
         return as_text(tree.root.result) or tree.root.reason
     return None

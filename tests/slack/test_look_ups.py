@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from cordbot.records import OutgoingMessage
+from cordbot.messages import AudienceCheck, OutgoingMessage
 from cordbot.sandbox.script import Latch, ask, call, wait_for
 from cordbot.store import outbox, runs
 from tests.slack.times import settle
@@ -111,7 +111,7 @@ async def test_a_final_passes_the_runs_before_it_that_wait_for_a_look_up(office)
     office.clock.advance(61)
     last, *earlier = await office.bot.database.read(runs.newest)
     office.bot.api.pacer.hold(("users.info", ""), 60)  # As after a 429.
-    checks = [OutgoingMessage(run.id, office.eng.id, "audience", run.id, 0, 0) for run in earlier]
+    checks = [OutgoingMessage(run.id, office.eng.id, AudienceCheck(), run.id, 0, 0) for run in earlier]
     await office.bot.database.write(lambda transaction: outbox.queue(transaction, *checks))
     for run, ending in zip([*earlier[::-1], last], endings.values(), strict=True):
         ending.release()

@@ -15,7 +15,8 @@ from cordbot.interfaces.slack.views import schedules as schedule_views
 from cordbot.interfaces.slack.views.blocks import Block
 from cordbot.interfaces.slack.views.rich_text import without_tables
 from cordbot.interfaces.slack.waiting import pending_questions_of
-from cordbot.records import OutboxRow, OutgoingMessage, Owed, RunSummary
+from cordbot.messages import HomePage, OutboxRow, OutgoingMessage
+from cordbot.records import Owed, RunSummary
 from cordbot.services.people import Member
 from cordbot.store import playbooks, runs, schedules
 
@@ -24,10 +25,10 @@ FIRST_FEW = 5
 PAGE = 20
 
 
-async def compose(bot: Bot, rows: Sequence[OutboxRow]) -> list[OutgoingMessage]:
+async def compose(bot: Bot, rows: Sequence[OutboxRow[HomePage]]) -> list[OutgoingMessage]:
     row = rows[0]
     if (member := await bot.people.member(row.channel)) and not member.deleted:
-        blocks = await _Home(bot, member, row.revision).page(row.data["part"], row.data["start"])
+        blocks = await _Home(bot, member, row.revision).page(row.payload.part, row.payload.start)
         publish = partial(bot.api.call, "views.publish", user_id=member.id)
         try:
             await publish(view={"type": "home", "blocks": blocks})

@@ -1,6 +1,7 @@
 """Who owes an answer to a question, and who was sent it privately."""
 
 from cordbot.interfaces.slack.bot import Bot
+from cordbot.messages import PrivateQuestion
 from cordbot.store import outbox
 from cordbot.tree.model import Node, Person
 
@@ -18,4 +19,4 @@ async def sent_privately(bot: Bot, user_id: str, run_id: str, node_id: int, epoc
     """All that this person was shown of a question, if the requester sent it to them privately."""
     key = private_key(run_id, node_id, epoch, user_id)
     row = await bot.database.read(lambda connection: outbox.with_key(connection, key))
-    return str(row.data["text"]) if row else None
+    return row.payload.text if row and isinstance(row.payload, PrivateQuestion) else None

@@ -2,7 +2,6 @@
 
 import contextlib
 import secrets
-from dataclasses import asdict, dataclass
 
 import structlog
 
@@ -10,7 +9,8 @@ from cordbot.errors import ChatFailure, Rejected, StoreError
 from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message
-from cordbot.records import OutgoingMessage
+from cordbot.messages import OutgoingMessage, Prerendered, PrivateReply
+from cordbot.messages import ReplyTarget as ReplyTarget
 from cordbot.store import outbox
 from cordbot.store.database import Transaction
 from cordbot.tree.model import Run
@@ -21,25 +21,16 @@ QUIETLY = {"unfurl_links": False, "unfurl_media": False}
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True)
-class ReplyTarget:
-    """Where and when a person acted. If they cannot be reached there, or not soon, they get a DM."""
-
-    user: str
-    channel: str | None = None
-    thread: str | None = None
-    response_url: str | None = None
-    at: float = 0
+def prerendered(message: Message) -> Prerendered:
+    return Prerendered(text=message.text, blocks=message.blocks)
 
 
 def notice(
     to: ReplyTarget, message: Message, key: str | None = None, run_id: str | None = None
 ) -> OutgoingMessage:
     """With a `key` and a `run_id`, it is sent only once in that run."""
-    payload = {"to": asdict(to), "message": asdict(message)}
-    return OutgoingMessage(
-        key or f"notice:{secrets.token_hex(8)}", to.user, "notice", run_id, payload=payload
-    )
+    payload = PrivateReply(to=to, message=prerendered(message))
+    return OutgoingMessage(key or f"notice:{secrets.token_hex(8)}", to.user, payload, run_id)
 
 
 def requester_left(run: Run) -> list[OutgoingMessage]:
@@ -47,7 +38,7 @@ def requester_left(run: Run) -> list[OutgoingMessage]:
     assert run.place
     places = run.place.channel, run.requester.id
     return [
-        OutgoingMessage(f"{run.id}:requester-left:{place}", place, "text", run.id, payload=asdict(message))
+        OutgoingMessage(f"{run.id}:requester-left:{place}", place, prerendered(message), run.id)
         for place, message in zip(places, replies.requester_left(run.requester), strict=True)
     ]
 

@@ -11,7 +11,8 @@ from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.people import is_dm
 from cordbot.interfaces.slack.private_replies import ReplyTarget
 from cordbot.interfaces.slack.views.blocks import Message
-from cordbot.records import InboxItem, OutgoingMessage, RunSummary
+from cordbot.messages import OutgoingMessage
+from cordbot.records import InboxItem, RunSummary
 from cordbot.services.people import Member
 from cordbot.services.receipts import Receipt
 from cordbot.store import inbox, runs

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from cordbot.engine.announcements import question_key
 from cordbot.errors import Refused
@@ -11,11 +10,12 @@ from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.asked import sent_privately, still_owing
 from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery.parcels import RenderedMessage, as_rows, subject
+from cordbot.interfaces.slack.private_replies import prerendered
 from cordbot.interfaces.slack.reminders import digests
 from cordbot.interfaces.slack.views import handing_over, replies, words
 from cordbot.interfaces.slack.views.blocks import Message, context
 from cordbot.interfaces.slack.views.questions import MAX_MENTIONS
-from cordbot.records import OutboxRow, OutgoingMessage
+from cordbot.messages import AudienceCheck, OutboxRow, OutgoingMessage, OutOfReach, Reassignment
 from cordbot.tree import answering
 from cordbot.tree.model import Node, Person
 from cordbot.tree.tree import Tree
@@ -27,7 +27,7 @@ def reach_key(run_id: str, node_id: int, epoch: int, user_id: str) -> str:
     return f"{run_id}:out_of_reach:{node_id}:{epoch}:{user_id}"
 
 
-async def check(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+async def check(bot: Bot, rows: Sequence[OutboxRow[AudienceCheck]]) -> RenderedMessage:
     """There is such a row whenever a question gets new assignees."""
     row = rows[0]
     tree, node = await subject(bot, row)
@@ -40,7 +40,9 @@ async def check(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     ]
 
 
-async def _for_the_others(bot: Bot, row: OutboxRow, tree: Tree, node: Node) -> list[OutgoingMessage]:
+async def _for_the_others(
+    bot: Bot, row: OutboxRow[AudienceCheck], tree: Tree, node: Node
+) -> list[OutgoingMessage]:
     run, owing = tree.run, still_owing(node, row.epoch)
     others = [person for person in owing if person.id != run.requester.id]
     if not (others and run.place and node.question):
@@ -74,9 +76,11 @@ async def _for_the_others(bot: Bot, row: OutboxRow, tree: Tree, node: Node) -> l
     return [*_beyond_the_mentions(row, node, present), *pointers, *prompts]
 
 
-def _beyond_the_mentions(row: OutboxRow, node: Node, present: set[str]) -> list[OutgoingMessage]:
+def _beyond_the_mentions(
+    row: OutboxRow[AudienceCheck], node: Node, present: set[str]
+) -> list[OutgoingMessage]:
     """When a question starts, or starts again with its backup, calls those whom one message leaves out."""
-    if not node.question or row.data.get("at") != node.started_at:
+    if not node.question or row.payload.at != node.started_at:
         return []
     calls = []
     # Counted among all who were asked, since each early answer moves the rest of `missing` up.
@@ -89,43 +93,41 @@ def _beyond_the_mentions(row: OutboxRow, node: Node, present: set[str]) -> list[
                 f"{row.run_id}:called:{node.started_at}:{whom}",
                 handing_over.also_asked(node, called),
             )
-            calls.append(OutgoingMessage(key, row.channel, "text", row.run_id, payload=asdict(message)))
+            calls.append(OutgoingMessage(key, row.channel, prerendered(message), row.run_id))
     return calls
 
 
-async def out_of_reach(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
-    row, person = rows[0], Person(**rows[0].data["person"])
+async def out_of_reach(bot: Bot, rows: Sequence[OutboxRow[OutOfReach]]) -> RenderedMessage:
+    row, person = rows[0], rows[0].payload.person
     tree, node = await subject(bot, row)
     if await sent_privately(bot, person.id, tree.run.id, node.id, row.epoch or 0):
         outcome = f"✉️ Sent to {words.name(person)} privately."
-    elif row.data.get("invited"):
+    elif row.payload.invited:
         outcome = f"👋 {words.name(person)} can see this conversation now."
     elif all(each.id != person.id for each in still_owing(node, row.epoch)):
         outcome = f"{words.name(person)} could not see this conversation, and is no longer awaited."
     else:
         return handing_over.out_of_reach(
-            tree, node, person, row.data["why"], row.data["may_send"], row.revision
+            tree, node, person, row.payload.why, row.payload.may_send, row.revision
         )
     return Message(outcome, [context(outcome)]) if row.message_ts else []
 
 
-async def reassigned(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+async def reassigned(bot: Bot, rows: Sequence[OutboxRow[Reassignment]]) -> RenderedMessage:
     row = rows[0]
     _, node = await subject(bot, row)
     if not (owing := still_owing(node, row.epoch)):
         return []
     # A person is reassigned to one at a time, and is listed last. A backup replaces all who were missing.
-    newcomers = owing[-1:] if row.data["by"] else owing
-    return handing_over.reassigned(node, row.data["text"], newcomers[:MAX_MENTIONS])
+    newcomers = owing[-1:] if row.payload.by else owing
+    return handing_over.reassigned(node, row.payload.text, newcomers[:MAX_MENTIONS])
 
 
 def _prompt(row: OutboxRow, person: Person, why: str, may_send: bool) -> OutgoingMessage:
     assert row.run_id and row.node_id is not None and row.epoch is not None
     about = row.run_id, row.node_id, row.epoch
-    payload = {"person": asdict(person), "why": why, "may_send": may_send}
-    return OutgoingMessage(
-        reach_key(*about, person.id), row.channel, "out_of_reach", *about, payload, question_key(*about)
-    )
+    payload = OutOfReach(person=person, why=why, may_send=may_send)
+    return OutgoingMessage(reach_key(*about, person.id), row.channel, payload, *about, question_key(*about))
 
 
 def _pointer(bot: Bot, tree: Tree, row: OutboxRow, person: Person) -> OutgoingMessage:
@@ -133,4 +135,4 @@ def _pointer(bot: Bot, tree: Tree, row: OutboxRow, person: Person) -> OutgoingMe
     channel, thread = tree.run.place.channel, tree.run.place.thread
     message = replies.pointer(tree, channel, bot.installation.link(channel, thread))
     key = f"{row.run_id}:pointer:{row.node_id}:{row.epoch}:{person.id}"
-    return OutgoingMessage(key, person.id, "text", row.run_id, payload=asdict(message))
+    return OutgoingMessage(key, person.id, prerendered(message), row.run_id)

@@ -14,11 +14,21 @@ from cordbot.interfaces.slack.delivery.parcels import (
     as_rows,
     subject,
 )
-from cordbot.interfaces.slack.private_replies import ReplyTarget
 from cordbot.interfaces.slack.views import card, finals, handing_over, questions, replies, results
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.interfaces.slack.views.text import line
-from cordbot.records import File, OutboxRow
+from cordbot.messages import (
+    AgentMessage,
+    FinalAnswer,
+    FullReport,
+    MadeFile,
+    OutboxRow,
+    PlainNotice,
+    Prerendered,
+    PrivateQuestion,
+    PrivateReply,
+)
+from cordbot.records import File
 from cordbot.store import files, outbox, schedules, trees
 from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
@@ -53,11 +63,11 @@ async def question(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     return questions.withdrawn(replace(node, goal=asked), list(answers.values()))
 
 
-async def private(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+async def private(bot: Bot, rows: Sequence[OutboxRow[PrivateQuestion]]) -> RenderedMessage:
     row = rows[0]
     await home_refresh.refresh(bot, [row.channel])
     tree, node = await subject(bot, row)
-    return handing_over.private_question(tree, node, row.epoch or 0, row.channel, row.data["text"])
+    return handing_over.private_question(tree, node, row.epoch or 0, row.channel, row.payload.text)
 
 
 async def step_results(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
@@ -99,13 +109,13 @@ async def _shown_by_a_question(bot: Bot, tree: Tree, node: Node) -> bool:
     return any(row and row.message_ts for row in rows)
 
 
-async def said(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
-    parts = results.in_parts(rows[0].data["text"])
+async def said(bot: Bot, rows: Sequence[OutboxRow[AgentMessage]]) -> RenderedMessage:
+    parts = results.in_parts(rows[0].payload.text)
     return parts[0] if len(parts) == 1 else as_rows(rows[0], parts)
 
 
-async def made_file(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
-    row, name = rows[0], rows[0].data["name"]
+async def made_file(bot: Bot, rows: Sequence[OutboxRow[MadeFile]]) -> RenderedMessage:
+    row, name = rows[0], rows[0].payload.name
     tree, node = await subject(bot, row)
     if _is_quiet(bot, row) and not tree.finished and not _awaits_a_reader(tree, node.id):
         return []
@@ -116,7 +126,7 @@ async def made_file(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     return Upload(file, f"📎 From {node.ref}", lambda: [replies.brief(sorry)])
 
 
-async def report(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+async def report(bot: Bot, rows: Sequence[OutboxRow[FullReport]]) -> RenderedMessage:
     tree, _ = await subject(bot, rows[0])
     if not (_is_the_ending(tree, rows[0]) and finals.needs_report(tree)):
         return []
@@ -125,21 +135,27 @@ async def report(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     return Upload(file, "📎 The full report", lambda: results.in_parts(text))
 
 
-async def final(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+async def final(bot: Bot, rows: Sequence[OutboxRow[FinalAnswer]]) -> RenderedMessage:
     tree, _ = await subject(bot, rows[0])
     return finals.message(tree) if _is_the_ending(tree, rows[0]) else []
 
 
-async def replaced_final(_: Bot, row: OutboxRow) -> Message:
-    return finals.replaced(row.data["text"], row.data["why"])
+async def replaced_final(_: Bot, row: OutboxRow[FinalAnswer]) -> Message:
+    return finals.replaced(row.payload.text, row.payload.why)
 
 
-async def ready_made(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
-    return Message(**rows[0].data)
+async def ready_made(bot: Bot, rows: Sequence[OutboxRow[Prerendered]]) -> RenderedMessage:
+    return Message(rows[0].payload.text, rows[0].payload.blocks)
 
 
-async def notice(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
-    return EphemeralMessage(ReplyTarget(**rows[0].data["to"]), Message(**rows[0].data["message"]))
+async def notice(bot: Bot, rows: Sequence[OutboxRow[PrivateReply]]) -> RenderedMessage:
+    reply = rows[0].payload
+    return EphemeralMessage(reply.to, Message(reply.message.text, reply.message.blocks))
+
+
+async def plain_notice(bot: Bot, rows: Sequence[OutboxRow[PlainNotice]]) -> RenderedMessage:
+    parts = replies.told(rows[0].payload.text, rows[0].payload.typed)
+    return parts[0] if len(parts) == 1 else as_rows(rows[0], parts)
 
 
 def _is_quiet(bot: Bot, row: OutboxRow) -> bool:
@@ -150,6 +166,6 @@ def _awaits_a_reader(tree: Tree, node_id: int) -> bool:
     return any(each.question for each in tree.dependents(tree[node_id]))
 
 
-def _is_the_ending(tree: Tree, row: OutboxRow) -> bool:
+def _is_the_ending(tree: Tree, row: OutboxRow[FullReport | FinalAnswer]) -> bool:
     """A redo may have opened the run again since."""
-    return tree.finished and row.epoch is not None and tree.root.ended_at == row.data["at"]
+    return tree.finished and row.epoch is not None and tree.root.ended_at == row.payload.at

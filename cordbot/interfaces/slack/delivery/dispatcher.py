@@ -12,7 +12,7 @@ from cordbot.errors import ChatFailure, StoreError, Throttled, Unavailable
 from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery.kinds import KINDS
 from cordbot.interfaces.slack.delivery.sending import limits_for, send
-from cordbot.records import OutboxRow
+from cordbot.messages import OutboxRow
 from cordbot.store import outbox
 
 # How long a result waits for others to share its message.

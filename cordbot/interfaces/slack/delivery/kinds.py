@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from cordbot.interfaces.slack import app_home
 from cordbot.interfaces.slack.bot import Bot
@@ -11,19 +12,19 @@ from cordbot.interfaces.slack.pacing import Limit
 from cordbot.interfaces.slack.reminders import digests
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.interfaces.slack.views.results import RESULTS_PER_MESSAGE
-from cordbot.records import OutboxRow
+from cordbot.messages import OutboxRow
 
 
 @dataclass(frozen=True)
 class Kind:
     """`compose` gets the rows that share one message: just one, unless `together` allows more."""
 
-    compose: Callable[[Bot, Sequence[OutboxRow]], Awaitable[RenderedMessage]]
+    compose: Callable[[Bot, Sequence[OutboxRow[Any]]], Awaitable[RenderedMessage]]
     # Lower goes first.
     urgency: int
     editable: bool = False
     # For a message that is edited only when what it shows is replaced: what it then becomes.
-    amend: Callable[[Bot, OutboxRow], Awaitable[Message]] | None = None
+    amend: Callable[[Bot, OutboxRow[Any]], Awaitable[Message]] | None = None
     together: int = 1
     # If the requester must hear that it can never be delivered: what to call it.
     vital: str = ""
@@ -41,6 +42,7 @@ def _card_limits(row: OutboxRow) -> list[Limit]:
 
 KINDS = {
     "notice": Kind(composing.notice, 0, calls=("chat.postEphemeral",)),
+    "plain_notice": Kind(composing.plain_notice, 0),
     "question": Kind(composing.question, 1, editable=True, vital="question #{node}"),
     "private": Kind(composing.private, 1, editable=True, vital="question #{node}"),
     "reassigned": Kind(audience.reassigned, 2),

@@ -1,12 +1,13 @@
 """What a row of the outbox turns into when its turn comes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.private_replies import ReplyTarget
+from cordbot.interfaces.slack.private_replies import ReplyTarget, prerendered
 from cordbot.interfaces.slack.views.blocks import Message
-from cordbot.records import File, OutboxRow, OutgoingMessage
+from cordbot.messages import OutboxRow, OutgoingMessage
+from cordbot.records import File
 from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
@@ -39,6 +40,6 @@ async def subject(bot: Bot, row: OutboxRow) -> tuple[Tree, Node]:
 def as_rows(row: OutboxRow, messages: Sequence[Message]) -> list[OutgoingMessage]:
     """Ready-made messages that go where `row` would have."""
     return [
-        OutgoingMessage(f"{row.key}:{number}", row.channel, "text", row.run_id, payload=asdict(message))
+        OutgoingMessage(f"{row.key}:{number}", row.channel, prerendered(message), row.run_id)
         for number, message in enumerate(messages)
     ]

@@ -1,7 +1,6 @@
 """When a run's conversation is lost or no longer safe to post in, it goes on in its requester's DM."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 
 from cordbot.engine.engine import Command
@@ -14,7 +13,7 @@ from cordbot.interfaces.slack.private_replies import ReplyTarget
 from cordbot.interfaces.slack.schedules import firing
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Ref
-from cordbot.records import OutboxRow, OutgoingMessage
+from cordbot.messages import AudienceCheck, OutboxRow, OutgoingMessage
 from cordbot.services.access import GUEST_JOINED, MUST_NOT_POST
 from cordbot.store import outbox, schedules
 from cordbot.store.database import Transaction
@@ -56,7 +55,7 @@ def _wait_for_invitation(rows: Sequence[OutboxRow], tree: Tree, transaction: Tra
     for number, message in enumerate(told):
         key = f"{run.id}:shut-out:{number}"
         outbox.queue(
-            transaction, OutgoingMessage(key, run.requester.id, "text", run.id, payload=asdict(message))
+            transaction, OutgoingMessage(key, run.requester.id, private_replies.prerendered(message), run.id)
         )
 
 
@@ -92,7 +91,7 @@ async def _move(bot: Bot, row: OutboxRow, tree: Tree, code: str, lost: Place | N
             if node.awaits_people:
                 key = f"{tree.run.id}:audience:{dm}:{node.id}:{node.epoch}"
                 outbox.queue(
-                    transaction, OutgoingMessage(key, dm, "audience", tree.run.id, node.id, node.epoch)
+                    transaction, OutgoingMessage(key, dm, AudienceCheck(), tree.run.id, node.id, node.epoch)
                 )
 
     await bot.engine.command(tree.run.id, move)

@@ -23,7 +23,8 @@ from cordbot.interfaces.slack.pacing import Limit, limits_of
 from cordbot.interfaces.slack.people import is_user_id
 from cordbot.interfaces.slack.views.blocks import Message, section
 from cordbot.interfaces.slack.views.rich_text import without_tables
-from cordbot.records import File, OutboxRow, OutgoingMessage
+from cordbot.messages import OutboxRow, OutgoingMessage
+from cordbot.records import File
 from cordbot.store import outbox
 from cordbot.store.database import Transaction
 from cordbot.tree.model import Place, Run

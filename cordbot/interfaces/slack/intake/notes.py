@@ -13,7 +13,8 @@ from cordbot.interfaces.slack.intake.downloads import Downloads, download_all
 from cordbot.interfaces.slack.reading import Reading
 from cordbot.interfaces.slack.requests import Task
 from cordbot.interfaces.slack.views import replies
-from cordbot.records import File, OutgoingMessage, RunSummary
+from cordbot.messages import OutgoingMessage
+from cordbot.records import File, RunSummary
 from cordbot.services import access
 from cordbot.store import inbox, outbox, runs
 from cordbot.store.database import Transaction

@@ -10,7 +10,8 @@ from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message, Ref
 from cordbot.interfaces.slack.views.waiting import MAX_IN_A_DIGEST
 from cordbot.interfaces.slack.waiting import PendingQuestions, nearest_deadline_first, pending_questions_of
-from cordbot.records import OutgoingMessage, Owed
+from cordbot.messages import OutgoingMessage
+from cordbot.records import Owed
 from cordbot.store import outbox, reminders
 from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree

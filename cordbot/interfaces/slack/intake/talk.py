@@ -5,7 +5,8 @@ from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.intake import notes, offers, starting, subcommands
 from cordbot.interfaces.slack.requests import Task
 from cordbot.interfaces.slack.views import replies
-from cordbot.records import OutgoingMessage, RunSummary
+from cordbot.messages import OutgoingMessage
+from cordbot.records import RunSummary
 from cordbot.store import outbox
 
 

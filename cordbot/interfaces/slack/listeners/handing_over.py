@@ -1,7 +1,5 @@
 """Getting a question to the right person: reassigning it, inviting them, or sending it privately."""
 
-from dataclasses import asdict
-
 from cordbot.engine.announcements import question_key
 from cordbot.errors import Refused
 from cordbot.interfaces.slack.asked import private_key, sent_privately, still_owing
@@ -14,9 +12,10 @@ from cordbot.interfaces.slack.listeners.interaction import (
     Routes,
     promptly,
 )
+from cordbot.interfaces.slack.private_replies import prerendered
 from cordbot.interfaces.slack.views import forms, handing_over
 from cordbot.interfaces.slack.views.blocks import Ref
-from cordbot.records import OutgoingMessage
+from cordbot.messages import OutgoingMessage, PrivateQuestion
 from cordbot.store import outbox
 from cordbot.store.database import Transaction
 from cordbot.tree import answering, controls
@@ -44,11 +43,11 @@ async def invited(click: Click) -> None:
     channel = tree.run.place.channel
     if not await promptly(bot, bot.people.is_in(person.id, channel)):
         raise Refused(f"{person.name} is not in this conversation yet. A DM cannot take more people.")
-    call = asdict(handing_over.reassigned(node, f"{click.who.name} invited them.", [person]))
+    call = prerendered(handing_over.reassigned(node, f"{click.who.name} invited them.", [person]))
     key = f"{ref.run}:invited:{ref.node}:{ref.epoch}:{person.id}"
 
     def record(transaction: Transaction) -> None:
-        outbox.queue(transaction, OutgoingMessage(key, channel, "text", ref.run, payload=call))
+        outbox.queue(transaction, OutgoingMessage(key, channel, call, ref.run))
         _redraw_prompt(transaction, ref, invited=True)
 
     await bot.database.write(record)
@@ -65,12 +64,10 @@ async def send_privately(form: Form) -> None:
     if not form.text():
         raise BadField("text", "Write what they should be asked.")
     about = ref.run, ref.node, ref.epoch
-    key, payload = private_key(*about, person.id), {"text": form.text()}
+    key, payload = private_key(*about, person.id), PrivateQuestion(text=form.text())
 
     def record(transaction: Transaction) -> None:
-        outbox.queue(
-            transaction, OutgoingMessage(key, person.id, "private", *about, payload, question_key(*about))
-        )
+        outbox.queue(transaction, OutgoingMessage(key, person.id, payload, *about, question_key(*about)))
         _redraw_prompt(transaction, ref)
 
     await form.bot.database.write(record)
@@ -88,7 +85,7 @@ async def _out_of_reach(by: Interaction, ref: Ref) -> tuple[Tree, Node, Person]:
 def _redraw_prompt(transaction: Transaction, ref: Ref, **news: bool) -> None:
     row = outbox.with_key(transaction.connection, reach_key(ref.run, ref.node, ref.epoch, ref.extra))
     if row:
-        outbox.queue(transaction, OutgoingMessage(row.key, row.channel, row.kind, payload=row.data | news))
+        outbox.queue(transaction, OutgoingMessage(row.key, row.channel, row.payload.model_copy(update=news)))
 
 
 ROUTES = Routes(

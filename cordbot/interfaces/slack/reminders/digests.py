@@ -3,7 +3,7 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.bot import Bot
@@ -11,7 +11,8 @@ from cordbot.interfaces.slack.reminders import hours
 from cordbot.interfaces.slack.views import waiting as views
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.interfaces.slack.waiting import PendingQuestions, nearest_deadline_first, pending_questions_of
-from cordbot.records import Asked, OutboxRow, OutgoingMessage, Owed, Reminder
+from cordbot.messages import DigestDue, OutboxRow, OutgoingMessage
+from cordbot.records import Asked, Owed, Reminder
 from cordbot.services.people import Member
 from cordbot.store import outbox, reminders
 from cordbot.store.database import Transaction
@@ -36,7 +37,9 @@ async def queue_due(bot: Bot, now: float) -> float | None:
     def claim(transaction: Transaction) -> None:
         bot.database.lock(transaction, "reminders")
         for person in reminders.claim(transaction.connection, now, PEOPLE_AT_ONCE):
-            outbox.queue(transaction, OutgoingMessage(f"reminder:{secrets.token_hex(8)}", person, "reminder"))
+            outbox.queue(
+                transaction, OutgoingMessage(f"reminder:{secrets.token_hex(8)}", person, DigestDue())
+            )
 
     due_at = await bot.database.read(reminders.next_due)
     if due_at is not None and due_at <= now:
@@ -108,7 +111,7 @@ async def _giving_up(pending: PendingQuestions, spent: Sequence[Owed]) -> list[O
         # The same for all of a question's assignees, until it is handed to someone new.
         assert nodes[0].question
         key = f"{run_id}:unanswered:{first.node_id}:{first.epoch}:{nodes[0].question.assignees[-1].id}"
-        messages.append(OutgoingMessage(key, first.requester, "text", run_id, payload=asdict(message)))
+        messages.append(OutgoingMessage(key, first.requester, private_replies.prerendered(message), run_id))
     return messages
 
 

@@ -16,7 +16,8 @@ from cordbot.interfaces.slack.bot import OWNER, Bot
 from cordbot.interfaces.slack.private_replies import ReplyTarget
 from cordbot.interfaces.slack.requests import Request, Task
 from cordbot.interfaces.slack.views import schedules as views
-from cordbot.records import InboxItem, OutgoingMessage, Schedule
+from cordbot.messages import OutgoingMessage
+from cordbot.records import InboxItem, Schedule
 from cordbot.services.people import Member
 from cordbot.store import inbox, outbox, schedules
 from cordbot.store.database import Transaction
@@ -170,9 +171,7 @@ async def _pause_orphan(task: Task, schedule: Schedule, owner: Member | None) ->
     def record(transaction: Transaction) -> None:
         schedules.change(transaction, schedule.id, paused=why, wake_at=None)
         if may_post:
-            message = asdict(views.orphaned(schedule, owner.person if owner else None))
-            outbox.queue(
-                transaction, OutgoingMessage(task.item.key, schedule.channel, "text", payload=message)
-            )
+            message = private_replies.prerendered(views.orphaned(schedule, owner.person if owner else None))
+            outbox.queue(transaction, OutgoingMessage(task.item.key, schedule.channel, message))
 
     await task.finish(change=record)
