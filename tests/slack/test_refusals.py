@@ -2,7 +2,7 @@
 
 import pytest
 
-from cordbot.sandbox.script import approval, ask, serial, wait_for
+from cordbot.sandbox.script import approval, ask, serial, spawn, wait_for
 from cordbot.store import runs
 from tests.slack.times import settle
 
@@ -132,3 +132,13 @@ async def test_an_owner_hears_when_an_admin_changes_their_playbook(office, slack
     assert "Sum up {topic}" in (await office.told(office.requester, "admin edited your playbook")).plain
     await slack.click(office.admin, listing, "Delete")
     assert "Audit" in (await office.told(office.requester, "admin deleted your playbook", hurry=0.1)).plain
+
+
+async def test_a_forms_file_that_cannot_be_fetched_is_refused_in_the_thread(office, slack):
+    me = office.requester
+    card = await office.run(spawn("Sign it", assignee=me.id), wait_for())
+    file = slack.add_file(me, "nda.txt", b"Signed")
+    file.withheld = "tombstone"
+    await office.fill(me, await office.reply(card, "Sign it", "Answer"), "Answer", {"Files": [file]})
+    refusal = await office.told(me, "Cord cannot open it")
+    assert refusal in slack.ephemerals(me) and refusal.thread_ts == card.ts

@@ -28,23 +28,23 @@ async def give(
     changing: bool = False,
     files: Sequence[Json] = (),
     key: str = "",
+    opened_in: Sequence[str] = (),
 ) -> str:
-    """Returns what, if anything, its author must be told."""
+    """Returns what, if anything, its author must be told. `opened_in` is a form's channel and thread."""
     questions = by.bot.services.questions
     if not files:
         return await questions.answer(by.actor, ref, given, changing)
     await questions.check_answer(
         by.actor, ref, replace(given, files=tuple(file["id"] for file in files)), changing
     )
-    fields = {"ref": str(ref), "changing": changing, "choices": given.choices, "opened_in": by.channel}
+    channel, thread = opened_in or (by.channel, by.reply_target.thread)
+    fields = {"ref": str(ref), "changing": changing, "choices": given.choices, "opened_in": channel or None}
     fields["mentioned"] = [(each.id, each.name) for each in given.mentioned]
     await receive(
         by.bot,
         "answer",
         key,
-        Request(
-            by.who.id, by.channel, given.text, False, by.reply_target.thread, files=[*files], fields=fields
-        ),
+        Request(by.who.id, by.channel, given.text, False, thread or None, files=[*files], fields=fields),
     )
     return ""
 
@@ -82,11 +82,15 @@ async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
     earlier = node.question.answer_of(click.who.id) if node.question else None
     if mode == "change" and earlier is None:
         raise Refused("You have not answered this question yet.")
-    click.open(forms.answer_form(tree, node, mode, earlier, typed, private))
+    form = forms.answer_form(tree, node, mode, earlier, typed, private)
+    # A sent form does not say where it was opened, and its files may be refused after it has closed.
+    about = f"{form['private_metadata']}|{click.channel or ''}|{click.reply_target.thread or ''}"
+    click.open(form | {"private_metadata": about})
 
 
 async def submitted(form: Form) -> Block | None:
-    ref, text = Ref.parse(form.about), form.text()
+    about, *opened_in = form.about.split("|", 2)
+    ref, text = Ref.parse(about), form.text()
     node = await form.bot.services.questions.being_answered(form.actor, ref)
     mode, files = ref.extra, attachments(form.entry("files").get("files"))
     verdict = _VERDICTS.get(next(iter(picked(form.entry("verdict"))), mode), "answer")
@@ -99,7 +103,7 @@ async def submitted(form: Form) -> Block | None:
     if verdict == "answer" and not (choices or text or files or kept):
         raise BadField("text", "Give an answer first.")
     given = Answer(form.who.person, verdict, choices, text, kept)
-    said = await give(form, ref, given, mode == "change", files, form.key)
+    said = await give(form, ref, given, mode == "change", files, form.key, opened_in)
     return message_window(said) if said else None
 
 
