@@ -17,7 +17,19 @@ from cordbot.interfaces.slack.views import (
 )
 from cordbot.records import Playbook, Schedule
 from cordbot.services.people import Member
-from cordbot.tree.model import Answer, Decision, Limits, Node, Person, Place, Question, Run, Source
+from cordbot.tree.model import (
+    AgentNode,
+    Answer,
+    Decision,
+    DecisionNode,
+    Limits,
+    Person,
+    Place,
+    Question,
+    QuestionNode,
+    Run,
+    Source,
+)
 from cordbot.tree.tree import Tree
 
 ME = Person("U0", "requester")
@@ -62,11 +74,12 @@ TEXTS = {
 
 def tree_of(*nodes, **root):
     run = Run("run", "slack", ME, 5, 0, Limits(), Place("C1", "1.0"))
-    return Tree(run, [Node(0, "goal", words(12), **{"status": "waiting"} | root), *nodes])
+    return Tree(run, [AgentNode(0, "goal", words(12), **{"status": "waiting"} | root), *nodes])
 
 
 def step(number, **fields):
-    return Node(number, "spawn", words(8), **{"parent": 0, "depth": 1, "status": "complete"} | fields)
+    kind = DecisionNode if "decision" in fields else QuestionNode if "question" in fields else AgentNode
+    return kind(number, "spawn", words(8), **{"parent": 0, "depth": 1, "status": "complete"} | fields)
 
 
 def asked(number, question, **fields):

@@ -10,7 +10,7 @@ from cordbot.agent.prompt_cache import shared_results
 from cordbot.agent.prompts import render
 from cordbot.agent.providers import Part, Text
 from cordbot.agent.transcripts import Messages, shortened, transcript, words_in
-from cordbot.tree.model import ROOT, Node
+from cordbot.tree.model import ROOT, AgentNode, Node
 from cordbot.tree.results import as_text
 from cordbot.tree.text import PAGE
 from cordbot.tree.tree import Tree, given_to
@@ -25,7 +25,7 @@ def room_within(window: int) -> int:
     return min(ROOM_FOR_RESULTS, window // 2)
 
 
-def opening(tree: Tree, node: Node, room: int = ROOM_FOR_RESULTS) -> list[Text]:
+def opening(tree: Tree, node: AgentNode, room: int = ROOM_FOR_RESULTS) -> list[Text]:
     """What siblings have in common comes first, so that they share it in the prompt cache."""
     setting = render("setting", tree.run, tree.ancestors(node)[::-1])
     given = given_to(tree, node)
@@ -43,7 +43,7 @@ def opening(tree: Tree, node: Node, room: int = ROOM_FOR_RESULTS) -> list[Text]:
     ]
 
 
-def take_update(tree: Tree, node: Node, room: int = ROOM_FOR_RESULTS) -> str:
+def take_update(tree: Tree, node: AgentNode, room: int = ROOM_FOR_RESULTS) -> str:
     """The children's results and the news that the agent has not seen, now marked as delivered."""
     if not (node.wait or node.news):
         return ""
@@ -61,7 +61,7 @@ def take_update(tree: Tree, node: Node, room: int = ROOM_FOR_RESULTS) -> str:
     return "\n".join(filter(None, parts))
 
 
-def resumption(tree: Tree, node: Node, summary: str, unanswered: Messages, window: int) -> list[Part]:
+def resumption(tree: Tree, node: AgentNode, summary: str, unanswered: Messages, window: int) -> list[Part]:
     """The first message after a summary. What the agent had yet to answer was not summarised, and follows."""
     return [
         *opening(tree, node, room_within(window) // 2),

@@ -10,7 +10,7 @@ from cordbot.agent.providers import Media, Part, Response, Text, ToolResult, Upl
 from cordbot.agent.providers.tiers import Model
 from cordbot.engine.engine import Command
 from cordbot.store import conversations, files
-from cordbot.tree.model import Node
+from cordbot.tree.model import AgentNode
 
 # Fewer bytes than any language has to a token, so that a reservation covers the call.
 BYTES_PER_TOKEN = 2
@@ -20,7 +20,7 @@ OPENING = 200  # Characters by which a text that was begun again is known.
 
 
 def append_user(
-    command: Command, node: Node, model: Model, results: Sequence[ToolResult], parts: Sequence[Part]
+    command: Command, node: AgentNode, model: Model, results: Sequence[ToolResult], parts: Sequence[Part]
 ) -> list[conversations.Message]:
     talk = node.conversation
     assert talk
@@ -35,7 +35,7 @@ def append_user(
 
 
 def reply(
-    command: Command, node: Node, must_speak: bool, room: int = context.ROOM_FOR_RESULTS
+    command: Command, node: AgentNode, must_speak: bool, room: int = context.ROOM_FOR_RESULTS
 ) -> tuple[list[ToolResult], list[Text]]:
     """The outputs of the agent's last calls, with its news inside one of them, or else just its news."""
     assert node.conversation
@@ -58,7 +58,7 @@ def reply(
     return results, []
 
 
-def rejoined(node: Node, response: Response) -> Response:
+def rejoined(node: AgentNode, response: Response) -> Response:
     """The response, with what was written before a pause or a cut put back in front of it."""
     talk = node.conversation
     assert talk
@@ -96,7 +96,7 @@ def unfinished_text(response: Response) -> tuple[str, str]:
     return (last.input[field], f"{last.name}.{field}") if field else ("", "")
 
 
-def append_response(command: Command, node: Node, response: Response) -> None:
+def append_response(command: Command, node: AgentNode, response: Response) -> None:
     talk = node.conversation
     assert talk
     text_so_far, cut_in = unfinished_text(response)
@@ -116,7 +116,7 @@ def append_response(command: Command, node: Node, response: Response) -> None:
     )
 
 
-def restart(command: Command, node: Node, model: Model, prefix: Prefix, parts: Sequence[Part]) -> None:
+def restart(command: Command, node: AgentNode, model: Model, prefix: Prefix, parts: Sequence[Part]) -> None:
     """Go on in a new conversation that begins with `parts`."""
     talk = node.conversation
     assert talk

@@ -24,7 +24,7 @@ from cordbot.engine.engine import Command, Engine
 from cordbot.errors import NoSuchRun, StoreError
 from cordbot.store.database import until_saved
 from cordbot.tree import budget, create, outages, steps, turn
-from cordbot.tree.model import ROOT, Call, Job, Node, Person, Run
+from cordbot.tree.model import ROOT, AgentNode, Call, Job, Person, Run
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -98,7 +98,11 @@ class Agent:
         )
 
     async def as_owner(
-        self, job: Job, save: Callable[Concatenate[Command, Node, P], T], *args: P.args, **kwargs: P.kwargs
+        self,
+        job: Job,
+        save: Callable[Concatenate[Command, AgentNode, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
     ) -> T | None:
         """Run `save` in a transaction, unless the node has since been stopped, redone or advanced."""
 
@@ -202,7 +206,7 @@ class Agent:
         call: ModelCall,
         outcome: Outcome,
     ) -> None:
-        def save(command: Command, node: Node) -> bool:
+        def save(command: Command, node: AgentNode) -> bool:
             if isinstance(outcome, saving.Received):
                 saving.save_response(command, node, self._preparer, call, outcome)
                 if call.purpose == "turn" and node.is_open:

@@ -49,7 +49,7 @@ class CallMeter:
                 lifecycle.charge(tree, node)
             elif cost > self._saved:
                 # Whatever took the node from this job has charged what was saved.
-                lifecycle.add_cost(tree, tree[self._job.node], cost - self._saved, is_estimate=True)
+                lifecycle.add_cost(tree, tree.agent(self._job.node), cost - self._saved, is_estimate=True)
 
         try:
             async with asyncio.timeout(SETTLE_SECONDS):

@@ -16,7 +16,7 @@ from cordbot.agent.tools.tool import HostedTools, Toolbox
 from cordbot.engine.engine import Command, Engine
 from cordbot.store import conversations
 from cordbot.tree import budget, outside_calls, steps
-from cordbot.tree.model import Call, Conversation, Job, News, Node, Run
+from cordbot.tree.model import AgentNode, Call, Conversation, Job, News, Run
 from cordbot.tree.tree import Tree
 
 FIRST_MAX_TOKENS = 8_192
@@ -111,7 +111,7 @@ class Preparer:
         own = [tool.definition for tool in self.toolbox(command.tree.run) if tool.serves in offered]
         return self.prefixes.current(command.transaction, [*own, *hosted_tools])
 
-    def _turn(self, command: Command, node: Node) -> ModelCall:
+    def _turn(self, command: Command, node: AgentNode) -> ModelCall:
         tree = command.tree
         messages = conversations.load(command.connection, tree.run.id, node)
         results: list[ToolResult] = []
@@ -151,7 +151,7 @@ class Preparer:
         surcharge = int(LONG_CACHE_SURCHARGE * prefix.size / BYTES_PER_TOKEN) if request.long_prefix else 0
         return ModelCall("turn", replace(tree.run), model, request, talk.tokens + surcharge, keys)
 
-    def _trim_to(self, money: float, command: Command, root: Node, model: Model) -> bool:
+    def _trim_to(self, money: float, command: Command, root: AgentNode, model: Model) -> bool:
         """Give the root the largest fresh conversation that the money pays for, if there is one."""
         # It has no hosted tools, whose reservation would take the place of material.
         tree, prefix = command.tree, self._prefix(command, [])
@@ -170,7 +170,7 @@ class Preparer:
                 return True
         return False
 
-    def _briefing(self, command: Command, node: Node) -> ModelCall:
+    def _briefing(self, command: Command, node: AgentNode) -> ModelCall:
         tree, model = command.tree, self.tiers.model(self.tiers.names["fast"])
         parents = conversations.load(command.connection, tree.run.id, tree.ancestors(node)[0])
         transcript = transcripts.transcript(parents, most=int(COMPACT_AT * model.window * BYTES_PER_TOKEN))
@@ -180,7 +180,8 @@ class Preparer:
 def _reading(command: Command, most: int) -> str:
     """Extracts of what stopped agents had read on the web, in about `most` bytes."""
     tree = command.tree
-    readers = [node for node in tree.subtree(tree.root) if node.status == "stopped" and node.sources]
+    agents = (node for node in tree.subtree(tree.root) if node.is_agent)
+    readers = [node for node in agents if node.status == "stopped" and node.sources]
     extracts = []
     for node in readers:
         messages = conversations.load(command.connection, tree.run.id, node)

@@ -15,7 +15,7 @@ from cordbot.agent.tools.tree_definitions import tree_tools
 from cordbot.clock import Clock
 from cordbot.store import conversations
 from cordbot.store.database import Transaction
-from cordbot.tree.model import Node
+from cordbot.tree.model import AgentNode, Node
 from cordbot.tree.tree import Tree, given_to
 
 CACHE_SECONDS = 280
@@ -93,7 +93,7 @@ class Pace:
         return is_long
 
 
-def wakes_for_one_turn(tree: Tree, node: Node) -> bool:
+def wakes_for_one_turn(tree: Tree, node: AgentNode) -> bool:
     """Whether a parent that waited for people will now finish, or send work back and wait for them again.
 
     Its conversation would then expire unread.

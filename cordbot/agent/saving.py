@@ -15,7 +15,7 @@ from cordbot.errors import Refused
 from cordbot.records import File
 from cordbot.store import conversations, files
 from cordbot.tree import budget, coverage, lifecycle, outages, outside_calls, steps, turn
-from cordbot.tree.model import Node, Reading
+from cordbot.tree.model import AgentNode, Reading
 from cordbot.tree.tree import Tree
 
 MAX_JOINED_CHARACTERS = 500_000
@@ -35,7 +35,7 @@ class Received:
 
 
 def save_response(
-    command: Command, node: Node, preparer: Preparer, call: ModelCall, received: Received
+    command: Command, node: AgentNode, preparer: Preparer, call: ModelCall, received: Received
 ) -> None:
     tree, response = command.tree, received.response
     lifecycle.charge(tree, node, response.cost)
@@ -56,7 +56,7 @@ def save_response(
         _save_turn(command, node, call, received)
 
 
-def _save_turn(command: Command, node: Node, call: ModelCall, received: Received) -> None:
+def _save_turn(command: Command, node: AgentNode, call: ModelCall, received: Received) -> None:
     tree, response = command.tree, conversation.rejoined(node, received.response)
     assert node.conversation
     length_before = len(node.conversation.text_so_far)
@@ -103,7 +103,12 @@ def _is_worth_keeping(cut: Response) -> bool:
 
 
 def save_fault(
-    command: Command, node: Node, preparer: Preparer, call: ModelCall, error: ModelError, verdict: Verdict
+    command: Command,
+    node: AgentNode,
+    preparer: Preparer,
+    call: ModelCall,
+    error: ModelError,
+    verdict: Verdict,
 ) -> None:
     tree = command.tree
     lifecycle.charge(tree, node, None if error.maybe_billed else 0)
@@ -117,7 +122,7 @@ def save_fault(
         steps.give_up(tree, node, str(error), resumable=error.kind == "passing")
 
 
-def save_output(command: Command, node: Node, call_id: str, output: Output) -> None:
+def save_output(command: Command, node: AgentNode, call_id: str, output: Output) -> None:
     saved, unsaved = _keep_files(command, output.fetched)
     if output.shown and not _has_room_for(command, node, output):
         output = Output(render("too_much_shown"), is_error=True)
@@ -125,10 +130,8 @@ def save_output(command: Command, node: Node, call_id: str, output: Output) -> N
     for each in filter(None, (output.reading, *map(Reading, saved))):
         coverage.add(command.tree, each)
     text = "\n".join([output.text, *(f"Saved as the file {name}." for name in saved), *unsaved])
-    outside_calls.update(
-        command.tree,
-        node,
-        call_id,
+    done = replace(
+        next(call for call in node.calls if call.id == call_id),
         status="done",
         output=text,
         is_error=output.is_error,
@@ -136,9 +139,10 @@ def save_output(command: Command, node: Node, call_id: str, output: Output) -> N
         shown_tokens=output.shown_tokens,
         uploads=output.uploads,
     )
+    outside_calls.update(command.tree, node, done)
 
 
-def _has_room_for(command: Command, node: Node, output: Output) -> bool:
+def _has_room_for(command: Command, node: AgentNode, output: Output) -> bool:
     names = [name for call in node.calls for name in call.files]
     stored = (files.load(command.connection, command.tree.run.id, name) for name in names)
     size = sum(len(file.data) for file in (*stored, *output.shown) if file)
@@ -162,7 +166,7 @@ def _notice(tree: Tree, *notices: str) -> None:
         tree.change_run(notices=tuple(dict.fromkeys((*tree.run.notices, *notices))))
 
 
-def _allow_more_tokens(tree: Tree, node: Node, cut: Response) -> None:
+def _allow_more_tokens(tree: Tree, node: AgentNode, cut: Response) -> None:
     talk = node.conversation
     assert talk
     allowed = max(talk.max_tokens, cut.output_tokens)
@@ -172,14 +176,14 @@ def _allow_more_tokens(tree: Tree, node: Node, cut: Response) -> None:
         tree.change(node, conversation=replace(talk, max_tokens=min(4 * allowed, MAX_REPLY_TOKENS)))
 
 
-def _overflow(tree: Tree, node: Node, call: ModelCall) -> None:
+def _overflow(tree: Tree, node: AgentNode, call: ModelCall) -> None:
     if call.purpose == "turn" and node.conversation and len(call.request.messages) > 2:
         tree.change(node, ticket=None, conversation=replace(node.conversation, overflowed=True))
     else:
         steps.give_up(tree, node, "What it was given is too large for the model. Give it less at a time.")
 
 
-def _go_on_without(command: Command, node: Node, preparer: Preparer, call: ModelCall, tool: str) -> None:
+def _go_on_without(command: Command, node: AgentNode, preparer: Preparer, call: ModelCall, tool: str) -> None:
     tree, talk = command.tree, node.conversation
     assert talk
     tree.change_run(tools_off=tuple({*tree.run.tools_off, tool}))
@@ -193,7 +197,7 @@ def _go_on_without(command: Command, node: Node, preparer: Preparer, call: Model
 
 
 def _restart_from_summary(
-    command: Command, node: Node, preparer: Preparer, call: ModelCall, response: Response
+    command: Command, node: AgentNode, preparer: Preparer, call: ModelCall, response: Response
 ) -> None:
     tree, talk, model = command.tree, node.conversation, call.model
     assert talk

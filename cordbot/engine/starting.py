@@ -11,7 +11,7 @@ from cordbot.errors import Refused
 from cordbot.records import File, check_size, named_apart
 from cordbot.store import files, runs, trees
 from cordbot.store.database import Transaction
-from cordbot.tree.model import ROOT, Node, Person, Place, Returns, Run
+from cordbot.tree.model import ROOT, AgentNode, Person, Place, Returns, Run
 from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
 
@@ -77,7 +77,9 @@ def start_within(
     tree = Tree(run, now=now)
     returns: Returns = "text" if new.result_schema is None else "structured"
     tree.add(
-        Node(ROOT, "goal", new.goal.strip(), prompt=new.background, returns=returns, schema=new.result_schema)
+        AgentNode(
+            ROOT, "goal", new.goal.strip(), prompt=new.background, returns=returns, schema=new.result_schema
+        )
     )
     trees.create(connection, tree, new.origin)
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from cordbot.tree.model import Node, Person
+from cordbot.tree.model import AgentNode, Node, Person
 from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree
 
@@ -28,7 +28,7 @@ class Seen:
     """The tree when the check ended, and what the model did to get there."""
 
     tree: Tree
-    node: Node
+    node: AgentNode
     calls: list[Made]
     first_new_id: int
 
@@ -39,7 +39,7 @@ class Seen:
         return [child for child in children if child.id >= self.first_new_id and child.status != "stopped"]
 
     @property
-    def agents(self) -> list[Node]:
+    def agents(self) -> list[AgentNode]:
         return [child for child in self.created if child.is_agent]
 
     def put_to(self, person: Person) -> list[Node]:

@@ -52,7 +52,7 @@ class Stage:
         return await self._engine.view(self._run_id)
 
     async def step(self, node_id: int, cue: Response | Speaker) -> None:
-        ticket = (await self.tree())[node_id].ticket
+        ticket = (await self.tree()).agent(node_id).ticket
         assert ticket is not None, f"{self._check.name}: it is not the turn of #{node_id}"
         self._prompter.cue = cue
         await self._work(Job(self._run_id, node_id, ticket))
@@ -77,7 +77,7 @@ class Stage:
 
     def _move_of(self, node: Node) -> Move | None:
         check, question = self._check, node.question
-        if node.ticket is not None and check.agents_reply:
+        if node.is_agent and node.ticket is not None and check.agents_reply:
             return Turn(node.id, check.agents_reply)
         takes_words = question is not None and node.kind == "ask" and "answer" in kind_of(question).verdicts
         if question and takes_words and node.awaits_people and check.people_reply:

@@ -10,7 +10,7 @@ from cordbot.evaluation.judging import Made, Seen, Wrong, require
 from cordbot.evaluation.meter import Meter
 from cordbot.evaluation.stage import Stage, staged
 from cordbot.ops.wiring import Core
-from cordbot.tree.model import Node
+from cordbot.tree.model import AgentNode
 
 MAX_TURNS = 8
 
@@ -57,8 +57,8 @@ class _Trial:
         self.turns = 0
         self.latest: Response | ModelError | None = None
 
-    async def node(self) -> Node:
-        return (await self.stage.tree())[self.check.plays]
+    async def node(self) -> AgentNode:
+        return (await self.stage.tree()).agent(self.check.plays)
 
     async def play(self) -> Seen:
         first_new_id = (await self.stage.tree()).next_id
@@ -70,9 +70,9 @@ class _Trial:
             else:
                 break
         node = await self.node()
-        # `resumable` and `lacks` mark faults that are not the model's choice, such as a step that timed out.
-        if node.resumable or node.lacks:
-            raise ModelError("passing", node.reason or f"The run was put on hold ({node.lacks}).")
+        # These mark faults that are not the model's choice, such as a step that timed out.
+        if node.resumable or node.blocked_reason:
+            raise ModelError("passing", node.reason or f"The run was put on hold ({node.blocked_reason}).")
         return Seen(await self.stage.tree(), node, self.outcome.calls, first_new_id)
 
     async def take_turn(self) -> None:
@@ -102,7 +102,7 @@ class _Trial:
     def charge(self, cost: float) -> None:
         self.outcome.cost += cost
 
-    def record(self, response: Response, node: Node) -> None:
+    def record(self, response: Response, node: AgentNode) -> None:
         refusals = {call.id: call.output for call in node.calls if call.is_error}
         made = [Made(self.turns, call.name, call.input, refusals.get(call.id, "")) for call in response.calls]
         self.outcome.calls += made or [Made(self.turns, None, {"text": response.text})]

@@ -3,7 +3,6 @@
 import re
 
 from cordbot.errors import Refused
-from cordbot.tree.budget import ADD_BUDGET
 from cordbot.tree.model import Answer, Node, Person, Verdict
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
@@ -38,7 +37,7 @@ def must_pick(node: Node) -> bool:
 
 def hint(node: Node) -> str:
     assert node.question
-    if ADD_BUDGET in choices(node) and node.decision:
+    if node.decision and node.label_of("add_budget"):
         return 'Type a number or its words. "1: 2.50" adds $2.50.'
     if must_pick(node):
         reason = '; a reason may follow, as in "2: shorter, please"' if _rulings(node) else ""

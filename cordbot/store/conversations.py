@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, insert, select
 
 from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import messages, prefixes
-from cordbot.tree.model import Node
+from cordbot.tree.model import AgentNode
 
 Message = dict[str, Any]
 
@@ -27,14 +27,16 @@ _LOAD = (
 _add_prefix = Upsert(prefixes, ["hash"])
 
 
-def load(connection: Connection, run_id: str, node: Node) -> list[Message]:
+def load(connection: Connection, run_id: str, node: AgentNode) -> list[Message]:
     if node.conversation is None or node.conversation.length == node.conversation.first:
         return []
     where = {"run": run_id, "node": node.id, "epoch": node.epoch, "first": node.conversation.first}
     return [from_json(body) for body in connection.scalars(_LOAD, where)]
 
 
-def append(connection: Connection, run_id: str, node: Node, position: int, added: Sequence[Message]) -> None:
+def append(
+    connection: Connection, run_id: str, node: AgentNode, position: int, added: Sequence[Message]
+) -> None:
     bodies = [json.dumps(message, ensure_ascii=False) for message in added]
     where = {"run_id": run_id, "node_id": node.id, "epoch": node.epoch}
     _append(connection, *[where | {"position": at, "body": body} for at, body in enumerate(bodies, position)])

@@ -1,20 +1,33 @@
 """Loads and saves trees. A node row carries the version that wrote it, so a copy catches up cheaply."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter
+from pydantic import Discriminator, Tag, TypeAdapter
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from cordbot.errors import NoSuchRun
 from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import events, nodes, runs, waits
-from cordbot.tree.model import Event, Node, Run
+from cordbot.tree.model import AgentNode, AnyQuestion, DecisionNode, Event, Node, QuestionNode, Run
 from cordbot.tree.tree import Changes, Tree
 
 TITLE_LENGTH = 200
-_RUN, _NODE, _EVENT = TypeAdapter(Run), TypeAdapter(Node), TypeAdapter(Event)
+_RUN, _EVENT = TypeAdapter(Run), TypeAdapter(Event)
+_NODE_WRITERS = {kind: TypeAdapter(kind) for kind in (AgentNode, QuestionNode, DecisionNode)}
+# A row does not name its type, which follows from the fields that it has.
+_NODE_READER: TypeAdapter[Node] = TypeAdapter(
+    Annotated[
+        Annotated[AgentNode, Tag("agent")]
+        | Annotated[QuestionNode, Tag("question")]
+        | Annotated[DecisionNode, Tag("decision")],
+        Discriminator(lambda row: next((name for name in ("decision", "question") if name in row), "agent")),
+    ]
+)
+# Rows written before there were reason codes have only this sentence.
+_OLD_NOT_NEEDED = re.compile(r"#\d+ stopped it\.")
 
 _THIS_RUN = runs.c.id == bindparam("run")
 _STATE = select(runs.c.version, runs.c.state).where(_THIS_RUN)
@@ -71,7 +84,7 @@ def newer(connection: Connection, run_id: str, since: int) -> Newer:
     if row is None:
         raise NoSuchRun(run_id)
     states = connection.scalars(_NEWER, {"run": run_id, "since": since}) if row.version > since else ()
-    loaded = sorted(map(_NODE.validate_json, states), key=lambda node: node.id)
+    loaded = sorted(map(parse_node, states), key=lambda node: node.id)
     return Newer(row.version, _RUN.validate_json(row.state), loaded)
 
 
@@ -131,8 +144,19 @@ def history(connection: Connection, run_id: str) -> list[Event]:
     return [_EVENT.validate_json(state) for state in connection.scalars(query)]
 
 
+def parse_node(state: str) -> Node:
+    node = _NODE_READER.validate_json(state)
+    if node.reason_code is None and _OLD_NOT_NEEDED.fullmatch(node.reason):
+        return replace(node, reason_code="not_needed")
+    return node
+
+
+def dump_node(node: Node) -> str:
+    return _json(_NODE_WRITERS[type(node)], node)
+
+
 def _json(adapter: TypeAdapter[Any], record: object) -> str:
-    return adapter.dump_json(record, exclude_defaults=True).decode()
+    return adapter.dump_json(record, exclude_defaults=True, by_alias=True).decode()
 
 
 def _progress(tree: Tree, version: int) -> dict[str, Any]:
@@ -150,13 +174,13 @@ def _node_row(copy: VersionedTree, node: Node) -> dict[str, Any]:
         "run_id": copy.tree.run.id,
         "id": node.id,
         "version": copy.version,
-        "ticket": node.ticket,
+        "ticket": node.ticket if node.is_agent else None,
         "due_at": node.timer,
-        "state": _json(_NODE, node),
+        "state": dump_node(node),
     }
 
 
-def _save_waits(connection: Connection, run_id: str, questions: Sequence[Node]) -> None:
+def _save_waits(connection: Connection, run_id: str, questions: Sequence[AnyQuestion]) -> None:
     _clear_waits(connection, *[{"run": run_id, "node": node.id} for node in questions])
     owed = [
         {
@@ -167,7 +191,7 @@ def _save_waits(connection: Connection, run_id: str, questions: Sequence[Node]) 
             "since": node.started_at,
         }
         for node in questions
-        if node.question and node.awaits_people
+        if node.awaits_people
         for person in node.question.missing
     ]
     if owed:

@@ -2,22 +2,27 @@
 
 from cordbot.errors import Refused
 from cordbot.tree import gates, holds, lifecycle, questions, redo, refs, results
-from cordbot.tree.model import Answer, Hold, Node, Person
+from cordbot.tree.model import AgentNode, Answer, Hold, Node, Person
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tool_fields import AnswerChild, Control, Modify, Retry
 from cordbot.tree.tree import Tree
 
 
-def stop(tree: Tree, agent: Node, call: Control) -> str:
+def stop(tree: Tree, agent: AgentNode, call: Control) -> str:
     node = refs.descendant(tree, agent, call.node)
+    unexplained = (
+        [] if call.reason or not node.is_open else [below for below in tree.subtree(node) if below.is_open]
+    )
     stopped = lifecycle.stop(tree, node, call.reason or f"{agent.ref} stopped it.")
+    for each in unexplained:
+        tree.change(each, reason_code="not_needed")
     if not stopped:
         return f"{node.ref} had already ended ({node.status}), and nothing was waiting for it."
     _acknowledge(tree, agent, stopped, "stopped")
     return f"Stopped {refs.listed(stopped)}."
 
 
-def pause(tree: Tree, agent: Node, call: Control) -> str:
+def pause(tree: Tree, agent: AgentNode, call: Control) -> str:
     node = refs.descendant(tree, agent, call.node)
     if not node.is_open:
         raise Refused(f"{node.ref} has ended ({node.status}). To run it differently, use retry.")
@@ -26,7 +31,7 @@ def pause(tree: Tree, agent: Node, call: Control) -> str:
     return f"Paused {node.ref}."
 
 
-def resume(tree: Tree, agent: Node, call: Control) -> str:
+def resume(tree: Tree, agent: AgentNode, call: Control) -> str:
     node = refs.descendant(tree, agent, call.node)
     _respect_people(node)
     hold = Hold("agent", node.id)
@@ -38,7 +43,7 @@ def resume(tree: Tree, agent: Node, call: Control) -> str:
     return f"Resumed {node.ref}." + gates.hold_if_refused(tree, agent, node, [node])
 
 
-def skip(tree: Tree, agent: Node, call: Control) -> str:
+def skip(tree: Tree, agent: AgentNode, call: Control) -> str:
     node = refs.descendant(tree, agent, call.node)
     _respect_people(node)
     if node.status in ("complete", "skipped"):
@@ -53,12 +58,14 @@ def skip(tree: Tree, agent: Node, call: Control) -> str:
         raise Refused(f"The parent of {node.ref} has ended, so nothing waits for it.")
     reason = lifecycle.with_failure(node, call.reason) or node.reason or f"{agent.ref} skipped it."
     lifecycle.stop_descendants(tree, node, f"{node.ref} was skipped.")
+    code = None if call.reason else node.reason_code
     lifecycle.end(tree, node, "skipped", reason=reason)
+    tree.change(node, reason_code=code)
     _acknowledge(tree, agent, [node], "skipped")
     return f"Skipped {node.ref}." + gates.hold_if_refused(tree, agent, node, [node])
 
 
-def modify(tree: Tree, agent: Node, call: Modify) -> str:
+def modify(tree: Tree, agent: AgentNode, call: Modify) -> str:
     node = refs.descendant(tree, agent, call.node)
     if not node.is_open:
         raise Refused(f"{node.ref} has ended ({node.status}). Use retry.")
@@ -74,7 +81,7 @@ def modify(tree: Tree, agent: Node, call: Modify) -> str:
     return f"Modified {node.ref}." + gates.hold_if_refused(tree, agent, node, changed)
 
 
-def retry(tree: Tree, agent: Node, call: Retry) -> str:
+def retry(tree: Tree, agent: AgentNode, call: Retry) -> str:
     node = refs.descendant(tree, agent, call.node)
     _respect_people(node)
     if node.is_open and not (node.previous or node.reopened):
@@ -94,7 +101,7 @@ def retry(tree: Tree, agent: Node, call: Retry) -> str:
     )
 
 
-def answer(tree: Tree, agent: Node, call: AnswerChild) -> str:
+def answer(tree: Tree, agent: AgentNode, call: AnswerChild) -> str:
     node = refs.descendant(tree, agent, call.node)
     if not (node.question and node.question.to_parent and tree.ancestors(node)[1] is agent):
         raise Refused(f"{node.ref} is not a question to you. Only its own assignees can answer it.")
@@ -107,18 +114,18 @@ def answer(tree: Tree, agent: Node, call: AnswerChild) -> str:
     return f"Answered {node.ref}."
 
 
-def _revise(tree: Tree, agent: Node, node: Node, call: Retry, goal: str | None) -> None:
+def _revise(tree: Tree, agent: AgentNode, node: Node, call: Retry, goal: str | None) -> None:
     if call.blocked_by is not None:
         gates.rewire(tree, node, refs.children(tree, tree.ancestors(node)[0], call.blocked_by))
     if node.kind == "ask":
         tree.change(node, goal=goal or call.prompt or node.goal)
         return
     tree.change(node, goal=goal or node.goal, prompt=call.prompt or node.prompt)
-    if node.conversation and (goal or call.prompt):
+    if node.is_agent and node.conversation and (goal or call.prompt):
         lifecycle.tell(tree, node, f"{agent.ref} changed your task. Goal: {node.goal}\nPrompt: {node.prompt}")
 
 
-def _why(tree: Tree, agent: Node, node: Node) -> str:
+def _why(tree: Tree, agent: AgentNode, node: Node) -> str:
     """What the node should do differently: its reviewers' own words, where there are any."""
     line = {each.id for each in (node, *tree.ancestors(node))}
     reviews = [
@@ -136,7 +143,7 @@ def _respect_people(node: Node) -> None:
         raise Refused(f"A person paused {node.ref}. Only a person can undo that.")
 
 
-def _acknowledge(tree: Tree, agent: Node, ended: list[Node], how: str) -> None:
+def _acknowledge(tree: Tree, agent: AgentNode, ended: list[Node], how: str) -> None:
     if ended[0].parent == agent.id:
         for node in ended:
             tree.change(node, reported=True)

@@ -4,13 +4,20 @@ from dataclasses import replace
 
 from cordbot.errors import InvalidAnswer, Refused
 from cordbot.tree import controls, decisions, lifecycle, questions, redo
-from cordbot.tree.model import Answer, Decision, Node, Person, Question
+from cordbot.tree.model import (
+    Answer,
+    AnyQuestion,
+    Decision,
+    Node,
+    Person,
+    Question,
+)
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
 
 
-def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool = False) -> Node:
+def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool = False) -> AnyQuestion:
     """The question, if this person may answer it now, as it stood when they saw it."""
     node, question = _seen(tree, node_id, epoch)
     stands_in = (
@@ -54,11 +61,11 @@ def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool =
     if node.is_open:
         questions.store_answer(tree, node, given)
         if node.decision:
-            decisions.decide(tree, node, node.decision, given)
+            decisions.decide(tree, node, given)
         else:
             questions.close_if_decided(tree, node)
         return ""
-    assert node.question
+    assert not node.decision  # A decision takes no changed answers.
     earlier = node.question.answer_of(given.by.id)
     if earlier and replace(earlier, at=0, by=given.by) == given:
         _take_back_unconfirmed(tree, node, given.by)
@@ -120,7 +127,7 @@ def undeliverable(tree: Tree, node_id: int, epoch: int, reason: str) -> None:
         lifecycle.fail(tree, node, reason)
 
 
-def _seen(tree: Tree, node_id: int, epoch: int) -> tuple[Node, Question]:
+def _seen(tree: Tree, node_id: int, epoch: int) -> tuple[AnyQuestion, Question]:
     node = tree.nodes.get(node_id)
     if node is None or node.question is None or node.question.to_parent or node.epoch < epoch:
         raise Refused("There is no such question.")
@@ -138,9 +145,8 @@ def _check_open(node: Node) -> None:
         raise Refused("This question has already closed.")
 
 
-def check_fits(node: Node, given: Answer) -> None:
+def check_fits(node: AnyQuestion, given: Answer) -> None:
     question = node.question
-    assert question
     kind = kind_of(question)
     if given.verdict not in kind.verdicts:
         raise InvalidAnswer("That is not one of the ways to answer this question.")
@@ -158,6 +164,6 @@ def check_fits(node: Node, given: Answer) -> None:
 
 def _take_back_unconfirmed(tree: Tree, node: Node, by: Person) -> None:
     for asked in tree.deciding():
-        change = asked.decision.answer if asked.decision and asked.decision.subject == node.id else None
+        change = asked.decision.answer if asked.decision.subject == node.id else None
         if change and change.by.id == by.id:
             lifecycle.end(tree, asked, "stopped", reason=f"{by.name} keeps their answer.")

@@ -4,12 +4,19 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from cordbot.tree import holds, lifecycle, questions
-from cordbot.tree.model import Decision, News, Node, Person, Shortage
+from cordbot.tree.model import (
+    AgentNode,
+    BlockedReason,
+    Decision,
+    News,
+    Node,
+    Person,
+)
 from cordbot.tree.results import as_text
-from cordbot.tree.text import dollars
+from cordbot.tree.text import OPTION_LABELS, dollars
 from cordbot.tree.tree import Tree
 
-ADD_BUDGET, WRAP_UP = "Add budget", "Wrap up"
+ADD_BUDGET = OPTION_LABELS["add_budget"]
 MAX_ADDED_BUDGET = 10_000
 KEPT_FOR_FINAL = 0.1
 DAY = 86_400
@@ -32,7 +39,7 @@ def room(tree: Tree) -> float:
     return tree.run.budget - _kept(tree) - tree.run.spent - tree.run.reserved
 
 
-def reserve(tree: Tree, agent: Node, amount: float, daily: DailyRoom, hosted: float = 0) -> bool:
+def reserve(tree: Tree, agent: AgentNode, amount: float, daily: DailyRoom, hosted: float = 0) -> bool:
     """Reserve `amount` for the agent's next call and `hosted` for its hosted tools, or set the agent aside.
 
     Few calls spend all of `hosted`, so it may borrow from what is kept for the final answer.
@@ -43,7 +50,7 @@ def reserve(tree: Tree, agent: Node, amount: float, daily: DailyRoom, hosted: fl
     exempt = run.spent + run.reserved + needs <= run.beyond_daily_until
     if fits and (exempt or total <= daily.now):
         tree.change_run(reserved=run.reserved + total)
-        tree.change(agent, reserved=total, needs=0)
+        tree.change(agent, reserved=total, budget_needed=0)
         return True
     if fits and total <= daily.at_best:
         # Other runs' calls hold the money, and nothing tells this run when they settle. The more
@@ -52,27 +59,29 @@ def reserve(tree: Tree, agent: Node, amount: float, daily: DailyRoom, hosted: fl
     elif run.wrapping_up:
         finish_without_model(tree)
     else:
-        tree.change(agent, ticket=None, lacks="daily_budget" if fits else "budget", needs=needs)
+        tree.change(
+            agent, ticket=None, blocked_reason="daily_budget" if fits else "budget", budget_needed=needs
+        )
     return False
 
 
-def _may_go_now(tree: Tree, agent: Node, needs: float) -> bool:
+def _may_go_now(tree: Tree, agent: AgentNode, needs: float) -> bool:
     """Whether the call leaves enough for the agents that are further along to finish."""
     if not tree.lacking and needs + COST_TO_FINISH * tree.run.spent <= room(tree):
         return True
     ahead = [
         other
-        for other in tree.each(tree.under_way)
+        for other in tree.agents(tree.under_way)
         if other.turns > agent.turns or (other.turns == agent.turns and other.reserved)
     ]
-    return not any(other.lacks for other in ahead) and needs + _to_finish(ahead) <= room(tree)
+    return not any(other.blocked_reason for other in ahead) and needs + _to_finish(ahead) <= room(tree)
 
 
-def _to_finish(agents: list[Node]) -> float:
+def _to_finish(agents: list[AgentNode]) -> float:
     return COST_TO_FINISH * sum(agent.cost for agent in agents)
 
 
-def track_stream(tree: Tree, agent: Node, cost: float) -> None:
+def track_stream(tree: Tree, agent: AgentNode, cost: float) -> None:
     """Note what the agent's call has cost so far, and cut the call if the run has now spent its budget.
 
     No reservation can bound code execution or a fetched PDF, so this is what stops them.
@@ -82,7 +91,7 @@ def track_stream(tree: Tree, agent: Node, cost: float) -> None:
     tree.change(agent, streamed=cost, reserved=agent.reserved + extra)
     if run.spent + run.reserved <= run.budget:
         return
-    if run.spent + sum(node.streamed for node in tree.each(tree.working)) <= run.budget:
+    if run.spent + sum(node.streamed for node in tree.agents(tree.working)) <= run.budget:
         return
     needs = agent.reserved
     lifecycle.charge(tree, agent)
@@ -90,63 +99,65 @@ def track_stream(tree: Tree, agent: Node, cost: float) -> None:
     if run.wrapping_up:
         finish_without_model(tree)
     else:
-        tree.change(agent, lacks="budget", needs=needs)
+        tree.change(agent, blocked_reason="budget", budget_needed=needs)
 
 
 def share_out(tree: Tree) -> None:
     """Let waiting calls go as far as the money reaches, furthest along first. When none can, ask."""
-    left = room(tree) - sum(tree[each].needs for each in tree.promised)
-    under_way = sorted(tree.each(tree.under_way), key=lambda node: (-node.turns, node.ticket is None))
-    unbegun = (tree[each] for each in tree.lacking if each not in tree.under_way)
-    fitting: list[Node] = []
+    left = room(tree) - sum(tree.agent(each).budget_needed for each in tree.promised)
+    under_way = sorted(tree.agents(tree.under_way), key=lambda node: (-node.turns, node.ticket is None))
+    unbegun = (tree.agent(each) for each in tree.lacking if each not in tree.under_way)
+    fitting: list[AgentNode] = []
     is_one_stuck = False
     for node in chain(under_way, unbegun):
         if node.ticket is not None:
             left -= _to_finish([node])
-        elif node.lacks == "budget" and node.needs <= left and (node.turns or not is_one_stuck):
-            left -= node.needs + _to_finish([node])
+        elif (
+            node.blocked_reason == "budget"
+            and node.budget_needed <= left
+            and (node.turns or not is_one_stuck)
+        ):
+            left -= node.budget_needed + _to_finish([node])
             fitting.append(node)
         elif fitting or tree.working:
             break
         else:
             is_one_stuck |= node.id in tree.under_way
     for node in fitting:
-        tree.change(node, lacks=None)
+        tree.change(node, blocked_reason=None)
     if tree.unsettled or tree.working or not tree.root.is_open:
         return
-    lacking = {node.lacks for node in tree.each(tree.lacking)}
+    lacking = {node.blocked_reason for node in tree.agents(tree.lacking)}
     if lifecycle.open_decision(tree, "budget", "daily_budget") or not lacking - {"outage"}:
         return
     run = tree.run
     if "budget" in lacking:
         spent = dollars(run.spent, run.cost_is_estimate)
         text = f"This run has spent {spent} of its ${run.budget:.2f}, and its next step does not fit."
-        lifecycle.ask_requester(tree, Decision("budget"), text, ADD_BUDGET, WRAP_UP, lifecycle.STOP)
+        lifecycle.ask_requester(tree, Decision("budget"), text)
     else:
         text = "Today's budget is used up. This run goes on at 00:00 UTC, or when an admin adds budget."
-        asked = lifecycle.ask_requester(
-            tree, Decision("daily_budget"), text, ADD_BUDGET, WRAP_UP, lifecycle.STOP
-        )
+        asked = lifecycle.ask_requester(tree, Decision("daily_budget"), text)
         tree.change(asked, wake_at=(tree.now // DAY + 1) * DAY)
 
 
 def add(tree: Tree, amount: float, by: Person) -> None:
     run = tree.run
     tree.change_run(budget=run.budget + amount)
-    if by.admin and any(node.lacks == "daily_budget" for node in tree.each(tree.lacking)):
+    if by.admin and any(node.blocked_reason == "daily_budget" for node in tree.agents(tree.lacking)):
         tree.change_run(beyond_daily_until=run.spent + amount)
     tree.record("funded", tree.root, f"Added ${amount:.2f}.", by)
     supply(tree, "budget", "daily_budget")
 
 
-def supply(tree: Tree, *shortages: Shortage) -> None:
-    """Let the agents that lacked these try again."""
-    for node in tree.each(tree.lacking):
-        if node.lacks in shortages:
-            tree.change(node, lacks=None, needs=0)
+def supply(tree: Tree, *reasons: BlockedReason) -> None:
+    """Let the agents that were blocked for these reasons try again."""
+    for node in tree.agents(tree.lacking):
+        if node.blocked_reason in reasons:
+            tree.change(node, blocked_reason=None, budget_needed=0)
 
 
-def keep_findings(tree: Tree, agent: Node, text: str) -> None:
+def keep_findings(tree: Tree, agent: AgentNode, text: str) -> None:
     """Remember what the agent wrote along the way, which is its result if the run is wrapped up."""
     if (talk := agent.conversation) and text.strip():
         findings = f"{talk.findings}\n\n{text}".strip()
@@ -177,7 +188,9 @@ def wrap_up(tree: Tree, reason: str, by: Person | None = None) -> None:
             f"\n{node.ref} {node.goal[:200]}: {as_text(node.result)[: ROOM_FOR_SALVAGE // len(inner)]}"
             for node in inner
         )
-    tree.change(root, lacks=None, news=(*root.news, News(order)), turns=tree.run.limits.turns - WRAP_UP_TURNS)
+    tree.change(
+        root, blocked_reason=None, news=(*root.news, News(order)), turns=tree.run.limits.turns - WRAP_UP_TURNS
+    )
 
 
 def finish_without_model(tree: Tree) -> None:

@@ -2,12 +2,17 @@
 
 from cordbot.errors import Refused
 from cordbot.tree import budget, holds, lifecycle, redo
-from cordbot.tree.model import ROOT, Decision, Hold, News, Node, Person
+from cordbot.tree.model import (
+    ROOT,
+    Decision,
+    Hold,
+    News,
+    Node,
+    Person,
+)
 from cordbot.tree.refs import listed
 from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
-
-REDO, KEEP = "Redo", "Keep it"
 
 
 def check_in_charge(tree: Tree, by: Person, action: str) -> None:
@@ -79,7 +84,7 @@ def confirm_first(tree: Tree, node: Node, decision: Decision) -> str:
         change = f"change their answer to {node.ref}" if decision.answer else f"redo {node.ref}"
         wish = f"{decision.by.name} wants to {change}."
     text = f"{wish} Approvals or outside actions rest on it: {listed(resting)}."
-    lifecycle.ask_requester(tree, decision, text, REDO, KEEP)
+    lifecycle.ask_requester(tree, decision, text)
     subject = "your answer" if decision.answer else node.ref
     who = "you" if is_own_run else tree.run.requester.name
     return f"An approval or an action rests on {subject}, so {who} must confirm first."

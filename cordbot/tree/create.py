@@ -1,11 +1,24 @@
 """An agent creates its children."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TypedDict
 
 from cordbot.errors import Refused
 from cordbot.tree import gates, refs, results
-from cordbot.tree.model import ANYONE, ROOT, Answer, Kind, Node, Person, Question
+from cordbot.tree.model import (
+    ANYONE,
+    ROOT,
+    AgentNode,
+    Answer,
+    Deadline,
+    Hold,
+    Kind,
+    Node,
+    Person,
+    Question,
+    QuestionNode,
+    Returns,
+)
 from cordbot.tree.question_kinds import KINDS
 from cordbot.tree.tool_fields import Ask, Child, Serial, Work, deadline_of
 from cordbot.tree.tree import Tree
@@ -14,12 +27,26 @@ from cordbot.tree.tree import Tree
 People = Mapping[str, tuple[Person, ...] | str]
 
 
-def child(tree: Tree, parent: Node, kind: Kind, call: Work | Ask, people: People) -> str:
+class _Placement(TypedDict):
+    """Where a new node of any kind goes, and what it waits for."""
+
+    id: int
+    kind: Kind
+    parent: int
+    depth: int
+    label: str | None
+    blocked_by: tuple[int, ...]
+    deadline: Deadline | None
+    holds: tuple[Hold, ...]
+    held_at: float | None
+
+
+def child(tree: Tree, parent: AgentNode, kind: Kind, call: Work | Ask, people: People) -> str:
     node = _add(tree, parent, kind, call, call.label, (), people)
     return f"Created {_named(node)}." + gates.hold_if_refused(tree, parent, node, [node])
 
 
-def serial(tree: Tree, parent: Node, call: Serial, people: People) -> str:
+def serial(tree: Tree, parent: AgentNode, call: Serial, people: People) -> str:
     last = call.steps[-1]
     if call.label and last.label and call.label != last.label:
         raise Refused("The serial's label means its last step, which has another. Give only one of the two.")
@@ -50,7 +77,7 @@ def _named(node: Node) -> str:
 
 def _add(
     tree: Tree,
-    parent: Node,
+    parent: AgentNode,
     kind: Kind,
     call: Work | Ask,
     label: str | None,
@@ -65,24 +92,41 @@ def _add(
     deadline = deadline_of(call.deadline)
     if deadline and deadline.due(tree.now) <= tree.now:
         raise Refused("That deadline has already passed. Give a later time, or a duration such as PT4H.")
-    details = _question(tree, parent, call, people) if isinstance(call, Ask) else _work(call, people)
+    placement = _Placement(
+        id=tree.next_id,
+        kind=kind,
+        parent=parent.id,
+        depth=parent.depth + 1,
+        label=label,
+        blocked_by=tuple(dict.fromkeys(after + refs.children(tree, parent, call.blocked_by))),
+        deadline=deadline,
+        holds=parent.holds,
+        held_at=tree.now if parent.holds else None,
+    )
+    if isinstance(call, Ask):
+        return tree.add(
+            QuestionNode(**placement, goal=call.question, question=_question(tree, parent, call, people))
+        )
+    returns = _returns(call)
+    if call.assignee:
+        task = Question("task", _people([call.assignee], people))
+        return tree.add(
+            QuestionNode(**placement, goal=call.goal, prompt=call.prompt, returns=returns, question=task)
+        )
     return tree.add(
-        Node(
-            id=tree.next_id,
-            kind=kind,
-            parent=parent.id,
-            depth=parent.depth + 1,
-            label=label,
-            blocked_by=tuple(dict.fromkeys(after + refs.children(tree, parent, call.blocked_by))),
-            deadline=deadline,
-            holds=parent.holds,
-            held_at=tree.now if parent.holds else None,
-            **details,
+        AgentNode(
+            **placement,
+            goal=call.goal,
+            prompt=call.prompt,
+            returns=returns,
+            schema=call.result_schema,
+            tier=call.tier,
+            context_query=call.context_query,
         )
     )
 
 
-def _check_room(tree: Tree, parent: Node, call: Child) -> None:
+def _check_room(tree: Tree, parent: AgentNode, call: Child) -> None:
     limits = tree.run.limits
     if tree.next_id > limits.nodes:
         raise Refused(f"This run has reached its limit of {limits.nodes} nodes. Do the rest yourself.")
@@ -91,7 +135,7 @@ def _check_room(tree: Tree, parent: Node, call: Child) -> None:
         raise Refused(f"The tree has reached its limit of {limits.depth} levels. Do this work yourself.")
 
 
-def _work(call: Work, people: People) -> dict[str, Any]:
+def _returns(call: Work) -> Returns:
     if call.returns == "structured" and call.result_schema is None:
         raise Refused('returns="structured" needs a schema.')
     returns = "structured" if call.result_schema is not None and call.returns == "text" else call.returns
@@ -101,18 +145,10 @@ def _work(call: Work, people: People) -> dict[str, Any]:
         raise Refused(
             "A person returns text and files, and reads only your prompt. Drop returns and context_query."
         )
-    return {
-        "goal": call.goal,
-        "prompt": call.prompt,
-        "returns": returns,
-        "schema": call.result_schema,
-        "tier": call.tier,
-        "context_query": call.context_query,
-        "question": Question("task", _people([call.assignee], people)) if call.assignee else None,
-    }
+    return returns
 
 
-def _question(tree: Tree, parent: Node, call: Ask, people: People) -> dict[str, Any]:
+def _question(tree: Tree, parent: AgentNode, call: Ask, people: People) -> Question:
     to_parent = call.to == "parent" and parent.id != ROOT
     anyone = ANYONE in call.assignees
     assignees = _people((each for each in call.assignees if each != ANYONE), people)
@@ -142,7 +178,7 @@ def _question(tree: Tree, parent: Node, call: Ask, people: People) -> dict[str, 
         raise Refused(" ".join(found))
     if call.default:
         KINDS[call.kind].check(Answer(tree.run.requester, text=call.default))
-    question = Question(
+    return Question(
         call.kind,
         assignees,
         anyone=anyone,
@@ -154,7 +190,6 @@ def _question(tree: Tree, parent: Node, call: Ask, people: People) -> dict[str, 
         default=call.default,
         hidden=call.visibility == "after_close",
     )
-    return {"goal": call.question, "question": question}
 
 
 def _people(ids: Iterable[str], people: People) -> tuple[Person, ...]:

@@ -1,47 +1,57 @@
 """The engine's own questions, such as Release or Add budget: what an answer does, and when one lapses."""
 
 import math
+from dataclasses import replace
 
 from cordbot.errors import InvalidAnswer, Refused
-from cordbot.tree import budget, controls, gates, holds, lifecycle, outages, outside_calls, questions, redo
-from cordbot.tree.model import Answer, Decision, Hold, Node, Person
+from cordbot.tree import budget, gates, holds, lifecycle, outages, outside_calls, questions, redo
+from cordbot.tree.model import (
+    AgentNode,
+    Answer,
+    Decision,
+    DecisionNode,
+    Hold,
+    OptionId,
+    Person,
+    QuestionNode,
+)
 from cordbot.tree.tree import Tree
 
 ADMINS_MAY_DECIDE = ("failure", "budget", "daily_budget", "outage", "redo", "rerun")
 
 
-def decide(tree: Tree, node: Node, decision: Decision, given: Answer) -> None:
-    assert node.question
-    choice, by = next(iter(given.choices), ""), given.by
-    if choice == gates.RELEASE and not questions.has_quorum(node.question):
+def decide(tree: Tree, node: DecisionNode, given: Answer) -> None:
+    decision, by = node.decision, given.by
+    option = node.option_ids[given.choices[0]] if given.choices else None
+    if option == "release" and not questions.has_quorum(node.question):
         return
     questions.close(tree, node, by)
     subject = tree[decision.subject]
-    match choice:
-        case gates.RELEASE:
+    match option:
+        case "release":
             gates.release(tree, node)
-        case gates.KEEP_STOPPED:
+        case "keep_stopped":
             gates.keep_stopped(tree, node, by)
-        case lifecycle.STOP:
+        case "stop":
             lifecycle.stop(tree, tree.root, f"{by.name} stopped the run.", by)
-        case lifecycle.RETRY if decision.purpose == "outage":
+        case "retry" if decision.purpose == "outage":
             budget.supply(tree, "outage")
-        case lifecycle.RETRY if subject.resumable:
-            tree.record("redone", subject, "Retried.", by)
-            tree.change(subject, status="running", reason="", ended_at=None)
-        case lifecycle.RETRY:
+        case "retry" if tree.root.resumable:
+            tree.record("redone", tree.root, "Retried.", by)
+            tree.change(tree.root, status="running", reason="", ended_at=None)
+        case "retry":
             redo.restart_failed_root(tree, by)
-        case budget.ADD_BUDGET:
+        case "add_budget":
             check_may_add_budget(decision, by)
             budget.add(tree, _amount(given.text) if given.text.strip() else tree.run.budget, by)
-        case budget.WRAP_UP:
+        case "wrap_up":
             budget.wrap_up(tree, f"The budget ran out, and {by.name} chose to wrap up.", by)
-        case controls.REDO if decision.answer:
+        case "redo" if decision.answer and isinstance(subject, QuestionNode):
             redo.change_answer(tree, subject, decision.answer)
-        case controls.REDO:
+        case "redo":
             redo.redo(tree, subject, decision.reason, decision.by or by)
         case _ if decision.call_id:
-            _decide_call(tree, subject, decision.call_id, given)
+            _decide_call(tree, tree.agent(decision.subject), decision.call_id, given, option)
 
 
 def check_may_add_budget(decision: Decision, by: Person) -> None:
@@ -49,8 +59,7 @@ def check_may_add_budget(decision: Decision, by: Person) -> None:
         raise Refused("Only an admin can spend past a daily budget. Ask one to add budget here.")
 
 
-def close_if_moot(tree: Tree, asked: Node) -> None:
-    assert asked.decision
+def close_if_moot(tree: Tree, asked: DecisionNode) -> None:
     match asked.decision.purpose:
         case "release" | "rerun":
             held = Hold("refusal", asked.id)
@@ -61,7 +70,7 @@ def close_if_moot(tree: Tree, asked: Node) -> None:
         case "failure":
             moot = tree.root.status != "failed"
         case "budget" | "daily_budget":
-            moot = not any(tree[each].lacks == asked.decision.purpose for each in tree.lacking)
+            moot = not any(tree.agent(each).blocked_reason == asked.decision.purpose for each in tree.lacking)
         case "outage":
             moot = not (tree.lacking or tree.working)
         case "redo":
@@ -73,8 +82,7 @@ def close_if_moot(tree: Tree, asked: Node) -> None:
         lifecycle.end(tree, asked, "stopped", reason="No longer needed.")
 
 
-def time_has_come(tree: Tree, asked: Node) -> None:
-    assert asked.decision
+def time_has_come(tree: Tree, asked: DecisionNode) -> None:
     if asked.decision.purpose == "outage":
         budget.supply(tree, "outage")
         outages.retry_later(tree, asked)
@@ -83,17 +91,18 @@ def time_has_come(tree: Tree, asked: Node) -> None:
         lifecycle.end(tree, asked, "complete", "A new day has begun.")
 
 
-def _decide_call(tree: Tree, agent: Node, call_id: str, given: Answer) -> None:
-    if given.verdict == "approve" or outside_calls.RUN_AGAIN in given.choices:
-        outside_calls.update(tree, agent, call_id, status="pending")
+def _decide_call(tree: Tree, agent: AgentNode, call_id: str, given: Answer, option: OptionId | None) -> None:
+    call = next(call for call in agent.calls if call.id == call_id)
+    if given.verdict == "approve" or option == "run_again":
+        outside_calls.update(tree, agent, replace(call, status="pending"))
         tree.change(agent, status="running")
         return
     outcome = (
         "The call was interrupted and may have taken effect. Do not repeat it."
-        if outside_calls.LEAVE_IT in given.choices
+        if option == "leave"
         else f"Not run. {given.by.name}: {questions.spoken(given)}"
     )
-    outside_calls.update(tree, agent, call_id, status="done", output=outcome, is_error=True)
+    outside_calls.update(tree, agent, replace(call, status="done", output=outcome, is_error=True))
     if all(call.status != "unapproved" for call in agent.calls):
         tree.change(agent, status="running")
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from cordbot.tree import lifecycle
-from cordbot.tree.model import News, Node
+from cordbot.tree.model import AgentNode, News
 from cordbot.tree.tree import Tree
 
 _RESTARTED = (
@@ -24,7 +24,7 @@ def erase_inherited(tree: Tree, files: Collection[str]) -> None:
             _restart(tree, node)
 
 
-def _restart(tree: Tree, agent: Node) -> None:
+def _restart(tree: Tree, agent: AgentNode) -> None:
     due_at, wake_at = agent.due_at, agent.wake_at
     was_calling = any(call.status != "done" for call in agent.calls)
     lifecycle.halt(tree, agent)

@@ -4,12 +4,18 @@ from collections.abc import Iterable, Sequence
 
 from cordbot.errors import Refused
 from cordbot.tree import holds, lifecycle
-from cordbot.tree.model import Decision, Hold, Node, Person, Question
+from cordbot.tree.model import (
+    AgentNode,
+    Decision,
+    DecisionNode,
+    Hold,
+    Node,
+    Person,
+    QuestionNode,
+)
 from cordbot.tree.refs import listed
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
-
-RELEASE, KEEP_STOPPED = "Release", "Keep stopped"
 
 
 def unapproved(tree: Tree, nodes: Iterable[Node]) -> list[Node]:
@@ -34,7 +40,7 @@ def rewire(tree: Tree, node: Node, blocked_by: tuple[int, ...]) -> None:
 
 
 def hold_if_refused(
-    tree: Tree, agent: Node, target: Node, affected: Sequence[Node], redoing: bool = False
+    tree: Tree, agent: AgentNode, target: Node, affected: Sequence[Node], redoing: bool = False
 ) -> str:
     """Hold the work that the agent's call on `target` would start. Returns what to tell the agent."""
     line = tree.ancestors(target)
@@ -76,7 +82,7 @@ def hold_rerun(tree: Tree, node: Node, stopped_parts: Sequence[Node]) -> None:
         Decision("rerun", node.id),
         f"{node.ref} is to be done again, and could repeat work that {stopper.name} stopped: "
         f"{one_line(stopped_parts[-1].goal, 200)}\nIt will be told to leave that out. Release it?",
-        Question("choice", (stopper,), options=(RELEASE, KEEP_STOPPED)),
+        (stopper,),
     )
     holds.place(tree, node, Hold("refusal", asked.id))
 
@@ -86,14 +92,14 @@ def awaits_rerun(tree: Tree, node: Node) -> bool:
     return any(each.is_open and each.decision == Decision("rerun", node.id) for each in asked)
 
 
-def held_by(tree: Tree, decision: Node) -> list[Node]:
+def held_by(tree: Tree, decision: DecisionNode) -> list[Node]:
     """The tops of the subtrees that this decision would release."""
     hold = Hold("refusal", decision.id)
     carrying = tree.each(sorted(tree.holding(hold)))
     return [node for node in carrying if hold not in tree.ancestors(node)[0].holds]
 
 
-def list_held(tree: Tree, decision: Node) -> None:
+def list_held(tree: Tree, decision: DecisionNode) -> None:
     """Put the held work in the question as it is sent, when no later call can change what it says."""
     entries = (
         f"{node.ref} {node.goal}" + (f": {node.prompt}" if node.prompt else "")
@@ -102,8 +108,7 @@ def list_held(tree: Tree, decision: Node) -> None:
     tree.change(decision, prompt="\n\n".join(entries))
 
 
-def release(tree: Tree, decision: Node) -> None:
-    assert decision.decision
+def release(tree: Tree, decision: DecisionNode) -> None:
     holds.lift(tree, tree.root, lambda hold: hold == Hold("refusal", decision.id))
     gate = tree[decision.decision.subject]
     if decision.decision.purpose == "release" and gate.superseded and gate.refusal:
@@ -111,7 +116,7 @@ def release(tree: Tree, decision: Node) -> None:
         tree.change(gate, refusal=None)
 
 
-def keep_stopped(tree: Tree, decision: Node, by: Person) -> None:
+def keep_stopped(tree: Tree, decision: DecisionNode, by: Person) -> None:
     stopped: dict[int | None, list[Node]] = {}
     for node in held_by(tree, decision):
         if node.is_open:
@@ -128,7 +133,7 @@ def _is_among(node: Node, nodes: Iterable[Node]) -> bool:
     return any(each is node for each in nodes)
 
 
-def _asked_to_revise(tree: Tree, gate: Node, line: Iterable[Node]) -> bool:
+def _asked_to_revise(tree: Tree, gate: QuestionNode, line: Iterable[Node]) -> bool:
     """Whether the gate's people asked for changes to one of these, and will be shown it again."""
     assert gate.refusal
     if gate.refusal.verdict != "changes" or gate.superseded or gate.status == "stopped":
@@ -136,7 +141,7 @@ def _asked_to_revise(tree: Tree, gate: Node, line: Iterable[Node]) -> bool:
     return not {shown.id for shown in tree.upstream(gate)}.isdisjoint(node.id for node in line)
 
 
-def _unsent_release(tree: Tree, gate: Node) -> Node:
+def _unsent_release(tree: Tree, gate: QuestionNode) -> DecisionNode:
     """Everything held in one command shares the question, which is sent only when the command ends."""
     assert gate.refusal
     purpose, people, quorum = Decision("release", gate.id), gate.refusal.people, gate.refusal.quorum
@@ -150,5 +155,6 @@ def _unsent_release(tree: Tree, gate: Node) -> Node:
         tree.ancestors(gate)[0],
         purpose,
         f"Approval {gate.ref} was not given, and the agent now wants to start other work. Release it?",
-        Question("choice", people, options=(RELEASE, KEEP_STOPPED), quorum=quorum),
+        people,
+        quorum,
     )

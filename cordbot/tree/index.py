@@ -1,9 +1,9 @@
 """Sets of nodes kept up to date, so that a command's cost does not depend on the tree's size."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Mapping
 
-from cordbot.tree.model import Hold, Node
+from cordbot.tree.model import Hold, Node, Run
 
 # Dicts used as ordered sets, so that the same commands always give the same tree.
 Ids = dict[int, None]
@@ -11,7 +11,7 @@ Ids = dict[int, None]
 LINKS = frozenset({"superseded", "blocked_by", "redone_inputs", "inputs"})
 # The fields that say which sets a node is in, and those that say only whether it is in them.
 _KEYS = LINKS | {"refusal", "holds"}
-_ACTIVITY = frozenset({"status", "ticket", "lacks", "needs", "turns", "due_at", "wake_at"})
+_ACTIVITY = frozenset({"status", "ticket", "blocked_reason", "budget_needed", "turns", "due_at", "wake_at"})
 
 
 class Index:
@@ -46,11 +46,11 @@ class Index:
             _mark(self._users[source], node, listed)
         self._index_activity(node, present)
 
-    def _update(self, node: Node, fields: dict[str, Any]) -> None:
+    def _update(self, node: Node, fields: dict[str, object]) -> None:
         moves = not _KEYS.isdisjoint(fields)
         if moves:
             self._index(node, present=False)
-        vars(node).update(fields)
+        overwrite(node, fields)
         if moves:
             self._index(node, present=True)
         elif not _ACTIVITY.isdisjoint(fields):
@@ -65,17 +65,25 @@ class Index:
             _mark(self._open_children[node.parent], node, is_open)
             is_complete = present and node.status == "complete" and not node.superseded
             _mark(self._complete_children[node.parent], node, is_complete)
-        _mark(self.working, node, present and node.ticket is not None)
-        _mark(self.lacking, node, present and node.lacks is not None)
-        _mark(self.promised, node, present and node.ticket is not None and node.needs > 0)
-        wants_money = node.ticket is not None or node.lacks == "budget"
-        _mark(self.under_way, node, is_open and node.turns > 0 and wants_money)
+        if node.is_agent:
+            is_working = present and node.ticket is not None
+            _mark(self.working, node, is_working)
+            _mark(self.lacking, node, present and node.blocked_reason is not None)
+            _mark(self.promised, node, is_working and node.budget_needed > 0)
+            wants_money = is_working or node.blocked_reason == "budget"
+            _mark(self.under_way, node, is_open and node.turns > 0 and wants_money)
         _mark(self.refused, node, present and node.refusal is not None)
         _mark(self.alive, node, is_open and _moves_without_an_agent_acting(node))
         for agent in node.refusal.binds if node.refusal else ():
             _mark(self._binding[agent], node, present)
         for hold in node.holds:
             _mark(self._holding[hold], node, is_open)
+
+
+def overwrite(record: Node | Run, fields: Mapping[str, object]) -> None:
+    """Write to a frozen record. Only `Tree` does, with fields that mypy has checked."""
+    for name, value in fields.items():
+        object.__setattr__(record, name, value)
 
 
 def _mark(ids: Ids, node: Node, member: bool) -> None:
@@ -87,7 +95,7 @@ def _mark(ids: Ids, node: Node, member: bool) -> None:
 
 def _moves_without_an_agent_acting(node: Node) -> bool:
     return (
-        node.ticket is not None
+        (node.is_agent and node.ticket is not None)
         or node.awaits_people
         or node.timer is not None
         or any(hold.kind == "person" for hold in node.holds)

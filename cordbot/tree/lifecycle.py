@@ -1,12 +1,25 @@
 """How a node starts and ends, and who hears of it."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
-from cordbot.tree.model import ROOT, Decision, News, Node, Person, Question, Refusal, Status
+from cordbot.tree.model import (
+    OPTION_IDS,
+    ROOT,
+    AgentNode,
+    Decision,
+    DecisionNode,
+    News,
+    Node,
+    Person,
+    Purpose,
+    Question,
+    QuestionNode,
+    Refusal,
+    Status,
+)
+from cordbot.tree.text import OPTION_LABELS
 from cordbot.tree.tree import Tree
-
-RETRY, STOP = "Retry", "Stop"
 
 
 def is_ready(tree: Tree, node: Node) -> bool:
@@ -54,16 +67,16 @@ def start(tree: Tree, node: Node) -> None:
         tree.record("asked", node)
 
 
-def tell(tree: Tree, agent: Node, text: str, wakes: bool = True) -> None:
+def tell(tree: Tree, agent: AgentNode, text: str, wakes: bool = True) -> None:
     tree.change(agent, news=(*agent.news, News(text, wakes)))
 
 
 def tell_parent(tree: Tree, node: Node, text: str) -> None:
     if node.parent is not None and node.decision is None:
-        tell(tree, tree[node.parent], text)
+        tell(tree, tree.agent(node.parent), text)
 
 
-def charge(tree: Tree, node: Node, cost: float | None = None) -> None:
+def charge(tree: Tree, node: AgentNode, cost: float | None = None) -> None:
     """Settle the node's reservation. A call whose cost is unknown is charged what its stream showed."""
     if cost or node.reserved or node.streamed:
         add_cost(tree, node, node.streamed if cost is None else cost, is_estimate=cost is None)
@@ -71,7 +84,7 @@ def charge(tree: Tree, node: Node, cost: float | None = None) -> None:
         tree.change(node, reserved=0, streamed=0)
 
 
-def add_cost(tree: Tree, node: Node, cost: float, is_estimate: bool) -> None:
+def add_cost(tree: Tree, node: AgentNode, cost: float, is_estimate: bool) -> None:
     run = tree.run
     tree.change_run(spent=run.spent + cost, cost_is_estimate=run.cost_is_estimate or is_estimate)
     tree.change(node, cost=node.cost + cost, cost_is_estimate=node.cost_is_estimate or is_estimate)
@@ -79,10 +92,14 @@ def add_cost(tree: Tree, node: Node, cost: float, is_estimate: bool) -> None:
 
 def halt(tree: Tree, node: Node) -> None:
     """Drop whatever the node has in flight or is waiting for."""
+    if node.due_at or node.wake_at:
+        tree.change(node, due_at=None, wake_at=None)
+    if not node.is_agent:
+        return
     charge(tree, node)
     tree.cancel_job(node)
-    if node.lacks or node.needs or node.due_at or node.wake_at:
-        tree.change(node, lacks=None, needs=0, due_at=None, wake_at=None)
+    if node.blocked_reason or node.budget_needed:
+        tree.change(node, blocked_reason=None, budget_needed=0)
     for asked in tree.deciding(node):
         end(tree, asked, "stopped", reason="The agent that asked has moved on.")
     if any(call.status == "unapproved" for call in node.calls):
@@ -106,7 +123,14 @@ def end(
 ) -> None:
     halt(tree, node)
     tree.change(
-        node, status=status, result=result, reason=reason, ended_by=by, ended_at=tree.now, reported=False
+        node,
+        status=status,
+        result=result,
+        reason=reason,
+        reason_code=None,
+        ended_by=by,
+        ended_at=tree.now,
+        reported=False,
     )
     for gate in tree.binding(node):
         assert gate.refusal
@@ -115,7 +139,7 @@ def end(
     tree.record("ended", node, status, by)
 
 
-def complete(tree: Tree, agent: Node, result: Any) -> None:
+def complete(tree: Tree, agent: AgentNode, result: Any) -> None:
     if gates := tree.binding(agent):
         asked = [gate for gate in gates if _was_asked(gate)]
         reason = f"Approval {asked[0].ref} was not given." if asked else _never_asked(tree, gates[0])
@@ -128,11 +152,11 @@ def complete(tree: Tree, agent: Node, result: Any) -> None:
         end(tree, agent, "complete", result)
 
 
-def _was_asked(gate: Node) -> bool:
+def _was_asked(gate: QuestionNode) -> bool:
     return gate.started_at is not None or (gate.refusal is not None and gate.refusal.verdict != "stopped")
 
 
-def _never_asked(tree: Tree, gate: Node) -> str:
+def _never_asked(tree: Tree, gate: QuestionNode) -> str:
     declined = next((each for each in tree.upstream(gate) if each.is_declined), None)
     cause = f"Task {declined.ref} was declined" if declined else "The work was cut short"
     return f"{cause}, so nobody was asked for approval {gate.ref}."
@@ -142,8 +166,8 @@ def fail(tree: Tree, node: Node, reason: str, resumable: bool = False) -> None:
     if node.id == ROOT:
         # Its children go on, so that a retry finds their work done.
         end(tree, node, "failed", reason=reason)
-        tree.change(node, resumable=resumable)
-        ask_requester(tree, Decision("failure"), f"This run cannot go on: {reason}", RETRY, STOP)
+        tree.change(tree.root, resumable=resumable)
+        ask_requester(tree, Decision("failure"), f"This run cannot go on: {reason}")
         return
     stop_descendants(tree, node, f"{node.ref} failed.")
     end(tree, node, "failed", reason=reason)
@@ -174,23 +198,36 @@ def stop_descendants(tree: Tree, node: Node, reason: str, by: Person | None = No
 
 
 def stop_one(tree: Tree, node: Node, reason: str, by: Person | None) -> None:
-    if node.is_approval and node.question and node.refusal is None and node.parent is not None:
+    if (
+        isinstance(node, QuestionNode)
+        and node.is_approval
+        and node.refusal is None
+        and node.parent is not None
+    ):
         people = node.question.assignees or (tree.run.requester,)
         tree.change(node, refusal=Refusal("stopped", people, node.question.quorum, (node.parent,)))
     end(tree, node, "stopped", reason=with_failure(node, reason), by=by)
 
 
-def add_decision(tree: Tree, about: Node, decision: Decision, text: str, question: Question) -> Node:
-    return tree.add(Node(tree.next_decision_id, "ask", text, about.id, question=question, decision=decision))
-
-
-def ask_requester(tree: Tree, decision: Decision, text: str, *options: str) -> Node:
-    return add_decision(
-        tree, tree.root, decision, text, Question("choice", (tree.run.requester,), options=options)
+def add_decision(
+    tree: Tree,
+    about: Node,
+    decision: Decision,
+    text: str,
+    people: tuple[Person, ...],
+    quorum: int | Literal["all"] = 1,
+) -> DecisionNode:
+    """Ask people to pick one of the options for the decision's purpose or, if it has none, to approve."""
+    options = tuple(OPTION_LABELS[option] for option in OPTION_IDS[decision.purpose])
+    question = Question("choice" if options else "approval", people, options=options, quorum=quorum)
+    return tree.add(
+        DecisionNode(tree.next_decision_id, "ask", text, about.id, question=question, decision=decision)
     )
 
 
-def open_decision(tree: Tree, *purposes: str) -> Node | None:
-    return next(
-        (node for node in tree.deciding() if node.decision and node.decision.purpose in purposes), None
-    )
+def ask_requester(tree: Tree, decision: Decision, text: str) -> DecisionNode:
+    return add_decision(tree, tree.root, decision, text, (tree.run.requester,))
+
+
+def open_decision(tree: Tree, *purposes: Purpose) -> DecisionNode | None:
+    return next((node for node in tree.deciding() if node.decision.purpose in purposes), None)

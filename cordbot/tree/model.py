@@ -4,7 +4,9 @@ They are stored as JSON without their defaults, so a field's name and default ar
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, final
+
+from pydantic import Field
 
 ROOT = 0
 ANYONE = "anyone"
@@ -17,7 +19,24 @@ Verdict = Literal["answer", "unknown", "approve", "changes", "reject", "decline"
 Purpose = Literal[
     "release", "failure", "budget", "daily_budget", "outage", "redo", "rerun", "action", "repeat"
 ]
-Shortage = Literal["budget", "daily_budget", "outage"]
+OptionId = Literal[
+    "release", "keep_stopped", "retry", "stop", "add_budget", "wrap_up", "redo", "keep", "run_again", "leave"
+]
+# Stored decisions and posted buttons know an option by its position here, so add new ones at the end.
+OPTION_IDS: dict[Purpose, tuple[OptionId, ...]] = {
+    "release": ("release", "keep_stopped"),
+    "rerun": ("release", "keep_stopped"),
+    "failure": ("retry", "stop"),
+    "outage": ("retry", "stop"),
+    "budget": ("add_budget", "wrap_up", "stop"),
+    "daily_budget": ("add_budget", "wrap_up", "stop"),
+    "redo": ("redo", "keep"),
+    "repeat": ("run_again", "leave"),
+    "action": (),
+}
+# "not_needed": an agent stopped the node and gave no reason.
+ReasonCode = Literal["not_needed"]
+BlockedReason = Literal["budget", "daily_budget", "outage"]
 EventKind = Literal[
     "asked",
     "answered",
@@ -53,6 +72,7 @@ class Answer:
     mentioned: tuple[Person, ...] = ()
 
 
+@final
 @dataclass(frozen=True)
 class Question:
     """What people are asked. Its `kind` is a name in `question_kinds.KINDS`."""
@@ -91,6 +111,7 @@ class Question:
         return self.anyone or any(person.id == person_id for person in self.assignees)
 
 
+@final
 @dataclass(frozen=True)
 class Decision:
     """Why the engine itself is asking, and what the answer applies to."""
@@ -103,6 +124,7 @@ class Decision:
     answer: Answer | None = None
 
 
+@final
 @dataclass(frozen=True)
 class Refusal:
     """A "no" on an approval. It stands until that approval is approved."""
@@ -121,6 +143,7 @@ class Hold:
     source: int
 
 
+@final
 @dataclass(frozen=True)
 class Deadline:
     at: float | None = None
@@ -226,8 +249,8 @@ class Conversation:
 
 
 @dataclass(frozen=True)
-class Node:
-    """One piece of work or one question. The engine's own decisions are questions with negative ids."""
+class BaseNode:
+    """What every kind of node has: a place in the tree, a status, and in the end a result."""
 
     id: int
     kind: Kind
@@ -238,12 +261,7 @@ class Node:
     label: str | None = None
     blocked_by: tuple[int, ...] = ()
     returns: Returns = "text"
-    schema: dict[str, Any] | None = None
-    tier: Tier = "standard"
-    context_query: str | None = None
     deadline: Deadline | None = None
-    question: Question | None = None
-    decision: Decision | None = None
 
     status: Status = "blocked"
     epoch: int = 0
@@ -251,21 +269,20 @@ class Node:
     redone_inputs: tuple[int, ...] = ()
     previous: Previous | None = None
     revisions: tuple[Revision, ...] = ()
-    # The nodes that people stopped inside its earlier attempts.
-    stopped_parts: tuple[int, ...] = ()
-    # It ended rejected only because an approval inside it was stopped before anyone was asked.
-    cut_short: bool = False
     # It had ended, and goes on in the same conversation because a descendant is being redone.
     reopened: bool = False
     superseded: bool = False
     result: Any = None
     reason: str = ""
+    reason_code: ReasonCode | None = None
     ended_by: Person | None = None
-    refusal: Refusal | None = None
+    # Its parent has been told how it ended.
     reported: bool = False
     sources: tuple[Source, ...] = ()
     files: tuple[str, ...] = ()
-    acted_outside: bool = False
+    cost: float = 0
+    # A call was cut, so its provider never said what it cost.
+    cost_is_estimate: bool = False
 
     holds: tuple[Hold, ...] = ()
     held_at: float | None = None
@@ -273,6 +290,70 @@ class Node:
     ended_at: float | None = None
     due_at: float | None = None
     wake_at: float | None = None
+
+    @property
+    def ref(self) -> str:
+        return f"#{self.id}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+    @property
+    def is_approval(self) -> bool:
+        return False
+
+    @property
+    def is_unanswered(self) -> bool:
+        """It closed with no answer that the work could use, and none was assumed."""
+        return False
+
+    @property
+    def is_declined(self) -> bool:
+        return False
+
+    @property
+    def awaits_people(self) -> bool:
+        return False
+
+    @property
+    def blockers(self) -> tuple[int, ...]:
+        return self.blocked_by + self.redone_inputs
+
+    @property
+    def state(self) -> str:
+        """The status as people and agents see it."""
+        is_paused = self.is_open and any(hold.kind != "refusal" for hold in self.holds)
+        return "paused" if is_paused else self.status
+
+    @property
+    def timer(self) -> float | None:
+        if self.holds or not self.is_open:
+            return None
+        if self.due_at is None or self.wake_at is None:
+            return self.wake_at if self.due_at is None else self.due_at
+        return min(self.due_at, self.wake_at)
+
+
+@final
+@dataclass(frozen=True, kw_only=True)
+class AgentNode(BaseNode):
+    """Work that a model does. Only an agent has children."""
+
+    is_agent: ClassVar[Literal[True]] = True
+    question: ClassVar[None] = None
+    decision: ClassVar[None] = None
+    refusal: ClassVar[None] = None
+
+    schema: dict[str, Any] | None = None
+    tier: Tier = "standard"
+    context_query: str | None = None
+
+    # The nodes that people stopped inside its earlier attempts.
+    stopped_parts: tuple[int, ...] = ()
+    # It ended rejected only because an approval inside it was stopped before anyone was asked.
+    cut_short: bool = False
+    acted_outside: bool = False
 
     ticket: int | None = None
     conversation: Conversation | None = None
@@ -285,67 +366,79 @@ class Node:
     notes: tuple[News, ...] = ()
     strikes: int = 0
     resumable: bool = False
-    lacks: Shortage | None = None
-    needs: float = 0
+    # Why it cannot call its model just now. The alias is the field's name in the stored format.
+    blocked_reason: Annotated[BlockedReason | None, Field(alias="lacks")] = None
+    # The dollars that its next call must reserve, while it waits for them.
+    budget_needed: Annotated[float, Field(alias="needs")] = 0
     reserved: float = 0
     # What the call in flight has cost so far, going by its stream.
     streamed: float = 0
-    cost: float = 0
-    # A call was cut, so its provider never said what it cost.
-    cost_is_estimate: bool = False
-
-    @property
-    def ref(self) -> str:
-        return f"#{self.id}"
-
-    @property
-    def is_open(self) -> bool:
-        return self.status in OPEN
-
-    @property
-    def is_agent(self) -> bool:
-        return self.question is None
-
-    @property
-    def is_approval(self) -> bool:
-        return self.question is not None and self.question.kind == "approval" and self.decision is None
-
-    @property
-    def is_unanswered(self) -> bool:
-        """It closed with no answer that the work could use, and none was assumed."""
-        question = self.question
-        closed = self.status == "complete" and self.decision is None
-        return closed and question is not None and not (question.useful_answers or question.assumed)
-
-    @property
-    def is_declined(self) -> bool:
-        answers = self.question.answers if self.question and self.status == "failed" else ()
-        return any(answer.verdict == "decline" for answer in answers)
-
-    @property
-    def awaits_people(self) -> bool:
-        return self.status == "waiting" and self.question is not None and not self.question.to_parent
-
-    @property
-    def blockers(self) -> tuple[int, ...]:
-        return self.blocked_by + self.redone_inputs
 
     @property
     def state(self) -> str:
-        """The status as people and agents see it."""
-        if self.is_open and any(hold.kind != "refusal" for hold in self.holds):
-            return "paused"
-        if self.status == "rejected" and self.cut_short:
+        state = super().state
+        if state == "rejected" and self.cut_short:
             return "stopped"
-        return "waiting" if self.lacks else self.status
+        return "waiting" if self.blocked_reason and state != "paused" else state
+
+
+@final
+@dataclass(frozen=True, kw_only=True)
+class QuestionNode(BaseNode):
+    """What an agent asks of people or of its parent: an answer, an approval or a task."""
+
+    is_agent: ClassVar[Literal[False]] = False
+    ticket: ClassVar[None] = None
+    decision: ClassVar[None] = None
+
+    question: Question
+    refusal: Refusal | None = None
 
     @property
-    def timer(self) -> float | None:
-        if self.holds or not self.is_open:
-            return None
-        if self.due_at is None or self.wake_at is None:
-            return self.wake_at if self.due_at is None else self.due_at
-        return min(self.due_at, self.wake_at)
+    def is_approval(self) -> bool:
+        return self.question.kind == "approval"
+
+    @property
+    def is_unanswered(self) -> bool:
+        return self.status == "complete" and not (self.question.useful_answers or self.question.assumed)
+
+    @property
+    def is_declined(self) -> bool:
+        return self.status == "failed" and any(each.verdict == "decline" for each in self.question.answers)
+
+    @property
+    def awaits_people(self) -> bool:
+        return self.status == "waiting" and not self.question.to_parent
+
+
+@final
+@dataclass(frozen=True, kw_only=True)
+class DecisionNode(BaseNode):
+    """What the engine itself asks of people. Its id is negative, and agents never see it."""
+
+    is_agent: ClassVar[Literal[False]] = False
+    ticket: ClassVar[None] = None
+    refusal: ClassVar[None] = None
+
+    question: Question
+    decision: Decision
+
+    @property
+    def awaits_people(self) -> bool:
+        return self.status == "waiting"
+
+    def label_of(self, option: OptionId) -> str | None:
+        return next((label for label, each in self.option_ids.items() if each == option), None)
+
+    @property
+    def option_ids(self) -> dict[str, OptionId]:
+        """The id behind each label. They pair by position, so a label may be reworded while it is open."""
+        return dict(zip(self.question.options, OPTION_IDS[self.decision.purpose], strict=False))
+
+
+# Testing `is_agent`, `question`, `decision` or `refusal` tells mypy which of these a node is.
+Node = AgentNode | QuestionNode | DecisionNode
+AnyQuestion = QuestionNode | DecisionNode
 
 
 @dataclass(frozen=True)

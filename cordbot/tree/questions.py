@@ -4,7 +4,15 @@ from dataclasses import replace
 from typing import Literal
 
 from cordbot.tree import lifecycle
-from cordbot.tree.model import Answer, Node, Person, Question, Refusal
+from cordbot.tree.model import (
+    Answer,
+    AnyQuestion,
+    Node,
+    Person,
+    Question,
+    QuestionNode,
+    Refusal,
+)
 from cordbot.tree.tree import Tree
 
 _VERDICTS = {
@@ -32,8 +40,7 @@ def visible_answers(node: Node) -> tuple[Answer, ...]:
     return () if node.question is None or (node.question.hidden and node.is_open) else node.question.answers
 
 
-def store_answer(tree: Tree, node: Node, answer: Answer) -> None:
-    assert node.question
+def store_answer(tree: Tree, node: AnyQuestion, answer: Answer) -> None:
     others = (each for each in node.question.answers if each.by.id != answer.by.id)
     tree.change(node, question=replace(node.question, answers=(*others, replace(answer, at=tree.now))))
     tree.record("answered", node, "" if node.question.hidden else spoken(answer), answer.by)
@@ -45,9 +52,8 @@ def has_quorum(question: Question) -> bool:
     return len(question.useful_answers) >= question.quorum
 
 
-def close_if_decided(tree: Tree, node: Node) -> None:
+def close_if_decided(tree: Tree, node: QuestionNode) -> None:
     question = node.question
-    assert question
     refusing = [answer for answer in question.answers if answer.verdict in ("changes", "reject")]
     nobody_left = not (question.anyone or question.missing)
     if refusing:
@@ -61,20 +67,20 @@ def close_if_decided(tree: Tree, node: Node) -> None:
         close(tree, node)
 
 
-def close(tree: Tree, node: Node, by: Person | None = None) -> None:
+def close(tree: Tree, node: AnyQuestion, by: Person | None = None) -> None:
     """Complete the question with the answers it has."""
     question = node.question
-    assert question
     result = _summary(question) or "Nobody answered."
     if question.missing and not has_quorum(question):
         result += f"\nNo answer from: {', '.join(person.name for person in question.missing)}"
-    tree.change(node, refusal=None, files=tuple(name for answer in question.answers for name in answer.files))
+    if node.refusal:
+        tree.change(node, refusal=None)
+    tree.change(node, files=tuple(name for answer in question.answers for name in answer.files))
     lifecycle.end(tree, node, "complete", result, by=by)
 
 
-def expire(tree: Tree, node: Node) -> None:
+def expire(tree: Tree, node: QuestionNode) -> None:
     question = node.question
-    assert question
     if question.kind != "approval" and question.useful_answers:
         close(tree, node)
     elif question.backup:
@@ -94,12 +100,12 @@ def _summary(question: Question) -> str:
 
 def _refuse(
     tree: Tree,
-    node: Node,
+    node: QuestionNode,
     verdict: Literal["changes", "reject", "expired"],
     people: tuple[Person, ...],
     quorum: int | Literal["all"],
 ) -> None:
-    assert node.question and node.parent is not None
+    assert node.parent is not None
     result = _summary(node.question)
     if verdict == "expired":
         result = f"{result}\nNot approved before the deadline.".strip()
@@ -109,9 +115,9 @@ def _refuse(
     lifecycle.tell_parent(tree, node, f"Approval {node.ref} was not given. {result}\n{_WHAT_NEXT[verdict]}")
 
 
-def _move_to_backup(tree: Tree, node: Node) -> None:
+def _move_to_backup(tree: Tree, node: QuestionNode) -> None:
     question = node.question
-    assert question and node.started_at is not None
+    assert node.started_at is not None
     absent = question.missing
     staying = [person for person in question.assignees if person not in absent]
     needed = question.quorum

@@ -3,7 +3,7 @@
 from textwrap import shorten
 
 from cordbot.tree import refs
-from cordbot.tree.model import Node
+from cordbot.tree.model import AgentNode, Node
 from cordbot.tree.questions import spoken, visible_answers
 from cordbot.tree.results import as_text
 from cordbot.tree.text import dollars, page
@@ -11,11 +11,11 @@ from cordbot.tree.tool_fields import ReadNode, ReadTree
 from cordbot.tree.tree import Tree
 
 
-def read_node(tree: Tree, agent: Node, call: ReadNode) -> str:
+def read_node(tree: Tree, agent: AgentNode, call: ReadNode) -> str:
     return page(_in_full(tree, refs.find(tree, agent, call.node)), call.offset)
 
 
-def read_tree(tree: Tree, agent: Node, call: ReadTree) -> str:
+def read_tree(tree: Tree, agent: AgentNode, call: ReadTree) -> str:
     lines = (
         "  " * node.depth + _in_brief(node) + (" <- you" if node is agent else "")
         for node in tree.subtree(tree.root)

@@ -1,11 +1,10 @@
 """What the engine's own records say of a run, for its final message and its exports."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from cordbot.tree.coverage import gaps
-from cordbot.tree.model import Answer, Node, Source
+from cordbot.tree.model import Answer, AnyQuestion, Node, Source
 from cordbot.tree.questions import has_quorum, spoken
 from cordbot.tree.results import as_text
 from cordbot.tree.text import one_line
@@ -17,9 +16,9 @@ MAX_NAMES = 8
 @dataclass(frozen=True)
 class Record:
     changed: list[Node]
-    decided: list[Node]
+    decided: list[AnyQuestion]
     unanswered: list[Node]
-    assumed: list[Node]
+    assumed: list[AnyQuestion]
     rejected: list[Node]
     skipped: list[Node]
     failed: list[Node]
@@ -36,7 +35,7 @@ class Record:
             "Changed": [_entry(node, each.text) for node in self.changed for each in node.revisions],
             "Decided": [_entry(node, _decision(node)) for node in self.decided],
             "Unanswered": [_entry(node, _silence(node)) for node in self.unanswered],
-            "Assumed": [_entry(node, node.question.default) for node in self.assumed if node.question],
+            "Assumed": [_entry(node, node.question.default) for node in self.assumed],
             "Rejected": [_entry(node, _objections(node)) for node in self.rejected],
             "Skipped": [_entry(node, why_ended(node)) for node in self.skipped],
             "Failed": [_entry(node, node.reason) for node in self.failed],
@@ -62,7 +61,10 @@ def record_of(tree: Tree) -> Record:
         decided=[
             node
             for node in (*work, *decisions)
-            if node.status == "complete" and _answered_by_people(node) and not node.is_unanswered
+            if node.question
+            and node.status == "complete"
+            and _answered_by_people(node)
+            and not node.is_unanswered
         ],
         unanswered=[node for node in work if node.is_unanswered],
         assumed=[node for node in work if node.question and node.question.assumed],
@@ -79,7 +81,7 @@ def record_of(tree: Tree) -> Record:
 
 def why_ended(node: Node) -> str:
     """Its reason, for people. Which agent stopped it tells them nothing."""
-    return "No longer needed." if re.fullmatch(r"#\d+ stopped it\.", node.reason) else node.reason
+    return "No longer needed." if node.reason_code == "not_needed" else node.reason
 
 
 def why_redone(tree: Tree, node: Node) -> str:
@@ -90,8 +92,8 @@ def why_redone(tree: Tree, node: Node) -> str:
     return " ".join(f"{below.ref}: {below.revisions[-1].text}" for below in changed)
 
 
-def _answered_by_people(node: Node) -> bool:
-    return bool(node.question and node.question.answers and not node.question.to_parent)
+def _answered_by_people(node: AnyQuestion) -> bool:
+    return bool(node.question.answers and not node.question.to_parent)
 
 
 def _answers(node: Node) -> tuple[Answer, ...]:
@@ -102,8 +104,7 @@ def _said(answers: Iterable[Answer]) -> str:
     return "; ".join(f"{answer.by.name}: {spoken(answer)}" for answer in answers)
 
 
-def _decision(node: Node) -> str:
-    assert node.question
+def _decision(node: AnyQuestion) -> str:
     cut_short = not (node.decision or has_quorum(node.question))
     return "; ".join(filter(None, (_said(_answers(node)), _missing(node) if cut_short else "")))
 

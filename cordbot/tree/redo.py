@@ -4,13 +4,26 @@ from dataclasses import replace
 
 from cordbot.errors import Refused
 from cordbot.tree import gates, holds, lifecycle, questions
-from cordbot.tree.model import ROOT, Answer, Deadline, Hold, News, Node, Person, Previous, Revision
+from cordbot.tree.model import (
+    ROOT,
+    Answer,
+    Deadline,
+    DecisionNode,
+    Hold,
+    News,
+    Node,
+    Person,
+    Previous,
+    QuestionNode,
+    Revision,
+)
 from cordbot.tree.results import as_text
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
 MAX_QUOTED = 200
 MAX_WITHDRAWN = 3_000
+_MADE_ANYWAY = "The work is being redone anyway, so this change was made too."
 
 
 def resting_on(tree: Tree, node: Node) -> list[Node]:
@@ -44,7 +57,8 @@ def needs_confirming(tree: Tree, node: Node) -> list[Node]:
     return [
         each
         for each in (*redone, *_changing_line(tree, node)[1:])
-        if each.acted_outside or (each is not node and each.is_approval and each.status == "complete")
+        if (each.is_agent and each.acted_outside)
+        or (each is not node and each.is_approval and each.status == "complete")
     ]
 
 
@@ -72,15 +86,15 @@ def check_possible(tree: Tree, node: Node) -> None:
 def drop_unconfirmed(tree: Tree, node: Node, by: Person) -> None:
     """Close this person's earlier request about the node, or confirming it would overrule their later one."""
     for earlier in _unconfirmed(tree, node):
-        if earlier.decision and earlier.decision.by and earlier.decision.by.id == by.id:
+        if earlier.decision.by and earlier.decision.by.id == by.id:
             lifecycle.end(tree, earlier, "stopped", reason="A newer request replaces this one.")
 
 
-def _unconfirmed(tree: Tree, node: Node) -> list[Node]:
+def _unconfirmed(tree: Tree, node: Node) -> list[DecisionNode]:
     return [
         asked
         for asked in tree.deciding()
-        if asked.decision and (asked.decision.purpose, asked.decision.subject) == ("redo", node.id)
+        if (asked.decision.purpose, asked.decision.subject) == ("redo", node.id)
     ]
 
 
@@ -95,12 +109,12 @@ def redo(tree: Tree, node: Node, reason: str, by: Person | Node) -> list[Node]:
     return [node, *users, *ancestors]
 
 
-def change_answer(tree: Tree, node: Node, given: Answer) -> None:
+def change_answer(tree: Tree, node: QuestionNode, given: Answer) -> None:
     """Others' changes that await confirmation are made too, so the work is not redone on a stale answer."""
     drop_unconfirmed(tree, node, given.by)
     changes = [given]
     for asked in _unconfirmed(tree, node):
-        if asked.decision and asked.decision.answer:
+        if asked.decision.answer:
             changes.append(asked.decision.answer)
             lifecycle.end(tree, asked, "complete", _MADE_ANYWAY)
     names = " and ".join(each.by.name for each in changes)
@@ -115,8 +129,7 @@ def change_answer(tree: Tree, node: Node, given: Answer) -> None:
     _make_freed_changes(tree)
 
 
-def _replace_answer(tree: Tree, node: Node, given: Answer) -> None:
-    assert node.question
+def _replace_answer(tree: Tree, node: QuestionNode, given: Answer) -> None:
     earlier = node.question.answer_of(given.by.id)
     was, now = (one_line(questions.spoken(each), MAX_QUOTED) if each else "" for each in (earlier, given))
     revision = Revision(given.by, f"{given.by.name} changed their answer from “{was}” to “{now}”.")
@@ -127,9 +140,9 @@ def _replace_answer(tree: Tree, node: Node, given: Answer) -> None:
 def _make_freed_changes(tree: Tree) -> None:
     """A changed answer need wait no longer once the approvals that rested on it are void."""
     for asked in tree.deciding():
-        if not (asked.is_open and asked.decision and asked.decision.answer):
+        if not (asked.is_open and asked.decision.answer):
             continue
-        subject = tree[asked.decision.subject]
+        [subject] = tree.questions([asked.decision.subject])
         if not (subject.is_open or why_impossible(tree, subject) or needs_confirming(tree, subject)):
             lifecycle.end(tree, asked, "complete", _MADE_ANYWAY)
             change_answer(tree, subject, asked.decision.answer)
@@ -206,12 +219,12 @@ def _reopen(
         previous=Previous(node.result, reason),
         redone_inputs=tuple(sorted({*still_awaited, *redone}.difference(node.blocked_by))),
         deadline=_next_deadline(tree, node),
-        # People's notes outlive an attempt. Other news is about children and a task that it no longer has.
-        news=(*node.notes, *map(_stay_off, stopped_parts)),
-        stopped_parts=tuple(part.id for part in stopped_parts),
-        question=node.question and replace(node.question, answers=(), assumed=False),
-        **_FRESH,
     )
+    _clear_attempt(tree, node)
+    if node.is_agent:
+        # People's notes outlive an attempt. Other news is about children and a task that it no longer has.
+        news = (*node.notes, *map(_stay_off, stopped_parts))
+        tree.change(node, news=news, stopped_parts=tuple(part.id for part in stopped_parts))
     if stopped_parts:
         gates.hold_rerun(tree, node, stopped_parts)
 
@@ -230,7 +243,7 @@ def _stopped_by_people(tree: Tree, node: Node) -> list[Node]:
     """The parts of this attempt and of earlier ones."""
     subtree = tree.subtree(node)
     parts = {below.id for below in subtree[1:] if below.status == "stopped" and below.ended_by}
-    return tree.each(sorted(parts.union(*(each.stopped_parts for each in subtree))))
+    return tree.each(sorted(parts.union(*(each.stopped_parts for each in subtree if each.is_agent))))
 
 
 def _stay_off(stopped: Node) -> News:
@@ -244,7 +257,8 @@ def restart_failed_root(tree: Tree, by: Person) -> None:
     lifecycle.halt(tree, root)
     tree.record("redone", root, root.reason, by)
     previous = Previous(None, root.reason)
-    tree.change(root, status="blocked", epoch=root.epoch + 1, previous=previous, news=root.notes, **_FRESH)
+    tree.change(root, status="blocked", epoch=root.epoch + 1, previous=previous, news=root.notes)
+    _clear_attempt(tree, root)
     if children := tree.children(root):
         lifecycle.tell(
             tree, root, "The children of your earlier attempt stand. Build on them; do not create them again."
@@ -262,11 +276,11 @@ def _next_deadline(tree: Tree, node: Node) -> Deadline | None:
     return Deadline(after=allowed) if allowed > 0 else None
 
 
-_MADE_ANYWAY = "The work is being redone anyway, so this change was made too."
-_FRESH = {
-    name: getattr(Node, name)
-    for name in (
-        *("inputs", "result", "reason", "ended_by", "reported", "sources", "files", "started_at", "ended_at"),
-        *("conversation", "briefing", "turns", "calls", "wait", "strikes", "resumable", "reopened"),
-    )
-}
+def _clear_attempt(tree: Tree, node: Node) -> None:
+    tree.change(node, inputs=(), started_at=None, ended_at=None, ended_by=None, reported=False)
+    tree.change(node, result=None, reason="", reason_code=None, files=())
+    if node.is_agent:
+        tree.change(node, conversation=None, briefing=None, calls=(), wait=None, sources=())
+        tree.change(node, turns=0, strikes=0, resumable=False, reopened=False)
+    else:
+        tree.change(node, question=replace(node.question, answers=(), assumed=False))

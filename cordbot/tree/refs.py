@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from cordbot.errors import Refused
-from cordbot.tree.model import Node
+from cordbot.tree.model import AgentNode, Node
 from cordbot.tree.tree import Tree
 
 ID = re.compile(r"#?([0-9]{1,9})")
@@ -29,7 +29,7 @@ def find(tree: Tree, scope: Node, ref: str) -> Node:
     raise Refused(f"No child of {scope.ref} has the label {ref!r}. {known} Create it first, or use its id.")
 
 
-def child(tree: Tree, parent: Node, ref: str) -> Node:
+def child(tree: Tree, parent: AgentNode, ref: str) -> Node:
     node = _current(find(tree, parent, ref))
     if node.parent != parent.id:
         raise Refused(
@@ -39,11 +39,11 @@ def child(tree: Tree, parent: Node, ref: str) -> Node:
     return node
 
 
-def children(tree: Tree, parent: Node, refs: Iterable[str]) -> tuple[int, ...]:
+def children(tree: Tree, parent: AgentNode, refs: Iterable[str]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(child(tree, parent, ref).id for ref in refs))
 
 
-def descendant(tree: Tree, agent: Node, ref: str) -> Node:
+def descendant(tree: Tree, agent: AgentNode, ref: str) -> Node:
     node = find(tree, agent, ref)
     if not any(ancestor is agent for ancestor in tree.ancestors(node)):
         raise Refused(

@@ -8,11 +8,19 @@ from typing import Any
 from pydantic_core import SchemaError, SchemaValidator, core_schema, from_json
 
 from cordbot.errors import Refused
-from cordbot.tree.model import Node
+from cordbot.tree.model import AgentNode
 from cordbot.tree.tree import Tree
 
 MAX_SCHEMA = 20_000
 MAX_NESTING = 40
+
+
+class CannotEndTurn(Refused):
+    """An agent may not wait or complete as it tried to. People may be shown the cause, but not the advice."""
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause}. {advice}".strip())
+        self.cause = cause
 
 
 def as_text(result: Any) -> str:
@@ -21,16 +29,16 @@ def as_text(result: Any) -> str:
     return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
 
 
-def typed(tree: Tree, node: Node, result: Any) -> Any:
+def typed(tree: Tree, node: AgentNode, result: Any) -> Any:
     """The result in the node's type. A plain reply can only be text, so JSON in a string counts."""
     if node.returns == "text":
         if not as_text(result).strip():
-            raise Refused("The result is empty. Give your findings, or say why there are none.")
+            raise CannotEndTurn("The result is empty", "Give your findings, or say why there are none.")
         return as_text(result)
     if node.returns == "file":
         if result not in tree.run.files:
             known = ", ".join(tree.run.files) or "none yet"
-            raise Refused(f"The result must be the name of one of this run's files ({known}).")
+            raise CannotEndTurn(f"The result must be the name of one of this run's files ({known})")
         return result
     try:
         return _fitting(node, result)
@@ -66,15 +74,17 @@ def _nesting(value: Any) -> int:
     return 0 if inside is None else 1 + max(map(_nesting, inside), default=0)
 
 
-def _fitting(node: Node, result: Any) -> Any:
+def _fitting(node: AgentNode, result: Any) -> Any:
     if _nesting(result) > MAX_NESTING:
-        raise Refused(f"A result can be nested {MAX_NESTING} levels deep. Flatten it.")
+        raise CannotEndTurn(f"A result can be nested {MAX_NESTING} levels deep", "Flatten it.")
     if node.returns == "boolean" and not isinstance(result, bool):
-        raise Refused("The result must be true or false, and nothing else. Call complete with that.")
+        raise CannotEndTurn("The result must be true or false, and nothing else", "Call complete with that.")
     if node.returns == "list" and not isinstance(result, list):
-        raise Refused("The result must be a JSON array. Call complete with one.")
+        raise CannotEndTurn("The result must be a JSON array", "Call complete with one.")
     if node.schema is not None and (problem := misfit(node.schema, result)):
-        raise Refused(f"The result does not fit your schema {problem}. Call complete with one that does.")
+        raise CannotEndTurn(
+            f"The result does not fit your schema {problem}", "Call complete with one that does."
+        )
     return result
 
 

@@ -45,7 +45,7 @@ def _advance(tree: Tree, node: Node) -> None:
     elif node.status == "waiting":
         if node.is_agent:
             waiting.wake_if_due(tree, node)
-    elif node.ticket is None and node.lacks is None and node.wake_at is None:
+    elif node.is_agent and node.ticket is None and node.blocked_reason is None and node.wake_at is None:
         tree.issue_job(node)
 
 

@@ -1,17 +1,17 @@
 """A job's hold on its node: claiming it, ending its step, and giving up."""
 
 from cordbot.tree import budget, lifecycle
-from cordbot.tree.model import Job, Node, Wait
+from cordbot.tree.model import AgentNode, Job, Node, Wait
 from cordbot.tree.tree import Tree
 
 
-def owner_of(tree: Tree, job: Job) -> Node | None:
+def owner_of(tree: Tree, job: Job) -> AgentNode | None:
     """The job's node, unless it was stopped, redone or advanced since: then the job's writes are dropped."""
-    node = tree[job.node]
+    node = tree.agent(job.node)
     return node if node.ticket == job.ticket else None
 
 
-def claim(tree: Tree, job: Job) -> Node | None:
+def claim(tree: Tree, job: Job) -> AgentNode | None:
     """The node, if the job may start something now."""
     node = owner_of(tree, job)
     if node is None:
@@ -25,18 +25,18 @@ def claim(tree: Tree, job: Job) -> Node | None:
     return node
 
 
-def unread_results(tree: Tree, agent: Node) -> list[Node]:
+def unread_results(tree: Tree, agent: AgentNode) -> list[Node]:
     return [child for child in tree.children(agent) if child.status == "complete" and not child.reported]
 
 
-def out_of_turns(tree: Tree, agent: Node) -> bool:
+def out_of_turns(tree: Tree, agent: AgentNode) -> bool:
     if agent.turns < tree.run.limits.turns:
         return False
     give_up(tree, agent, f"It used all of its {tree.run.limits.turns} turns.")
     return True
 
 
-def give_up(tree: Tree, agent: Node, reason: str, resumable: bool = False) -> None:
+def give_up(tree: Tree, agent: AgentNode, reason: str, resumable: bool = False) -> None:
     tree.change(agent, ticket=None)
     if tree.run.wrapping_up:
         budget.finish_without_model(tree)
@@ -44,7 +44,7 @@ def give_up(tree: Tree, agent: Node, reason: str, resumable: bool = False) -> No
         lifecycle.fail(tree, agent, reason, resumable)
 
 
-def end_step(tree: Tree, agent: Node) -> None:
+def end_step(tree: Tree, agent: AgentNode) -> None:
     """The job is done. An agent that is still running gets its next one when the command settles."""
     statuses = {call.status for call in agent.calls}
     if agent.status == "running" and "unapproved" in statuses and "pending" not in statuses:

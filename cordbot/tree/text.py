@@ -2,7 +2,22 @@
 
 import re
 
+from cordbot.tree.model import OptionId
+
 PAGE = 20_000
+# A decision keeps the labels that it was asked with. Rules go by the ids alone.
+OPTION_LABELS: dict[OptionId, str] = {
+    "release": "Release",
+    "keep_stopped": "Keep stopped",
+    "retry": "Retry",
+    "stop": "Stop",
+    "add_budget": "Add budget",
+    "wrap_up": "Wrap up",
+    "redo": "Redo",
+    "keep": "Keep it",
+    "run_again": "Run it again",
+    "leave": "Leave it",
+}
 
 
 def one_line(text: str, most: int) -> str:

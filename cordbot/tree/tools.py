@@ -6,7 +6,7 @@ from typing import Any
 
 from cordbot.errors import Refused
 from cordbot.tree import agent_controls, read_tools, tool_fields
-from cordbot.tree.model import ROOT, Node
+from cordbot.tree.model import ROOT, AgentNode
 from cordbot.tree.tree import Tree
 
 
@@ -15,11 +15,11 @@ class TreeTool:
     fields: type[tool_fields.Fields]
     # Gets the calling agent and its fields, and returns what to tell it. If it raises `Refused`, all that it
     # changed is taken back. Creating and ending have none here: they depend on the rest of the turn.
-    rule: Callable[[Tree, Node, Any], str] | None = None
+    rule: Callable[[Tree, AgentNode, Any], str] | None = None
     while_wrapping_up: bool = False
 
 
-def _say(tree: Tree, agent: Node, call: tool_fields.Say) -> str:
+def _say(tree: Tree, agent: AgentNode, call: tool_fields.Say) -> str:
     if agent.id != ROOT:
         raise Refused("Only the root speaks in the thread. Put it in your result.")
     tree.record("said", agent, call.text)

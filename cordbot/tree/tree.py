@@ -3,11 +3,27 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar, Unpack, overload
 
 from cordbot.errors import Refused
-from cordbot.tree.index import LINKS, Ids, Index
-from cordbot.tree.model import ROOT, Event, EventKind, Hold, Job, Node, Person, Run
+from cordbot.tree.changes import AgentChange, AnyQuestionChange, NodeChange, QuestionChange, RunChange
+from cordbot.tree.index import LINKS, Ids, Index, overwrite
+from cordbot.tree.model import (
+    ROOT,
+    AgentNode,
+    AnyQuestion,
+    DecisionNode,
+    Event,
+    EventKind,
+    Hold,
+    Job,
+    Node,
+    Person,
+    QuestionNode,
+    Run,
+)
+
+N = TypeVar("N", bound=Node)
 
 
 @dataclass
@@ -41,8 +57,8 @@ class Tree(Index):
         return self.nodes[node_id]
 
     @property
-    def root(self) -> Node:
-        return self.nodes[ROOT]
+    def root(self) -> AgentNode:
+        return self.agent(ROOT)
 
     @property
     def finished(self) -> bool:
@@ -51,6 +67,15 @@ class Tree(Index):
 
     def each(self, ids: Iterable[int]) -> list[Node]:
         return [self.nodes[node_id] for node_id in ids]
+
+    def agent(self, node_id: int) -> AgentNode:
+        return self._of_type(AgentNode, node_id)
+
+    def agents(self, ids: Iterable[int]) -> list[AgentNode]:
+        return [self.agent(node_id) for node_id in ids]
+
+    def questions(self, ids: Iterable[int]) -> list[QuestionNode]:
+        return [self._of_type(QuestionNode, node_id) for node_id in ids]
 
     def children(self, node: Node) -> list[Node]:
         """Current children in order of creation: neither superseded ones nor the engine's decisions."""
@@ -66,17 +91,17 @@ class Tree(Index):
         """The nodes that started with this one as an input."""
         return self.each(sorted(self._users[node.id]))
 
-    def binding(self, agent: Node) -> list[Node]:
+    def binding(self, agent: Node) -> list[QuestionNode]:
         """The approvals whose refusal binds this agent."""
-        return self.each(sorted(self._binding[agent.id]))
+        return self.questions(sorted(self._binding[agent.id]))
 
     def holding(self, hold: Hold) -> Ids:
         """The open nodes under this hold."""
         return self._holding[hold]
 
-    def deciding(self, agent: Node | None = None) -> list[Node]:
+    def deciding(self, agent: Node | None = None) -> list[DecisionNode]:
         """The open decisions on an agent's outside calls or, with no agent, those on anything else."""
-        return self.each(self._deciding[agent.id if agent else None])
+        return [self._of_type(DecisionNode, each) for each in self._deciding[agent.id if agent else None]]
 
     def labelled(self, parent: Node, label: str) -> Node | None:
         return next(iter(self.each(self._labels[parent.id, label])), None)
@@ -84,9 +109,9 @@ class Tree(Index):
     def dependents(self, node: Node) -> list[Node]:
         return self.each(sorted(self._dependents[node.id]))
 
-    def ancestors(self, node: Node) -> list[Node]:
+    def ancestors(self, node: Node) -> list[AgentNode]:
         """From the parent up to the root."""
-        return [] if node.parent is None else [self[node.parent], *self.ancestors(self[node.parent])]
+        return [] if node.parent is None else [self.agent(node.parent), *self.ancestors(self[node.parent])]
 
     def subtree(self, node: Node) -> list[Node]:
         """The node, then its descendants, each before its own children."""
@@ -123,7 +148,7 @@ class Tree(Index):
         self._behind.clear()
         self._insert(node)
 
-    def add(self, node: Node) -> Node:
+    def add(self, node: N) -> N:
         counters = self.next_id, self.next_decision_id
 
         def remove() -> None:
@@ -141,29 +166,38 @@ class Tree(Index):
         self.changes.nodes[node.id] = self.unsettled[node.id] = None
         return node
 
-    def change(self, node: Node, **fields: Any) -> None:
+    @overload
+    def change(self, node: AgentNode, **fields: Unpack[AgentChange]) -> None: ...
+    @overload
+    def change(self, node: QuestionNode, **fields: Unpack[QuestionChange]) -> None: ...
+    @overload
+    def change(self, node: AnyQuestion, **fields: Unpack[AnyQuestionChange]) -> None: ...
+    @overload
+    def change(self, node: Node, **fields: Unpack[NodeChange]) -> None: ...
+    def change(self, node: Node, **fields: object) -> None:
+        """The only way to change a node: the change is indexed, saved, and undone if it is refused."""
         before = {name: getattr(node, name) for name in fields}
         self._undo.append(lambda: self._assign(node, before))
         self._assign(node, fields)
         self.changes.nodes[node.id] = self.unsettled[node.id] = None
 
-    def change_run(self, **fields: Any) -> None:
+    def change_run(self, **fields: Unpack[RunChange]) -> None:
         before = {name: getattr(self.run, name) for name in fields}
-        self._undo.append(lambda: vars(self.run).update(before))
-        vars(self.run).update(fields)
+        self._undo.append(lambda: overwrite(self.run, before))
+        overwrite(self.run, fields)
 
     def record(self, kind: EventKind, node: Node, text: str = "", by: Person | None = None) -> None:
         self.changes.events.append(Event(kind, node.id, node.epoch, self.now, text, by))
         self._undo.append(self.changes.events.pop)
 
-    def issue_job(self, node: Node) -> None:
+    def issue_job(self, node: AgentNode) -> None:
         ticket = self.run.tickets + 1
         self.change_run(tickets=ticket)
         self.change(node, ticket=ticket)
         self.changes.jobs.append(Job(self.run.id, node.id, ticket))
         self._undo.append(self.changes.jobs.pop)
 
-    def cancel_job(self, node: Node) -> None:
+    def cancel_job(self, node: AgentNode) -> None:
         if node.ticket is not None:
             self.changes.cancelled.append(Job(self.run.id, node.id, node.ticket))
             self._undo.append(self.changes.cancelled.pop)
@@ -185,13 +219,19 @@ class Tree(Index):
         self._undo.clear()
         return changes
 
+    def _of_type(self, expected: type[N], node_id: int) -> N:
+        node = self.nodes[node_id]
+        if not isinstance(node, expected):
+            raise TypeError(f"{node.ref} of run {self.run.id} is no {expected.__name__}")
+        return node
+
     def _insert(self, node: Node) -> None:
         self.nodes[node.id] = node
         self.next_id = max(self.next_id, node.id + 1)
         self.next_decision_id = min(self.next_decision_id, node.id - 1)
         self._index(node, present=True)
 
-    def _assign(self, node: Node, fields: dict[str, Any]) -> None:
+    def _assign(self, node: Node, fields: dict[str, object]) -> None:
         self._update(node, fields)
         if not LINKS.isdisjoint(fields):
             self._behind.clear()

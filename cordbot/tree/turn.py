@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from cordbot.errors import Refused
 from cordbot.tree import create, lifecycle, outside_calls, results, steps, waiting
-from cordbot.tree.model import Call, Kind, Node, Person
+from cordbot.tree.model import AgentNode, Call, Kind, Person
 from cordbot.tree.tool_fields import Ask, Complete, Fields, Serial, WaitFor, Work
 from cordbot.tree.tools import TOOLS
 from cordbot.tree.tree import Tree
@@ -53,7 +53,9 @@ class TurnContext:
     outside: Mapping[str, OutsideTool] = field(default_factory=dict)
 
 
-def apply(tree: Tree, agent: Node, text: str, requested: Sequence[Requested], around: TurnContext) -> None:
+def apply(
+    tree: Tree, agent: AgentNode, text: str, requested: Sequence[Requested], around: TurnContext
+) -> None:
     tree.change(agent, ticket=None, turns=agent.turns + 1)
     if not requested:
         _plain_reply(tree, agent, text)
@@ -66,7 +68,7 @@ def apply(tree: Tree, agent: Node, text: str, requested: Sequence[Requested], ar
     steps.end_step(tree, agent)
 
 
-def _plain_reply(tree: Tree, agent: Node, text: str) -> None:
+def _plain_reply(tree: Tree, agent: AgentNode, text: str) -> None:
     try:
         if tree.open_children(agent):
             waiting.wait_for(tree, agent, WaitFor(), None)
@@ -74,12 +76,12 @@ def _plain_reply(tree: Tree, agent: Node, text: str) -> None:
             lifecycle.tell(tree, agent, _NOT_DELIVERED)
         else:
             waiting.complete(tree, agent, text)
-    except Refused as refusal:
-        waiting.strike(tree, agent, str(refusal))
+    except results.CannotEndTurn as refusal:
+        waiting.strike(tree, agent, refusal)
 
 
 class _Turn:
-    def __init__(self, tree: Tree, agent: Node, around: TurnContext) -> None:
+    def __init__(self, tree: Tree, agent: AgentNode, around: TurnContext) -> None:
         self.tree, self.agent, self.around = tree, agent, around
         self.refused_labels: set[str] = set()
         self.has_unseen_output = False

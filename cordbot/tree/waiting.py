@@ -4,20 +4,23 @@ from typing import Any
 
 from cordbot.errors import Refused
 from cordbot.tree import lifecycle, refs, results, steps
-from cordbot.tree.model import Hold, Node, Wait
+from cordbot.tree.model import AgentNode, Hold, Node, Wait
+from cordbot.tree.results import CannotEndTurn
 from cordbot.tree.tool_fields import WaitFor, deadline_of
 from cordbot.tree.tree import Tree
 
-STRIKES = 3
+MAX_STRIKES = 3
 
 
-def complete(tree: Tree, agent: Node, result: Any, files: tuple[str, ...] = ()) -> None:
+def complete(tree: Tree, agent: AgentNode, result: Any, files: tuple[str, ...] = ()) -> None:
     """`files` are handed over with the result, and so shown to people."""
     if agent.news:
-        raise Refused("You have news that you have not seen. Read it, then complete if you still should.")
+        raise CannotEndTurn(
+            "You have news that you have not seen", "Read it, then complete if you still should."
+        )
     if still_open := tree.each(sorted(tree.open_children(agent))):
-        raise Refused(
-            f"Your children {refs.listed(still_open)} are open. wait_for them, or stop them, first."
+        raise CannotEndTurn(
+            f"Your children {refs.listed(still_open)} are open", "wait_for them, or stop them, first."
         )
     result = results.typed(tree, agent, result)
     if unknown := [name for name in files if name not in tree.run.files]:
@@ -28,7 +31,7 @@ def complete(tree: Tree, agent: Node, result: Any, files: tuple[str, ...] = ()) 
     lifecycle.complete(tree, agent, result)
 
 
-def wait_for(tree: Tree, agent: Node, call: WaitFor, call_id: str | None, at_once: bool = False) -> None:
+def wait_for(tree: Tree, agent: AgentNode, call: WaitFor, call_id: str | None, at_once: bool = False) -> None:
     named = refs.children(tree, agent, call.nodes) or None
     result_from = refs.child(tree, agent, call.result_from).id if call.result_from else None
     deadline = deadline_of(call.deadline)
@@ -40,15 +43,15 @@ def wait_for(tree: Tree, agent: Node, call: WaitFor, call_id: str | None, at_onc
     if deadline is None:
         stuck = stuck_among(tree, unheard)
         if stuck and (call.until == "all" or len(stuck) == len(unheard)):
-            raise Refused(
-                f"This wait could never end. {explain(stuck)} Or wait_for only the nodes that can end."
+            raise CannotEndTurn(
+                "This wait could never end", f"{explain(stuck)} Or wait_for only the nodes that can end."
             )
     # Resuming adds the whole length of a pause, including the part that came before this call.
     paused_for = tree.now - (agent.held_at or tree.now)
     tree.change(agent, status="waiting", wait=wait, wake_at=deadline and deadline.due(tree.now) - paused_for)
 
 
-def wake_if_due(tree: Tree, agent: Node) -> None:
+def wake_if_due(tree: Tree, agent: AgentNode) -> None:
     if tree.deciding(agent):
         return
     if not (any(news.wakes for news in agent.news) or _is_over(tree, agent)):
@@ -57,7 +60,7 @@ def wake_if_due(tree: Tree, agent: Node) -> None:
         wake(tree, agent)
 
 
-def wake(tree: Tree, agent: Node) -> None:
+def wake(tree: Tree, agent: AgentNode) -> None:
     tree.change(agent, status="running", wake_at=None)
 
 
@@ -89,14 +92,13 @@ def explain(stuck: dict[int, str]) -> str:
     return " ".join(list(stuck.values())[:10]) + more
 
 
-def strike(tree: Tree, agent: Node, why: str) -> None:
+def strike(tree: Tree, agent: AgentNode, why: CannotEndTurn) -> None:
     """Tell an agent that only it can move things on, and fail it the third time."""
-    if agent.strikes + 1 >= STRIKES:
-        cause = why.partition(". ")[0].rstrip(".")  # The rest is advice for the agent, not for people.
-        steps.give_up(tree, agent, f"It was stuck {STRIKES} times: {cause}.")
+    if agent.strikes + 1 >= MAX_STRIKES:
+        steps.give_up(tree, agent, f"It was stuck {MAX_STRIKES} times: {why.cause}.")
     else:
         tree.change(agent, strikes=agent.strikes + 1)
-        lifecycle.tell(tree, agent, why)
+        lifecycle.tell(tree, agent, str(why))
 
 
 def break_dead_end(tree: Tree) -> None:
@@ -104,7 +106,11 @@ def break_dead_end(tree: Tree) -> None:
     sleepers = [node for node in tree.subtree(tree.root) if node.is_agent and node.is_open and not node.holds]
     for agent in sorted(sleepers, key=lambda node: -node.depth):
         if agent.status == "waiting" and (stuck := stuck_among(tree, tree.children(agent))):
-            strike(tree, agent, f"None of the open nodes can go on. You must act: {explain(stuck)}")
+            strike(
+                tree,
+                agent,
+                CannotEndTurn("None of the open nodes can go on", f"You must act: {explain(stuck)}"),
+            )
             return
     raise AssertionError(f"run {tree.run.id} is at a dead end that no agent can see")
 
@@ -124,11 +130,11 @@ def _obstacle(tree: Tree, node: Node) -> str | None:
     return None
 
 
-def _awaited(tree: Tree, agent: Node, named: tuple[int, ...] | None) -> list[Node]:
+def _awaited(tree: Tree, agent: AgentNode, named: tuple[int, ...] | None) -> list[Node]:
     return tree.children(agent) if named is None else tree.each(named)
 
 
-def _is_over(tree: Tree, agent: Node) -> bool:
+def _is_over(tree: Tree, agent: AgentNode) -> bool:
     wait = agent.wait or Wait()
     if wait.timer_only:
         return False
@@ -140,7 +146,7 @@ def _is_over(tree: Tree, agent: Node) -> bool:
     )
 
 
-def _adopt_result(tree: Tree, agent: Node) -> bool:
+def _adopt_result(tree: Tree, agent: AgentNode) -> bool:
     if agent.news or agent.wait is None or agent.wait.result_from is None:
         return False
     source = tree[agent.wait.result_from]

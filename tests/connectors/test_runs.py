@@ -8,7 +8,6 @@ from cordbot.errors import Refused
 from cordbot.sandbox.script import Script, call
 from cordbot.settings import Config
 from cordbot.tree.model import Place
-from cordbot.tree.outside_calls import LEAVE_IT, RUN_AGAIN
 from tests.connectors.conftest import READ_ONLY, until
 from tests.processes import cordbot, started
 from tests.protocol.team import REQUESTER
@@ -72,7 +71,7 @@ async def test_a_call_cut_off_by_a_restart_is_repeated_only_when_an_approver_say
     await run.question("may or may not have taken effect")
     assert tracker.tickets == ["slow"]
     (tracker.folder / "release").touch()
-    await run.answer("may or may not", RUN_AGAIN)
+    await run.answer("may or may not", "Run it again")
     await run.finished()
     assert tracker.tickets == ["slow", "slow"]
 
@@ -90,7 +89,7 @@ async def test_a_ticket_is_filed_once_though_the_bot_is_killed_in_mid_call(model
         await until(lambda: tracker.tickets)
     (tracker.folder / "release").touch()
     [listed] = json.loads((await cordbot("runs", "--json", env=env)).out)
-    done = await cordbot("run", "--resume", listed["id"], env=env, typed=f"{LEAVE_IT}\n")
+    done = await cordbot("run", "--resume", listed["id"], env=env, typed="Leave it\n")
     assert done.status == 0, done.err
     assert "may or may not" in done.err
     assert tracker.tickets == ["slow"]

@@ -30,7 +30,7 @@ def research(tier="standard", calls=3, pages=5, words=16_000):
 
 
 async def streaming(run, count):
-    await run.until(lambda tree: sum(node.streamed > 0 for node in tree.nodes.values()) >= count)
+    await run.until(lambda tree: sum(node.streamed > 0 for node in tree.agents(tree.working)) >= count)
 
 
 @pytest.mark.parametrize("budget", [1, 5])

@@ -39,10 +39,10 @@ def no_dead_end(tree, jobs):
     still_open = [node for node in tree.nodes.values() if node.status in OPEN]
     issued = {(job.node, job.ticket) for job in jobs}
     for node in tree.nodes.values():
-        if node.ticket is not None:
+        if node.is_agent and node.ticket is not None:
             assert node in still_open and (node.id, node.ticket) in issued, f"dead end: {node.ref} has no job"
     assert is_finished(tree.nodes) or any(
-        node.ticket is not None
+        (node.is_agent and node.ticket is not None)
         or (node.status == "waiting" and node.question and not node.question.to_parent)
         or (not node.holds and (node.due_at or node.wake_at))
         or any(hold.kind == "person" for hold in node.holds)
@@ -60,12 +60,13 @@ def no_dead_end(tree, jobs):
 
 def budget_and_limits(tree, current):
     run, nodes = tree.run, tree.nodes.values()
+    agents = [node for node in nodes if node.is_agent]
     assert run.spent + run.reserved <= run.budget + 1e-9, "budget: overspent"
-    assert abs(run.reserved - sum(node.reserved for node in nodes)) < 1e-6, "budget: a reservation leaked"
+    assert abs(run.reserved - sum(node.reserved for node in agents)) < 1e-6, "budget: a reservation leaked"
     assert abs(run.spent - sum(node.cost for node in nodes)) < 1e-6, "budget: a cost was lost"
-    assert all(node.ticket for node in nodes if node.reserved), "budget: money is held for no call"
-    assert all(node.streamed <= node.reserved + 1e-9 for node in nodes), "budget: a stream is not covered"
+    assert all(node.ticket for node in agents if node.reserved), "budget: money is held for no call"
+    assert all(node.streamed <= node.reserved + 1e-9 for node in agents), "budget: a stream is not covered"
     assert max(tree.nodes) <= run.limits.nodes, "limits: nodes"
     for node in current:
         assert node.kind == "ask" or node.depth <= run.limits.depth, "limits: depth"
-        assert node.turns <= run.limits.turns, "limits: turns"
+        assert node.question or node.turns <= run.limits.turns, "limits: turns"

@@ -6,9 +6,13 @@ from cordbot.tree.model import ROOT
 from tests.rules.facts import OPEN, line
 
 
+def _agents(nodes):
+    return [node for node in nodes.values() if node.is_agent]
+
+
 def cut_calls_cost_what_they_streamed(old, tree, seen):
     """For a person's command, which can end a call only by cutting it."""
-    for was in old.values():
+    for was in _agents(old):
         node = tree[was.id]
         is_cut = bool(was.reserved) and not node.reserved
         assert node.cost - was.cost == pytest.approx(was.streamed * is_cut), f"money: {node.ref}'s charge"
@@ -17,10 +21,10 @@ def cut_calls_cost_what_they_streamed(old, tree, seen):
 
 
 def work_under_way_goes_first(old, new):
-    waiting = [node for node in old.values() if node.lacks == "budget" and node.turns]
-    for was in old.values():
-        # One with `needs` was promised its money before the others ran short.
-        begins = not (was.turns or was.reserved or was.needs) and new[was.id].reserved
+    waiting = [node for node in _agents(old) if node.blocked_reason == "budget" and node.turns]
+    for was in _agents(old):
+        # One with `budget_needed` was promised its money before the others ran short.
+        begins = not (was.turns or was.reserved or was.budget_needed) and new[was.id].reserved
         assert not (begins and waiting), f"money: {was.ref} began while {waiting[0].ref} waited"
 
 

@@ -19,7 +19,7 @@ def two_changes_await_one_approval(world):
     world.say("gate", LEGAL, "approve")
     for person in (LEGAL, FINANCE):
         world.say("poll", person, text="Two", changing=True)
-    world.give(copy(world.table.decisions("redo")[-1]), 0, Answer(REQUESTER, choices=(controls.REDO,)))
+    world.give(copy(world.table.decisions("redo")[-1]), 0, Answer(REQUESTER, choices=("Redo",)))
 
 
 def a_rejection_becomes_an_approval(world):

@@ -169,7 +169,7 @@ class Oracle:
             if node.question and node.question.to_parent:
                 self.owed[line(new, node.id)[2]].append(node.ref)
                 self.seen["a parent is asked"] += 1
-        for agent in tree.each(list(self.owed)):
+        for agent in tree.agents(each for each, patterns in self.owed.items() if patterns):
             patterns, unread = self.owed[agent.id], " ".join(news.text for news in agent.news)
             if patterns and agent.status in ("complete", "rejected") and not agent.superseded:
                 assert "wrapped up before" in str(agent.result), f"news: {agent.ref} ended with {patterns}"

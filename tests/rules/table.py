@@ -11,7 +11,15 @@ from cordbot.store import trees
 from cordbot.store.opening import open_database
 from cordbot.tree import answering, steps, turn
 from cordbot.tree.index import Index
-from cordbot.tree.model import ROOT, Answer, Job, Limits, Node, Person, Run
+from cordbot.tree.model import (
+    ROOT,
+    AgentNode,
+    Answer,
+    Job,
+    Limits,
+    Person,
+    Run,
+)
 from cordbot.tree.settle import fire_timers, settle
 from cordbot.tree.tree import Tree
 
@@ -67,7 +75,7 @@ class Table:
 
     def begin(self, budget, limits):
         tree = Tree(Run("run", "tests", REQUESTER, budget, START, limits), now=START)
-        tree.add(Node(ROOT, "goal", "Root"))
+        tree.add(AgentNode(ROOT, "goal", "Root"))
         settle(tree)
         self.jobs = tree.take_changes().jobs
         return tree

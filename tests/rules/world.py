@@ -1,6 +1,7 @@
 """Random agents and people acting on one run, with the oracle watching every command."""
 
 from copy import copy
+from dataclasses import replace
 
 from cordbot.errors import Refused
 from cordbot.tree import answering, budget, controls, lifecycle, outages, outside_calls, steps
@@ -54,7 +55,7 @@ class World:
     def _redone_by_a_person(self, before, rule, arguments):
         """The node whose Redo took effect in this command, at once or on being confirmed."""
         node_id = arguments[1] if rule is controls.redo_node else None
-        if rule is answering.answer and arguments[2].choices == (controls.REDO,):
+        if rule is answering.answer and arguments[2].choices == ("Redo",):
             wish = before[arguments[0]].decision
             node_id = None if wish.answer else wish.subject
         if node_id is None or before[node_id].epoch == self.tree[node_id].epoch:
@@ -118,7 +119,7 @@ class World:
             return steps.give_up(tree, agent, "Internal error.", resumable=True)
         for call in agent.calls:
             if call.status == "started":
-                outside_calls.update(tree, agent, call.id, status="done")
+                outside_calls.update(tree, agent, replace(call, status="done"))
         return steps.end_step(tree, agent)
 
     def fault(self, tree, job, kind):

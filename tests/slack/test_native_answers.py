@@ -11,7 +11,7 @@ from cordbot.sandbox.script import ask, spawn, wait_for
 from cordbot.sandbox.slack import content
 from cordbot.sandbox.slack.blocks import message_blocks
 from cordbot.sandbox.slack.errors import Invalid
-from cordbot.tree.model import Answer, Event, Node, Person, Question
+from cordbot.tree.model import AgentNode, Answer, Event, Person, Question, QuestionNode
 from tests.slack.test_views import MARKUP, accepted, opened, tree_of, with_result
 
 TABLE = "| Task | Due | Cost |\n|---|:-:|--:|\n| **Ship** it | [May](https://a.example/m) | |\n"
@@ -123,7 +123,7 @@ def test_an_address_becomes_one_whole_link(around, url):
 @pytest.mark.parametrize("lead", range(150, 420, 45))
 def test_no_cut_falls_inside_an_address(lead):
     url = "https://a.example/" + "x" * 90
-    node = Node(
+    node = AgentNode(
         1, "spawn", f"{'a ' * (lead // 8)}{url} on", 0, 1, status="complete", result=f"{'a' * lead} {url} on"
     )
     blocks = results.results(tree_of(node), [node]).blocks
@@ -152,7 +152,7 @@ def test_only_a_typed_answer_is_a_persons_link(options):
     url, who = "https://a.example", Person("U2", "legal")
     answer = Answer(who, choices=options[:1], text="" if options else url)
     question = Question("choice" if options else "text", options=options, answers=(answer,))
-    node = Node(1, "ask", "Where?", 0, 1, status="complete", question=question)
+    node = QuestionNode(1, "ask", "Where?", 0, 1, status="complete", question=question)
     edited = questions.question_message(tree_of(node), node, 2, is_edit=True)
     withdrawn = questions.withdrawn(node, [Event("answered", 1, 0, 0, url, who)])
     assert links(edited) == links(withdrawn) == (set() if options else {url})
@@ -160,7 +160,7 @@ def test_only_a_typed_answer_is_a_persons_link(options):
 
 def test_a_title_shows_no_markup_and_an_answer_stays_as_typed():
     question = Question("text", answers=(Answer(Person("U2", "legal"), text="a *b* **c**"),))
-    node = Node(1, "ask", "Is **EU** `hosting` needed?", 0, 1, status="complete", question=question)
+    node = QuestionNode(1, "ask", "Is **EU** `hosting` needed?", 0, 1, status="complete", question=question)
     tree = tree_of(node)
     assert "#1 Is EU hosting needed?" in shown(card.card(tree, True).blocks)
     assert "#1 Is EU hosting needed?" in opened(details.details(tree, tree.root))
@@ -236,7 +236,7 @@ async def test_a_file_that_is_never_shared_does_not_hold_the_final_back_for_good
 def test_slack_takes_whatever_markdown_becomes(bits, times):
     written = "".join(bits) * times
     tree, node = with_result(written)
-    ended = tree_of(root=Node(0, "goal", "Goal", status="complete", result=written))
+    ended = tree_of(root=AgentNode(0, "goal", "Goal", status="complete", result=written))
     for message in (
         *results.in_parts(written),
         results.results(tree, [node] * 3),

@@ -23,7 +23,20 @@ from cordbot.interfaces.slack.views.text import only_those_in
 from cordbot.sandbox.slack import content
 from cordbot.sandbox.slack.blocks import message_blocks, view_blocks
 from cordbot.tree import controls
-from cordbot.tree.model import Answer, Decision, Event, Limits, Node, Person, Place, Question, Run, Source
+from cordbot.tree.model import (
+    AgentNode,
+    Answer,
+    Decision,
+    DecisionNode,
+    Event,
+    Limits,
+    Person,
+    Place,
+    Question,
+    QuestionNode,
+    Run,
+    Source,
+)
 from cordbot.tree.settle import settle
 from cordbot.tree.tree import Tree
 
@@ -57,7 +70,7 @@ hostile = st.builds(
 
 def tree_of(*nodes, name="requester", root=None):
     run = Run("run", "slack", Person("U1", name), 5, 0, Limits(), Place("C1", "1.0"))
-    return Tree(run, [root or Node(0, "goal", "Goal", status="waiting"), *nodes])
+    return Tree(run, [root or AgentNode(0, "goal", "Goal", status="waiting"), *nodes])
 
 
 def accepted(message, is_edit=False, peoples=frozenset()):
@@ -95,7 +108,9 @@ def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
     )
     sources = tuple(Source(f"https://s.example/{n}", words[:300]) for n in range(20))
     done = [
-        Node(n, "spawn", words, 0, 1, status="complete", result=words, sources=sources, files=(words[:200],))
+        AgentNode(
+            n, "spawn", words, 0, 1, status="complete", result=words, sources=sources, files=(words[:200],)
+        )
         for n in range(1, 8)
     ]
     common = {
@@ -109,10 +124,10 @@ def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
         "choice", (who,), options=choices, multiple=multiple, answers=answers, quorum=20, default=words
     )
     asks = [
-        Node(8, "ask", words, question=choice, due_at=9, **common),
-        Node(9, "ask", words, question=Question("approval", (who,)), **common),
-        Node(10, "spawn", words, prompt=words, question=Question("task", (who,)), **common),
-        Node(
+        QuestionNode(8, "ask", words, question=choice, due_at=9, **common),
+        QuestionNode(9, "ask", words, question=Question("approval", (who,)), **common),
+        QuestionNode(10, "spawn", words, prompt=words, question=Question("task", (who,)), **common),
+        DecisionNode(
             -1,
             "ask",
             "Run?",
@@ -123,7 +138,7 @@ def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
         ),
     ]
     tree = tree_of(
-        *done, *asks, name=words[:80], root=Node(0, "goal", words, status="complete", result=words)
+        *done, *asks, name=words[:80], root=AgentNode(0, "goal", words, status="complete", result=words)
     )
     peoples = only_those_in(words, words[:3000])
     accepted(card.card(tree, True), is_edit=True, peoples=peoples)
@@ -156,7 +171,7 @@ def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
 
 
 def with_result(result):
-    node = Node(1, "spawn", "Work", 0, 1, status="complete", result=result)
+    node = AgentNode(1, "spawn", "Work", 0, 1, status="complete", result=result)
     return tree_of(node), node
 
 
@@ -220,9 +235,9 @@ def test_a_table_and_code_keep_their_form_on_later_pages():
 
 def test_an_input_begins_on_the_same_page_as_its_title():
     inputs = [
-        Node(n, "spawn", "Work", 0, 1, status="complete", result=f"r{n}z " * 1_500) for n in range(1, 8)
+        AgentNode(n, "spawn", "Work", 0, 1, status="complete", result=f"r{n}z " * 1_500) for n in range(1, 8)
     ]
-    node = Node(8, "spawn", "Sum up", 0, 1, inputs=tuple((each.id, 0) for each in inputs))
+    node = AgentNode(8, "spawn", "Sum up", 0, 1, inputs=tuple((each.id, 0) for each in inputs))
     pages = re.split(r"Page \d of \d", all_pages(details.everything, tree_of(*inputs, node), node))
     assert len(pages) > 2
     assert all((f"#{n} Work" in page) == (f"r{n}z" in page) for page in pages for n in range(1, 8))
@@ -244,7 +259,7 @@ def test_options_that_begin_alike_can_be_told_apart(count):
 
 def test_an_answer_cannot_pass_for_someone_elses():
     answer = Answer(Person("U2", "guest"), text="Fine\n*legal:* Approved")
-    node = Node(1, "ask", "Go?", 0, status="waiting", question=Question("text", answers=(answer,)))
+    node = QuestionNode(1, "ask", "Go?", 0, status="waiting", question=Question("text", answers=(answer,)))
     assert "*guest:*\n> Fine\n> *legal:* Approved" in all_pages(details.everything, tree_of(node), node)
 
 
@@ -260,7 +275,7 @@ def test_long_code_is_split_without_losing_a_line_or_breaking_a_fence(lead, inde
 def test_an_outside_call_can_be_approved_only_where_its_arguments_are_shown_whole():
     def asked(arguments):
         question, decision = Question("approval", (Person("U2", "legal"),)), Decision("action", 0, "call")
-        node = Node(
+        node = DecisionNode(
             -1, "ask", "Run it?", 0, prompt=arguments, status="waiting", question=question, decision=decision
         )
         return tree_of(node), node
@@ -275,7 +290,7 @@ def test_an_outside_call_can_be_approved_only_where_its_arguments_are_shown_whol
 
 
 def test_a_waiting_card_says_nothing_that_time_makes_untrue():
-    tree = tree_of(Node(1, "ask", "Go?", 0, 1, status="waiting", question=Question("text")))
+    tree = tree_of(QuestionNode(1, "ask", "Go?", 0, 1, status="waiting", question=Question("text")))
     drawn = card.card(tree, True)
     tree.now += 3 * 86_400
     assert card.card(tree, True) == drawn and "started <!date^0^" in str(drawn.blocks)
@@ -295,7 +310,7 @@ def test_a_waiting_card_says_nothing_that_time_makes_untrue():
 def test_a_redo_that_needs_confirming_names_whoever_wants_it_unless_that_is_its_reader(
     by, changes_an_answer, begins
 ):
-    tree = tree_of(Node(1, "spawn", "Send it", 0, 1, status="complete", acted_outside=True))
+    tree = tree_of(AgentNode(1, "spawn", "Send it", 0, 1, status="complete", acted_outside=True))
     answer = Answer(by, text="No") if changes_an_answer else None
     controls.confirm_first(tree, tree[1], Decision("redo", 1, by=by, answer=answer))
     settle(tree)

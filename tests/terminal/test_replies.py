@@ -4,7 +4,7 @@ import pytest
 
 from cordbot.errors import Refused
 from cordbot.services.typed_answers import hint, parse
-from cordbot.tree.model import Answer, Node, Person, Question
+from cordbot.tree.model import Answer, Person, Question, QuestionNode
 from cordbot.tree.question_kinds import KINDS, QuestionKind
 
 ME = Person("me", "me")
@@ -25,12 +25,12 @@ ME = Person("me", "me")
 )
 def test_a_choice_is_read_by_its_text_or_its_number(options, typed, expected):
     question = Question("choice", (ME,), options=options, multiple=True)
-    assert parse(Node(1, "ask", "Which?", question=question), typed, ME) == expected
+    assert parse(QuestionNode(1, "ask", "Which?", question=question), typed, ME) == expected
 
 
 def test_a_new_kind_of_question_is_read_by_its_traits(monkeypatch):
     monkeypatch.setitem(KINDS, "veto", QuestionKind("yes or no.", verdicts=("approve", "reject", "unknown")))
-    veto = Node(1, "ask", "Ship?", question=Question("veto", (ME,)))
+    veto = QuestionNode(1, "ask", "Ship?", question=Question("veto", (ME,)))
     assert parse(veto, "2: too soon", ME) == Answer(ME, "reject", text="too soon")
     assert parse(veto, "?", ME) == Answer(ME, "unknown")
     with pytest.raises(Refused, match="none of the options"):
@@ -39,7 +39,9 @@ def test_a_new_kind_of_question_is_read_by_its_traits(monkeypatch):
     monkeypatch.setitem(
         KINDS, "offer", QuestionKind("pick.", has_options=True, verdicts=("answer", "decline"))
     )
-    offer = Node(1, "ask", "Which shift?", question=Question("offer", (ME,), options=("Early", "Late")))
+    offer = QuestionNode(
+        1, "ask", "Which shift?", question=Question("offer", (ME,), options=("Early", "Late"))
+    )
     assert parse(offer, "2", ME) == Answer(ME, choices=("Late",))
     assert parse(offer, "decline: away", ME) == Answer(ME, "decline", text="away")
     assert hint(offer) == 'Type a number, an option, your own answer, or "decline: why".'

@@ -8,7 +8,7 @@ from cordbot.agent import context, transcripts
 from cordbot.agent.prompts import quoted
 from cordbot.engine.engine import Command
 from cordbot.store import conversations
-from cordbot.tree.model import Node
+from cordbot.tree.model import AgentNode
 from cordbot.tree.results import as_text
 from cordbot.tree.turn import Requested
 
@@ -28,18 +28,18 @@ def replied(text: str) -> Entry:
     return {"role": "assistant", "content": quoted(text), "ended_turn": True}
 
 
-def add(command: Command, node: Node, *entries: Entry) -> None:
+def add(command: Command, node: AgentNode, *entries: Entry) -> None:
     talk = node.conversation
     assert talk
     conversations.append(command.connection, command.tree.run.id, node, talk.length, entries)
     command.tree.change(node, conversation=replace(talk, length=talk.length + len(entries)))
 
 
-def task(command: Command, node: Node) -> str:
+def task(command: Command, node: AgentNode) -> str:
     return "\n".join(part.text for part in context.opening(command.tree, node))
 
 
-def prompt(command: Command, node: Node) -> str:
+def prompt(command: Command, node: AgentNode) -> str:
     """The task, then all that has happened since."""
     entries = [entry for entry in _load(command, node)[1:] if entry["content"]]
     if not entries:
@@ -51,11 +51,11 @@ def prompt(command: Command, node: Node) -> str:
     )
 
 
-def created_in_unfinished_turn(command: Command, node: Node) -> list[dict[str, Any]]:
+def created_in_unfinished_turn(command: Command, node: AgentNode) -> list[dict[str, Any]]:
     """The calls that made children, with their outputs, in a turn that a crash cut short."""
     unfinished = takewhile(lambda entry: not entry.get("ended_turn"), reversed(_load(command, node)))
     return [entry["created"] for entry in unfinished if "created" in entry][::-1]
 
 
-def _load(command: Command, node: Node) -> list[Entry]:
+def _load(command: Command, node: AgentNode) -> list[Entry]:
     return conversations.load(command.connection, command.tree.run.id, node)

@@ -20,7 +20,7 @@ from cordbot.agent.tools.tree_definitions import tree_tools
 from cordbot.engine.engine import Command
 from cordbot.errors import Refused
 from cordbot.tree import budget, lifecycle, outside_calls, steps, turn, waiting
-from cordbot.tree.model import Call, Conversation, Job, Node, Run
+from cordbot.tree.model import AgentNode, Call, Conversation, Job, Run
 from cordbot.tree.tree import Tree
 
 T = TypeVar("T")
@@ -95,7 +95,7 @@ class Step:
         """Save the call that ended the turn. Without one, `fault` fails the node or `text` is its reply."""
         around = await self._surroundings([])
 
-        def save(command: Command, node: Node) -> None:
+        def save(command: Command, node: AgentNode) -> None:
             tree = command.tree
             lifecycle.charge(tree, node, cost)
             tree.change(node, calls=())
@@ -116,7 +116,7 @@ class Step:
     def close(self) -> None:
         self._closed = True
 
-    def _begin(self, command: Command, node: Node, max_dollars: float) -> Opening | None:
+    def _begin(self, command: Command, node: AgentNode, max_dollars: float) -> Opening | None:
         tree = command.tree
         if steps.claim(tree, self._job) is None:
             return None
@@ -143,7 +143,7 @@ class Step:
         return None
 
     def _try(
-        self, command: Command, node: Node, call: turn.Requested, around: turn.TurnContext
+        self, command: Command, node: AgentNode, call: turn.Requested, around: turn.TurnContext
     ) -> Reply | Call:
         tree, next_id, turns = command.tree, command.tree.next_id, node.turns
         if node.holds or turns >= tree.run.limits.turns:
@@ -169,9 +169,9 @@ class Step:
         )
 
     async def _save(
-        self, save: Callable[Concatenate[Command, Node, P], T], *args: P.args, **kwargs: P.kwargs
+        self, save: Callable[Concatenate[Command, AgentNode, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T | None:
-        def guarded(command: Command, node: Node) -> T | None:
+        def guarded(command: Command, node: AgentNode) -> T | None:
             # A job can be delivered twice with one ticket. Only its latest start may write.
             latest = node.conversation and node.conversation.start == self._start
             return save(command, node, *args, **kwargs) if latest and not self._closed else None
@@ -184,7 +184,7 @@ def _toolbox(agent: Agent, run: Run) -> list[tool.Tool]:
 
 
 def _apply_unless_it_ends_the_turn(
-    tree: Tree, node: Node, call: turn.Requested, around: turn.TurnContext
+    tree: Tree, node: AgentNode, call: turn.Requested, around: turn.TurnContext
 ) -> None:
     with tree.atomic():
         turn.apply(tree, node, "", [call], around)
@@ -194,12 +194,12 @@ def _apply_unless_it_ends_the_turn(
             raise _EndsTurn
 
 
-def _save_output(command: Command, node: Node, call: Call, output: tool.Output) -> Reply:
+def _save_output(command: Command, node: AgentNode, call: Call, output: tool.Output) -> Reply:
     saving.save_output(command, node, call.id, output)
     return _deliver(command, node)
 
 
-def _deliver(command: Command, node: Node) -> Reply:
+def _deliver(command: Command, node: AgentNode) -> Reply:
     """The outputs and news that the agent has not had, now in its record."""
     results, news = outputs_and_news(command, node, must_speak=False)
     parts = [*(part for result in results for part in result.content), *news]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cordbot.agent.providers import ModelError, Price, Provider
 from cordbot.settings import Config, Settings, SettingsError, secret
-from cordbot.tree.model import Node, Tier
+from cordbot.tree.model import AgentNode, Tier
 
 CLAUDE = "anthropic"
 COMMAND = "command"
@@ -37,7 +37,7 @@ class Tiers:
     names: Mapping[Tier, str]
     providers: Mapping[str, Provider]
 
-    def name_for(self, node: Node) -> str:
+    def name_for(self, node: AgentNode) -> str:
         """A conversation stays with the model that it began on."""
         return node.conversation.model if node.conversation else self.names[node.tier]
 

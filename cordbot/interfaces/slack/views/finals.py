@@ -10,11 +10,11 @@ from cordbot.interfaces.slack.views.results import TABLES_PER_MESSAGE
 from cordbot.interfaces.slack.views.rich_text import Part, drawn, mention, notification, portions, text
 from cordbot.interfaces.slack.views.splitting import packed
 from cordbot.interfaces.slack.views.text import NO_LINKS, escape, line, link
-from cordbot.tree.model import Node, Source
+from cordbot.tree.model import Source
 from cordbot.tree.record import Record, record_of
 from cordbot.tree.results import as_text
 from cordbot.tree.text import duration
-from cordbot.tree.tree import Tree
+from cordbot.tree.tree import N, Tree
 
 REPORT_NAME = "report.md"
 MAX_ANSWER_LENGTH = 5_000
@@ -113,7 +113,7 @@ def _footnotes(record: Record) -> tuple[list[str], bool]:
 def _without_markup(record: Record) -> Record:
     """Goals are Markdown. What people answered is not, and stays as they typed it."""
 
-    def plain(nodes: list[Node]) -> list[Node]:
+    def plain(nodes: list[N]) -> list[N]:
         titles = ((node, words.title(node, 150)) for node in nodes)
         return [node if title == node.goal else replace(node, goal=title) for node, title in titles]
 

@@ -15,8 +15,7 @@ from cordbot.interfaces.slack.views.blocks import (
     option,
 )
 from cordbot.interfaces.slack.views.text import line
-from cordbot.tree import budget, lifecycle
-from cordbot.tree.model import Node, Question
+from cordbot.tree.model import DecisionNode, Node, Question
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
@@ -28,7 +27,7 @@ READABLE_LABEL = 30
 ROOM_FOR_OPTIONS = 3_000
 MAX_ARGUMENTS_LENGTH = 8_000
 _WAYS_OUT = {"unknown": ("Don't know", "unknown"), "decline": ("Decline", "form:decline")}
-_STYLES = {lifecycle.STOP: "danger", lifecycle.RETRY: "primary"}
+_STYLES = {"stop": "danger", "retry": "primary"}
 
 
 def ways_to_answer(tree: Tree, node: Node) -> list[Block]:
@@ -117,12 +116,10 @@ def _verdicts(node: Node, ref: Ref) -> list[Block]:
     ]
 
 
-def _decision(tree: Tree, node: Node, at: int) -> Block:
-    assert node.question
+def _decision(tree: Tree, node: DecisionNode, at: int) -> Block:
     label = node.question.options[at]
-    if label == budget.ADD_BUDGET:
+    option = node.option_ids[label]
+    if option == "add_budget":
         return button(label, "form:budget", Ref.to(tree, node), "primary")
-    drawn = button(label, f"choose:{at}", Ref.to(tree, node, at), _STYLES.get(label))
-    return (
-        confirmed(drawn, "Stop this run?", "All its work ends.", "Stop") if label == lifecycle.STOP else drawn
-    )
+    drawn = button(label, f"choose:{at}", Ref.to(tree, node, at), _STYLES.get(option))
+    return confirmed(drawn, "Stop this run?", "All its work ends.", "Stop") if option == "stop" else drawn
