@@ -1,23 +1,28 @@
 """Running one job, whichever runner it came from."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
+from operator import not_
 
 import structlog
+from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
 from cordbot.tree.model import Job
 
 Work = Callable[[Job], Awaitable[None]]
-RETRY_SECONDS = (0.5, 1, 2, 5, 15)
 log = structlog.get_logger()
 
 
 async def until_done(work: Work, job: Job) -> None:
     structlog.contextvars.bind_contextvars(run=job.run, node=job.node)
-    delays = iter(RETRY_SECONDS)
-    while True:
+
+    async def succeeded() -> bool:
         try:
-            return await work(job)
+            await work(job)
         except Exception:
-            log.exception("job will be retried", run=job.run, node=job.node)
-            await asyncio.sleep(next(delays, RETRY_SECONDS[-1]))
+            log.exception("job will be retried")
+            return False
+        return True
+
+    # Nearly every job succeeds at once, and so need not pay for a retry loop.
+    if not await succeeded():
+        await AsyncRetrying(retry=retry_if_result(not_), wait=wait_exponential(0.5, max=15))(succeeded)

@@ -12,7 +12,7 @@ from cordbot.store.database import ANYTHING, Topic
 from cordbot.tasks import cancel
 
 # Does one piece of a lane's work. Returns the seconds until there is more, or None if there is none.
-Step = Callable[[str], Awaitable[float | None]]
+LaneStep = Callable[[str], Awaitable[float | None]]
 SWEEP_SECONDS = 60
 LINGER_SECONDS = 0.003, 0.02
 MAX_BACKOFF_SECONDS = 30
@@ -27,7 +27,7 @@ class PartitionedWorker:
     """Each signal on `topic` names a lane."""
 
     def __init__(
-        self, engine: Engine, topic: Topic, pending: Callable[[Connection], list[str]], step: Step
+        self, engine: Engine, topic: Topic, pending: Callable[[Connection], list[str]], step: LaneStep
     ) -> None:
         self._topic: Topic = topic
         self._engine, self._pending, self._step = engine, pending, step

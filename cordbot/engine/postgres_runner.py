@@ -3,27 +3,150 @@
 import asyncio
 import contextlib
 import time
+import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from datetime import timedelta
 
 import structlog
+from pgqueuer import Job as Queued
+from pgqueuer import Queries
+from pgqueuer.domain.types import QueueEntrypoint, QueueManagerId
+from pgqueuer.ports.repository import EntrypointExecutionParameter
 from sqlalchemy import func, select
 
-from cordbot.engine.jobs import Work
-from cordbot.engine.postgres_worker import Worker, key_of
+from cordbot.engine.jobs import Work, until_done
 from cordbot.errors import StoreError
 from cordbot.store import runs as stored
-from cordbot.store.database import Transaction
+from cordbot.store.database import ANYTHING, Transaction
 from cordbot.store.postgres import Postgres
+from cordbot.store.postgres_connections import RECONNECT_SECONDS, is_fault
 from cordbot.store.tables import nodes, runs
+from cordbot.tasks import cancel
 from cordbot.tree.model import Job
+
+POLL_SECONDS = 1
+HEARTBEAT_SECONDS = 2
+ANSWER_SECONDS = 4
+DEAD_AFTER = timedelta(seconds=10)
+# After connecting, the time that other workers get to do the same and show that they are alive.
+GRACE_SECONDS = 7
+PRUNE_SECONDS = 300
+log = structlog.get_logger()
+
+
+def _key_of(job: Job) -> str:
+    return f"{job.run}:{job.node}:{job.ticket}"
+
+
+def _job_of(key: str) -> Job:
+    run, node, ticket = key.rsplit(":", 2)
+    return Job(run, int(node), int(ticket))
+
+
+class _QueueWorker:
+    def __init__(self, database: Postgres, owner: str, work: Work, max_jobs: int) -> None:
+        self._database, self._owner, self._work, self._max_jobs = database, owner, work, max_jobs
+        self._id = QueueManagerId(uuid.uuid4())
+        self._taken: dict[Job, tuple[Queued, asyncio.Task[None]]] = {}
+        self._unfinished: list[Queued] = []
+        self._wake = asyncio.Event()
+        self._stopping = self._missed_signals = False
+
+    async def run(self) -> None:
+        try:
+            await self._until_stopped()
+        finally:
+            running = [(queued, task) for queued, task in self._taken.values() if not task.done()]
+            self._unfinished = [queued for queued, _ in running]
+            await cancel(*(task for _, task in running))
+
+    async def _until_stopped(self) -> None:
+        with (
+            self._database.listening("jobs", lambda _: self._wake.set()),
+            self._database.listening("cancelled", self._cancel),
+        ):
+            while not self._stopping:
+                try:
+                    await self._while_connected()
+                except Exception as error:
+                    if not is_fault(error):
+                        log.exception("cannot take jobs; will keep trying")
+                    await asyncio.sleep(RECONNECT_SECONDS)
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake.set()
+
+    async def hand_back(self, queue: Queries) -> None:
+        for queued in self._unfinished:
+            await queue.retry_job(queued, timedelta(0), None)
+        finished = (queued for queued, _ in self._taken.values() if queued not in self._unfinished)
+        await queue.log_jobs([(queued, "successful", None) for queued in finished])
+
+    async def _while_connected(self) -> None:
+        connection = await self._database.server.connect()
+        queue, connected_at = Queries.from_asyncpg_connection(connection), time.monotonic()
+        next_beat, next_pruning = connected_at, connected_at + PRUNE_SECONDS
+        try:
+            while not self._stopping:
+                self._wake.clear()
+                now = time.monotonic()
+                async with asyncio.timeout(ANSWER_SECONDS):
+                    await self._remove_finished(queue)
+                    if self._taken and now >= next_beat:
+                        await queue.update_heartbeat([queued.id for queued, _ in self._taken.values()])
+                        next_beat = now + HEARTBEAT_SECONDS
+                    await self._take(queue, from_the_dead=now > connected_at + GRACE_SECONDS)
+                    if now >= next_pruning:
+                        next_pruning = now + PRUNE_SECONDS
+                        await queue.clear_queue_log(self._owner)
+                    if self._missed_signals:
+                        await self._cancel_void()
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._wake.wait(), POLL_SECONDS)
+        finally:
+            connection.terminate()
+
+    async def _remove_finished(self, queue: Queries) -> None:
+        if finished := {job: queued for job, (queued, task) in self._taken.items() if task.done()}:
+            await queue.log_jobs([(queued, "successful", None) for queued in finished.values()])
+            for job in finished:
+                del self._taken[job]
+
+    async def _take(self, queue: Queries, from_the_dead: bool) -> None:
+        room = self._max_jobs - len(self._taken)
+        if room <= 0:
+            return
+        unlimited = {QueueEntrypoint(self._owner): EntrypointExecutionParameter(concurrency_limit=0)}
+        dead_after = DEAD_AFTER if from_the_dead else timedelta(days=36_500)
+        for queued in await queue.dequeue(room, unlimited, self._id, None, dead_after):
+            assert queued.payload
+            job = _job_of(queued.payload.decode())
+            if job not in self._taken:
+                task = asyncio.create_task(until_done(self._work, job))
+                task.add_done_callback(lambda _: self._wake.set())
+                self._taken[job] = queued, task
+
+    def _cancel(self, key: str) -> None:
+        if key == ANYTHING:
+            self._missed_signals = True
+            self._wake.set()
+        elif taken := self._taken.get(_job_of(key)):
+            taken[1].cancel()
+
+    async def _cancel_void(self) -> None:
+        wanted = await self._database.read(lambda connection: stored.jobs(connection, self._owner))
+        self._missed_signals = False
+        for job in self._taken.keys() - wanted:
+            self._cancel(_key_of(job))
+
 
 # A job waits as if it had come this much later for each job that its run already has. So a small run
 # overtakes a wide one, and the wide one's last jobs still get their turn.
 HANDICAP_SECONDS = 60
 _PRIORITY_EPOCH = 2**31
 HAND_BACK_SECONDS = 3
-log = structlog.get_logger()
 
 
 class PostgresRunner:
@@ -33,7 +156,7 @@ class PostgresRunner:
     def dispatch(self, transaction: Transaction, jobs: Sequence[Job], cancelled: Sequence[Job]) -> None:
         # A cancelled job that is still queued needs nothing: it finds its ticket void.
         for job in cancelled:
-            transaction.signal("cancelled", key_of(job))
+            transaction.signal("cancelled", _key_of(job))
         if jobs:
             run_id = jobs[0].run
             working = select(func.count()).where(nodes.c.run_id == run_id, nodes.c.ticket.is_not(None))
@@ -49,7 +172,7 @@ class PostgresRunner:
                 _enqueue(transaction, owner, jobs, Counter())
 
         await self._database.write(enqueue_missing)
-        worker = Worker(self._database, owner, work, self._max_jobs)
+        worker = _QueueWorker(self._database, owner, work, self._max_jobs)
         running = asyncio.create_task(worker.run())
         try:
             yield
@@ -58,7 +181,7 @@ class PostgresRunner:
             await running
             await self._hand_back(worker, owner)
 
-    async def _hand_back(self, worker: Worker, owner: str) -> None:
+    async def _hand_back(self, worker: _QueueWorker, owner: str) -> None:
         def hand_back(transaction: Transaction) -> None:
             Postgres.with_queue(transaction, worker.hand_back)
             transaction.signal("jobs", owner)
@@ -70,7 +193,7 @@ class PostgresRunner:
 
 
 def _enqueue(transaction: Transaction, owner: str, jobs: Sequence[Job], ahead: Counter[str]) -> None:
-    priorities, keys = [], [key_of(job) for job in jobs]
+    priorities, keys = [], [_key_of(job) for job in jobs]
     for job in jobs:
         priorities.append(_PRIORITY_EPOCH - int(time.time()) - HANDICAP_SECONDS * ahead[job.run])
         ahead[job.run] += 1

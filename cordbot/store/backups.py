@@ -30,7 +30,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError
 
 from cordbot.errors import StoreError, UserError
-from cordbot.store import sqlite, sqlite_errors
+from cordbot.store import sqlite
 from cordbot.store.database import Database, Transaction
 from cordbot.store.migrations import upgrade
 from cordbot.store.opening import SQLITE, is_postgres, opened
@@ -147,10 +147,10 @@ def connected(path: Path, alone: bool = False) -> Iterator[Connection]:
             connection.exec_driver_sql("BEGIN EXCLUSIVE")
             yield connection
     except DBAPIError as error:
-        if sqlite_errors.error_code(error) == sqlite3.SQLITE_BUSY:
+        if sqlite.error_code(error) == sqlite3.SQLITE_BUSY:
             raise StoreError(IN_USE) from None
-        if sqlite_errors.is_fault(error):
-            raise sqlite_errors.explained(path, error) from error
+        if sqlite.is_fault(error):
+            raise sqlite.explained(path, error) from error
         raise
 
 
@@ -234,7 +234,7 @@ def _check_unused(path: Path) -> None:
         with connected(path, alone=True):
             pass
     except StoreError as error:
-        if sqlite_errors.error_code(error.__cause__ or error) not in sqlite_errors.DAMAGED:
+        if sqlite.error_code(error.__cause__ or error) not in sqlite.DAMAGED:
             raise
 
 

@@ -18,13 +18,13 @@ from pgqueuer import Queries
 from sqlalchemy import AdaptedConnection, Connection, event, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
-from tenacity import retry, retry_if_exception, wait_exponential
+from tenacity import retry, retry_if_exception, wait_exponential, wait_fixed
 
 from cordbot.errors import StoreError
 from cordbot.store import postgres_connections as sessions
 from cordbot.store.database import ANYTHING, Database, Topic, Transaction
 from cordbot.store.migrations import upgrade
-from cordbot.store.postgres_connections import Server, is_fault, is_transient, lock_key
+from cordbot.store.postgres_connections import PostgresServer, is_fault, is_transient, lock_key
 from cordbot.tasks import cancel
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ _IN_USE = lock_key("in use")
 class Postgres(Database):
     shared = True
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: PostgresServer) -> None:
         super().__init__()
         self.server = server
         self._writer, self._number = secrets.token_hex(8), 0
@@ -77,7 +77,7 @@ class Postgres(Database):
 
     @classmethod
     async def open(cls, url: str) -> "Postgres":
-        database = cls(Server(url))
+        database = cls(PostgresServer(url))
         try:
             await database._install()
             database._listening = asyncio.create_task(database._keep_listening(await database._listen()))
@@ -194,16 +194,20 @@ class Postgres(Database):
 
     async def _went_through(self) -> bool:
         """Whether the last commit was saved. This waits to know, as a guess could double a command."""
-        while True:
-            try:
-                async with self._pool.begin() as connection:
-                    return bool(
-                        await connection.scalar(_LAST_SIGNED, {"writer": self._writer}) == self._number
-                    )
-            except Exception as error:
-                if self._closing or not is_fault(error):
-                    raise StoreError("Postgres went away, and the last change may not be saved.") from None
-            await asyncio.sleep(sessions.RECONNECT_SECONDS)
+
+        @retry(
+            retry=retry_if_exception(is_fault),
+            wait=wait_fixed(sessions.RECONNECT_SECONDS),
+            stop=lambda _: self._closing,
+        )
+        async def last_saved() -> object:
+            async with self._pool.begin() as connection:
+                return await connection.scalar(_LAST_SIGNED, {"writer": self._writer})
+
+        try:
+            return await last_saved() == self._number
+        except Exception:
+            raise StoreError("Postgres went away, and the last change may not be saved.") from None
 
     async def _install(self) -> None:
         async with self._connection() as connection:

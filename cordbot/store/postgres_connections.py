@@ -35,7 +35,7 @@ _MALFORMED = (
 )
 
 
-class Server:
+class PostgresServer:
     def __init__(self, url: str) -> None:
         # A URL that is split in the wrong place would put part of its password into messages.
         try:
@@ -129,7 +129,7 @@ async def reconnect(connect: Callable[[], Awaitable[asyncpg.Connection]]) -> asy
     return connection
 
 
-async def lead(server: Server, name: str, work: Callable[[], Awaitable[None]]) -> None:
+async def lead(server: PostgresServer, name: str, work: Callable[[], Awaitable[None]]) -> None:
     while True:
         connection = await reconnect(partial(_lock, server, name))
         working, watching = asyncio.ensure_future(work()), asyncio.create_task(until_lost(connection))
@@ -146,7 +146,7 @@ async def lead(server: Server, name: str, work: Callable[[], Awaitable[None]]) -
 
 
 @contextlib.asynccontextmanager
-async def exclusively(server: Server, name: str, if_taken: str) -> AsyncIterator[None]:
+async def exclusively(server: PostgresServer, name: str, if_taken: str) -> AsyncIterator[None]:
     """If another process takes the lock during an outage, the body is interrupted."""
     try:
         connection = await _lock(server, name, if_taken, patience=0.1)
@@ -170,7 +170,7 @@ async def exclusively(server: Server, name: str, if_taken: str) -> AsyncIterator
 
 
 async def _lock(
-    server: Server, name: str, if_taken: str = "", patience: float = math.inf
+    server: PostgresServer, name: str, if_taken: str = "", patience: float = math.inf
 ) -> asyncpg.Connection:
     """A connection that holds `name`. It polls, since a waiting statement would hold back vacuuming."""
     connection, deadline = await server.connect(), time.monotonic() + patience

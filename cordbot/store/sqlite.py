@@ -3,21 +3,177 @@
 import asyncio
 import contextlib
 import sqlite3
+import time
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.ext.asyncio import create_async_engine
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_random
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_fixed, wait_random
+from tenacity.wait import wait_base
 
 from cordbot.errors import StoreError
 from cordbot.store.database import SHUTTING_DOWN, Database, Transaction
 from cordbot.store.migrations import is_current, upgrade
-from cordbot.store.sqlite_errors import LOCK_WAIT_SECONDS, error_code, explained, is_fault
-from cordbot.store.sqlite_writer import Writer
+
+LOCK_WAIT_SECONDS = 5
+DAMAGED = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
+_FIXES = {
+    **dict.fromkeys(DAMAGED, "Check the path. If the file is damaged, run `cordbot restore` with a backup."),
+    **dict.fromkeys((sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR), "Check that its disk has room."),
+    **dict.fromkeys(
+        (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL), "Close the other program that has it locked."
+    ),
+    **dict.fromkeys(
+        (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM),
+        "Check that it is a file, and that this user may write to it and its folder.",
+    ),
+}
+
+
+def error_code(error: BaseException) -> int:
+    return int(getattr(getattr(error, "orig", error), "sqlite_errorcode", 0)) & 0xFF
+
+
+def is_fault(error: BaseException) -> bool:
+    """Whether the file is to blame, and not the statement."""
+    return error_code(error) in _FIXES
+
+
+def explained(path: Path, error: BaseException) -> StoreError:
+    cause = getattr(error, "orig", error)
+    return StoreError(f"The database {path} cannot be used: {cause}. {_FIXES[error_code(error)]}")
+
 
 T = TypeVar("T")
+# How long waiting commands may keep the event loop before they are committed together.
+BATCH_SECONDS = 0.005
+
+
+@dataclass
+class _Command:
+    work: Callable[[Transaction], Any]
+    future: "asyncio.Future[Any]"
+    transaction: Transaction | None = None
+    result: Any = None
+    error: Exception | None = None
+
+
+class Writer:
+    def __init__(self, engine: Engine, committed: Callable[[Transaction], None]) -> None:
+        self._engine, self._committed = engine, committed
+        self._connection: Connection | None = None
+        self._waiting: deque[_Command] = deque()
+        self._draining: asyncio.Task[None] | None = None
+        self._flusher = ThreadPoolExecutor(1, "sqlite-flush")
+        # Whoever writes in this process holds this, so that writers queue in order and never poll.
+        self.turn = asyncio.Lock()
+
+    def submit(self, work: Callable[[Transaction], T]) -> "asyncio.Future[T]":
+        command = _Command(work, asyncio.get_running_loop().create_future())
+        self._waiting.append(command)
+        self._draining = self._draining or asyncio.create_task(self._drain())
+        return command.future
+
+    async def close(self) -> None:
+        if self._draining:
+            await asyncio.shield(self._draining)
+        self._flusher.shutdown()
+        if self._connection:
+            self._connection.close()
+
+    async def _drain(self) -> None:
+        try:
+            while self._waiting:
+                batch: list[_Command] = []
+                try:
+                    async with self.turn:
+                        await self._commit_some(batch)
+                except Exception as error:
+                    # If the transaction could not begin, all who wait for it have waited long enough.
+                    batch = batch or [self._waiting.popleft() for _ in range(len(self._waiting))]
+                    for command in batch:
+                        _fail(command, error)
+                for command in batch:
+                    self._finish(command)
+                if self._waiting:
+                    await asyncio.sleep(0)  # Those who waited for this commit go before the next.
+        finally:
+            self._draining = None
+
+    async def _commit_some(self, batch: list[_Command]) -> None:
+        connection = self._connection = self._connection or self._connect()
+        driver = connection.connection.driver_connection
+        assert driver
+        await _begin(driver)
+        try:
+            until = time.perf_counter() + BATCH_SECONDS
+            while self._waiting and (not batch or time.perf_counter() < until):
+                batch.append(self._waiting.popleft())
+                _run(batch[-1], connection, driver)
+                if not self._waiting:
+                    await asyncio.sleep(0)  # A job that it started can share its commit.
+            await asyncio.get_running_loop().run_in_executor(self._flusher, driver.commit)
+        except Exception:
+            driver.rollback()
+            raise
+
+    def _connect(self) -> Connection:
+        connection = self._engine.connect()
+        # SQLAlchemy's transaction stays open for good. The real ones are begun and ended on the driver.
+        connection.exec_driver_sql("PRAGMA busy_timeout=0")
+        return connection
+
+    def _finish(self, command: _Command) -> None:
+        if command.error is None and command.transaction:
+            self._committed(command.transaction)
+        if command.future.cancelled():
+            return
+        if isinstance(command.error, StopIteration):  # A future refuses to hold one.
+            error = RuntimeError("a command raised StopIteration")
+            error.__cause__ = command.error
+            command.future.set_exception(error)
+        elif command.error:
+            command.future.set_exception(command.error)
+        else:
+            command.future.set_result(command.result)
+
+
+async def _begin(driver: sqlite3.Connection) -> None:
+    """Poll for another process's lock, because SQLite's own waiting would block the event loop."""
+    try:
+        driver.execute("BEGIN IMMEDIATE")  # Nearly every try succeeds, and is cheaper than a retry loop.
+    except sqlite3.OperationalError:
+        async for attempt in _while_busy(wait_fixed(0.002), LOCK_WAIT_SECONDS):
+            with attempt:
+                driver.execute("BEGIN IMMEDIATE")
+
+
+def _run(command: _Command, connection: Connection, driver: sqlite3.Connection) -> None:
+    """A savepoint keeps a command's failure from the others in its commit."""
+    command.transaction = Transaction(connection)
+    driver.execute("SAVEPOINT command")
+    try:
+        command.result = command.work(command.transaction)
+    except Exception as error:
+        if is_fault(error):
+            raise
+        _fail(command, error)
+        driver.execute("ROLLBACK TO command")
+    driver.execute("RELEASE command")
+
+
+def _fail(command: _Command, error: Exception) -> None:
+    if command.error is None:
+        command.error = error
+        if command.transaction:
+            command.transaction.rolled_back()
+
+
 # There are enough that short reads get past a few large files. Each is opened when it is first needed.
 CONNECTIONS = 6
 
@@ -41,7 +197,8 @@ class SQLite(Database):
     async def open(cls, location: str) -> "SQLite":
         database = cls(_private_file(location))
         try:
-            async for attempt in _while_another_start_switches_to_wal():
+            # SQLite's busy timeout does not cover the switch to WAL, which another start may be making.
+            async for attempt in _while_busy(wait_random(0, 0.1), 2):
                 with attempt:
                     current = await database.read(is_current)
             if not current:
@@ -118,10 +275,9 @@ class SQLite(Database):
             raise
 
 
-def _while_another_start_switches_to_wal() -> AsyncRetrying:
-    """SQLite's busy timeout does not cover the switch to WAL, so two first starts need these retries."""
+def _while_busy(wait: wait_base, seconds: float) -> AsyncRetrying:
     busy = retry_if_exception(lambda error: error_code(error.__cause__ or error) == sqlite3.SQLITE_BUSY)
-    return AsyncRetrying(retry=busy, wait=wait_random(0, 0.1), stop=stop_after_delay(2), reraise=True)
+    return AsyncRetrying(retry=busy, wait=wait, stop=stop_after_delay(seconds), reraise=True)
 
 
 def path_of(location: str) -> Path:

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from cordbot.sandbox.script import Latch, ask, goal_of, spawn, wait_for
-from cordbot.store import sqlite_writer
+from cordbot.store import sqlite
 from tests.faults.crowd import stored_trees
 
 SURE = ask("Sure?", "Yes", "No")
@@ -63,7 +63,7 @@ async def test_a_full_disk_is_told_to_whoever_acts_and_then_loses_nothing(office
 
 @pytest.mark.stores("sqlite")
 async def test_a_lock_that_outlasts_slacks_patience_is_told_too(office, slack, tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite_writer, "LOCK_WAIT_SECONDS", 0.2)
+    monkeypatch.setattr(sqlite, "LOCK_WAIT_SECONDS", 0.2)
     await office.open()
     card, question = await asking(office, work := Latch())
     with closing(sqlite3.connect(tmp_path / "cord.db")) as another_program:

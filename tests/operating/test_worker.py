@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from cordbot.engine.postgres_worker import DEAD_AFTER
+from cordbot.engine.postgres_runner import DEAD_AFTER
 from cordbot.errors import UserError
 from cordbot.ops.serve import working
 from cordbot.sandbox.model import Fault

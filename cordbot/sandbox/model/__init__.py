@@ -1,8 +1,7 @@
 """A strict stand-in for the Anthropic Messages API and for OpenAI-compatible chat, driven by a script."""
 
 from cordbot.sandbox.model.limits import RateLimits
-from cordbot.sandbox.model.request import ModelRequest
-from cordbot.sandbox.model.script import Call, Code, Fault, Fetch, Page, Reply, Search
+from cordbot.sandbox.model.script import Call, Code, Fault, Fetch, ModelRequest, Page, Reply, Search
 from cordbot.sandbox.model.server import FakeModel, Script
 
 __all__ = [

@@ -6,14 +6,11 @@ from dataclasses import dataclass, field
 from pydantic_core import to_json
 
 from cordbot.sandbox.model.answer import Block, Rendered, call_blocks, fit, pieces
-from cordbot.sandbox.model.cache import PromptCache
-from cordbot.sandbox.model.fields import check_fields
-from cordbot.sandbox.model.prompt import Prompt
-from cordbot.sandbox.model.request import ModelRequest, text_of
-from cordbot.sandbox.model.script import Reply
+from cordbot.sandbox.model.prompt_cache import Prompt, PromptCache
+from cordbot.sandbox.model.script import ModelRequest, Reply, text_of
 from cordbot.sandbox.model.server_tools import ServerTools
 from cordbot.sandbox.model.tools import check_tools
-from cordbot.sandbox.model.turns import check_turns
+from cordbot.sandbox.model.validation import check_fields, check_turns
 from cordbot.sandbox.model.wire import Json, Refusal, new_id, seal
 
 

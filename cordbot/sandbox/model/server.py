@@ -11,14 +11,12 @@ from aiohttp.typedefs import Handler
 
 from cordbot.clock import Clock
 from cordbot.sandbox.model.answer import Rendered
-from cordbot.sandbox.model.cache import PromptCache
-from cordbot.sandbox.model.chat import ChatExchange
-from cordbot.sandbox.model.chat_rules import ChatServer
+from cordbot.sandbox.model.chat import ChatExchange, ChatServer
 from cordbot.sandbox.model.files import FileStore
 from cordbot.sandbox.model.limits import Buckets, RateLimits
 from cordbot.sandbox.model.messages import MessagesExchange, Workspace
-from cordbot.sandbox.model.request import ModelRequest
-from cordbot.sandbox.model.script import Fault, Reply
+from cordbot.sandbox.model.prompt_cache import PromptCache
+from cordbot.sandbox.model.script import Fault, ModelRequest, Reply
 from cordbot.sandbox.model.server_tools import ServerTools
 from cordbot.sandbox.model.wire import ERROR_TYPES, Refusal, new_id, parse
 

@@ -9,8 +9,7 @@ from pydantic_core import to_json
 
 from cordbot.clock import Clock
 from cordbot.sandbox.model.files import FileStore
-from cordbot.sandbox.model.request import ModelRequest, text_of
-from cordbot.sandbox.model.script import Code, Fetch, Reply, Search, ServerTool
+from cordbot.sandbox.model.script import Code, Fetch, ModelRequest, Reply, Search, ServerTool, text_of
 from cordbot.sandbox.model.wire import Json, Refusal, blocks_of, new_id, seal, tokens_in
 
 CONTAINER_LIFETIME = 30 * 86_400

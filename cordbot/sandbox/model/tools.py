@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from cordbot.sandbox.model.fields import check_marker
+from cordbot.sandbox.model.validation import check_marker
 from cordbot.sandbox.model.wire import Json, Refusal, Shape, check_variant
 
 TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")

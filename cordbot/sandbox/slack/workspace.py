@@ -13,8 +13,7 @@ from cordbot.clock import Clock
 from . import content
 from .content import Json
 from .faults import Faults
-from .model import Call, Channel, File, Group, Message, User, View
-from .settings import Settings
+from .model import Call, Channel, File, Group, Message, User, View, WorkspaceSettings
 
 T = TypeVar("T")
 
@@ -30,7 +29,7 @@ class Workspace:
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
-        self.settings = Settings()
+        self.settings = WorkspaceSettings()
         self.faults = Faults()
         self.users: dict[str, User] = {}
         self.channels: dict[str, Channel] = {}
