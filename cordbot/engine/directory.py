@@ -7,7 +7,7 @@ from cordbot.tree.model import Person, Run
 
 class Directory(Protocol):
     async def resolve(self, run: Run, reference: str) -> tuple[Person, ...] | str:
-        """The people that a user or group id stands for, or a sentence saying why they cannot be asked."""
+        """Return the people that an id stands for, or a sentence saying why they cannot be asked."""
 
     async def search(self, run: Run, query: str) -> list[str]:
-        """One line, with its id, for each person or group whose name or title matches."""
+        """Return a line, with the id, for each person or group whose name or title matches."""

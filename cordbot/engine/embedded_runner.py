@@ -23,7 +23,7 @@ class EmbeddedRunner:
 
     def dispatch(self, transaction: Transaction, jobs: Sequence[Job], cancelled: Sequence[Job]) -> None:
         if self._work and not self._database.shared:
-            # A job begins with a write, which SQLite can put in this commit, and which ends no sooner.
+            # A job begins with a write, which can share this commit and cannot end before it.
             self._start(jobs)
             transaction.on_rollback.append(lambda: self._cancel(jobs))
         else:

@@ -84,12 +84,12 @@ class Engine:
             trees.save(transaction.connection, copy, changes, was)
             if tree.run.spent > before["spent"]:
                 spending.add(transaction.connection, tree.run, tree.run.spent - before["spent"], tree.now)
-            self._set_in_motion(transaction, copy, changes)
+            self._queue_effects(transaction, copy, changes)
             _log_start_and_end(transaction, copy, was["finished"])
         return result
 
-    def _set_in_motion(self, transaction: Transaction, copy: trees.VersionedTree, changes: Changes) -> None:
-        """The messages, jobs and timers that follow from the changes, if they commit."""
+    def _queue_effects(self, transaction: Transaction, copy: trees.VersionedTree, changes: Changes) -> None:
+        """Queue the messages, jobs and timers that follow from the changes."""
         tree = copy.tree
         for replaced in replacements(tree, changes):
             outbox.mark_replaced(transaction, tree.run.id, replaced)
@@ -102,7 +102,7 @@ class Engine:
         transaction.signal("runs", tree.run.id)
 
     def daily_room(self, command: Command) -> DailyRoom:
-        """What the daily budgets leave for this run's requester. Holds for the rest of the transaction."""
+        """Return what the daily budgets leave for the requester. It stays true until the commit."""
         self.database.lock(command.transaction, "daily-budget")
         today = spending.today(command.connection, command.tree.run.requester.id, command.tree.now)
         share = 1 if command.tree.run.wrapping_up else 1 - KEPT_FOR_FINAL
@@ -113,7 +113,7 @@ class Engine:
         )
 
     async def view(self, run_id: str) -> Tree:
-        """The run as last committed, for reading. A later `view` may update it in place."""
+        """Return the run as last committed, for reading. A later `view` may update it in place."""
         copy = self._viewed.get(run_id)
         since = copy.version if copy else 0
         newer = await self.database.read(lambda connection: trees.newer(connection, run_id, since))

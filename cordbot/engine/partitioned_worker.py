@@ -11,7 +11,7 @@ from cordbot.engine.engine import Engine
 from cordbot.store.database import ANYTHING, Topic
 from cordbot.tasks import cancel
 
-# Does one piece of a lane's work. Returns the seconds until there is more, or None if there is none.
+# A step does one piece of a lane's work, and returns the seconds until there is more, or None.
 LaneStep = Callable[[str], Awaitable[float | None]]
 SWEEP_SECONDS = 60
 LINGER_SECONDS = 0.003, 0.02
@@ -20,11 +20,12 @@ log = structlog.get_logger()
 
 
 def backoff(failures: int) -> float:
+    """Return the seconds to put a failed row off for. Other rows go on meanwhile, so no loop retries it."""
     return float(min(0.25 * 2 ** min(failures, 10), MAX_BACKOFF_SECONDS))
 
 
 class PartitionedWorker:
-    """Each signal on `topic` names a lane."""
+    """Runs `step` for each lane that a signal on `topic` names, and for those that `pending` lists."""
 
     def __init__(
         self, engine: Engine, topic: Topic, pending: Callable[[Connection], list[str]], step: LaneStep
@@ -35,7 +36,7 @@ class PartitionedWorker:
         self._tasks: set[asyncio.Task[None]] = set()
         self._sweep = asyncio.Event()
         self._busy = 0
-        # Set while every lane is empty or waiting for its time.
+        # This is set while every lane is empty or waiting for its time.
         self.idle = asyncio.Event()
         self.idle.set()
 
@@ -74,7 +75,7 @@ class PartitionedWorker:
             self._busy += 1
             self.idle.clear()
             try:
-                # Whoever signalled is answered first, a burst costs one look, and lanes do not wake in step.
+                # This pause lets the signaller answer first, and turns a burst of signals into one query.
                 await asyncio.sleep(random.uniform(*LINGER_SECONDS))
                 wake.clear()
                 while (delay := await self._step(lane)) == 0:

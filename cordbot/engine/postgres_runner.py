@@ -29,7 +29,7 @@ POLL_SECONDS = 1
 HEARTBEAT_SECONDS = 2
 ANSWER_SECONDS = 4
 DEAD_AFTER = timedelta(seconds=10)
-# After connecting, the time that other workers get to do the same and show that they are alive.
+# After an outage, other workers get this long to reconnect and show that they are alive.
 GRACE_SECONDS = 7
 PRUNE_SECONDS = 300
 log = structlog.get_logger()
@@ -45,6 +45,12 @@ def _job_of(key: str) -> Job:
 
 
 class _QueueWorker:
+    """Takes jobs from the queue, as many as this process has room for.
+
+    PgQueuer's own manager stops listening when its connection is lost, and after an outage it takes live
+    workers' jobs, whose heartbeats have all gone stale together.
+    """
+
     def __init__(self, database: Postgres, owner: str, work: Work, max_jobs: int) -> None:
         self._database, self._owner, self._work, self._max_jobs = database, owner, work, max_jobs
         self._id = QueueManagerId(uuid.uuid4())
@@ -97,7 +103,7 @@ class _QueueWorker:
                     if self._taken and now >= next_beat:
                         await queue.update_heartbeat([queued.id for queued, _ in self._taken.values()])
                         next_beat = now + HEARTBEAT_SECONDS
-                    await self._take(queue, from_the_dead=now > connected_at + GRACE_SECONDS)
+                    await self._take(queue, from_dead_workers=now > connected_at + GRACE_SECONDS)
                     if now >= next_pruning:
                         next_pruning = now + PRUNE_SECONDS
                         await queue.clear_queue_log(self._owner)
@@ -114,12 +120,12 @@ class _QueueWorker:
             for job in finished:
                 del self._taken[job]
 
-    async def _take(self, queue: Queries, from_the_dead: bool) -> None:
+    async def _take(self, queue: Queries, from_dead_workers: bool) -> None:
         room = self._max_jobs - len(self._taken)
         if room <= 0:
             return
         unlimited = {QueueEntrypoint(self._owner): EntrypointExecutionParameter(concurrency_limit=0)}
-        dead_after = DEAD_AFTER if from_the_dead else timedelta(days=36_500)
+        dead_after = DEAD_AFTER if from_dead_workers else timedelta(days=36_500)
         for queued in await queue.dequeue(room, unlimited, self._id, None, dead_after):
             assert queued.payload
             job = _job_of(queued.payload.decode())
@@ -167,7 +173,7 @@ class PostgresRunner:
     @contextlib.asynccontextmanager
     async def working(self, owner: str, work: Work) -> AsyncIterator[None]:
         def enqueue_missing(transaction: Transaction) -> None:
-            """A migration or a restore brings the nodes' tickets, but not the queue."""
+            """Queue the jobs again, since a move or a restore brings the nodes' tickets but not the queue."""
             if jobs := stored.jobs(transaction.connection, owner):
                 _enqueue(transaction, owner, jobs, Counter())
 

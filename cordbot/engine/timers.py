@@ -10,7 +10,7 @@ from cordbot.errors import NoSuchRun
 from cordbot.store import runs
 from cordbot.tree.settle import fire_timers
 
-# Fires whatever of its own is due at the given time, and returns when it is next due.
+# A source fires its timers that are due at the given time, and returns when the next one is due.
 TimerSource = Callable[[float], Awaitable[float | None]]
 BATCH = 100
 RETRY_SECONDS = 5

@@ -58,7 +58,7 @@ def clear(connection: Connection) -> None:
 
 
 def copy(source: Connection, target: Connection, command: "asyncio.Task[Any] | None") -> None:
-    """Gives up once `command` is cancelled, as by Ctrl-C. A transaction would otherwise run to its end."""
+    """Copy every table. This stops if `command` is cancelled, since a transaction would run to its end."""
     for each in all_tables():
         # Both NULL and JSON's null are read as None; wherever NULL is allowed, it is the one meant.
         columns = (
@@ -123,7 +123,7 @@ def bring_up_to_date(connection: Connection, name: Path) -> None:
 
 @contextmanager
 def staged_beside(beside: Path) -> Iterator[Path]:
-    """A private file, which is removed unless it has been renamed."""
+    """Yield a private temporary file, which is removed unless it has been renamed."""
     try:
         with tempfile.TemporaryDirectory(prefix=".cordbot-", dir=beside.parent) as folder:
             staged = Path(folder, "staged.db")
@@ -137,7 +137,7 @@ def staged_beside(beside: Path) -> Iterator[Path]:
 
 @contextmanager
 def connected(path: Path, alone: bool = False) -> Iterator[Connection]:
-    """Any process that has the database open holds a shared lock on it, which `alone` runs into."""
+    """Open the file in a transaction. With `alone`, refuse if any other process has it open."""
     url = URL.create("sqlite", database=str(path))
     engine = create_engine(url, poolclass=NullPool, connect_args={"timeout": 0.5}, hide_parameters=True)
     try:
@@ -155,7 +155,7 @@ def connected(path: Path, alone: bool = False) -> Iterator[Connection]:
 
 
 async def back_up(url: str, file: Path) -> None:
-    """Safe while the bot runs: the backup holds one moment's state."""
+    """Copy one moment's state to `file`. This is safe while the bot runs."""
     if os.path.lexists(file):
         raise StoreError(f"{file} already exists. Choose another name, or remove it first.")
     if url.startswith(SQLITE):
@@ -187,7 +187,7 @@ async def dump_postgres(database: Database, file: Path) -> None:
 
 
 async def restore(url: str, file: Path) -> Path | None:
-    """Returns the file in which the data that was replaced is kept."""
+    """Replace the database with a backup, and return the file that keeps the replaced data."""
     suffix = f".replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
     if url.startswith(SQLITE):
         return await _onto_sqlite(sqlite.path_of(url.removeprefix(SQLITE)), file, suffix)

@@ -15,7 +15,7 @@ REMEMBERED_SECONDS = 14 * 86_400
 _add = PreparedStatement(Upsert(inbox, ["key"]))
 _mark = Upsert(inbox, ["key"], lambda new: {"received_at": new.received_at})
 _HEARD = "last-heard"
-_PENDING = text("NOT done")  # As the index spells it, or SQLite would not use the index.
+_PENDING = text("NOT done")  # SQLite uses the index only if this is spelled as the index spells it.
 
 
 _ITEM = [inbox.c[field.name] for field in fields(InboxItem)]
@@ -41,7 +41,7 @@ def first_in(connection: Connection, lane: str) -> InboxItem | None:
 
 
 def finish(transaction: Transaction, item: InboxItem, keep: bool = False) -> bool:
-    """False if it was finished already. With `keep`, its payload stays for a later click."""
+    """Mark the item done, or return False if it was. With `keep`, its payload stays for a later click."""
     statement = update(inbox).where(inbox.c.key == item.key, _PENDING)
     changed = transaction.connection.execute(
         statement.values(done=True, payload=item.payload if keep else None)
@@ -67,7 +67,7 @@ def all_kept(connection: Connection, since: float) -> list[InboxItem]:
 
 
 def forget(transaction: Transaction, keys: Sequence[str]) -> None:
-    """Their keys stay, so that a repeated delivery still counts once."""
+    """Erase these items' payloads. Their keys stay, so that a repeated delivery still counts once."""
     transaction.connection.execute(update(inbox).where(inbox.c.key.in_(keys)).values(payload=None))
 
 
@@ -76,7 +76,7 @@ def kept(connection: Connection, key: str) -> dict[str, Any] | None:
 
 
 def update_kept(transaction: Transaction, key: str, **changes: Any) -> None:
-    """Does nothing if no payload is kept under that key."""
+    """Change the payload that is kept under that key, if there is one."""
     if payload := kept(transaction.connection, key):
         statement = update(inbox).where(inbox.c.key == key)
         transaction.connection.execute(statement.values(payload=payload | changes))

@@ -7,7 +7,7 @@ from cordbot.store.tables import playbooks
 
 
 def save(connection: Connection, playbook: Playbook) -> bool:
-    """False if it was changed or deleted after this version was read."""
+    """Returns False if the playbook was changed or deleted after this version was read."""
     row = vars(playbook) | {"version": playbook.version + 1}
     if not playbook.version:
         connection.execute(insert(playbooks), row)
@@ -26,7 +26,7 @@ def with_id(connection: Connection, playbook_id: str) -> Playbook | None:
 
 
 def listed(connection: Connection, owner: str, channel: str | None = None) -> list[Playbook]:
-    """That person's, and that channel's, by name."""
+    """List the playbooks of that person and of that channel, ordered by name."""
     which = playbooks.c.owner == owner
     query = select(playbooks).where(which | (playbooks.c.channel == channel) if channel else which)
     found = (Playbook(**row) for row in connection.execute(query).mappings())

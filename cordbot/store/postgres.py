@@ -34,7 +34,7 @@ READERS = 4
 CHANNEL = "cordbot"
 log = structlog.get_logger()
 
-# Each process's latest commit, so that it can find out what became of one whose answer was lost.
+# Each process records its latest commit, so that it can learn the fate of one whose answer was lost.
 _RECEIPTS = """
     CREATE TABLE IF NOT EXISTS receipts (writer text PRIMARY KEY, number bigint NOT NULL, at timestamptz);
     DELETE FROM receipts WHERE at < now() - interval '30 days'
@@ -46,7 +46,7 @@ _SIGN_AND_SIGNAL = text(f"""
     )
     SELECT pg_notify('{CHANNEL}', signal) FROM unnest(CAST(:signals AS text[])) AS signal
 """)
-# Written as an upsert so that it waits for a commit that is still under way.
+# This is an upsert so that it waits for a commit that is still under way.
 _LAST_SIGNED = text("""
     INSERT INTO receipts VALUES (:writer, 0, now()) ON CONFLICT (writer) DO UPDATE SET at = now()
     RETURNING number
@@ -184,7 +184,7 @@ class Postgres(Database):
 
     @contextlib.asynccontextmanager
     async def _connection(self) -> AsyncIterator[AsyncConnection]:
-        """A failure to roll back must not hide the error that called for it."""
+        """Lend a connection. A failure to roll it back must not hide the error that caused the rollback."""
         connection = await self._pool.connect()
         try:
             yield connection

@@ -24,11 +24,11 @@ _SESSION = """
     SET application_name = cordbot; SET lock_timeout = '20s'; SET idle_in_transaction_session_timeout = '15s';
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3
 """
-# SQLSTATE prefixes: lost connection, deadlock, closed to connections, lock timeout, shutdown, idle too long,
-# now a standby.
+# These SQLSTATE prefixes mean a lost connection, a deadlock, a server closed to connections, a lock timeout,
+# a shutdown, a transaction left idle, and a server that has become a standby.
 _TRANSIENT = ("08", "40", "55000", "55P03", "57", "25P03", "25006")
-# Wrong password, no such database, no privilege, out of disk or connections, I/O error, corruption.
-_LASTING = ("28", "3D", "42501", "53", "58", "XX")
+# These mean a wrong password, no such database, no privilege, no disk or connections, bad I/O and corruption.
+_PERMANENT = ("28", "3D", "42501", "53", "58", "XX")
 _MALFORMED = (
     "The database URL must look like postgresql://user:password@host:5432/name?sslmode=require. "
     "In a password, write @ as %40, / as %2F, ? as %3F and # as %23."
@@ -86,7 +86,7 @@ def is_transient(error: BaseException) -> bool:
 
 def is_fault(error: BaseException) -> bool:
     """Whether the server or the network is to blame, and not the statement."""
-    return is_transient(error) or _state(_from_driver(error)).startswith(_LASTING)
+    return is_transient(error) or _state(_from_driver(error)).startswith(_PERMANENT)
 
 
 def lock_key(name: str) -> int:
@@ -104,9 +104,9 @@ def _state(error: BaseException) -> str:
 
 
 RECONNECT_SECONDS = 0.5
-# Together well under the 11 s after which the server gives a silent client's locks to another.
+# Their sum stays well under the 11 s after which the server gives a silent client's locks to another.
 PING_SECONDS, PONG_SECONDS = 2, 5
-# Long enough for the server to notice that our own earlier connection is dead.
+# This is long enough for the server to notice that our own earlier connection is dead.
 RETAKE_SECONDS = 15
 log = structlog.get_logger()
 
@@ -122,7 +122,7 @@ async def until_lost(connection: asyncpg.Connection) -> None:
 
 
 async def reconnect(connect: Callable[[], Awaitable[asyncpg.Connection]]) -> asyncpg.Connection:
-    """Whatever a server says to a new connection, it may say otherwise later."""
+    """Keep trying to connect. Any refusal is retried, since an operator may put its cause right."""
     refused = retry_if_exception(is_fault) | retry_if_exception_type(asyncpg.PostgresError)
     retrying = AsyncRetrying(retry=refused, wait=wait_fixed(RECONNECT_SECONDS))
     connection: asyncpg.Connection = await retrying(connect)
@@ -147,9 +147,9 @@ async def lead(server: PostgresServer, name: str, work: Callable[[], Awaitable[N
 
 @contextlib.asynccontextmanager
 async def exclusively(server: PostgresServer, name: str, if_taken: str) -> AsyncIterator[None]:
-    """If another process takes the lock during an outage, the body is interrupted."""
+    """Hold `name` for the body, which is interrupted if another process takes it during an outage."""
     try:
-        connection = await _lock(server, name, if_taken, patience=0.1)
+        connection = await _lock(server, name, if_taken, timeout=0.1)
     except Exception as error:
         if is_fault(error):
             raise server.explained(error) from None
@@ -170,10 +170,10 @@ async def exclusively(server: PostgresServer, name: str, if_taken: str) -> Async
 
 
 async def _lock(
-    server: PostgresServer, name: str, if_taken: str = "", patience: float = math.inf
+    server: PostgresServer, name: str, if_taken: str = "", timeout: float = math.inf
 ) -> asyncpg.Connection:
-    """A connection that holds `name`. It polls, since a waiting statement would hold back vacuuming."""
-    connection, deadline = await server.connect(), time.monotonic() + patience
+    """Return a connection that holds `name`. It polls, since a waiting statement would delay vacuuming."""
+    connection, deadline = await server.connect(), time.monotonic() + timeout
     try:
         while not await connection.fetchval("SELECT pg_try_advisory_lock($1)", lock_key(f"hold:{name}")):
             if time.monotonic() > deadline:

@@ -33,7 +33,7 @@ def in_thread(connection: Connection, channel: str, thread: str) -> list[RunSumm
 
 
 def ever_in(connection: Connection, place: Place, after: float) -> list[str]:
-    """The later runs of that thread, with those that have moved out of it."""
+    """List the runs begun in that thread since `after`, including any that have moved out of it."""
     stored = runs.c.state.contains(to_json(place).decode(), autoescape=True)
     return [run.id for run in newest(connection, runs.c.created_at > after, stored)] if place.thread else []
 
@@ -59,10 +59,10 @@ def ended_of(connection: Connection, owner: str, person: str, limit: int) -> lis
     return newest(connection, _requested_by(owner, person), runs.c.finished, limit=limit)
 
 
-def of_person(connection: Connection, owner: str, person: str, start: int, most: int) -> list[RunSummary]:
-    """One page of their runs, the live ones first."""
-    first = live_of(connection, owner, person, start + most)
-    return [*first, *ended_of(connection, owner, person, start + most - len(first))][start:]
+def of_person(connection: Connection, owner: str, person: str, start: int, limit: int) -> list[RunSummary]:
+    """List one page of a person's runs, with the live ones first."""
+    first = live_of(connection, owner, person, start + limit)
+    return [*first, *ended_of(connection, owner, person, start + limit - len(first))][start:]
 
 
 def count_of_person(connection: Connection, owner: str, person: str) -> int:
@@ -97,5 +97,5 @@ def _requested_by(owner: str, person: str) -> ColumnElement[bool]:
 
 
 def _owned(owner: str) -> ColumnElement[bool]:
-    # Not a join, which a planner may start from the table of all runs.
+    # This is a subquery because a planner may start a join from the table of all runs.
     return select(runs.c.owner).where(runs.c.id == nodes.c.run_id).scalar_subquery() == owner

@@ -63,7 +63,12 @@ class _Command:
     error: Exception | None = None
 
 
-class Writer:
+class BatchWriter:
+    """Commits commands in batches. They run on the event loop, and only the flush to disk on a thread.
+
+    A command has several short statements, and sending each to aiosqlite's thread costs more than it does.
+    """
+
     def __init__(self, engine: Engine, committed: Callable[[Transaction], None]) -> None:
         self._engine, self._committed = engine, committed
         self._connection: Connection | None = None
@@ -116,7 +121,7 @@ class Writer:
                 batch.append(self._waiting.popleft())
                 _run(batch[-1], connection, driver)
                 if not self._waiting:
-                    await asyncio.sleep(0)  # A job that it started can share its commit.
+                    await asyncio.sleep(0)  # A job that the command started can share its commit.
             await asyncio.get_running_loop().run_in_executor(self._flusher, driver.commit)
         except Exception:
             driver.rollback()
@@ -190,7 +195,7 @@ class SQLite(Database):
         )
         for engine in (self._engine, self._pool.sync_engine):
             event.listen(engine, "connect", _configure)
-        self._writer = Writer(self._engine, self._committed)
+        self._writer = BatchWriter(self._engine, self._committed)
         self._reading = asyncio.Semaphore(CONNECTIONS)
 
     @classmethod
@@ -241,8 +246,8 @@ class SQLite(Database):
         try:
             yield
         finally:
-            # Removed while it is held: filelock refuses a file that lost its name as it was being locked.
-            with contextlib.suppress(OSError):  # Windows will not, and there the release does it.
+            # It is removed while held: filelock refuses a file that lost its name as it was being locked.
+            with contextlib.suppress(OSError):  # On Windows this fails, and the release removes it.
                 Path(lock.lock_file).unlink()  # noqa: ASYNC240
             lock.release()
 

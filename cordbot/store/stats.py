@@ -18,7 +18,7 @@ def ping(connection: Connection) -> bool:
 
 
 def runs_by_status(connection: Connection) -> dict[str, int]:
-    """Nearly all are complete. Counting the whole table and the others is far quicker than grouping those."""
+    """Count the runs in each status. Nearly all are complete, so that count is found by subtraction."""
     others = [status for status in STATUSES if status != "complete"]
     query = select(runs.c.status, func.count()).where(runs.c.status.in_(others)).group_by(runs.c.status)
     counts = dict.fromkeys(STATUSES, 0) | {row.status: row[1] for row in connection.execute(query)}
@@ -37,6 +37,6 @@ def backlog(connection: Connection) -> int:
 
 def unsent(connection: Connection, limit: int) -> list[tuple[int, int]]:
     """Each waiting message's id, and its last revision that was sent."""
-    # In the order of the index of unsent rows, which no planner then passes over.
+    # Ordering by the index of unsent rows makes every planner use that index.
     query = select(outbox.c.id, outbox.c.sent_revision).where(PENDING).order_by("channel", "id")
     return [(row.id, row.sent_revision) for row in connection.execute(query.limit(limit))]

@@ -30,6 +30,7 @@ def partial_index(name: str, *columns: str, where: str) -> Index:
     return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
 
 
+# `owner` names the process or workspace whose agents work the run. The person is its `requester`.
 runs = Table(
     "runs",
     metadata,
@@ -68,7 +69,7 @@ nodes = Table(
     partial_index("nodes_due", "due_at", where="due_at IS NOT NULL"),
 )
 
-# Who owes an answer to which question.
+# Each row says that one person owes an answer to one question.
 waits = Table(
     "waits",
     metadata,
@@ -89,7 +90,7 @@ events = Table(
     Column("state", Text, nullable=False),
 )
 
-# Text, not JSON: a provider needs its own blocks back byte for byte.
+# Bodies are text and not JSON, because a provider needs its own blocks back byte for byte.
 messages = Table(
     "messages",
     metadata,
@@ -153,7 +154,7 @@ outbox = Table(
     Column("follows", Text),
     Column("revision", Integer, nullable=False, server_default="1"),
     Column("sent_revision", Integer, nullable=False, server_default="0"),
-    # Written before a send and cleared once its fate is known. While set, it is what to look for.
+    # This marks a send whose outcome is unknown, and is what to search chat for before sending again.
     Column("attempt", Text),
     Column("attempted_at", Double),
     Column("message_ts", Text),
@@ -187,7 +188,7 @@ reminders = Table(
     Column("node_id", Integer, primary_key=True),
     Column("epoch", Integer, primary_key=True),
     Column("person", Text, primary_key=True),
-    # NULL while that person's digest is in the outbox.
+    # This is NULL while that person's digest is in the outbox.
     Column("due_at", Double),
     Column("sent", Integer, nullable=False),
     # The last digest that `sent` counts, so that one which is tried twice counts once.
@@ -211,7 +212,7 @@ schedules = Table(
     Column("wake_at", Double),
     Column("paused", Text, nullable=False),
     Column("wrapping_since", Double),
-    # Not foreign keys: a schedule outlives its runs.
+    # These are not foreign keys, because a schedule outlives its runs.
     Column("last_run", Text),
     Column("result_run", Text),
     Index("schedules_by_owner", "owner"),
