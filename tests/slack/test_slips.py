@@ -161,6 +161,7 @@ async def test_a_greeting_or_a_thanks_starts_nothing_and_pings_nobody(office, sl
 
 async def test_a_playbook_that_is_named_is_offered(office, slack):
     await reply_to(office, 'save playbook Vendor check: Weigh {2027 budget}, {Q1/Q2}, a{2,3} and {"n": 1}')
+    assert "this playbook?" in (await reply_to(office, "run Vendor check")).plain
     offer = await reply_to(office, "playbook vendor check Datadog")
     await office.fill(office.requester, offer, "Run", {"2027 budget": "$5M", "Q1/q2": "Q2"})
     assert [run.title for run in await started(office)] == ['Weigh $5M, Q2, a{2,3} and {"n": 1}']

@@ -18,7 +18,7 @@ from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.text import line
 from cordbot.interfaces.slack.waiting import pending_questions_of
-from cordbot.records import RunSummary
+from cordbot.records import Playbook, RunSummary
 from cordbot.services import access
 from cordbot.store import playbooks, runs
 from cordbot.tree import controls
@@ -89,7 +89,7 @@ async def catch_slip(task: Task, as_note: bool = False) -> bool:
         await slips.suggest(task, replies.did_you_mean(meant), {f"/cord {each}": each for each in meant})
     elif as_note:
         return False
-    elif slips.is_about_a_playbook(text):
+    elif slips.is_about_a_playbook(text) or await _runs_a_playbook(task, text):
         await _suggest_playbooks(task, text)
     elif slips.is_about_a_schedule(text):
         await slips.suggest_schedule_form(task, f"Did you mean a schedule? {phrases.SUPPORTED}", text)
@@ -98,12 +98,23 @@ async def catch_slip(task: Task, as_note: bool = False) -> bool:
     return True
 
 
+async def _usable_playbooks(task: Task) -> Sequence[Playbook]:
+    user, channel = task.request.user, task.request.channel
+    return await task.bot.database.read(lambda connection: playbooks.listed(connection, user, channel))
+
+
+async def _runs_a_playbook(task: Task, text: str) -> bool:
+    """As "run Brief" does, where a playbook has that name."""
+    verb, _, rest = text.casefold().partition(" ")
+    if verb not in ("run", "start"):
+        return False
+    return any(f"{rest} ".startswith(f"{each.name.casefold()} ") for each in await _usable_playbooks(task))
+
+
 async def _suggest_playbooks(task: Task, text: str) -> None:
     author = await task.author()
     access.check_full_member(author)
-    usable = await task.bot.database.read(
-        lambda connection: playbooks.listed(connection, author.id, task.request.channel)
-    )
+    usable = await _usable_playbooks(task)
     named = [each for each in usable if each.name.casefold() in text.casefold()][:MAX_SUGGESTIONS]
     if not named:
         saving = "To save one, type `/cord save playbook Name: a goal with {blanks}`."

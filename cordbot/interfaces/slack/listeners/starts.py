@@ -135,7 +135,7 @@ async def _keep_if_out_of_reach(used: Interaction, files: list[Json]) -> str | N
     """Cord cannot read a DM between people later, so the message is kept for the form, as a forward."""
     bot, message, channel = used.bot, used.body["message"], used.body["channel"]
     is_direct = is_dm(channel["id"]) or _is_group_dm(channel.get("name", ""))
-    if not is_direct or await promptly(bot, bot.people.channel(channel["id"])):
+    if not is_direct or await promptly(bot, bot.people.channel(channel["id"])) is not None:
         return None
     forward = message | {"is_share": True, "author_id": message.get("user")}
     copy = Request(used.who.id, None, "", files=attachments(files), attachments=[forward])
