@@ -9,6 +9,7 @@ from typing import Annotated, Any, Generic, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from typing_extensions import TypeVar
 
+from cordbot.records import Playbook, Schedule
 from cordbot.tree.model import Person
 
 
@@ -108,6 +109,32 @@ class PlainNotice(Payload):
     typed: str = ""
 
 
+class ScheduleChanged(Payload):
+    """Tells its owner that someone else has paused or resumed a schedule."""
+
+    kind: Literal["schedule_changed"] = "schedule_changed"
+    schedule: Schedule
+    # This is their name, or None if Cord paused it because it cannot run.
+    by: str | None
+
+
+class ScheduleOrphaned(Payload):
+    """Tells its channel that a schedule is paused because its owner is gone."""
+
+    kind: Literal["schedule_orphaned"] = "schedule_orphaned"
+    schedule: Schedule
+    owner: Person | None
+
+
+class PlaybookChanged(Payload):
+    """Tells its owner that someone else has edited or deleted a playbook."""
+
+    kind: Literal["playbook_changed"] = "playbook_changed"
+    before: Playbook
+    by: str
+    deleted: bool
+
+
 class Prerendered(Payload):
     """A message that the interface which queued it has already laid out."""
 
@@ -149,6 +176,9 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
         | HomePage
         | DigestDue
         | PlainNotice
+        | ScheduleChanged
+        | ScheduleOrphaned
+        | PlaybookChanged
         | Prerendered
         | PrivateReply,
         Field(discriminator="kind"),

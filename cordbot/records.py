@@ -86,6 +86,10 @@ class Schedule:
     # The latest run before that one to have a result.
     result_run: str | None = None
 
+    @property
+    def text(self) -> str:
+        return f"{self.goal}\n\n{self.plan}".strip()
+
 
 @dataclass(frozen=True)
 class Playbook:
@@ -98,6 +102,10 @@ class Playbook:
     plan: str = ""
     # Zero until it is saved.
     version: int = 0
+
+    @property
+    def text(self) -> str:
+        return f"{self.goal}\n\n{self.plan}".strip()
 
 
 # A run, a node and its epoch.

@@ -7,8 +7,10 @@ from cordbot.engine.timers import TimerSource
 from cordbot.services.access import Access
 from cordbot.services.inbox import Inbox
 from cordbot.services.people import Workspace
+from cordbot.services.playbooks import Playbooks
 from cordbot.services.questions import Questions
 from cordbot.services.runs import Runs
+from cordbot.services.schedules import Schedules
 from cordbot.settings import Config
 
 
@@ -18,6 +20,8 @@ class Services:
     runs: Runs
     questions: Questions
     inbox: Inbox
+    playbooks: Playbooks
+    schedules: Schedules
 
     @property
     def timers(self) -> list[TimerSource]:
@@ -29,9 +33,12 @@ def build_services(engine: Engine, workspace: Workspace, config: Config, owner: 
     """`owner` names the interface whose runs these services start and may touch."""
     access = Access(workspace, config.allowed_channels)
     runs = Runs(engine, access, config, owner)
+    playbooks = Playbooks(engine, workspace)
     return Services(
         access=access,
         runs=runs,
         questions=Questions(runs, workspace, engine.database),
         inbox=Inbox(engine),
+        playbooks=playbooks,
+        schedules=Schedules(engine, workspace, access, playbooks, config, owner),
     )

@@ -32,6 +32,10 @@ class Member:
     def is_full(self) -> bool:
         return self.verified and not (self.guest or self.external or self.bot or self.deleted)
 
+    def may_manage(self, owner: str) -> bool:
+        """Says whether they may change a schedule or a playbook that has this owner."""
+        return self.id == owner or self.admin
+
     @property
     def cannot_answer(self) -> str | None:
         if self.bot:

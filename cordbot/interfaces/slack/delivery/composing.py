@@ -15,6 +15,8 @@ from cordbot.interfaces.slack.delivery.parcels import (
     subject,
 )
 from cordbot.interfaces.slack.views import card, finals, handing_over, questions, replies, results
+from cordbot.interfaces.slack.views import playbooks as playbook_views
+from cordbot.interfaces.slack.views import schedules as schedule_views
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.interfaces.slack.views.text import line
 from cordbot.messages import (
@@ -24,9 +26,12 @@ from cordbot.messages import (
     MadeFile,
     OutboxRow,
     PlainNotice,
+    PlaybookChanged,
     Prerendered,
     PrivateQuestion,
     PrivateReply,
+    ScheduleChanged,
+    ScheduleOrphaned,
 )
 from cordbot.records import File
 from cordbot.store import files, outbox, schedules, trees
@@ -156,6 +161,20 @@ async def notice(bot: Bot, rows: Sequence[OutboxRow[PrivateReply]]) -> RenderedM
 async def plain_notice(bot: Bot, rows: Sequence[OutboxRow[PlainNotice]]) -> RenderedMessage:
     parts = replies.told(rows[0].payload.text, rows[0].payload.typed)
     return parts[0] if len(parts) == 1 else as_rows(rows[0], parts)
+
+
+async def schedule_changed(bot: Bot, rows: Sequence[OutboxRow[ScheduleChanged]]) -> RenderedMessage:
+    return schedule_views.changed_for_owner(rows[0].payload.schedule, rows[0].payload.by)
+
+
+async def schedule_orphaned(bot: Bot, rows: Sequence[OutboxRow[ScheduleOrphaned]]) -> RenderedMessage:
+    return schedule_views.orphaned(rows[0].payload.schedule, rows[0].payload.owner)
+
+
+async def playbook_changed(bot: Bot, rows: Sequence[OutboxRow[PlaybookChanged]]) -> RenderedMessage:
+    change = rows[0].payload
+    lead = f"{change.by} {'deleted' if change.deleted else 'edited'} your playbook “{change.before.name}”."
+    return as_rows(rows[0], playbook_views.given_back(lead, change.before))
 
 
 def _is_quiet(bot: Bot, row: OutboxRow) -> bool:

@@ -43,6 +43,8 @@ def _card_limits(row: OutboxRow) -> list[Limit]:
 KINDS = {
     "notice": Kind(composing.notice, 0, calls=("chat.postEphemeral",)),
     "plain_notice": Kind(composing.plain_notice, 0),
+    "schedule_changed": Kind(composing.schedule_changed, 0),
+    "playbook_changed": Kind(composing.playbook_changed, 0),
     "question": Kind(composing.question, 1, editable=True, vital="question #{node}"),
     "private": Kind(composing.private, 1, editable=True, vital="question #{node}"),
     "reassigned": Kind(audience.reassigned, 2),
@@ -51,6 +53,7 @@ KINDS = {
     "home": Kind(app_home.compose, 2, editable=True),
     "reminder": Kind(digests.compose, 3),
     "said": Kind(composing.said, 3),
+    "schedule_orphaned": Kind(composing.schedule_orphaned, 3),
     "text": Kind(composing.ready_made, 3),
     "card": Kind(composing.run_card, 4, editable=True, edit_limits=_card_limits, starts_thread=True),
     "result": Kind(composing.step_results, 5, amend=composing.amended_results, together=RESULTS_PER_MESSAGE),

@@ -10,12 +10,11 @@ from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery.kinds import KINDS
 from cordbot.interfaces.slack.people import CANNOT_POST, is_dm, is_user_id
 from cordbot.interfaces.slack.private_replies import ReplyTarget
-from cordbot.interfaces.slack.schedules import firing
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Ref
 from cordbot.messages import AudienceCheck, OutboxRow, OutgoingMessage
 from cordbot.services.access import GUEST_JOINED, MUST_NOT_POST
-from cordbot.store import outbox, schedules
+from cordbot.store import outbox
 from cordbot.store.database import Transaction
 from cordbot.tree.model import Place
 from cordbot.tree.tree import Tree
@@ -85,8 +84,7 @@ async def _move(bot: Bot, row: OutboxRow, tree: Tree, code: str, lost: Place | N
         told = replies.moved(row.channel, REASONS[code], _unseen_goal(row, tree))
         private_replies.tell_within(transaction, ReplyTarget(requester), *told)
         if code not in (THREAD_GONE, GUEST_JOINED):  # Those do not hinder its next run.
-            for schedule in schedules.last_run_as(command.connection, row.channel, tree.run.id):
-                firing.pause(bot, schedule, REASONS[code], transaction)
+            bot.services.schedules.pause_after_lost_run(transaction, row.channel, tree.run.id, REASONS[code])
         for node in tree.each(tree.alive):
             if node.awaits_people:
                 key = f"{tree.run.id}:audience:{dm}:{node.id}:{node.epoch}"

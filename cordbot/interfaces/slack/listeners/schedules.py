@@ -28,7 +28,7 @@ async def open_form(click: Click) -> None:
 
 
 async def open_with_playbook(click: Click) -> None:
-    playbook = await playbooks.usable(click, click.action.get("value") or picked(click.action)[0])
+    playbook = await playbooks.chosen(click)
     here = (
         json.loads(click.body["view"]["private_metadata"])["opened_in"] if click.in_window else click.channel
     )

@@ -15,7 +15,6 @@ from cordbot.interfaces.slack.listeners.interaction import (
     Form,
     Interaction,
     Routes,
-    picked,
     promptly,
     show,
     who,
@@ -63,7 +62,7 @@ async def open_form(click: Click) -> None:
 
 
 async def open_with_playbook(click: Click) -> None:
-    playbook = await playbooks.usable(click, click.action.get("value") or picked(click.action)[0])
+    playbook = await playbooks.chosen(click)
     about = (
         json.loads(click.body["view"]["private_metadata"])
         if click.in_window

@@ -1,7 +1,7 @@
 """Runs a schedule once for however many due times have passed, and never beside its previous run."""
 
 import contextlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -67,7 +67,9 @@ async def start_due(task: Task) -> None:
 def pause(bot: Bot, schedule: Schedule, why: str, transaction: Transaction) -> None:
     """And tell its owner."""
     schedules.change(transaction, schedule.id, paused=why, wake_at=None)
-    private_replies.tell_within(transaction, ReplyTarget(schedule.owner), views.halted(schedule, why))
+    private_replies.tell_within(
+        transaction, ReplyTarget(schedule.owner), views.changed_for_owner(replace(schedule, paused=why), None)
+    )
     home_refresh.refresh_within(bot, transaction, schedule.owner)
 
 

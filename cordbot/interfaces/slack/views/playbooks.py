@@ -4,8 +4,7 @@ import json
 from collections.abc import Sequence
 
 from cordbot.interfaces.slack import mentions
-from cordbot.interfaces.slack.blanks import blanks_in
-from cordbot.interfaces.slack.views import words
+from cordbot.interfaces.slack.views import replies, words
 from cordbot.interfaces.slack.views.blocks import (
     Block,
     Message,
@@ -25,12 +24,13 @@ from cordbot.interfaces.slack.views.splitting import chunks
 from cordbot.interfaces.slack.views.text import line
 from cordbot.records import Playbook
 from cordbot.services.people import Member
+from cordbot.services.playbooks import blanks_in
 
 MAX_NAME_LENGTH = 70
 MAX_LISTED = 15
 MAX_OFFERED = 100
 # A box holds 3,000 characters. This leaves room to add some.
-PER_BOX = 2_600
+MAX_BOX_LENGTH = 2_600
 
 
 def row(playbook: Playbook, reader: Member) -> list[Block]:
@@ -38,7 +38,7 @@ def row(playbook: Playbook, reader: Member) -> list[Block]:
         button("Run", "playbook_run", playbook.id),
         button("Schedule", "playbook_schedule", playbook.id),
     ]
-    if reader.id == playbook.owner or reader.admin:
+    if reader.may_manage(playbook.owner):
         warning = "Runs and schedules that were made from it stay."
         delete = confirmed(
             button("Delete", "playbook_delete", playbook.id), "Delete this playbook?", warning, "Delete"
@@ -83,6 +83,11 @@ def listing(found: Sequence[Playbook], reader: Member) -> Message:
     return Message(lead, blocks)
 
 
+def given_back(lead: str, playbook: Playbook) -> list[Message]:
+    """Follows the sentence with the playbook's text, so that its reader can save it again."""
+    return replies.told(lead, mentions.shown(playbook.text))
+
+
 def editor(playbook: Playbook) -> Block:
     name = {"type": "plain_text_input", "max_length": MAX_NAME_LENGTH}
     blanks = "Put {braces} around whatever changes from run to run, such as {vendor}. Cord asks for each."
@@ -100,7 +105,7 @@ def editor(playbook: Playbook) -> Block:
         ),
         context(who),
     ]
-    pinned = mentions.for_metadata(mentions.pinned_in(f"{playbook.goal}\n{playbook.plan}"))
+    pinned = mentions.for_metadata(mentions.pinned_in(playbook.text))
     about = json.dumps(
         {"id": playbook.id, "version": playbook.version, "channel": playbook.channel, "pinned": pinned}
     )
@@ -126,7 +131,7 @@ def to_fill(playbook: Playbook) -> list[Block]:
     )
     return [
         section(_title(playbook)),
-        *as_typed(mentions.shown(f"{playbook.goal}\n\n{playbook.plan}".strip())),
+        *as_typed(mentions.shown(playbook.text)),
         *blanks,
         # It has the goal's name, so that Slack keeps what was typed there before a playbook was picked.
         entry("goal", "Anything to add", text_box(), optional=True),
@@ -138,7 +143,7 @@ def _title(playbook: Playbook) -> str:
 
 
 def _boxes(name: str, label: str, text: str, optional: bool, hint: str) -> list[Block]:
-    first, *rest = chunks(mentions.shown(text), PER_BOX) or [""]
+    first, *rest = chunks(mentions.shown(text), MAX_BOX_LENGTH) or [""]
     return [
         entry(name, label, text_box(first), optional, hint),
         *(

@@ -22,6 +22,7 @@ from cordbot.interfaces.slack.views.blocks import (
 from cordbot.interfaces.slack.views.text import escape, line
 from cordbot.records import Schedule
 from cordbot.services.people import Member
+from cordbot.services.schedules import ScheduleAction
 from cordbot.tree.model import Person
 
 MAX_LISTED = 15
@@ -44,8 +45,9 @@ def row(schedule: Schedule, reader: Member) -> list[Block]:
     # Only its reader is shown a row, so naming the owner notifies nobody.
     whose = "" if schedule.owner == reader.id else f"by <@{schedule.owner}>"
     blocks = _described(schedule, "⏸️" if schedule.paused else "🔁", state, whose)
-    if reader.id == schedule.owner or reader.admin:
-        blocks.append(actions(_steer("Resume" if schedule.paused else "Pause", schedule), _delete(schedule)))
+    if reader.may_manage(schedule.owner):
+        toggle = ScheduleAction.RESUME if schedule.paused else ScheduleAction.PAUSE
+        blocks.append(actions(_button(toggle, schedule), _delete(schedule)))
     return blocks
 
 
@@ -74,9 +76,13 @@ def listing(found: Sequence[Schedule], reader: Member, channel: str | None) -> M
     return Message(lead, blocks)
 
 
-def halted(schedule: Schedule, why: str) -> Message:
-    lead = f"⏸️ Cord paused a schedule of yours. {escape(why)}"
-    controls = actions(_steer("Resume", schedule), _delete(schedule))
+def changed_for_owner(schedule: Schedule, by: str | None) -> Message:
+    """`by` names whoever paused or resumed it. Without a name, Cord paused it."""
+    if by is not None:
+        lead = f"{line(by, 60, 'hidden')} {'paused' if schedule.paused else 'resumed'} a schedule of yours."
+        return changed(lead, schedule, Member(schedule.owner, ""))
+    lead = f"⏸️ Cord paused a schedule of yours. {escape(schedule.paused)}"
+    controls = actions(_button(ScheduleAction.RESUME, schedule), _delete(schedule))
     return Message(lead, [section(lead), *_described(schedule, "🔁"), controls])
 
 
@@ -133,10 +139,10 @@ def _title(schedule: Schedule) -> str:
     return line(schedule.goal, 150, "hidden")
 
 
-def _steer(label: str, schedule: Schedule) -> Block:
-    return button(label, f"schedule:{label.lower()}", schedule.id)
+def _button(action: ScheduleAction, schedule: Schedule) -> Block:
+    return button(action.capitalize(), f"schedule:{action}", schedule.id)
 
 
 def _delete(schedule: Schedule) -> Block:
     warning = "It will not run again. Its earlier runs stay, and one under way goes on."
-    return confirmed(_steer("Delete", schedule), "Delete this schedule?", warning, "Delete")
+    return confirmed(_button(ScheduleAction.DELETE, schedule), "Delete this schedule?", warning, "Delete")
