@@ -56,3 +56,21 @@ async def test_a_double_click_on_a_schedules_pause_does_not_resume_it(office, sl
     await slack.click(me, home, "Pause")
     await click_again(office, me, home, "Resume", lambda: "Resume" in home.buttons)
     assert "Resume" in home.buttons
+
+
+async def test_an_answered_question_keeps_its_room_until_home_is_opened_again(office, slack):
+    home = await two_runs_wait(office, approval)
+
+    def rows():
+        return [at for at, block in enumerate(home.definition["blocks"]) if "'approve'" in str(block)]
+
+    _, second = rows()
+    await slack.click(office.sre, home, "Approve")
+    await office.shows(home, "Waiting on me (1)", hurry=0.1)
+    await settle(office)
+    office.clock.advance(2)
+    await slack.click(office.sre, home, "No longer waiting on you")
+    await settle(office)
+    assert rows() == [second]
+    await home_of(office, office.sre)
+    assert "Renew Acme" not in home.plain and "Renew Globex" in home.plain

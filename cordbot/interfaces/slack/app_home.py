@@ -28,7 +28,11 @@ PAGE = 20
 async def compose(bot: Bot, rows: Sequence[OutboxRow[HomePage]]) -> list[OutgoingMessage]:
     row = rows[0]
     if (member := await bot.people.member(row.channel)) and not member.deleted:
-        blocks = await _Home(bot, member, row.revision).page(row.payload.part, row.payload.start)
+        layout = bot.home_layouts.get(member.id)
+        if layout is None or not layout.is_same_visit(row.payload):
+            layout = waiting.Layout(row.payload)
+        layout.page, bot.home_layouts[member.id] = row.payload, layout
+        blocks = await _Home(bot, member, row.revision, layout).page(row.payload.part, row.payload.start)
         publish = partial(bot.api.call, "views.publish", user_id=member.id)
         try:
             await publish(view={"type": "home", "blocks": blocks})
@@ -45,6 +49,7 @@ class _Home:
     bot: Bot
     member: Member
     revision: int
+    layout: waiting.Layout
 
     async def page(self, part: str, start: int) -> list[Block]:
         parts: dict[str, Callable[[int, int], Awaitable[home.Listing]]] = {"waiting": self._waiting}
@@ -61,12 +66,12 @@ class _Home:
     async def _waiting(self, start: int, most: int) -> home.Listing:
         pending = await pending_questions_of(self.bot, self.member)
         owed: list[Owed] = sorted(filter(pending.may_see, pending.owed), key=lambda each: each.paused)
-        items = [
-            waiting.answerable(shown, self.member.id, self.revision)
+        items = {
+            each.asked: waiting.answerable(shown, self.member.id, self.revision)
             for each in owed[start : start + most]
             if (shown := await pending.show(each))
-        ]
-        return home.Listing(items, len(owed))
+        }
+        return home.Listing(self.layout.arrange(items, {each.asked for each in owed}), len(owed))
 
     async def _runs(self, start: int, most: int) -> home.Listing:
         def load(connection: Connection) -> tuple[list[RunSummary], int]:

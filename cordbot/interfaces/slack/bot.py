@@ -5,10 +5,13 @@ from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from cachetools import LRUCache
+
 from cordbot.clock import Clock
 from cordbot.engine.engine import Engine
 from cordbot.interfaces.slack.api import Api
 from cordbot.interfaces.slack.people import Installation, People
+from cordbot.interfaces.slack.views.waiting import Layout
 from cordbot.services.access import Access
 from cordbot.services.container import Services
 from cordbot.settings import Config, Settings
@@ -16,6 +19,7 @@ from cordbot.store.database import Database
 
 T = TypeVar("T")
 OWNER = "slack"
+MAX_HOME_LAYOUTS = 200
 
 
 @dataclass
@@ -38,6 +42,7 @@ class Bot:
     people: People
     services: Services
     hearing: Hearing = field(default_factory=Hearing)
+    home_layouts: LRUCache[str, Layout] = field(default_factory=lambda: LRUCache(MAX_HOME_LAYOUTS))
     background_tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 
     @property

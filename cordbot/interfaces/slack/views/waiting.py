@@ -1,13 +1,23 @@
 """Draws questions away from their threads: in App Home, in a reminder, and when reminders have failed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cordbot.interfaces.slack.views import handing_over, questions, words
-from cordbot.interfaces.slack.views.blocks import Block, Message, context, section
+from cordbot.interfaces.slack.views.blocks import (
+    Block,
+    Message,
+    actions,
+    button,
+    context,
+    divider,
+    fits_a_view,
+    section,
+)
 from cordbot.interfaces.slack.views.prose import headline
 from cordbot.interfaces.slack.views.text import line
-from cordbot.records import Owed
+from cordbot.messages import HomePage
+from cordbot.records import Asked, Owed
 from cordbot.tree.model import Node, Person
 from cordbot.tree.tree import Tree
 
@@ -22,6 +32,52 @@ class Waiting:
     url: str
     # If set, this text is all that its reader may see of the run.
     private: str | None = None
+
+
+@dataclass
+class Layout:
+    """The questions that one visit to App Home has shown, in order.
+
+    One that closes keeps its room, or the next one's buttons would slide under the pointer.
+    """
+
+    page: HomePage
+    shown: dict[Asked, list[Block]] = field(default_factory=dict)
+
+    def is_same_visit(self, page: HomePage) -> bool:
+        was = self.page
+        is_opened_again = page.at != was.at and page.clicked_at == was.clicked_at
+        return (page.part, page.start) == (was.part, was.start) and not is_opened_again
+
+    def arrange(self, waiting: dict[Asked, list[Block]], owed: set[Asked]) -> list[list[Block]]:
+        """Returns each waiting question's blocks, after those of the closed ones just above it."""
+        for elsewhere in (self.shown.keys() & owed) - waiting.keys():
+            del self.shown[elsewhere]  # It has moved to another page.
+        closed = [block for asked, blocks in self.shown.items() if asked not in waiting for block in blocks]
+        # Closed questions may take half of the page.
+        self.shown = (self.shown if fits_a_view(closed * 2) else {}) | waiting
+        items: list[list[Block]] = []
+        above: list[Block] = []
+        for asked, blocks in self.shown.items():
+            if asked in waiting:
+                items.append([*above, *blocks])
+                above = []
+            else:
+                above += [*_without_controls(blocks), divider()]
+        while self.shown and next(reversed(self.shown)) not in waiting:
+            self.shown.popitem()  # No question is below it.
+        return items
+
+
+def _without_controls(blocks: Sequence[Block]) -> list[Block]:
+    """Each row of buttons leaves a row behind. The one button that remains has no listener."""
+    fillers = iter([actions(button("No longer waiting on you", "closed", "closed"))])
+    return [
+        next(fillers, context("\u2003"))
+        if block["type"] == "actions"
+        else {name: value for name, value in block.items() if name != "accessory"}
+        for block in blocks
+    ]
 
 
 def answerable(waiting: Waiting, reader: str, revision: int) -> list[Block]:
