@@ -21,7 +21,7 @@ from cordbot.interfaces.slack import app_home, home_refresh
 from cordbot.interfaces.slack.delivery.dispatcher import deliveries
 from cordbot.interfaces.slack.intake import subcommands
 from cordbot.interfaces.slack.platform import Slack
-from cordbot.interfaces.slack.requests import Request, Task
+from cordbot.interfaces.slack.requests import Addressed, Task
 from cordbot.ops.platform import Host
 from cordbot.ops.wiring import open_core
 from cordbot.records import InboxItem
@@ -98,7 +98,7 @@ async def _lists(runs):
             with _timed(home):
                 await app_home.compose(bot, [row])
             with _timed(status):
-                assert await subcommands.carry_out(Task(bot, item, Request(me.id, None, "status")))
+                assert await subcommands.carry_out(Task(bot, item, Addressed(me.id, None, "status")))
     return min(home), min(status)
 
 

@@ -26,7 +26,7 @@ class Services:
     @property
     def timers(self) -> list[TimerSource]:
         """What must happen when its time comes. These only queue work, so they never wait for chat."""
-        return []
+        return [self.schedules.queue_due]
 
 
 def build_services(engine: Engine, workspace: Workspace, config: Config, owner: str) -> Services:

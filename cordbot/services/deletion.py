@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.timers import TimerSource
+from cordbot.services.inbox import Authored
 from cordbot.store import conversations, files, inbox, runs, schedules, tables, trees
 from cordbot.store.database import Transaction
 from cordbot.tree import controls, erasing
@@ -97,8 +98,8 @@ def _delete(transaction: Transaction, tree: Tree) -> None:
         for item in inbox.all_kept(transaction.connection, run.created_at)
         if item.lane in threads
         or (
-            item.payload["user"] in asked
-            and item.payload["fields"].get("direct")
+            (reply := Authored.parse(item.payload)).direct
+            and reply.user in asked
             and item.received_at <= ended
         )
     ]

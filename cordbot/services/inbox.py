@@ -1,7 +1,7 @@
 """Requests that are saved before they are acknowledged, and carried out afterwards, once each."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass, field
 from functools import cache, partial
 from typing import Any, ClassVar, Self, TypeVar
@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from cordbot.engine.engine import Engine
 from cordbot.engine.partitioned_worker import PartitionedWorker, backoff
-from cordbot.errors import Refused, StoreError, Unavailable, UserError
+from cordbot.errors import StoreError, Unavailable, UserError
 from cordbot.records import InboxItem
 from cordbot.services.receipts import AlreadyDone, Receipt, commit
 from cordbot.store import inbox
@@ -77,21 +77,23 @@ class Inbox:
         """Strikes off a request that changes nothing, and queues its replies."""
         await commit(self.engine.database, lambda _: None, receipt)
 
-    async def kept(self, key: str, user_id: str, as_type: type[A]) -> A:
-        """Returns a finished request that was kept for a button, to its author only."""
-        stored = await self.engine.database.read(partial(inbox.kept, key=key))
-        if not stored or (request := as_type.parse(stored)).user != user_id:
-            raise Refused("Cord no longer has that reply. Please write it again.")
-        return request
+    async def keep(self, key: str, request: Authored) -> None:
+        """Keeps a request for a later click, without carrying it out."""
+        item = request.as_item(key, key, self.engine.clock.now())
 
-    async def edit_kept(self, keys: Sequence[str], receipt: Receipt[None], **changes: object) -> None:
-        """Changes whichever of these requests are kept, so that a button uses their latest text."""
+        def keep(transaction: Transaction) -> None:
+            inbox.add(transaction, item)
+            inbox.finish(transaction, item, keep=True)
 
-        def edit(transaction: Transaction) -> None:
-            for key in keys:
-                inbox.update_kept(transaction, key, **changes)
+        await self.engine.database.write(keep)
 
-        await commit(self.engine.database, edit, receipt)
+    async def kept(self, as_type: type[A], user_id: str, *keys: str) -> list[A]:
+        """Returns those of these requests that are still kept, and that this person wrote."""
+        stored = await self.engine.database.read(lambda db: [inbox.kept(db, key) for key in keys])
+        return [each for each in map(as_type.parse, filter(None, stored)) if each.user == user_id]
+
+    async def forget(self, key: str) -> None:
+        await self.engine.database.write(partial(inbox.forget, keys=[key]))
 
     async def mark_heard(self, at: float) -> None:
         """Records how far back the next start must read."""

@@ -12,7 +12,7 @@ from cordbot.services.access import Actor, check_guest_is_named
 from cordbot.services.people import Workspace
 from cordbot.services.receipts import NO_RECEIPT, Receipt, commit
 from cordbot.services.runs import Attachments, NodeRef, Runs, node_of
-from cordbot.store import outbox
+from cordbot.store import files, outbox
 from cordbot.store.database import Database, Transaction
 from cordbot.tree import answering, controls, decisions
 from cordbot.tree.model import Answer, Node, Person
@@ -98,12 +98,13 @@ class Questions:
                 command.tree, ref.node, ref.epoch, replace(written, by=by.person), changing
             )
 
-        try:
-            # The usual answer is one transaction, with no read before it.
-            return await self.runs.change(ref.run, answer, receipt)
-        except _NotAskedByName:
-            await self.read(by, ref)
-        return await self.runs.change(ref.run, lambda command: answer(command, may_see=True), receipt)
+        async with files.staged(self.database, attached.files if attached else ()):
+            try:
+                # The usual answer is one transaction, with no read before it.
+                return await self.runs.change(ref.run, answer, receipt)
+            except _NotAskedByName:
+                await self.read(by, ref)
+            return await self.runs.change(ref.run, lambda command: answer(command, may_see=True), receipt)
 
     async def close(self, by: Actor, ref: NodeRef) -> None:
         await self.runs.read(by, ref)
@@ -156,7 +157,9 @@ class Questions:
     ) -> None:
         """Records that somebody who could not see their question has been invited to its conversation."""
         tree, node, person = await self.out_of_reach(by, ref, user_id)
-        if not (tree.run.place and await by.look_up(self.workspace.is_in(user_id, tree.run.place.channel))):
+        place = tree.run.place
+        is_in = await by.look_up(self.workspace.is_in(user_id, place.channel)) if place else False
+        if not is_in:
             raise Refused(f"{person.name} is not in this conversation yet. A DM cannot take more people.")
 
         def confirm(transaction: Transaction) -> tuple[Tree, Node, Person]:
@@ -168,9 +171,10 @@ class Questions:
     async def private_question_at(self, user_id: str, message_id: str) -> NodeRef | None:
         """Returns the question that this message in their DM asked them privately, if there is one."""
         row = await self.database.read(lambda connection: outbox.posted_as(connection, user_id, message_id))
-        if row and row.kind == "private" and row.run_id and row.node_id is not None and row.epoch is not None:
-            return NodeRef(row.run_id, row.node_id, row.epoch)
-        return None
+        if not (row and isinstance(row.payload, PrivateQuestion)):
+            return None
+        assert row.run_id and row.node_id is not None and row.epoch is not None
+        return NodeRef(row.run_id, row.node_id, row.epoch)
 
     async def _sent_privately(self, by: Actor, ref: NodeRef) -> str | None:
         key = private_key(ref.run, ref.node, ref.epoch, by.member.id)

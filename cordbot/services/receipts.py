@@ -1,7 +1,7 @@
 """Commits a service's change together with what the interface that asked for it must record."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from cordbot.messages import OutgoingMessage
@@ -25,6 +25,8 @@ class Receipt(Generic[T_contra]):
     replies: Callable[[T_contra], Iterable[OutgoingMessage]] = lambda _: ()
     # Whether the request's text stays in the inbox, for a button among the replies.
     keep: bool = False
+    # The kept requests that this one is an edit of, by key, with the values that they now have.
+    edits: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
 
 
 NO_RECEIPT: Receipt[Any] = Receipt()
@@ -36,6 +38,8 @@ async def commit(database: Database, change: Callable[[Transaction], T], receipt
     def record(transaction: Transaction) -> T:
         if receipt.request and not inbox.finish(transaction, receipt.request, receipt.keep):
             raise AlreadyDone
+        for key, values in receipt.edits.items():
+            inbox.update_kept(transaction, key, **values)
         result = change(transaction)
         if replies := [*receipt.replies(result)]:
             outbox.queue(transaction, *replies)

@@ -1,8 +1,8 @@
 """Starting, finding, reading and steering runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, TypeVar
 
@@ -59,6 +59,24 @@ class Attachments:
         if self.read_elsewhere:
             command.tree.change_run(read_elsewhere=True)
         return tuple(add_file(command, file) for file in self.files)
+
+
+@dataclass(frozen=True)
+class Note:
+    """What somebody tells a live run's root."""
+
+    text: str
+    attached: Attachments = field(default_factory=Attachments)
+    # If it corrects the request, this is the goal as it now reads, with those whom it mentions.
+    new_goal: str | None = None
+    mentioned: tuple[Person, ...] = ()
+
+    def deliver(self, by: Person, command: Command) -> None:
+        names = ", ".join(self.attached.add_to(command))
+        lines = (self.text, names and f"Attached: {names}", *self.attached.gaps)
+        controls.note(command.tree, by, "\n".join(filter(None, lines)))
+        if self.new_goal is not None:
+            controls.restate_goal(command.tree, self.new_goal, self.mentioned)
 
 
 @dataclass(kw_only=True)
@@ -154,7 +172,8 @@ class Runs:
         def start(transaction: Transaction) -> str:
             return start_within(self.engine, transaction, new, furnish)
 
-        return await commit(self.engine.database, start, receipt)
+        async with files.staged(self.engine.database, draft.files):
+            return await commit(self.engine.database, start, receipt)
 
     async def _inherit(self, draft: Draft, earlier: Sequence[RunSummary]) -> None:
         # The newest run holds the files of those before it. They keep their names, which its results mention.
@@ -217,10 +236,10 @@ class Runs:
             return []
         return await self.engine.database.read(lambda db: runs.in_thread(db, channel, thread))
 
-    async def started_by(self, origins: Sequence[str]) -> Tree | None:
-        """Returns the run that one of these requests started."""
+    async def started_by(self, origins: Sequence[str]) -> list[str]:
+        """Returns the ids of the runs that these requests started."""
         started = await self.engine.database.read(lambda db: [runs.with_origin(db, each) for each in origins])
-        return await self.view(run_id) if (run_id := next(filter(None, started), None)) else None
+        return [*filter(None, started)]
 
     async def steerable(
         self, by: Actor, control: Control, run_id: str | None = None, thread: str | None = None
@@ -259,31 +278,32 @@ class Runs:
         )
         return held_up or f"{node.ref} is being redone."
 
-    async def note(
-        self,
-        by: Actor,
-        run_id: str,
-        text: str,
-        attached: Attachments | None = None,
-        receipt: Receipt[None] = NO_RECEIPT,
+    async def note(self, by: Actor, run_id: str, note: Note, receipt: Receipt[None] = NO_RECEIPT) -> None:
+        await self._tell(by, {run_id: note}, receipt)
+
+    async def correct(
+        self, by: Actor, edits: Mapping[str, Note], receipt: Receipt[None] = NO_RECEIPT
     ) -> None:
-        """Passes their words on to the run's root."""
+        """Tells each of these runs, by id, how its request or an earlier note to it now reads."""
+
+        def explained(note: Note) -> Note:
+            what = "earlier note" if note.new_goal is None else "request"
+            return replace(note, text=f"Correction: I edited my {what}. It now reads:\n{note.text}")
+
+        await self._tell(by, {run_id: explained(note) for run_id, note in edits.items()}, receipt)
+
+    async def _tell(self, by: Actor, notes: Mapping[str, Note], receipt: Receipt[None]) -> None:
         check_full_member(by.member)
-        await self.read(by, NodeRef(run_id))
-        attached = attached or Attachments()
+        for run_id in notes:
+            await self.read(by, NodeRef(run_id))
 
-        def note(command: Command) -> None:
-            names = ", ".join(attached.add_to(command))
-            lines = (text, names and f"Attached: {names}", *attached.gaps)
-            controls.note(command.tree, by.person, "\n".join(filter(None, lines)))
+        def tell(transaction: Transaction) -> None:
+            for run_id, note in notes.items():
+                self.engine.command_within(transaction, run_id, partial(note.deliver, by.person))
 
-        await self.change(run_id, note, receipt)
-
-    async def correct(self, by: Actor, run_id: str, text: str, receipt: Receipt[None] = NO_RECEIPT) -> None:
-        """Tells the run's root that the request which started it now has this text."""
-        await self.note(
-            by, run_id, f"Correction: I edited my request. It now reads:\n{text}", receipt=receipt
-        )
+        attached = [file for note in notes.values() for file in note.attached.files]
+        async with files.staged(self.engine.database, attached):
+            await commit(self.engine.database, tell, receipt)
 
     async def mark_read_elsewhere(self, run_id: str) -> None:
         """Records that the run has read another channel, which closes it to guests."""

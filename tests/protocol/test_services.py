@@ -10,7 +10,7 @@ from cordbot.sandbox.script import Script, ask, complete, wait_for
 from cordbot.services.access import Actor
 from cordbot.services.container import build_services
 from cordbot.services.people import Member
-from cordbot.services.runs import Attachments, NodeRef
+from cordbot.services.runs import Attachments, NodeRef, Note
 from cordbot.tree.model import Answer
 from tests.protocol.team import OWNER, Run
 
@@ -57,7 +57,7 @@ async def test_a_run_without_a_channel_is_closed_to_other_people_and_interfaces(
     for call in (
         runs.file(STRANGER, run_id, "plan.txt"),
         runs.history(STRANGER, run_id),
-        runs.note(STRANGER, run_id, "Hurry"),
+        runs.note(STRANGER, run_id, Note("Hurry")),
         runs.steer(STRANGER, run_id, "stop"),
     ):
         with pytest.raises(Refused, match="cannot see"):

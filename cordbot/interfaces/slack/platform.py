@@ -17,13 +17,11 @@ from cordbot.interfaces.slack.bot import OWNER, Bot
 from cordbot.interfaces.slack.connection import Socket
 from cordbot.interfaces.slack.delivery.dispatcher import deliveries
 from cordbot.interfaces.slack.directory import SlackDirectory
-from cordbot.interfaces.slack.intake.catching_up import request_catch_up
 from cordbot.interfaces.slack.intake.worker import intake
 from cordbot.interfaces.slack.listeners import bolt_app
 from cordbot.interfaces.slack.manifests import EVENTS_PATH
 from cordbot.interfaces.slack.people import People
 from cordbot.interfaces.slack.reminders import digests
-from cordbot.interfaces.slack.schedules import firing
 from cordbot.ops.platform import Host, Platform
 from cordbot.services.container import build_services
 from cordbot.settings import Settings, revealed
@@ -37,7 +35,7 @@ class Slack(Platform):
         self.directory = SlackDirectory(bot.people)
         self.tools = read_slack.tools(bot)
         # These only queue work, so a slow Slack never holds up a deadline.
-        self.timers = [partial(digests.queue_due, bot), partial(firing.queue_due, bot), *bot.services.timers]
+        self.timers = [partial(digests.queue_due, bot), *bot.services.timers]
         self._socket: Socket | None = None
 
     @classmethod
@@ -65,7 +63,7 @@ class Slack(Platform):
             self._socket = Socket(bot, bolt_app(bot, None), app_token)
         else:
             self.routes = [_events_route(bolt_app(bot, revealed(settings.slack_signing_secret)))]
-        await request_catch_up(bot)
+        await bot.services.inbox.request_catch_up()
 
     def lanes(self) -> Sequence[PartitionedWorker]:
         return intake(self.bot), deliveries(self.bot)

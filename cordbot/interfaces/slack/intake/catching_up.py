@@ -1,28 +1,23 @@
 """Slack gives up on an event after minutes, so after downtime Cord reads what it may have missed."""
 
 import contextlib
-from functools import partial
 
 from cordbot.errors import Rejected, StoreError
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.bot import OWNER, Bot
+from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.intake.route_message import hear, hear_edit
 from cordbot.interfaces.slack.people import CHANNELS
 from cordbot.interfaces.slack.reading import thread_messages
-from cordbot.interfaces.slack.requests import Request, Task
-from cordbot.records import InboxItem
-from cordbot.store import inbox, runs
-from cordbot.store.database import Transaction, until_saved
+from cordbot.services.inbox import REMEMBERED_SECONDS
 
-LANE = "catch_up"
 # Well inside what the inbox remembers, so that nothing is heard twice.
-REREAD_SECONDS = inbox.REMEMBERED_SECONDS / 2
+REREAD_SECONDS = REMEMBERED_SECONDS / 2
 # How long Slack retries an event, and so how far out of order one can come.
 RETRY_SECONDS = 360
 MARK_SECONDS = 60
 # Slack lists threads by when they began. Those this much older than the gap are looked into as well.
 THREAD_AGE_SECONDS = 86_400
-AT_ONCE = 8
+UNPACED_READS = 8
 # After the first few, most of the rate limit is left to requests that people are waiting on.
 PAUSE_SECONDS = 4
 
@@ -33,48 +28,29 @@ def note_heard(bot: Bot) -> None:
 
     async def record() -> None:
         with contextlib.suppress(StoreError):
-            await bot.database.write(lambda transaction: inbox.mark_heard(transaction, now))
+            await bot.services.inbox.mark_heard(now)
 
     if now >= bot.hearing.marked_at + MARK_SECONDS and not bot.hearing.unsaved:
         bot.hearing.marked_at = now
         bot.later(record())
 
 
-async def request_catch_up(bot: Bot, since: float | None = None) -> None:
-    """By default since the last event, of which a new installation has had none."""
-    now = bot.clock.now()
-
-    def request(transaction: Transaction) -> None:
-        starts = [since or inbox.last_heard(transaction.connection)]
-        while unfinished := inbox.first_in(transaction.connection, LANE):
-            starts.append(Request.of(unfinished).fields["since"])
-            inbox.finish(transaction, unfinished)
-        inbox.mark_heard(transaction, now)
-        if earliest := min(filter(None, starts), default=None):
-            payload = vars(Request("", None, "", fields={"since": earliest}))
-            inbox.add(transaction, InboxItem(f"{LANE}:{now}", LANE, "catch_up", payload, now))
-
-    await bot.database.write(request)
-
-
 async def once_saving_works(bot: Bot, since: float) -> None:
-    await until_saved(partial(request_catch_up, bot, since))
+    await bot.services.inbox.catch_up_once_saving_works(since)
     bot.hearing.unsaved.clear()
 
 
-async def reread_open_threads(task: Task) -> None:
+async def reread_open_threads(bot: Bot, since: float) -> None:
     """Conversations come first: they hold most requests, and show which threads have anything new."""
-    bot, now = task.bot, task.bot.clock.now()
-    reading = _Rereading(bot, max(task.request.fields["since"] - RETRY_SECONDS, now - REREAD_SECONDS))
+    reading = _Rereading(bot, max(since - RETRY_SECONDS, bot.clock.now() - REREAD_SECONDS))
     has_news: dict[tuple[str, str], bool] = {}
     for conversation in await bot.people.joined(f"{CHANNELS},im"):
         has_news |= await reading.conversation(conversation.id)
-    open_runs = await bot.database.read(lambda connection: runs.live(connection, OWNER))
+    open_runs = await bot.services.runs.live()
     live = [(run.channel, run.thread) for run in open_runs if run.channel and run.thread]
     for thread in dict.fromkeys([*live, *has_news]):
         if has_news.get(thread, True):
             await reading.thread(*thread)
-    await task.finish()
 
 
 class _Rereading:
@@ -108,5 +84,5 @@ class _Rereading:
 
     async def _pace(self) -> None:
         self._reads += 1
-        if self._reads > AT_ONCE:
+        if self._reads > UNPACED_READS:
             await self._bot.clock.sleep(PAUSE_SECONDS)

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import aiohttp
 from yarl import URL
@@ -12,6 +11,7 @@ from cordbot.interfaces.slack.api import Api, Json
 from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.parsing import file_name
 from cordbot.records import MAX_FILE_BYTES, File, check_size
+from cordbot.services.runs import Attachments
 
 MAX_TOTAL_BYTES = 4 * MAX_FILE_BYTES
 MAX_FILES = 40
@@ -21,20 +21,11 @@ _CANVAS = "application/vnd.slack-docs"
 _WITHHELD = {"tombstone": "was deleted", "hidden_by_limit": "is hidden by the limits of Slack's free plan"}
 
 
-@dataclass
-class Downloads:
-    files: list[File] = field(default_factory=list)
-    # A sentence about each file that could not be had, for both the agent and the person.
-    gaps: list[str] = field(default_factory=list)
-    # Whether any of the files comes from another channel.
-    read_elsewhere: bool = False
-
-
 async def download_all(
     bot: Bot, listed: Sequence[Json], channel: str, besides: Sequence[File] = ()
-) -> Downloads:
+) -> Attachments:
     """`channel` is the run's. The files `besides` count towards the limit on their total size."""
-    got = Downloads()
+    got = Attachments()
     if len(listed) > MAX_FILES:
         got.gaps.append(f"Only the first {MAX_FILES} of the {len(listed):,} files were taken.")
     for about in listed[:MAX_FILES]:

@@ -4,7 +4,6 @@ from functools import partial
 
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.asked import still_owing
 from cordbot.interfaces.slack.requests import Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message, Ref
@@ -12,7 +11,8 @@ from cordbot.interfaces.slack.views.waiting import MAX_IN_A_DIGEST
 from cordbot.interfaces.slack.waiting import PendingQuestions, nearest_deadline_first, pending_questions_of
 from cordbot.messages import OutgoingMessage
 from cordbot.records import Owed
-from cordbot.store import outbox, reminders
+from cordbot.services.questions import still_owing
+from cordbot.store import reminders
 from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
@@ -20,7 +20,7 @@ LOOKED_ABOVE = 10
 
 
 def in_thread(task: Task, tree: Tree) -> list[OutgoingMessage]:
-    """For a reply in a live run's thread."""
+    """Offers to use a reply in a live run's thread as the answer to what its author is asked there."""
     user = task.request.user
     asked = [node for node in tree.each(sorted(tree.alive)) if _waits_for(node, node.epoch, user)]
     return _to_author(task, replies.answer_offer(tree, asked, task.item.key, private=False)) if asked else []
@@ -29,21 +29,20 @@ def in_thread(task: Task, tree: Tree) -> list[OutgoingMessage]:
 async def under_private_question(task: Task) -> list[OutgoingMessage]:
     """A reply under a question that was sent privately is never a new run."""
     user, thread = task.request.user, task.request.thread
-    if not (thread and task.request.fields.get("direct")):
+    if not (thread and task.request.direct):
         return []
-    row = await task.bot.database.read(lambda connection: outbox.posted_as(connection, user, thread))
-    if not (row and row.kind == "private" and row.run_id and row.node_id is not None):
+    if not (ref := await task.bot.services.questions.private_question_at(user, thread)):
         return []
-    tree = await task.bot.engine.view(row.run_id)
-    if _waits_for(node := tree[row.node_id], row.epoch, user):
+    tree = await task.bot.services.runs.view(ref.run)
+    if _waits_for(node := tree[ref.node], ref.epoch, user):
         return _to_author(task, replies.answer_offer(tree, [node], task.item.key, private=True))
     late = "Cord did not pass that on: a reply counts only while the question waits for you."
     return _to_author(task, replies.brief(late))
 
 
 async def answer_or_goal(task: Task) -> list[OutgoingMessage]:
-    """For a DM outside any run's thread. People answer below a message as often as in its thread."""
-    if not task.request.fields.get("direct"):
+    """A DM outside any run's thread may be an answer, since people often answer below a message."""
+    if not task.request.direct:
         return []
     is_reply = bool(task.request.thread) or await _is_below_a_digest(task)
     private = await task.bot.database.read(partial(reminders.sent_privately, person=task.request.user))
@@ -57,7 +56,7 @@ async def answer_or_goal(task: Task) -> list[OutgoingMessage]:
 
 
 async def _answerable(pending: PendingQuestions, owed: list[Owed]) -> list[tuple[Ref, str]]:
-    """In the order of a digest, each with the text that this person may see."""
+    """Returns them in the order of a digest, each with the text that this person may see."""
     found = []
     for each in nearest_deadline_first(owed):
         shown = await pending.show(each)
@@ -69,7 +68,7 @@ async def _answerable(pending: PendingQuestions, owed: list[Owed]) -> list[tuple
 
 
 async def _is_below_a_digest(task: Task) -> bool:
-    """With nothing between but their own messages, none of which has started a run."""
+    """Only their own messages may lie between, and none of those may have started a run."""
     bot, request = task.bot, task.request
     # A reminder is kept until the next would be due, and until then its digest draws replies such as "done".
     reminded = await bot.database.read(partial(reminders.of, person=request.user))

@@ -6,8 +6,9 @@ from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.parsing import parse
 from cordbot.interfaces.slack.people import SYSTEM_USERS, is_dm
-from cordbot.interfaces.slack.requests import Request, attachments, receive
-from cordbot.store import inbox, outbox, runs
+from cordbot.interfaces.slack.requests import Addressed, Edited, Overheard, Request, attachments, receive
+from cordbot.services.inbox import REMEMBERED_SECONDS
+from cordbot.store import outbox
 
 _WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
 _JOINED = ("channel_join", "group_join")
@@ -31,44 +32,39 @@ async def hear(bot: Bot, channel: str, message: Json) -> None:
         await bot.database.write(lambda transaction: outbox.unpark(transaction, channel))
     if not _may_be_a_persons(bot, message):
         return
-    request = _request(channel, message)
-    if is_addressed(bot, channel, message):
-        kind = "addressed"
-    elif request.thread and await _has_live_run(bot, channel, request.thread):
-        kind = "overheard"
-    else:
-        return
-    # A mention comes as two events, and again after each edit. They all have this key.
-    await receive(bot, kind, f"{kind}:{channel}:{request.ts}", request)
+    request = _request(Addressed if is_addressed(bot, channel, message) else Overheard, channel, message)
+    if isinstance(request, Addressed) or await _has_live_run(bot, channel, request.thread):
+        # A mention comes as two events, and again after each edit. They all have this key.
+        await receive(bot, f"{request.kind}:{channel}:{request.ts}", request)
 
 
 async def hear_edit(bot: Bot, channel: str, message: Json, previous: Json | None = None) -> None:
     """Slack also reports a link's preview or a new reply as a change, but only an edit has `edited`."""
     if not (message.get("edited") and _may_be_a_persons(bot, message)):
         return
-    request, addressed = _request(channel, message), is_addressed(bot, channel, message)
+    request, addressed = _request(Edited, channel, message), is_addressed(bot, channel, message)
     # An edit can overtake its message, or add a forgotten mention. The inbox drops a repeat while it
     # remembers the first, so an older message counts only if the mention is new.
-    is_recent = float(message["ts"]) > bot.clock.now() - inbox.REMEMBERED_SECONDS
+    is_recent = float(message["ts"]) > bot.clock.now() - REMEMBERED_SECONDS
     if addressed and previous and (is_recent or not is_addressed(bot, channel, previous)):
         await hear(bot, channel, message)
     if addressed or await _has_live_run(bot, channel, request.thread or message["ts"]):
-        await receive(bot, "edited", f"edited:{channel}:{request.ts}:{message['edited']['ts']}", request)
+        await receive(bot, f"edited:{channel}:{request.ts}:{message['edited']['ts']}", request)
 
 
-def _request(channel: str, message: Json) -> Request:
-    return Request(
+def _request(kind: type[Request], channel: str, message: Json) -> Request:
+    return kind(
         message["user"],
         channel,
         parse(message).words,
         thread=None if message.get("thread_ts") == message["ts"] else message.get("thread_ts"),
         ts=message["ts"],
         files=attachments(message.get("files")),
-        fields={"direct": is_dm(channel)} | ({"through_app": True} if message.get("bot_id") else {}),
+        direct=is_dm(channel),
+        through_app=bool(message.get("bot_id")),
         attachments=message.get("attachments") or [],
     )
 
 
-async def _has_live_run(bot: Bot, channel: str, thread: str) -> bool:
-    here = await bot.database.read(lambda connection: runs.in_thread(connection, channel, thread))
-    return any(not run.finished for run in here)
+async def _has_live_run(bot: Bot, channel: str, thread: str | None) -> bool:
+    return any(not run.finished for run in await bot.services.runs.in_thread(channel, thread))

@@ -5,8 +5,8 @@ Taking a goal for a slip costs its author one press. Taking a slip for a goal co
 
 import difflib
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Self
 
@@ -14,7 +14,6 @@ from cordbot.interfaces.slack.reading import as_written
 from cordbot.interfaces.slack.requests import Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Block, Message
-from cordbot.store.database import Transaction
 
 # Only the opening of a text is looked at, and a longer one is no bare command or greeting.
 MAX_LENGTH = 300
@@ -85,16 +84,14 @@ class Unsure(Task):
 
     @classmethod
     def of(cls, task: Task, *controls: Block, **kept: Any) -> Self:
-        """`kept` joins the request's fields, where the listeners of `controls` find it."""
-        request = replace(task.request, fields=task.request.fields | kept)
-        return cls(task.bot, replace(task.item, payload=asdict(request)), request, controls)
+        """`kept` joins the request, where the listeners of `controls` find it."""
+        task = task.remembering(**kept)
+        return cls(task.bot, task.item, task.request, controls)
 
-    async def finish(
-        self, *said: Message, change: Callable[[Transaction], object] | None = None, keep: bool = False
-    ) -> None:
+    async def finish(self, *said: Message, keep: bool = False) -> None:
         is_note = any(not run.finished for run in await self.runs_in_thread())
         first = [replies.or_as_goal(each, self.item.key, self.controls, is_note) for each in said[:1]]
-        await super().finish(*first, *said[1:], change=change, keep=True)
+        await super().finish(*first, *said[1:], keep=True)
 
     async def say(self, mrkdwn: str) -> None:
         """A command's text exists nowhere else, so it is given back."""
@@ -105,7 +102,7 @@ class Unsure(Task):
 async def suggest(task: Task, mrkdwn: str, commands: Mapping[str, str]) -> None:
     """`commands` has the text to carry out for each button's label."""
     buttons = replies.command_buttons(list(commands), task.item.key)
-    await Unsure.of(task, *buttons, commands=list(commands.values())).say(mrkdwn)
+    await Unsure.of(task, *buttons, commands=tuple(commands.values())).say(mrkdwn)
 
 
 async def suggest_schedule_form(task: Task, mrkdwn: str, text: str) -> None:
@@ -114,7 +111,7 @@ async def suggest_schedule_form(task: Task, mrkdwn: str, text: str) -> None:
 
 
 def commands_meant(text: str, vocabulary: Mapping[str, Sequence[str]]) -> list[str]:
-    """The commands that `text` names, if it says nothing else. `vocabulary` has each one's other words."""
+    """Returns the commands that `text` names, if it says nothing else. `vocabulary` has their synonyms."""
     if len(text) > MAX_LENGTH:
         return []
     names = {word: name for name, words in vocabulary.items() for word in (name, *words)}
@@ -158,7 +155,7 @@ def is_about_a_schedule(text: str) -> bool:
 
 
 def _says_when(words: list[str], has_colon: bool) -> bool:
-    """Whether these words, which follow "schedule", give a time rather than something to arrange."""
+    """Says whether these words, which follow "schedule", give a time rather than something to arrange."""
     when = list(takewhile(_TIME_WORD.fullmatch, words))
     if not (rest := words[len(when) :]):
         return has_colon or bool(when)
@@ -183,7 +180,7 @@ def is_about_a_playbook(text: str) -> bool:
 
 
 def pleasantry_reply(text: str) -> str | None:
-    """What to say to a greeting, a thanks or a bare emoji. None if the text says more than that."""
+    """Returns what to say to a greeting, a thanks or a bare emoji, or None if the text says more."""
     if not text or len(text) > MAX_LENGTH:
         return None
     in_order = _words(re.sub(r":[\w+'-]+:|<@\w+[^<>]*>", " ", text))
@@ -209,7 +206,7 @@ def _command_words(text: str) -> list[str]:
 
 
 def _closest(word: str, known: Sequence[str]) -> str | None:
-    """The known word that this is, give or take a slip of the finger."""
+    """Returns the known word that this is, give or take a slip of the finger."""
     if word in known:
         return word
     alike = [each for each in known if each[0] == word[0]]

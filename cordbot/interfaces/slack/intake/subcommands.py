@@ -5,10 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy import Connection
-
 from cordbot.errors import Refused
-from cordbot.interfaces.slack.bot import OWNER, Bot
+from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.intake import slips
 from cordbot.interfaces.slack.playbooks import library
 from cordbot.interfaces.slack.reading import without_own_mention
@@ -20,10 +18,7 @@ from cordbot.interfaces.slack.views.text import line
 from cordbot.interfaces.slack.waiting import pending_questions_of
 from cordbot.records import Playbook, RunSummary
 from cordbot.services import access
-from cordbot.store import playbooks, runs
-from cordbot.tree import controls
-from cordbot.tree.model import Person
-from cordbot.tree.tree import Tree
+from cordbot.services.runs import Control
 
 RECENT = 5
 MAX_SUGGESTIONS = 3
@@ -46,7 +41,7 @@ class Subcommand:
 
 
 async def carry_out(task: Task) -> bool:
-    """False if the text is no subcommand."""
+    """Returns False if the text is no subcommand."""
     request = task.request
     text = without_own_mention(task.bot, request.text) or (
         "" if request.has_material or request.thread else "help"
@@ -71,7 +66,7 @@ async def _run_or_offer(subcommand: Subcommand, task: Task, match: re.Match[str]
 
 
 async def catch_slip(task: Task, as_note: bool = False) -> bool:
-    """Answer text that nearly is a command, or is only a pleasantry. False if it reads as a goal.
+    """Answers text that nearly is a command, or is only a pleasantry. Returns False if it reads as a goal.
 
     With `as_note` it would go to a live run, which can answer anything but a wish to stop or pause it.
     """
@@ -99,8 +94,7 @@ async def catch_slip(task: Task, as_note: bool = False) -> bool:
 
 
 async def _usable_playbooks(task: Task) -> Sequence[Playbook]:
-    user, channel = task.request.user, task.request.channel
-    return await task.bot.database.read(lambda connection: playbooks.listed(connection, user, channel))
+    return await task.bot.services.playbooks.listed(await task.author(), task.request.channel)
 
 
 async def _runs_a_playbook(task: Task, text: str) -> bool:
@@ -143,48 +137,24 @@ async def _help(task: Task, _: re.Match[str]) -> None:
 
 
 async def _status(task: Task, _: re.Match[str]) -> None:
-    user = task.request.user
+    user, runs = task.request.user, task.bot.services.runs
     pending = await pending_questions_of(task.bot, await task.author())
-
-    def load(connection: Connection) -> tuple[list[RunSummary], ...]:
-        return runs.live_of(connection, OWNER, user), runs.ended_of(connection, OWNER, user, RECENT)
-
-    live, ended = await task.bot.database.read(load)
+    live, ended = await runs.live_of(user), await runs.ended_of(user, RECENT)
     heading = "*Your runs*" if live or ended else "You have no runs yet. Start one with `/cord your goal`."
     waiting, all_waiting = await pending.threads(replies.MAX_THREADS)
     await task.finish(replies.run_list(heading, _linked(task.bot, [*live, *ended]), waiting, all_waiting))
 
 
-async def _steer(rule: Callable[[Tree, Person], None], done: str, task: Task, match: re.Match[str]) -> None:
-    verb = match["verb"].lower()
-    bot, request, author = task.bot, task.request, await task.author()
-
-    def meant(connection: Connection) -> list[RunSummary]:
-        if match["run"]:
-            return runs.with_id(connection, OWNER, match["run"].lower())
-        if request.channel and request.thread:
-            return runs.in_thread(connection, request.channel, request.thread)
-        return [run for run in runs.live_of(connection, OWNER, author.id) if run.channel == request.channel]
-
-    live = [
-        run
-        for run in await bot.database.read(meant)
-        if not run.finished
-        if await bot.access.may_read(author, (await bot.engine.view(run.id)).run, request.channel)
-    ]
-    if verb != "stop":
-        live = [run for run in live if (run.status == "paused") == (verb == "resume")]
+async def _steer(verb: Control, done: str, task: Task, match: re.Match[str]) -> None:
+    bot, by = task.bot, await task.actor()
+    live = await bot.services.runs.steerable(by, verb, (match["run"] or "").lower(), task.request.thread)
     if not live:
         await task.finish(replies.brief(f"There is no such run to {verb} here. `/cord status` lists yours."))
     elif len(live) > 1:
         await task.finish(replies.run_list(f"*Which run should {verb}?*", _linked(bot, live), verb=verb))
     else:
-        await task.finish(
-            replies.brief(f"{done} <{_linked(bot, live)[0][1]}|that run>."),
-            change=lambda transaction: bot.engine.command_within(
-                transaction, live[0].id, lambda command: rule(command.tree, author.person)
-            ),
-        )
+        told = replies.brief(f"{done} <{_linked(bot, live)[0][1]}|that run>.")
+        await bot.services.runs.steer(by, live[0].id, verb, task.receipt(told))
 
 
 def _linked(bot: Bot, listed: Sequence[RunSummary]) -> list[tuple[RunSummary, str]]:
@@ -199,21 +169,21 @@ SUBCOMMANDS = [
         "status list ls ps runs run running progress info state queue history",
     ),
     Subcommand(
-        rf"(?P<verb>stop){_RUN_ID}",
+        rf"stop{_RUN_ID}",
         "`/cord stop` stops your run in this channel",
-        partial(_steer, controls.stop, "Stopped"),
+        partial(_steer, "stop", "Stopped"),
         "stop cancel abort kill quit exit end halt terminate",
     ),
     Subcommand(
-        rf"(?P<verb>pause){_RUN_ID}",
+        rf"pause{_RUN_ID}",
         "`/cord pause` holds it, and `/cord resume` lets it go on",
-        partial(_steer, controls.pause, "Paused"),
+        partial(_steer, "pause", "Paused"),
         "pause hold wait suspend",
     ),
     Subcommand(
-        rf"(?P<verb>resume){_RUN_ID}",
+        rf"resume{_RUN_ID}",
         "",
-        partial(_steer, controls.resume, "Resumed"),
+        partial(_steer, "resume", "Resumed"),
         "resume unpause continue",
     ),
     Subcommand(
@@ -227,8 +197,8 @@ SUBCOMMANDS = [
         managing.show_list,
         "schedules schedule scheduled unschedule reschedule reminders",
     ),
-    Subcommand(rf"schedules?\s+(?P<verb>pause|resume|delete)\s+{_SCHEDULE_ID}", "", managing.steer_as_typed),
-    Subcommand(rf"(?P<verb>pause|resume|delete)\s+schedule\s+{_SCHEDULE_ID}", "", managing.steer_as_typed),
+    Subcommand(rf"schedules?\s+(?P<verb>pause|resume|delete)\s+{_SCHEDULE_ID}", "", managing.change_as_typed),
+    Subcommand(rf"(?P<verb>pause|resume|delete)\s+schedule\s+{_SCHEDULE_ID}", "", managing.change_as_typed),
     Subcommand(
         r"(?:save\s+playbook|playbook\s+save)\s+(?P<name>[^:\s][^:\n]{0,69}):(?P<goal>.*)",
         "`/cord save playbook Name: a goal with {blanks}` saves it to use again",

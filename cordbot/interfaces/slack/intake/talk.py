@@ -3,30 +3,28 @@
 from cordbot.errors import Refused
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.intake import notes, offers, starting, subcommands
-from cordbot.interfaces.slack.requests import Task
+from cordbot.interfaces.slack.requests import Addressed, Overheard, Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.messages import OutgoingMessage
 from cordbot.records import RunSummary
-from cordbot.store import outbox
 
 
-async def addressed(task: Task) -> None:
-    """A slash command, a mention or a DM. The field `no_command` says that it is meant as no command."""
+async def addressed(task: Task[Addressed]) -> None:
     request = task.request
-    may_be_command = not request.fields.get("no_command")
+    may_be_command = not request.no_command
     if offered := await offers.under_private_question(task):
         return await _finish_with(task, offered)
     if may_be_command and await subcommands.carry_out(task):
         return None
     here = await task.runs_in_thread()
-    if live := _live_runs(task, here):
-        tree = await task.bot.engine.view(live[0].id)
+    if live := _live_runs(request.user, [run for run in here if request.run in (None, run.id)]):
+        tree = await task.bot.services.runs.view(live[0].id)
         # In a DM every reply is a note, so one that was meant as an answer gets its offer too.
-        offered = offers.in_thread(task, tree) if request.fields.get("direct") else []
+        offered = offers.in_thread(task, tree) if request.direct else []
         if may_be_command and not offered and await subcommands.catch_slip(task, as_note=True):
             return None
-        return await notes.note(task, tree, offered, live)
-    if request.fields.get("run"):
+        return await notes.note(task, offered, live)
+    if request.run:
         raise Refused("That run has ended, so it was not told.")
     if not here and (offered := await offers.answer_or_goal(task)):
         return await _finish_with(task, offered)
@@ -35,9 +33,11 @@ async def addressed(task: Task) -> None:
     return await starting.start(task)
 
 
-async def overheard(task: Task) -> None:
-    """A reply in a run's thread that does not mention Cord."""
-    trees = [await task.bot.engine.view(run.id) for run in _live_runs(task, await task.runs_in_thread())]
+async def overheard(task: Task[Overheard]) -> None:
+    trees = [
+        await task.bot.services.runs.view(run.id)
+        for run in _live_runs(task.request.user, await task.runs_in_thread())
+    ]
     offered = [offer for tree in trees for offer in offers.in_thread(task, tree)]
     if trees and not offered and task.request.user == (tree := trees[0]).run.requester.id:
         offer = replies.note_offer(tree, task.item.key)
@@ -45,15 +45,11 @@ async def overheard(task: Task) -> None:
     await _finish_with(task, offered)
 
 
-def _live_runs(task: Task, here: list[RunSummary]) -> list[RunSummary]:
-    """Its author's own first, and then the newest. The field `run` narrows them to that one."""
-    live = (run for run in here if not run.finished and task.request.fields.get("run") in (None, run.id))
-    return sorted(live, key=lambda run: run.requester != task.request.user)
+def _live_runs(author: str, here: list[RunSummary]) -> list[RunSummary]:
+    """Returns the author's own first, and then the newest."""
+    return sorted((run for run in here if not run.finished), key=lambda run: run.requester != author)
 
 
 async def _finish_with(task: Task, offered: list[OutgoingMessage]) -> None:
     """An offer's button needs the reply's text later."""
-    await task.finish(
-        change=(lambda transaction: outbox.queue(transaction, *offered)) if offered else None,
-        keep=bool(offered),
-    )
+    await task.bot.services.inbox.finish(task.receipt(offers=offered, keep=bool(offered)))

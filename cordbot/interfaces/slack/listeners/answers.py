@@ -6,7 +6,7 @@ from dataclasses import replace
 from cordbot.errors import Refused
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, picked
-from cordbot.interfaces.slack.requests import Request, attachments, receive
+from cordbot.interfaces.slack.requests import AnswerWithFiles, attachments, receive
 from cordbot.interfaces.slack.views import forms
 from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
@@ -38,14 +38,20 @@ async def give(
         by.actor, ref, replace(given, files=tuple(file["id"] for file in files)), changing
     )
     channel, thread = opened_in or (by.channel, by.reply_target.thread)
-    fields = {"ref": str(ref), "changing": changing, "choices": given.choices, "opened_in": channel or None}
-    fields["mentioned"] = [(each.id, each.name) for each in given.mentioned]
-    await receive(
-        by.bot,
-        "answer",
-        key,
-        Request(by.who.id, by.channel, given.text, False, thread or None, files=[*files], fields=fields),
+    request = AnswerWithFiles(
+        by.who.id,
+        by.channel,
+        given.text,
+        encoded=False,
+        thread=thread or None,
+        files=[*files],
+        opened_in=channel or None,
+        ref=str(ref),
+        changing=changing,
+        choices=given.choices,
+        mentioned=given.mentioned,
     )
+    await receive(by.bot, key, request)
     return ""
 
 

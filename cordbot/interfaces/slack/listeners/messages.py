@@ -1,6 +1,6 @@
 """Messages and mentions, and the offers that Cord makes about typed replies."""
 
-from dataclasses import replace
+from functools import partial
 
 from cordbot.errors import StoreError
 from cordbot.interfaces.slack import private_replies
@@ -13,7 +13,7 @@ from cordbot.interfaces.slack.listeners import answers
 from cordbot.interfaces.slack.listeners.interaction import Click, Routes, promptly
 from cordbot.interfaces.slack.listeners.slips import kept_request
 from cordbot.interfaces.slack.reading import read, read_unnamed
-from cordbot.interfaces.slack.requests import Request, attachments, receive
+from cordbot.interfaces.slack.requests import Addressed, Request, Start, attachments, receive
 from cordbot.store import outbox
 from cordbot.tree.model import Answer
 
@@ -59,10 +59,8 @@ async def _take(bot: Bot, event: Json) -> None:
 
 
 async def use_as_answer(click: Click) -> None:
-    reply, node = (
-        await _own_reply(click),
-        await click.bot.services.questions.being_answered(click.actor, click.ref),
-    )
+    reply = await kept_request(click, click.ref.extra)
+    node = await click.bot.services.questions.being_answered(click.actor, click.ref)
     written = await promptly(click.bot, read(click.bot, reply.message, None)) or read_unnamed(reply.message)
     text, files = written.as_reply, attachments(written.files)
     if node.is_approval:
@@ -77,21 +75,16 @@ async def use_as_answer(click: Click) -> None:
     return await click.tell(said or f"That {counts}.")
 
 
-async def send_to_cord(click: Click) -> None:
-    reply = await _own_reply(click)
-    await receive(click.bot, "addressed", f"addressed:{reply.channel}:{reply.ts}", reply)
-
-
-async def start_from_dm(click: Click) -> None:
-    reply = await _own_reply(click)
-    await receive(click.bot, "start", f"start:{reply.channel}:{reply.ts}", reply)
-
-
-async def _own_reply(click: Click) -> Request:
-    return replace(await kept_request(click, click.ref.extra), fields={"clicked_at": click.bot.clock.now()})
+async def _take_reply_as(kind: type[Request], click: Click) -> None:
+    reply = (await kept_request(click, click.ref.extra)).again_as(kind, click.bot.clock.now())
+    await receive(click.bot, f"{reply.kind}:{reply.channel}:{reply.ts}", reply)
 
 
 ROUTES = Routes(
-    clicks={"use": use_as_answer, "send": send_to_cord, "dm_goal": start_from_dm},
+    clicks={
+        "use": use_as_answer,
+        "send": partial(_take_reply_as, Addressed),
+        "dm_goal": partial(_take_reply_as, Start),
+    },
     events={"message": message, "app_mention": message},
 )

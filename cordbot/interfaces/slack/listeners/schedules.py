@@ -1,7 +1,6 @@
 """The schedule form, and a schedule's buttons."""
 
 import json
-from dataclasses import asdict
 from datetime import time
 
 from cordbot.cadence import Cadence, zone_named
@@ -9,12 +8,13 @@ from cordbot.errors import Refused
 from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.listeners import playbooks
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Routes, picked
-from cordbot.interfaces.slack.requests import Request, receive
+from cordbot.interfaces.slack.requests import ScheduleButton, ScheduleForm, receive
 from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import schedules as views
-from cordbot.interfaces.slack.views.blocks import Block, entry, text_box
+from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, entry, text_box
 from cordbot.services import access
 from cordbot.services.people import Member
+from cordbot.services.schedules import ScheduleAction
 
 
 async def blank_form(bot: Bot, who: Member, channel: str | None, goal: str = "") -> Block:
@@ -56,17 +56,23 @@ async def submitted(form: Form) -> None:
     goal, fields = await playbooks.wanted(form)
     channel = form.entry("channel").get("selected_conversation")
     await playbooks.check_place(form, channel, fields.get("saved_in"))
-    fields |= {"cadence": asdict(cadence), "opened_in": json.loads(form.about).get("opened_in")}
-    request = Request(form.who.id, channel, goal, encoded=False, fields=fields)
-    await receive(form.bot, "schedule", form.key, request)
+    opened_in = json.loads(form.about).get("opened_in")
+    request = ScheduleForm(form.who.id, channel, goal, False, cadence=cadence, opened_in=opened_in, **fields)
+    await receive(form.bot, form.key, request)
 
 
 async def steer(click: Click) -> None:
-    fields = {"verb": click.variant, "id": click.action["value"]}
-    request = Request(
-        click.who.id, click.channel, "", response_url=click.body.get("response_url"), fields=fields
+    if click.variant not in list(ScheduleAction):
+        raise Refused(NOT_OURS)
+    request = ScheduleButton(
+        click.who.id,
+        click.channel,
+        "",
+        response_url=click.body.get("response_url"),
+        verb=ScheduleAction(click.variant),
+        id=click.action["value"],
     )
-    await receive(click.bot, "schedule_button", f"click:{click.body['trigger_id']}", request)
+    await receive(click.bot, f"click:{click.body['trigger_id']}", request)
 
 
 def _own_zone(who: Member) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from cordbot.errors import Refused, StoreError
 from cordbot.interfaces.slack import mentions, private_replies
@@ -20,18 +20,15 @@ from cordbot.interfaces.slack.listeners.interaction import (
     who,
 )
 from cordbot.interfaces.slack.people import is_dm
-from cordbot.interfaces.slack.private_replies import ReplyTarget
 from cordbot.interfaces.slack.reading import as_written, read, read_unnamed
-from cordbot.interfaces.slack.requests import Request, attachments, receive
+from cordbot.interfaces.slack.requests import Addressed, Start, attachments, receive
 from cordbot.interfaces.slack.views import forms
 from cordbot.interfaces.slack.views.blocks import Block
 from cordbot.interfaces.slack.views.details import message_window
 from cordbot.interfaces.slack.views.playbooks import to_fill
-from cordbot.records import InboxItem
+from cordbot.messages import ReplyTarget
 from cordbot.services import access
 from cordbot.services.people import Member
-from cordbot.store import inbox
-from cordbot.store.database import Transaction
 from cordbot.tree.budget import MAX_ADDED_BUDGET
 from cordbot.tree.model import Person
 
@@ -53,7 +50,9 @@ async def start_form(
     what = [forms.goal_box(goal), *await playbooks.picker(bot, member, channel, "start")]
     about = {"channel": channel, "thread": thread, "pinned": mentions.for_metadata(mentioned)}
     about |= {"channel_name": channel_name, "kept": kept}
-    return forms.start_form(about, bot.engine.policy.run_budget, what, offer_shared=bot.access.allows_shared)
+    return forms.start_form(
+        about, bot.services.runs.default_budget, what, offer_shared=bot.access.allows_shared
+    )
 
 
 async def open_form(click: Click) -> None:
@@ -69,7 +68,7 @@ async def open_with_playbook(click: Click) -> None:
         else {"channel": None, "thread": None, "opened_in": click.channel}
     )
     about |= playbooks.reference(playbook)
-    budget, suggested = click.bot.engine.policy.run_budget, click.channel or playbook.channel
+    budget, suggested = click.bot.services.runs.default_budget, click.channel or playbook.channel
     form = forms.start_form(about, budget, to_fill(playbook), suggested, click.bot.access.allows_shared)
     click.open(form, in_place=True)
 
@@ -103,11 +102,9 @@ def _check_may_open(member: Member) -> None:
 
 
 async def _take_command(bot: Bot, by: ReplyTarget, text: str, key: str, is_group_dm: bool) -> None:
-    request = Request(
-        by.user, by.channel, text, response_url=by.response_url, fields={"group_dm": is_group_dm}
-    )
+    request = Addressed(by.user, by.channel, text, response_url=by.response_url, group_dm=is_group_dm)
     try:
-        await receive(bot, "addressed", key, request)
+        await receive(bot, key, request)
     except StoreError:
         # A locked database outlasts the ack, so the ack cannot say it.
         sorry = "Cord cannot save anything just now. Please try again."
@@ -137,15 +134,9 @@ async def _keep_if_out_of_reach(used: Interaction, files: list[Json]) -> str | N
     if not is_direct or await promptly(bot, bot.people.channel(channel["id"])) is not None:
         return None
     forward = message | {"is_share": True, "author_id": message.get("user")}
-    copy = Request(used.who.id, None, "", files=attachments(files), attachments=[forward])
+    copy = Start(used.who.id, None, "", files=attachments(files), attachments=[forward])
     key = f"shortcut:{used.body['trigger_id']}"
-    item = InboxItem(key, key, "start", asdict(copy), bot.clock.now())
-
-    def keep(transaction: Transaction) -> None:
-        inbox.add(transaction, item)
-        inbox.finish(transaction, item, keep=True)
-
-    await bot.database.write(keep)
+    await bot.services.inbox.keep(key, copy)
     return key
 
 
@@ -154,24 +145,25 @@ async def submitted(form: Form) -> None:
     goal, fields = await playbooks.wanted(form)
     about = json.loads(form.about)
     is_group_dm = _is_group_dm(about.get("channel_name") or "")
-    request = Request(
+    request = Start(
         form.who.id,
         about["channel"] or form.entry("channel").get("selected_conversation"),
         mentions.pin(goal, mentions.pinned_in(about.get("pinned") or "")),
         encoded=False,
         thread=about["thread"],
         files=attachments(form.entry("files").get("files")),
-        fields=fields
-        | {"budget": _budget(form.text("budget")), "opened_in": about["channel"] or about.get("opened_in")}
-        | {"group_dm": is_group_dm},
+        budget=_budget(form.text("budget")),
+        opened_in=about["channel"] or about.get("opened_in"),
+        group_dm=is_group_dm,
+        **fields,
     )
-    await playbooks.check_place(form, None if is_group_dm else request.channel, fields.get("saved_in"))
-    key = about.get("kept")
-    if copy := key and await form.bot.database.read(lambda connection: inbox.kept(connection, key)):
-        request = replace(request, files=[*request.files, *copy["files"]], attachments=copy["attachments"])
-    await receive(form.bot, "start", form.key, request)
-    if copy:
-        await form.bot.database.write(lambda transaction: inbox.forget(transaction, [key]))
+    await playbooks.check_place(form, None if is_group_dm else request.channel, request.saved_in)
+    inbox, key = form.bot.services.inbox, about.get("kept")
+    for copy in await inbox.kept(Start, form.who.id, key) if key else ():
+        request = replace(request, files=[*request.files, *copy.files], attachments=copy.attachments)
+    await receive(form.bot, form.key, request)
+    if key:
+        await inbox.forget(key)
 
 
 def _budget(typed: str) -> float | None:
