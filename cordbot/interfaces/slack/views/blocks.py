@@ -1,4 +1,4 @@
-"""Block Kit in brief. Whatever is passed as mrkdwn has been through `text` already."""
+"""Builds Block Kit. Whatever is passed as mrkdwn must have been escaped already."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""A run's last message, and the report that goes with it when it cannot say everything."""
+"""Draws a run's last message, and the report that goes with it when it cannot say everything."""
 
 from dataclasses import replace
 from itertools import accumulate
@@ -18,13 +18,13 @@ from cordbot.tree.tree import N, Tree
 
 REPORT_NAME = "report.md"
 MAX_ANSWER_LENGTH = 5_000
-# What it may take as rich text, which leaves a message room for the record.
+# The answer may take this much as rich text, which leaves the message room for the record.
 MAX_ANSWER_SIZE = 6_500
 MAX_RECORD_LENGTH = 4_000
 MAX_ENTRY_LENGTH = 1_000
 MAX_SOURCES = 8
 ROOM_FOR_SOURCES = 1_200
-# Under each heading of a record that is too long.
+# A record that is too long shows this many entries under each heading.
 FIRST_FEW = 3
 
 
@@ -53,7 +53,7 @@ def message(tree: Tree) -> Message:
 
 
 def replaced(answer: str, why: str) -> Message:
-    """What a final becomes once a person has opened its run again."""
+    """Draws what a final answer becomes once a person has opened its run again."""
     lead = "↩️ *This answer no longer stands.*"
     was = [context("It said:"), *drawn(excerpt(answer, 1_500, NO_LINKS)[0])] if answer.strip() else []
     return Message(
@@ -66,7 +66,7 @@ def needs_report(tree: Tree) -> bool:
 
 
 def report(tree: Tree) -> str:
-    """All that the final has to say, in Markdown."""
+    """Returns all that the final answer has to say, in Markdown."""
     record, root = record_of(tree), tree.root
     lists = {"Sources": [f"{source.title}: {source.url}" for source in record.sources]} | record.sections()
     parts = [
@@ -87,7 +87,7 @@ def _answer(tree: Tree) -> str:
 
 
 def _whole(answer: str) -> list[Part]:
-    """Empty if it is too long for a message."""
+    """Returns nothing if the answer is too long for a message."""
     if len(answer) > MAX_ANSWER_LENGTH:
         return []
     parts, has_more = next(portions(whole(answer), MAX_ANSWER_SIZE, TABLES_PER_MESSAGE))
@@ -95,7 +95,7 @@ def _whole(answer: str) -> list[Part]:
 
 
 def _footnotes(record: Record) -> tuple[list[str], bool]:
-    """Sources and the record as lines, and whether any had to be shortened."""
+    """Returns the sources and the record as lines, and whether any had to be shortened."""
     sources, headed = _first_sources(record.sources), _without_markup(record).sections()
     lines = []
     if record.sources:

@@ -1,4 +1,4 @@
-"""The ways to answer a question, laid out so that every option can be read whole."""
+"""Lays out the ways to answer a question, so that every option can be read whole."""
 
 from cordbot.interfaces.slack.views import words
 from cordbot.interfaces.slack.views.blocks import (
@@ -45,7 +45,7 @@ def ways_to_answer(tree: Tree, node: Node) -> list[Block]:
 
 
 def call_arguments(node: Node) -> list[Block]:
-    """For a decision about an outside call. They are shown whole, or left for Review."""
+    """Shows an outside call's arguments whole, or else leaves them for Review."""
     if not (node.decision and node.decision.call_id):
         return []
     if _needs_review(node):
@@ -59,7 +59,7 @@ def numbered(options: tuple[str, ...]) -> list[Block]:
 
 
 def menu(question: Question) -> list[Block]:
-    """For a form: the options in full where a menu would cut them, and last the control to pick with."""
+    """Returns a form's control to pick with, after the options in full if a menu would cut them."""
     few = len(question.options) <= MAX_CHECKBOXES
     small = _fit_labels(question) and (few or _are_short(question))
     entries = [option(text if small else f"{at + 1}. {text}", at) for at, text in enumerate(question.options)]
