@@ -126,7 +126,7 @@ class Schedules:
             raise Refused("There is no such schedule. It may have been deleted.")
         if not member.may_manage(before.owner):
             raise Refused(f"Only its owner or an admin can {action} a schedule.")
-        changes = schedules.Changes()
+        changes = schedules.ScheduleUpdate()
         if action is ScheduleAction.PAUSE:
             changes.update({"paused": before.paused or f"{member.name} paused it.", "wake_at": None})
         elif action is ScheduleAction.RESUME:
@@ -310,7 +310,7 @@ class Schedules:
             return False
 
 
-def _next_time(schedule: Schedule, now: float) -> schedules.Changes:
+def _next_time(schedule: Schedule, now: float) -> schedules.ScheduleUpdate:
     """Returns the changes that make a schedule wait for its next due time."""
     due = schedule.cadence.next_after(now)
     return {"next_at": due, "wake_at": due, "wrapping_since": None}

@@ -15,7 +15,7 @@ ORIGIN = "schedule:"
 _SCHEDULE = TypeAdapter(Schedule)
 
 
-class Changes(TypedDict, total=False):
+class ScheduleUpdate(TypedDict, total=False):
     next_at: float
     wake_at: float | None
     paused: str
@@ -29,7 +29,7 @@ def add(transaction: Transaction, schedule: Schedule) -> None:
     transaction.signal("timers")
 
 
-def change(transaction: Transaction, schedule_id: str, **values: Unpack[Changes]) -> None:
+def change(transaction: Transaction, schedule_id: str, **values: Unpack[ScheduleUpdate]) -> None:
     transaction.connection.execute(update(schedules).where(schedules.c.id == schedule_id).values(**values))
     transaction.signal("timers")
 

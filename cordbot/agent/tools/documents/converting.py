@@ -20,7 +20,7 @@ CACHE_BYTES = 128 * 2**20
 INHERITED_VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
 
 # A string says what is wrong with the file.
-Outcome = Content | str
+Conversion = Content | str
 # A conversion is known by the hash of the file's bytes, its suffix and the selection.
 Key = tuple[bytes, str, Selection]
 
@@ -29,8 +29,8 @@ class Converter:
     def __init__(self, seconds: float = MAX_SECONDS) -> None:
         self._seconds = seconds
         self._slots = asyncio.Semaphore(MAX_PROCESSES)
-        self._running: dict[Key, asyncio.Task[Outcome]] = {}
-        self._done: LRUCache[Key, Outcome] = LRUCache(CACHE_BYTES, _size)
+        self._running: dict[Key, asyncio.Task[Conversion]] = {}
+        self._done: LRUCache[Key, Conversion] = LRUCache(CACHE_BYTES, _size)
 
     async def content(self, file: File, wanted: Selection = FROM_THE_START) -> Content:
         check_size(file.name, len(file.data))
@@ -45,7 +45,7 @@ class Converter:
             raise Refused(f"{file.name} {outcome}")
         return outcome
 
-    async def _convert(self, key: Key, data: bytes) -> Outcome:
+    async def _convert(self, key: Key, data: bytes) -> Conversion:
         try:
             async with self._slots, asyncio.timeout(self._seconds):
                 outcome = self._done[key] = await _in_worker(data, *key[1:])
@@ -67,7 +67,7 @@ def _converter(_: asyncio.AbstractEventLoop) -> Converter:
     return Converter()
 
 
-async def _in_worker(data: bytes, suffix: str, wanted: Selection) -> Outcome:
+async def _in_worker(data: bytes, suffix: str, wanted: Selection) -> Conversion:
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "cordbot.agent.tools.documents.worker", suffix, json.dumps(wanted)),
         env={name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ},
@@ -94,5 +94,5 @@ async def _in_worker(data: bytes, suffix: str, wanted: Selection) -> Outcome:
     )
 
 
-def _size(outcome: Outcome) -> int:
+def _size(outcome: Conversion) -> int:
     return 1_000 + (len(outcome) if isinstance(outcome, str) else len(outcome.text) + len(outcome.media))

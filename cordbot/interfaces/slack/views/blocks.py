@@ -38,7 +38,7 @@ class Message:
 
 @dataclass(frozen=True)
 class Ref(NodeRef):
-    """What a control is about, as it stood when the control was drawn."""
+    """Says what a control is about, as it stood when the control was drawn."""
 
     extra: str = ""
 
@@ -74,12 +74,12 @@ def sections(texts: Iterable[str]) -> list[Block]:
 
 
 def as_typed(text: str) -> list[Block]:
-    """Text in which nothing is markup."""
+    """Shows text in which nothing is markup."""
     return [{"type": "section", "text": plain(each), "expand": True} for each in chunks(text) if each.strip()]
 
 
 def literal(text: str) -> list[Block]:
-    """Text exactly as it is, in a monospaced box."""
+    """Shows text exactly as it is, in a monospaced box."""
     boxes = (
         {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": c}]} for c in chunks(text)
     )
@@ -127,7 +127,7 @@ def option(label: str, value: object) -> Block:
 
 
 def entry(name: str, label: str, element: Block, optional: bool = False, hint: str = "") -> Block:
-    """A form's input. Its value comes back under `name`."""
+    """Draws a form's input. Its value comes back under `name`."""
     drawn = {
         "type": "input",
         "block_id": name,

@@ -14,7 +14,7 @@ from cordbot.interfaces.slack.views.blocks import (
     section,
     sections,
 )
-from cordbot.interfaces.slack.views.prose import excerpt, headline
+from cordbot.interfaces.slack.views.excerpts import excerpt, headline
 from cordbot.interfaces.slack.views.rich_text import drawn, text
 from cordbot.interfaces.slack.views.splitting import packed
 from cordbot.interfaces.slack.views.text import Links, line
@@ -70,7 +70,7 @@ def _standing(tree: Tree, work: list[Node]) -> list[str]:
     asking = [node.question for node in tree.each(tree.alive) if node.question and node.awaits_people]
     working = "" if work or asking else "⏳ Working"
     state = {"paused": "⏸️ Paused", "failed": "❌ Failed"}.get(tree.root.state, working)
-    # Not the time elapsed: a card is edited only when its run changes, and a run may wait for days.
+    # Elapsed time would go stale, since a card is edited only when its run changes.
     started = f"started {words.moment(run.created_at)}"
     spent = f"{words.spent(run)} of {words.money(run.budget).removesuffix('.00')}"
     return [state, _progress(work), started, spent, _awaited(asking)]
@@ -104,7 +104,7 @@ def _controls(tree: Tree) -> list[Block]:
 
 
 def _worth_showing(tree: Tree, work: list[Node]) -> set[int]:
-    """In a large tree: what needs people, then trouble, then what runs. Finished branches fold."""
+    """A large tree shows what needs people, then trouble, then what runs. Finished branches fold."""
     if len(work) <= MAX_STEPS:
         return {node.id for node in work}
     few_branches = len(tree.children(tree.root)) <= MAX_STEPS // 2

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from cordbot.interfaces.slack.views import words
 from cordbot.interfaces.slack.views.blocks import Message, Ref, actions, button, context, divider, section
-from cordbot.interfaces.slack.views.prose import excerpt, headline, whole
+from cordbot.interfaces.slack.views.excerpts import excerpt, headline, whole
 from cordbot.interfaces.slack.views.results import TABLES_PER_MESSAGE
 from cordbot.interfaces.slack.views.rich_text import Part, drawn, mention, notification, portions, text
 from cordbot.interfaces.slack.views.splitting import packed

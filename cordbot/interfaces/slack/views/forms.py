@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from cordbot.interfaces.slack.views import options, terms, words
+from cordbot.interfaces.slack.views import options, question_status, words
 from cordbot.interfaces.slack.views.blocks import (
     TYPED,
     Block,
@@ -18,7 +18,7 @@ from cordbot.interfaces.slack.views.blocks import (
     section,
     text_box,
 )
-from cordbot.interfaces.slack.views.prose import excerpt
+from cordbot.interfaces.slack.views.excerpts import excerpt
 from cordbot.interfaces.slack.views.rich_text import drawn
 from cordbot.interfaces.slack.views.text import line
 from cordbot.tree import redo
@@ -140,7 +140,7 @@ def redo_form(tree: Tree, node: Node) -> Block:
 
 
 def consequences(tree: Tree, node: Node) -> str:
-    said = [terms.redone_with(tree, node)]
+    said = [question_status.redone_with(tree, node)]
     if tree.finished:
         said.append("The run opens again and gives a new final answer.")
     if redo.needs_confirming(tree, node):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cordbot.interfaces.slack.people import is_dm
-from cordbot.interfaces.slack.views import options, terms, words
+from cordbot.interfaces.slack.views import options, question_status, words
 from cordbot.interfaces.slack.views.blocks import Message, Ref, actions, as_typed, button, context, section
 from cordbot.interfaces.slack.views.questions import reassign_menu
 from cordbot.interfaces.slack.views.text import line, only_those_in
@@ -34,7 +34,7 @@ def private_question(tree: Tree, node: Node, epoch: int, to: str, text: str) -> 
 def out_of_reach(tree: Tree, node: Node, person: Person, why: str, may_send: bool, revision: int) -> Message:
     """Asks the requester what to do about an assignee who has not been shown their question."""
     ref = Ref.to(tree, node, person.id)
-    unseen = f"They have not been shown {terms.called(node)}."
+    unseen = f"They have not been shown {question_status.called(node)}."
     text = f"👀 {words.mention(tree.run.requester)} {line(why, 200)} {unseen}"
     blocks, controls = [section(text)], []
     if may_send:
@@ -61,5 +61,5 @@ def also_asked(node: Node, people: Sequence[Person]) -> Message:
 
 def _calling(icon: str, people: Sequence[Person], node: Node, *notes: str) -> Message:
     called = " ".join(map(words.mention, people))
-    text = f"{icon} {called} {terms.called(node).capitalize()}: {line(words.title(node, 200), 200)}"
+    text = f"{icon} {called} {question_status.called(node).capitalize()}: {line(words.title(node, 200), 200)}"
     return Message(text, [section(text), context(*notes)])

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from cordbot.interfaces.slack.views import options, terms, words
+from cordbot.interfaces.slack.views import options, question_status, words
 from cordbot.interfaces.slack.views.blocks import (
     Block,
     Message,
@@ -16,7 +16,7 @@ from cordbot.interfaces.slack.views.blocks import (
     section,
     sections,
 )
-from cordbot.interfaces.slack.views.prose import excerpt, headline
+from cordbot.interfaces.slack.views.excerpts import excerpt, headline
 from cordbot.interfaces.slack.views.results import replaced_result, result_blocks
 from cordbot.interfaces.slack.views.rich_text import (
     Paragraph,
@@ -70,8 +70,13 @@ def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Me
     body, cut = _asking(tree, node, lead, links) if node.is_open else _asked(node, lead, links)
     answers, abridged = _answers(node, links)
     # Slack runs consecutive messages together, so each question begins with its label.
-    blocks = [context(*terms.standing(node, question)), *_inputs(tree, node, links), *body, *answers]
-    if not node.is_open and (ending := terms.ending(node, question)):
+    blocks = [
+        context(*question_status.standing(node, question)),
+        *_inputs(tree, node, links),
+        *body,
+        *answers,
+    ]
+    if not node.is_open and (ending := question_status.ending(node, question)):
         blocks.append(context(ending))
     # Once a message has been edited, a model's links can be clicked only under "Read all".
     has_dead_links = any(not is_linked(url, links) for url in only_those_in(node.goal, node.prompt))
@@ -95,7 +100,7 @@ def withdrawn(node: Node, answers: Sequence[Event]) -> Message:
         f"*{words.name(each.by)}:* {line(each.text, 150, links)}" for each in answers if each.by and each.text
     ]
     blocks = [
-        context(terms.label(node)),
+        context(question_status.label(node)),
         section("\n".join([f"↩️ {line(words.title(node, 300), 300)}", words.series(said, 8, "\n")]).strip()),
         context("The work behind this was redone, so it no longer applies."),
     ]
@@ -200,7 +205,7 @@ def _at_stake(tree: Tree, node: Node) -> list[Block]:
         case Decision(purpose="redo", subject=subject, answer=answer, reason=reason):
             change = f"New answer: {spoken(answer)}" if answer else reason
             lines = [bold(words.titled(tree[subject])), f"> {line(change, 1_000)}"]
-            return [*sections(["\n".join(lines)]), context(terms.redone_with(tree, tree[subject]))]
+            return [*sections(["\n".join(lines)]), context(question_status.redone_with(tree, tree[subject]))]
         case Decision(purpose="repeat"):
             return [context("Check whether it did first: running it again could do it twice.")]
         case Decision(purpose="daily_budget") if node.wake_at:

@@ -5,7 +5,7 @@ from typing import Any
 
 from cordbot.interfaces.slack.views import words
 from cordbot.interfaces.slack.views.blocks import Block, Message, Ref, button, context, divider, section
-from cordbot.interfaces.slack.views.prose import excerpt, headline, whole
+from cordbot.interfaces.slack.views.excerpts import excerpt, headline, whole
 from cordbot.interfaces.slack.views.rich_text import drawn, portions
 from cordbot.interfaces.slack.views.text import Links, bold, line
 from cordbot.tree.model import Node

@@ -14,7 +14,7 @@ from cordbot.interfaces.slack.views.blocks import (
     fits_a_view,
     section,
 )
-from cordbot.interfaces.slack.views.prose import headline
+from cordbot.interfaces.slack.views.excerpts import headline
 from cordbot.interfaces.slack.views.text import line
 from cordbot.messages import HomePage
 from cordbot.records import Asked, Owed

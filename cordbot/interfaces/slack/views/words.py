@@ -42,12 +42,12 @@ def titled(node: Node, most: int = 100, links: Links = NO_LINKS) -> str:
 
 
 def title(node: Node, most: int) -> str:
-    """Enough of its goal for that many characters of plain text. A person's goal stays as typed."""
+    """Returns enough of a goal for that many characters of plain text. A person's goal stays as typed."""
     return node.goal if node.parent is None else unmarked(node.goal[: 4 * most + 1])
 
 
 def peoples_links(tree: Tree, *nodes: Node) -> Links:
-    """The addresses that people wrote: in the request, and in their answers to these questions."""
+    """Returns the addresses that people wrote: in the request, and in their answers to these questions."""
     typed = (
         answer.text
         for node in nodes
@@ -58,7 +58,7 @@ def peoples_links(tree: Tree, *nodes: Node) -> Links:
 
 
 def name(person: Person) -> str:
-    """Never a mention."""
+    """Names the person without mentioning them."""
     return line(person.name, 60, "hidden")
 
 
@@ -105,7 +105,7 @@ def spent(run: Run) -> str:
 
 
 def moment(at: float, with_time: bool = True) -> str:
-    """Slack shows it in each reader's own time zone."""
+    """Slack shows this time in each reader's own time zone."""
     fallback = f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
     pattern = "{date_short_pretty} at {time}" if with_time else "{date_short_pretty}"
     return f"<!date^{int(at)}^{pattern}|{fallback}>"
