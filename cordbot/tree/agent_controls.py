@@ -1,7 +1,7 @@
 """An agent changes its own descendants."""
 
 from cordbot.errors import Refused
-from cordbot.tree import gates, holds, lifecycle, questions, redo, refs, results
+from cordbot.tree import approvals, holds, lifecycle, questions, redo, refs, results
 from cordbot.tree.model import AgentNode, Answer, Hold, Node, Person
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tool_fields import AnswerChild, Control, Modify, Retry
@@ -33,24 +33,24 @@ def pause(tree: Tree, agent: AgentNode, call: Control) -> str:
 
 def resume(tree: Tree, agent: AgentNode, call: Control) -> str:
     node = refs.descendant(tree, agent, call.node)
-    _respect_people(node)
+    _check_no_person_intervened(node)
     hold = Hold("agent", node.id)
     if hold not in node.holds:
         above = [tree[each.source] for each in node.holds if each.kind == "agent"]
         raise Refused(f"Resume {refs.listed(above)} instead." if above else f"{node.ref} is not paused.")
     holds.lift(tree, node, lambda each: each == hold)
     tree.record("resumed", node, call.reason)
-    return f"Resumed {node.ref}." + gates.hold_if_refused(tree, agent, node, [node])
+    return f"Resumed {node.ref}." + approvals.hold_if_refused(tree, agent, node, [node])
 
 
 def skip(tree: Tree, agent: AgentNode, call: Control) -> str:
     node = refs.descendant(tree, agent, call.node)
-    _respect_people(node)
+    _check_no_person_intervened(node)
     if node.status in ("complete", "skipped"):
         raise Refused(f"{node.ref} is already {node.status}.")
-    if approvals := gates.unapproved(tree, [node]):
+    if missing := approvals.unapproved(tree, [node]):
         raise Refused(
-            f"Skipping {node.ref} would pass approval {refs.listed(approvals)}, which only people can give. "
+            f"Skipping {node.ref} would pass approval {refs.listed(missing)}, which only people can give. "
             "Wait for them, or stop the work behind it and report."
         )
     redo.check_possible(tree, node)
@@ -62,7 +62,7 @@ def skip(tree: Tree, agent: AgentNode, call: Control) -> str:
     lifecycle.end(tree, node, "skipped", reason=reason)
     tree.change(node, reason_code=code)
     _acknowledge(tree, agent, [node], "skipped")
-    return f"Skipped {node.ref}." + gates.hold_if_refused(tree, agent, node, [node])
+    return f"Skipped {node.ref}." + approvals.hold_if_refused(tree, agent, node, [node])
 
 
 def modify(tree: Tree, agent: AgentNode, call: Modify) -> str:
@@ -78,12 +78,12 @@ def modify(tree: Tree, agent: AgentNode, call: Modify) -> str:
         # Its inputs, or the text that people have seen, are no longer the ones it started with.
         changed = redo.redo(tree, node, f"{agent.ref} changed it.", agent)
     _revise(tree, agent, node, call, call.goal)
-    return f"Modified {node.ref}." + gates.hold_if_refused(tree, agent, node, changed)
+    return f"Modified {node.ref}." + approvals.hold_if_refused(tree, agent, node, changed)
 
 
 def retry(tree: Tree, agent: AgentNode, call: Retry) -> str:
     node = refs.descendant(tree, agent, call.node)
-    _respect_people(node)
+    _check_no_person_intervened(node)
     if node.is_open and not (node.previous or node.reopened):
         raise Refused(f"{node.ref} has not ended. To change it, pause and modify it.")
     revised = call.prompt is not None or call.blocked_by is not None
@@ -94,9 +94,9 @@ def retry(tree: Tree, agent: AgentNode, call: Retry) -> str:
         reopened = redo.redo(tree, node, _why(tree, agent, node), agent)
     _revise(tree, agent, node, call, None)
     also = f" This also opens {refs.listed(reopened[1:])} again." if reopened[1:] else ""
-    if held := [each for each in reopened if gates.awaits_rerun(tree, each)]:
+    if held := [each for each in reopened if approvals.awaits_rerun(tree, each)]:
         also += f" Held: {refs.listed(held)}. A person stopped a part of it, and is asked to release it."
-    return f"Opened {node.ref} again.{also}" + gates.hold_if_refused(
+    return f"Opened {node.ref} again.{also}" + approvals.hold_if_refused(
         tree, agent, node, reopened, redoing=True
     )
 
@@ -116,7 +116,7 @@ def answer(tree: Tree, agent: AgentNode, call: AnswerChild) -> str:
 
 def _revise(tree: Tree, agent: AgentNode, node: Node, call: Retry, goal: str | None) -> None:
     if call.blocked_by is not None:
-        gates.rewire(tree, node, refs.children(tree, tree.ancestors(node)[0], call.blocked_by))
+        approvals.rewire(tree, node, refs.children(tree, tree.ancestors(node)[0], call.blocked_by))
     if node.kind == "ask":
         tree.change(node, goal=goal or call.prompt or node.goal)
         return
@@ -136,7 +136,7 @@ def _why(tree: Tree, agent: AgentNode, node: Node) -> str:
     return "\n".join(reviews) or node.reason or f"{agent.ref} asked for another attempt."
 
 
-def _respect_people(node: Node) -> None:
+def _check_no_person_intervened(node: Node) -> None:
     if node.status == "stopped" and node.ended_by:
         raise Refused(f"{node.ended_by.name} stopped {node.ref}. Only a person can undo that.")
     if any(hold.kind == "person" for hold in node.holds):

@@ -24,7 +24,7 @@ WRAP_UP_TURNS = 3
 # An agent under way is expected to need this many times what it has spent so far.
 COST_TO_FINISH = 4
 # In characters: one agent's findings, and all the work from inside stopped nodes that the root is shown.
-MAX_FINDINGS, ROOM_FOR_SALVAGE = 8_000, 100_000
+MAX_FINDINGS, MAX_INNER_RESULTS = 8_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class DailyRoom:
 
 
 def room(tree: Tree) -> float:
-    return tree.run.budget - _kept(tree) - tree.run.spent - tree.run.reserved
+    return tree.run.budget - _kept_for_final(tree) - tree.run.spent - tree.run.reserved
 
 
 def reserve(tree: Tree, agent: AgentNode, amount: float, daily: DailyRoom, hosted: float = 0) -> bool:
@@ -45,7 +45,7 @@ def reserve(tree: Tree, agent: AgentNode, amount: float, daily: DailyRoom, hoste
     Few calls spend all of `hosted`, so it may borrow from what is kept for the final answer.
     """
     run, total = tree.run, amount + hosted
-    needs = total - min(hosted, _kept(tree))
+    needs = total - min(hosted, _kept_for_final(tree))
     fits = needs <= room(tree) and (agent.id in tree.promised or _may_go_now(tree, agent, needs))
     exempt = run.spent + run.reserved + needs <= run.beyond_daily_until
     if fits and (exempt or total <= daily.now):
@@ -102,7 +102,7 @@ def track_stream(tree: Tree, agent: AgentNode, cost: float) -> None:
         tree.change(agent, blocked_reason="budget", budget_needed=needs)
 
 
-def share_out(tree: Tree) -> None:
+def allocate(tree: Tree) -> None:
     """Let waiting calls go as far as the money reaches, furthest along first. When none can, ask."""
     left = room(tree) - sum(tree.agent(each).budget_needed for each in tree.promised)
     under_way = sorted(tree.agents(tree.under_way), key=lambda node: (-node.turns, node.ticket is None))
@@ -183,9 +183,9 @@ def wrap_up(tree: Tree, reason: str, by: Person | None = None) -> None:
         finish_without_model(tree)
         return
     order = f"{reason} Give your final answer now from what you have, and say plainly what is missing."
-    if inner := [node for node in _salvaged(tree, root) if node.parent != root.id]:
+    if inner := [node for node in _usable_results(tree, root) if node.parent != root.id]:
         order += "\nAnswers and work from inside the stopped nodes (read_node has each in full):" + "".join(
-            f"\n{node.ref} {node.goal[:200]}: {as_text(node.result)[: ROOM_FOR_SALVAGE // len(inner)]}"
+            f"\n{node.ref} {node.goal[:200]}: {as_text(node.result)[: MAX_INNER_RESULTS // len(inner)]}"
             for node in inner
         )
     tree.change(
@@ -196,7 +196,9 @@ def wrap_up(tree: Tree, reason: str, by: Person | None = None) -> None:
 def finish_without_model(tree: Tree) -> None:
     """The final answer when not even the root's last call can be paid for."""
     work = tree.children(tree.root)
-    done = [f"**{node.ref} {node.goal}**\n{as_text(node.result)}" for node in _salvaged(tree, tree.root)]
+    done = [
+        f"**{node.ref} {node.goal}**\n{as_text(node.result)}" for node in _usable_results(tree, tree.root)
+    ]
     missing = [f"- {node.ref} {node.goal}" for node in work if node.status != "complete"]
     parts = ["This run was wrapped up before a final answer could be written.", _partial_result(tree.root)]
     parts += [*done, "\n".join(["Missing:", *missing, "- The final answer"])]
@@ -214,7 +216,7 @@ def _partial_result(node: Node) -> str:
     return "\n".join(["Unfinished. So far:", *parts]) if parts else ""
 
 
-def _salvaged(tree: Tree, node: Node) -> list[Node]:
+def _usable_results(tree: Tree, node: Node) -> list[Node]:
     """The highest results below the node, with the partial ones and people's refusals on the way down."""
     found = []
     for child in tree.children(node):
@@ -223,9 +225,9 @@ def _salvaged(tree: Tree, node: Node) -> list[Node]:
             continue
         if child.result is not None and (child.status == "stopped" or child.question):
             found.append(child)
-        found += _salvaged(tree, child)
+        found += _usable_results(tree, child)
     return found
 
 
-def _kept(tree: Tree) -> float:
+def _kept_for_final(tree: Tree) -> float:
     return 0 if tree.run.wrapping_up else tree.run.budget * KEPT_FOR_FINAL

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypedDict
 
 from cordbot.errors import Refused
-from cordbot.tree import gates, refs, results
+from cordbot.tree import approvals, refs, results
 from cordbot.tree.model import (
     ANYONE,
     ROOT,
@@ -43,7 +43,7 @@ class _Placement(TypedDict):
 
 def child(tree: Tree, parent: AgentNode, kind: Kind, call: Work | Ask, people: People) -> str:
     node = _add(tree, parent, kind, call, call.label, (), people)
-    return f"Created {_named(node)}." + gates.hold_if_refused(tree, parent, node, [node])
+    return f"Created {_named(node)}." + approvals.hold_if_refused(tree, parent, node, [node])
 
 
 def serial(tree: Tree, parent: AgentNode, call: Serial, people: People) -> str:
@@ -60,7 +60,7 @@ def serial(tree: Tree, parent: AgentNode, call: Serial, people: People) -> str:
             raise Refused(f"Step {number}: {refusal} No step was created.") from None
         after = (chain[-1].id,)
     created = " then ".join(_named(node) for node in chain)
-    return f"Created {created}." + gates.hold_if_refused(tree, parent, chain[0], chain)
+    return f"Created {created}." + approvals.hold_if_refused(tree, parent, chain[0], chain)
 
 
 def ids_to_look_up(call: object) -> list[str]:

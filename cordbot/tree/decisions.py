@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from cordbot.errors import InvalidAnswer, Refused
-from cordbot.tree import budget, gates, holds, lifecycle, outages, outside_calls, questions, redo
+from cordbot.tree import approvals, budget, holds, lifecycle, outages, outside_calls, questions, redo
 from cordbot.tree.model import (
     AgentNode,
     Answer,
@@ -29,9 +29,9 @@ def decide(tree: Tree, node: DecisionNode, given: Answer) -> None:
     subject = tree[decision.subject]
     match option:
         case "release":
-            gates.release(tree, node)
+            approvals.release(tree, node)
         case "keep_stopped":
-            gates.keep_stopped(tree, node, by)
+            approvals.keep_stopped(tree, node, by)
         case "stop":
             lifecycle.stop(tree, tree.root, f"{by.name} stopped the run.", by)
         case "retry" if decision.purpose == "outage":
@@ -59,30 +59,32 @@ def check_may_add_budget(decision: Decision, by: Person) -> None:
         raise Refused("Only an admin can spend past a daily budget. Ask one to add budget here.")
 
 
-def close_if_moot(tree: Tree, asked: DecisionNode) -> None:
+def close_if_obsolete(tree: Tree, asked: DecisionNode) -> None:
     match asked.decision.purpose:
         case "release" | "rerun":
             held = Hold("refusal", asked.id)
             approved = asked.decision.purpose == "release" and tree[asked.decision.subject].refusal is None
-            moot = approved or not tree.holding(held)
-            if moot:
+            obsolete = approved or not tree.under_hold(held)
+            if obsolete:
                 holds.lift(tree, tree.root, lambda hold: hold == held)
         case "failure":
-            moot = tree.root.status != "failed"
+            obsolete = tree.root.status != "failed"
         case "budget" | "daily_budget":
-            moot = not any(tree.agent(each).blocked_reason == asked.decision.purpose for each in tree.lacking)
+            obsolete = not any(
+                tree.agent(each).blocked_reason == asked.decision.purpose for each in tree.lacking
+            )
         case "outage":
-            moot = not (tree.lacking or tree.working)
+            obsolete = not (tree.lacking or tree.working)
         case "redo":
             subject = tree[asked.decision.subject]
-            moot = subject.is_open or bool(redo.why_impossible(tree, subject))
+            obsolete = subject.is_open or bool(redo.why_impossible(tree, subject))
         case _:
-            moot = False
-    if moot:
+            obsolete = False
+    if obsolete:
         lifecycle.end(tree, asked, "stopped", reason="No longer needed.")
 
 
-def time_has_come(tree: Tree, asked: DecisionNode) -> None:
+def fire_timer(tree: Tree, asked: DecisionNode) -> None:
     if asked.decision.purpose == "outage":
         budget.supply(tree, "outage")
         outages.retry_later(tree, asked)

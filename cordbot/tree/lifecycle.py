@@ -132,7 +132,7 @@ def end(
         ended_at=tree.now,
         reported=False,
     )
-    for gate in tree.binding(node):
+    for gate in tree.refusals_binding(node):
         assert gate.refusal
         if node.parent is not None and node.parent not in gate.refusal.binds:
             tree.change(gate, refusal=replace(gate.refusal, binds=(*gate.refusal.binds, node.parent)))
@@ -140,7 +140,7 @@ def end(
 
 
 def complete(tree: Tree, agent: AgentNode, result: Any) -> None:
-    if gates := tree.binding(agent):
+    if gates := tree.refusals_binding(agent):
         asked = [gate for gate in gates if _was_asked(gate)]
         reason = f"Approval {asked[0].ref} was not given." if asked else _never_asked(tree, gates[0])
         tree.change(agent, cut_short=not asked)

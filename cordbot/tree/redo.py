@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cordbot.errors import Refused
-from cordbot.tree import gates, holds, lifecycle, questions
+from cordbot.tree import approvals, holds, lifecycle, questions
 from cordbot.tree.model import (
     ROOT,
     Answer,
@@ -28,7 +28,7 @@ _MADE_ANYWAY = "The work is being redone anyway, so this change was made too."
 
 def resting_on(tree: Tree, node: Node) -> list[Node]:
     """The nodes that start afresh if this one's result changes, at its own level and at each level above."""
-    return [user for level in _changing_line(tree, node) for user in _users(tree, level)]
+    return [user for level in _with_ended_ancestors(tree, node) for user in _users(tree, level)]
 
 
 def discarded_with(tree: Tree, node: Node) -> list[Node]:
@@ -38,7 +38,7 @@ def discarded_with(tree: Tree, node: Node) -> list[Node]:
 
 def abandoned_behind(tree: Tree, node: Node) -> list[Node]:
     """The steps that agents gave up after a refusal which changing this node would take back."""
-    changing = (*_changing_line(tree, node), *resting_on(tree, node))
+    changing = (*_with_ended_ancestors(tree, node), *resting_on(tree, node))
     abandoned = {
         later.id
         for refused in changing
@@ -56,7 +56,7 @@ def needs_confirming(tree: Tree, node: Node) -> list[Node]:
     redone = [below for top in (node, *resting_on(tree, node)) for below in tree.subtree(top)]
     return [
         each
-        for each in (*redone, *_changing_line(tree, node)[1:])
+        for each in (*redone, *_with_ended_ancestors(tree, node)[1:])
         if (each.is_agent and each.acted_outside)
         or (each is not node and each.is_approval and each.status == "complete")
     ]
@@ -67,7 +67,7 @@ def why_impossible(tree: Tree, node: Node) -> str | None:
         return f"{node.ref} belongs to an attempt that has already been redone."
     if tree.run.wrapping_up:
         return "This run is being wrapped up. Try again once it has given its answer."
-    for ancestor in _changing_line(tree, node)[1:]:
+    for ancestor in _with_ended_ancestors(tree, node)[1:]:
         if ancestor.status in ("failed", "stopped", "skipped"):
             return f"{node.ref} is part of {ancestor.ref}, which is {ancestor.status}. Redo that instead."
     return None
@@ -100,12 +100,12 @@ def _unconfirmed(tree: Tree, node: Node) -> list[DecisionNode]:
 
 def redo(tree: Tree, node: Node, reason: str, by: Person | Node) -> list[Node]:
     """Returns the nodes that open again, this one first."""
-    ancestors = _changing_line(tree, node)[1:]
+    ancestors = _with_ended_ancestors(tree, node)[1:]
     users = withdraw(tree, node, f"{node.ref} is being redone: {reason}", by)
     _reopen(tree, node, reason, by, set())
     if isinstance(by, Person):
         tree.change(node, revisions=(*node.revisions, Revision(by, one_line(reason, MAX_QUOTED))))
-        _make_freed_changes(tree)
+        _apply_unblocked_changes(tree)
     return [node, *users, *ancestors]
 
 
@@ -126,7 +126,7 @@ def change_answer(tree: Tree, node: QuestionNode, given: Answer) -> None:
     questions.close_if_decided(tree, node)
     if node.is_open and not node.is_approval:
         questions.close(tree, node)
-    _make_freed_changes(tree)
+    _apply_unblocked_changes(tree)
 
 
 def _replace_answer(tree: Tree, node: QuestionNode, given: Answer) -> None:
@@ -137,7 +137,7 @@ def _replace_answer(tree: Tree, node: QuestionNode, given: Answer) -> None:
     questions.store_answer(tree, node, given)
 
 
-def _make_freed_changes(tree: Tree) -> None:
+def _apply_unblocked_changes(tree: Tree) -> None:
     """A changed answer need wait no longer once the approvals that rested on it are void."""
     for asked in tree.deciding():
         if not (asked.is_open and asked.decision.answer):
@@ -153,7 +153,7 @@ def withdraw(tree: Tree, node: Node, news: str, by: Person | Node) -> list[Node]
     check_possible(tree, node)
     for asked in _unconfirmed(tree, node):
         lifecycle.end(tree, asked, "stopped", reason=f"{node.ref} has changed since this was asked.")
-    line, users = _changing_line(tree, node), resting_on(tree, node)
+    line, users = _with_ended_ancestors(tree, node), resting_on(tree, node)
     if isinstance(by, Person):
         users += abandoned_behind(tree, node)
     changing = {each.id for each in (*line, *users)}
@@ -172,7 +172,7 @@ def withdraw(tree: Tree, node: Node, news: str, by: Person | Node) -> list[Node]
     return users
 
 
-def _changing_line(tree: Tree, node: Node) -> list[Node]:
+def _with_ended_ancestors(tree: Tree, node: Node) -> list[Node]:
     """The node and its ended ancestors. A failed root is not one: its children go on."""
     ended = (
         each for each in tree.ancestors(node) if (tree.finished if each.id == ROOT else not each.is_open)
@@ -223,10 +223,10 @@ def _reopen(
     _clear_attempt(tree, node)
     if node.is_agent:
         # People's notes outlive an attempt. Other news is about children and a task that it no longer has.
-        news = (*node.notes, *map(_stay_off, stopped_parts))
+        news = (*node.notes, *map(_do_not_repeat, stopped_parts))
         tree.change(node, news=news, stopped_parts=tuple(part.id for part in stopped_parts))
     if stopped_parts:
-        gates.hold_rerun(tree, node, stopped_parts)
+        approvals.hold_rerun(tree, node, stopped_parts)
 
 
 def _record_withdrawal(tree: Tree, node: Node) -> None:
@@ -246,7 +246,7 @@ def _stopped_by_people(tree: Tree, node: Node) -> list[Node]:
     return tree.each(sorted(parts.union(*(each.stopped_parts for each in subtree if each.is_agent))))
 
 
-def _stay_off(stopped: Node) -> News:
+def _do_not_repeat(stopped: Node) -> News:
     work = one_line(stopped.goal, 200)
     return News(f"A person stopped this part of your last attempt: {work} Do not start it another way.")
 

@@ -1,6 +1,6 @@
 """What follows from a command: whatever became ready starts, and the run is never left at a dead end."""
 
-from cordbot.tree import budget, decisions, gates, holds, lifecycle, questions, waiting
+from cordbot.tree import approvals, budget, decisions, holds, lifecycle, questions, waiting
 from cordbot.tree.model import ROOT, Node
 from cordbot.tree.tree import Tree
 
@@ -14,9 +14,9 @@ def settle(tree: Tree) -> None:
                 tree.unsettled.pop(node_id, None)
                 _advance(tree, tree[node_id])
         for decision in tree.deciding():
-            decisions.close_if_moot(tree, decision)
+            decisions.close_if_obsolete(tree, decision)
         if tree.lacking and not tree.unsettled:
-            budget.share_out(tree)
+            budget.allocate(tree)
         if tree.root.is_open and not (tree.alive or tree.unsettled):
             waiting.break_dead_end(tree)
         if not tree.unsettled:
@@ -35,9 +35,9 @@ def _advance(tree: Tree, node: Node) -> None:
     elif node.holds:
         return
     elif node.status == "blocked" and node.decision and node.decision.purpose in ("release", "rerun"):
-        decisions.close_if_moot(tree, node)
+        decisions.close_if_obsolete(tree, node)
         if node.is_open:
-            gates.list_held(tree, node)
+            approvals.list_held(tree, node)
             lifecycle.start(tree, node)
     elif node.status == "blocked":
         if lifecycle.is_ready(tree, node):
@@ -51,11 +51,11 @@ def _advance(tree: Tree, node: Node) -> None:
 
 def _pass_on(tree: Tree, ended: Node) -> None:
     # A person's pause outlives the node, or an agent could undo it by stopping and retrying.
-    moot = {
+    obsolete = {
         hold for hold in ended.holds if ended.id == ROOT or (hold.kind == "agent" and hold.source == ended.id)
     }
-    if moot and (ended.id != ROOT or tree.finished):
-        holds.lift(tree, ended, moot.__contains__)
+    if obsolete and (ended.id != ROOT or tree.finished):
+        holds.lift(tree, ended, obsolete.__contains__)
     if ended.id == ROOT and tree.finished and tree.run.wrapping_up:
         tree.change_run(wrapping_up=False)
     if ended.status in ("complete", "skipped"):
@@ -68,7 +68,7 @@ def _pass_on(tree: Tree, ended: Node) -> None:
 
 def _fire(tree: Tree, node: Node) -> None:
     if node.decision:
-        decisions.time_has_come(tree, node)
+        decisions.fire_timer(tree, node)
     elif node.question:
         questions.expire(tree, node)
     elif node.due_at is not None and node.due_at <= tree.now:

@@ -54,13 +54,13 @@ class TurnContext:
 
 
 def apply(
-    tree: Tree, agent: AgentNode, text: str, requested: Sequence[Requested], around: TurnContext
+    tree: Tree, agent: AgentNode, text: str, requested: Sequence[Requested], context: TurnContext
 ) -> None:
     tree.change(agent, ticket=None, turns=agent.turns + 1)
     if not requested:
         _plain_reply(tree, agent, text)
         return
-    turn = _Turn(tree, agent, around)
+    turn = _Turn(tree, agent, context)
     # Waiting or completing takes effect last, wherever the model wrote it.
     order = sorted(range(len(requested)), key=lambda at: requested[at].name in _ENDS_TURN)
     outcomes = {at: turn.run(requested[at]) for at in order}
@@ -81,8 +81,8 @@ def _plain_reply(tree: Tree, agent: AgentNode, text: str) -> None:
 
 
 class _Turn:
-    def __init__(self, tree: Tree, agent: AgentNode, around: TurnContext) -> None:
-        self.tree, self.agent, self.around = tree, agent, around
+    def __init__(self, tree: Tree, agent: AgentNode, context: TurnContext) -> None:
+        self.tree, self.agent, self.context = tree, agent, context
         self.refused_labels: set[str] = set()
         self.has_unseen_output = False
         self.is_over = False
@@ -105,10 +105,10 @@ class _Turn:
         return Call(call.id, output=output)
 
     def _outside(self, call: Requested) -> Call:
-        if call.name not in self.around.outside:
+        if call.name not in self.context.outside:
             raise Refused(f"There is no tool named {call.name!r}.")
         self._check_not_wrapping_up()
-        tool = self.around.outside[call.name]
+        tool = self.context.outside[call.name]
         approvers = tool.approvers
         pending = Call(call.id, "unapproved" if approvers else "pending", call.name, call.input, approvers)
         if approvers:
@@ -125,9 +125,9 @@ class _Turn:
             case WaitFor() | Complete():
                 return self._end_turn(call, fields)
             case Serial():
-                return create.serial(tree, agent, fields, self.around.people)
+                return create.serial(tree, agent, fields, self.context.people)
             case Work() | Ask():
-                return create.child(tree, agent, cast(Kind, call.name), fields, self.around.people)
+                return create.child(tree, agent, cast(Kind, call.name), fields, self.context.people)
         assert tool.rule
         return tool.rule(tree, agent, fields)
 

@@ -10,7 +10,6 @@ from cordbot.engine.starting import NewRun, start
 from cordbot.store import trees
 from cordbot.store.opening import open_database
 from cordbot.tree import answering, steps, turn
-from cordbot.tree.index import Index
 from cordbot.tree.model import (
     ROOT,
     AgentNode,
@@ -21,7 +20,7 @@ from cordbot.tree.model import (
     Run,
 )
 from cordbot.tree.settle import fire_timers, settle
-from cordbot.tree.tree import Tree
+from cordbot.tree.tree import Index, Tree
 
 REQUESTER, LEGAL, FINANCE, STRANGER = (Person(name, name) for name in ("req", "legal", "finance", "stranger"))
 ADMIN = Person("admin", "admin", admin=True)

@@ -1,4 +1,4 @@
-"""No means no: what keeps an agent from getting around an approval."""
+"""Keeps an agent from getting around an approval. A "gate" is an approval that other work waits for."""
 
 from collections.abc import Iterable, Sequence
 
@@ -44,7 +44,9 @@ def hold_if_refused(
 ) -> str:
     """Hold the work that the agent's call on `target` would start. Returns what to tell the agent."""
     line = tree.ancestors(target)
-    refused = {gate.id: gate for above in line if above.depth >= agent.depth for gate in tree.binding(above)}
+    refused = {
+        gate.id: gate for above in line if above.depth >= agent.depth for gate in tree.refusals_binding(above)
+    }
     held: dict[int, Node] = {}
     for gate in refused.values():
         assert gate.refusal
@@ -60,7 +62,7 @@ def hold_if_refused(
             if node.is_open and node.kind != "ask" and not tree.is_behind(node, gate)
         ]
         for node in work:
-            holds.place(tree, node, Hold("refusal", _unsent_release(tree, gate).id))
+            holds.place(tree, node, Hold("refusal", _pending_release(tree, gate).id))
             held[node.id] = node
     if not held:
         return ""
@@ -95,7 +97,7 @@ def awaits_rerun(tree: Tree, node: Node) -> bool:
 def held_by(tree: Tree, decision: DecisionNode) -> list[Node]:
     """The tops of the subtrees that this decision would release."""
     hold = Hold("refusal", decision.id)
-    carrying = tree.each(sorted(tree.holding(hold)))
+    carrying = tree.each(sorted(tree.under_hold(hold)))
     return [node for node in carrying if hold not in tree.ancestors(node)[0].holds]
 
 
@@ -103,7 +105,7 @@ def list_held(tree: Tree, decision: DecisionNode) -> None:
     """Put the held work in the question as it is sent, when no later call can change what it says."""
     entries = (
         f"{node.ref} {node.goal}" + (f": {node.prompt}" if node.prompt else "")
-        for node in tree.each(sorted(tree.holding(Hold("refusal", decision.id))))
+        for node in tree.each(sorted(tree.under_hold(Hold("refusal", decision.id))))
     )
     tree.change(decision, prompt="\n\n".join(entries))
 
@@ -141,7 +143,7 @@ def _asked_to_revise(tree: Tree, gate: QuestionNode, line: Iterable[Node]) -> bo
     return not {shown.id for shown in tree.upstream(gate)}.isdisjoint(node.id for node in line)
 
 
-def _unsent_release(tree: Tree, gate: QuestionNode) -> DecisionNode:
+def _pending_release(tree: Tree, gate: QuestionNode) -> DecisionNode:
     """Everything held in one command shares the question, which is sent only when the command ends."""
     assert gate.refusal
     purpose, people, quorum = Decision("release", gate.id), gate.refusal.people, gate.refusal.quorum
