@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from cordbot.agent.media import shown_in
 from cordbot.agent.prompt_cache import shared_results
 from cordbot.agent.prompts import render
 from cordbot.agent.providers import Part, Text
-from cordbot.agent.transcripts import Messages, shortened, transcript, words_in
+from cordbot.agent.transcripts import Messages, shortened, shown_in, transcript, words_in
 from cordbot.tree.model import ROOT, AgentNode, Node
 from cordbot.tree.results import as_text
 from cordbot.tree.text import PAGE
 from cordbot.tree.tree import Tree, given_to
 
-ROOM_FOR_RESULTS = 200_000  # Characters, in one message.
+ROOM_FOR_RESULTS = 200_000  # Results may take this many characters of one message.
 SHORTEST_OPENING = 100
 WORTH_CACHING = 2_000
 
@@ -68,7 +67,7 @@ def resumption(tree: Tree, node: AgentNode, summary: str, unanswered: Messages, 
         Text(render("resumption", summary)),
         Text(render("news", node.notes)),
         # It was quoted when it was first written.
-        Text(shortened(words_in(unanswered), most=window * 3 // 2)),
+        Text(shortened(words_in(unanswered), limit=window * 3 // 2)),
         *shown_in(unanswered),
     ]
 
@@ -97,10 +96,10 @@ def outcomes(nodes: Sequence[Node], room: int = ROOM_FOR_RESULTS) -> list[str]:
     ]
 
 
-def _opening_of(node: Node, text: str, most: int) -> str:
-    if len(text) <= most:
+def _opening_of(node: Node, text: str, limit: int) -> str:
+    if len(text) <= limit:
         return text
-    return f'{text[:most]}\n[{most} of {len(text)} characters. For all of it: read_node(node="{node.ref}")]'
+    return f'{text[:limit]}\n[{limit} of {len(text)} characters. For all of it: read_node(node="{node.ref}")]'
 
 
 def _gaps(tree: Tree, node: Node) -> list[Node]:

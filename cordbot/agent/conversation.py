@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cordbot.agent import context, media
+from cordbot.agent import context, transcripts
 from cordbot.agent.prompt_cache import Prefix
 from cordbot.agent.prompts import quoted, render
 from cordbot.agent.providers import Media, Part, Response, Text, ToolResult, Upload
@@ -12,11 +12,11 @@ from cordbot.engine.engine import Command
 from cordbot.store import conversations, files
 from cordbot.tree.model import AgentNode
 
-# Fewer bytes than any language has to a token, so that a reservation covers the call.
+# No language has fewer bytes to a token than this, so that a reservation covers the call.
 BYTES_PER_TOKEN = 2
 TOKENS_AROUND_RESULT = 50
 RESULT = "complete.result"
-OPENING = 200  # Characters by which a text that was begun again is known.
+OPENING = 200  # A text that was begun again is recognised by this many first characters.
 
 
 def append_user(
@@ -122,7 +122,7 @@ def restart(command: Command, node: AgentNode, model: Model, prefix: Prefix, par
     assert talk
     tokens = prefix.size // BYTES_PER_TOKEN
     if any(isinstance(part, Media) for part in parts):
-        tokens += min(talk.tokens, media.MAX_TURN_TOKENS)
+        tokens += min(talk.tokens, transcripts.MAX_TURN_TOKENS)
     fresh = replace(talk, prefix=prefix.digest, first=talk.length, tokens=tokens)
     command.tree.change(node, conversation=replace(fresh, overflowed=False, unfinished=False, text_so_far=""))
     append_user(command, node, model, [], parts)

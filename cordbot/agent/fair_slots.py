@@ -34,7 +34,7 @@ class FairSlots:
             queue = self._waiting.pop(run_id)
             turn = queue.popleft()
             if queue:
-                self._waiting[run_id] = queue  # Back of the line, which breaks ties in turn.
+                self._waiting[run_id] = queue  # The run goes to the back, so ties take turns.
             if not turn.cancelled():
                 self._free -= 1
                 self._held[run_id] += 1

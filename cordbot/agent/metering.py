@@ -34,7 +34,7 @@ class CallMeter:
         return time.monotonic() - max(self._began, self._progress.heard_at)
 
     async def stop(self) -> None:
-        """A save that has begun runs to its end, so that it is known whether it counted."""
+        """Stop following the call. A save that has begun is awaited, to know whether it counted."""
         self._timer.cancel()
         if self._saving:
             await asyncio.shield(self._saving)
@@ -44,7 +44,7 @@ class CallMeter:
 
         def charge(command: Command) -> None:
             tree = command.tree
-            if node := steps.owner_of(tree, self._job):
+            if node := steps.current_node(tree, self._job):
                 tree.change(node, streamed=cost)
                 lifecycle.charge(tree, node)
             elif cost > self._saved:
@@ -68,7 +68,7 @@ class CallMeter:
 
     async def _save(self, cost: float) -> None:
         def save(command: Command) -> bool:
-            if node := steps.owner_of(command.tree, self._job):
+            if node := steps.current_node(command.tree, self._job):
                 budget.track_stream(command.tree, node, cost)
             return node is not None
 

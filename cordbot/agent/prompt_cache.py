@@ -80,13 +80,13 @@ LONG_CACHE_SECONDS = 3_600
 
 
 class Pace:
-    """When each prefix was last used. The hour pays only where calls come minutes, not hours, apart."""
+    """Tracks when each prefix was used, since the one-hour cache pays only for calls minutes apart."""
 
     def __init__(self) -> None:
         self._latest: dict[Hashable, tuple[float, bool]] = {}
 
     def keeps_long(self, prefix: Hashable, now: float) -> bool:
-        """Yes from the first pause that only the hour would have bridged, until one that it would not."""
+        """Use the one-hour cache after a pause that only it would span, until a pause outlasts it."""
         used_at, was_long = self._latest.get(prefix, (now, False))
         is_long = now - used_at < LONG_CACHE_SECONDS and (was_long or now - used_at > CACHE_SECONDS)
         self._latest[prefix] = now, is_long
@@ -142,7 +142,7 @@ def _starts_after(tree: Tree, later: Node, node: Node) -> bool:
 
 
 def _are_alike(one: Node, other: Node) -> bool:
-    """Each model has a cache of its own, and people have none."""
+    """Whether two nodes use the same cache. Each model has its own, and a question uses none."""
     return (
         one is not other
         and one.is_agent

@@ -12,7 +12,7 @@ ATTEMPTS = 5
 FIRST_DELAY = 0.5
 MAX_WAIT_SECONDS = 600
 
-Verdict = Literal["retry", "outage", "fail"]
+NextAction = Literal["retry", "outage", "fail"]
 
 
 @dataclass
@@ -45,8 +45,8 @@ class Attempts:
     delay: float = 0
     answers_before: int | None = None
 
-    def judge(self, error: ModelError, health: Health, has_work_to_lose: bool) -> Verdict:
-        if error.kind != "passing":
+    def judge(self, error: ModelError, health: Health, has_work_to_lose: bool) -> NextAction:
+        if error.kind != "transient":
             return "outage" if error.kind == "account" else "fail"
         health.failed(self.node)
         if self.answers_before is None:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cordbot.agent import context, conversation, media, transcripts
+from cordbot.agent import context, conversation, transcripts
 from cordbot.agent.preparing import MAX_REPLY_TOKENS, ModelCall, Preparer
 from cordbot.agent.prompts import render
 from cordbot.agent.providers import ModelError, Response, Text
-from cordbot.agent.retries import Verdict
+from cordbot.agent.retries import NextAction
 from cordbot.agent.tools.tool import Output
 from cordbot.engine.engine import Command
 from cordbot.engine.starting import add_file
@@ -108,7 +108,7 @@ def save_fault(
     preparer: Preparer,
     call: ModelCall,
     error: ModelError,
-    verdict: Verdict,
+    next_action: NextAction,
 ) -> None:
     tree = command.tree
     lifecycle.charge(tree, node, None if error.maybe_billed else 0)
@@ -116,10 +116,10 @@ def save_fault(
         _overflow(tree, node, call)
     elif error.tool and any(tool["name"] == error.tool for tool in call.request.tools):
         _go_on_without(command, node, preparer, call, error.tool)
-    elif verdict == "outage":
+    elif next_action == "outage":
         outages.report(tree, node, str(error))
-    elif verdict == "fail":
-        steps.give_up(tree, node, str(error), resumable=error.kind == "passing")
+    elif next_action == "fail":
+        steps.give_up(tree, node, str(error), resumable=error.kind == "transient")
 
 
 def save_output(command: Command, node: AgentNode, call_id: str, output: Output) -> None:
@@ -144,14 +144,14 @@ def save_output(command: Command, node: AgentNode, call_id: str, output: Output)
 
 def _has_room_for(command: Command, node: AgentNode, output: Output) -> bool:
     names = [name for call in node.calls for name in call.files]
-    stored = (files.load(command.connection, command.tree.run.id, name) for name in names)
-    size = sum(len(file.data) for file in (*stored, *output.shown) if file)
+    size = files.total_size(command.connection, command.tree.run.id, names)
+    size += sum(len(file.data) for file in output.shown)
     tokens = sum(call.shown_tokens for call in node.calls) + output.shown_tokens
-    return not names or (size <= media.MAX_TURN_BYTES and tokens <= media.MAX_TURN_TOKENS)
+    return not names or (size <= transcripts.MAX_TURN_BYTES and tokens <= transcripts.MAX_TURN_TOKENS)
 
 
 def _keep_files(command: Command, new: Sequence[File]) -> tuple[list[str], list[str]]:
-    """The names they were saved under, and why the others were not."""
+    """Add the files to the run. Returns the names of those saved, and why the others were refused."""
     saved, unsaved = [], []
     for file in new:
         try:

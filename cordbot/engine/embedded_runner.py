@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from cordbot.engine.jobs import Work, until_done
+from cordbot.engine.jobs import JobHandler, until_done
 from cordbot.errors import StoreError
 from cordbot.store import runs
 from cordbot.store.database import Database, Transaction
@@ -18,7 +18,7 @@ POLL_SECONDS = 2
 class EmbeddedRunner:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._work: Work | None = None
+        self._work: JobHandler | None = None
         self._tasks: dict[Job, asyncio.Task[None]] = {}
 
     def dispatch(self, transaction: Transaction, jobs: Sequence[Job], cancelled: Sequence[Job]) -> None:
@@ -32,7 +32,7 @@ class EmbeddedRunner:
         transaction.on_commit.append(lambda: self._cancel(cancelled))
 
     @asynccontextmanager
-    async def working(self, owner: str, work: Work) -> AsyncIterator[None]:
+    async def working(self, owner: str, work: JobHandler) -> AsyncIterator[None]:
         """Work the owner's jobs. Those cut off by leaving stay in the database for the next start."""
         self._work = work
         try:

@@ -8,11 +8,11 @@ from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
 from cordbot.tree.model import Job
 
-Work = Callable[[Job], Awaitable[None]]
+JobHandler = Callable[[Job], Awaitable[None]]
 log = structlog.get_logger()
 
 
-async def until_done(work: Work, job: Job) -> None:
+async def until_done(work: JobHandler, job: Job) -> None:
     structlog.contextvars.bind_contextvars(run=job.run, node=job.node)
 
     async def succeeded() -> bool:

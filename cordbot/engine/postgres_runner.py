@@ -15,7 +15,7 @@ from pgqueuer.domain.types import QueueEntrypoint, QueueManagerId
 from pgqueuer.ports.repository import EntrypointExecutionParameter
 from sqlalchemy import func, select
 
-from cordbot.engine.jobs import Work, until_done
+from cordbot.engine.jobs import JobHandler, until_done
 from cordbot.errors import StoreError
 from cordbot.store import runs as stored
 from cordbot.store.database import ANYTHING, Transaction
@@ -51,7 +51,7 @@ class _QueueWorker:
     workers' jobs, whose heartbeats have all gone stale together.
     """
 
-    def __init__(self, database: Postgres, owner: str, work: Work, max_jobs: int) -> None:
+    def __init__(self, database: Postgres, owner: str, work: JobHandler, max_jobs: int) -> None:
         self._database, self._owner, self._work, self._max_jobs = database, owner, work, max_jobs
         self._id = QueueManagerId(uuid.uuid4())
         self._taken: dict[Job, tuple[Queued, asyncio.Task[None]]] = {}
@@ -171,7 +171,7 @@ class PostgresRunner:
             _enqueue(transaction, owner, jobs, Counter({run_id: max(0, count - len(jobs))}))
 
     @contextlib.asynccontextmanager
-    async def working(self, owner: str, work: Work) -> AsyncIterator[None]:
+    async def working(self, owner: str, work: JobHandler) -> AsyncIterator[None]:
         def enqueue_missing(transaction: Transaction) -> None:
             """Queue the jobs again, since a move or a restore brings the nodes' tickets but not the queue."""
             if jobs := stored.jobs(transaction.connection, owner):

@@ -21,7 +21,7 @@ class NewRun:
     goal: str
     owner: str
     requester: Person
-    # The same for every delivery of one request, so that it starts one run.
+    # This is the same for every delivery of one request, so that it starts one run.
     origin: str | None = None
     place: Place | None = None
     # What only the root is given besides the goal: the thread it came from, a plan, last week's result.
@@ -48,7 +48,8 @@ def check_goal(goal: str) -> None:
 
 async def start(engine: Engine, new: NewRun, also: Callable[[Command], object] | None = None) -> str:
     """Returns the run's id. `also` runs in the same transaction, unless the run had already been started."""
-    return await engine.database.write(lambda transaction: start_within(engine, transaction, new, also))
+    async with files.staged(engine.database, new.files):
+        return await engine.database.write(lambda transaction: start_within(engine, transaction, new, also))
 
 
 def start_within(
@@ -83,13 +84,13 @@ def start_within(
     )
     trees.create(connection, tree, new.origin)
 
-    def furnish(command: Command) -> None:
+    def fill(command: Command) -> None:
         for file in new.files:
             add_file(command, file)
         if also:
             also(command)
 
-    engine.apply(transaction, trees.VersionedTree(tree, 0), furnish)
+    engine.apply(transaction, trees.VersionedTree(tree, 0), fill)
     return run.id
 
 

@@ -10,7 +10,7 @@ from typing import cast
 from cordbot.agent.providers import Provider, Response
 from cordbot.agent.providers.tiers import split_name
 from cordbot.engine.engine import Engine
-from cordbot.engine.jobs import Work
+from cordbot.engine.jobs import JobHandler
 from cordbot.engine.starting import NewRun, start
 from cordbot.errors import InvalidAnswer
 from cordbot.evaluation.check import Check, Click, Move, Note, Overrun, Turn
@@ -32,19 +32,21 @@ RUN_BUDGET = 25
 class Stepper:
     """A runner that starts no job by itself, so a node stays running until the check moves it."""
 
-    work: Work
+    work: JobHandler
 
     def dispatch(self, transaction: Transaction, jobs: Sequence[Job], cancelled: Sequence[Job]) -> None:
         return
 
     @asynccontextmanager
-    async def working(self, owner: str, work: Work) -> AsyncIterator[None]:
+    async def working(self, owner: str, work: JobHandler) -> AsyncIterator[None]:
         self.work = work
         yield
 
 
 class Stage:
-    def __init__(self, check: Check, engine: Engine, run_id: str, work: Work, prompter: Prompter) -> None:
+    def __init__(
+        self, check: Check, engine: Engine, run_id: str, work: JobHandler, prompter: Prompter
+    ) -> None:
         self._check, self._engine, self._run_id = check, engine, run_id
         self._work, self._prompter = work, prompter
 

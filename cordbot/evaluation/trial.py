@@ -72,7 +72,7 @@ class _Trial:
         node = await self.node()
         # These mark faults that are not the model's choice, such as a step that timed out.
         if node.resumable or node.blocked_reason:
-            raise ModelError("passing", node.reason or f"The run was put on hold ({node.blocked_reason}).")
+            raise ModelError("transient", node.reason or f"The run was put on hold ({node.blocked_reason}).")
         return Seen(await self.stage.tree(), node, self.outcome.calls, first_new_id)
 
     async def take_turn(self) -> None:

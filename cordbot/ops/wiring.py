@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from cordbot.agent.external_agents.commands import open_delegate
-from cordbot.agent.loop import Agent, Delegate
+from cordbot.agent.loop import Agent
 from cordbot.agent.providers.tiers import Tiers, open_tiers
+from cordbot.agent.step_context import Delegate, StepContext
 from cordbot.agent.tools import hosted
 from cordbot.agent.tools.built_in import BUILT_IN
 from cordbot.agent.tools.mcp_servers.toolbox import open_toolbox
@@ -16,7 +17,7 @@ from cordbot.clock import Clock
 from cordbot.engine.directory import Directory
 from cordbot.engine.embedded_runner import EmbeddedRunner
 from cordbot.engine.engine import Engine, Policy, Runner
-from cordbot.engine.jobs import Work
+from cordbot.engine.jobs import JobHandler
 from cordbot.engine.timers import TimerSource, deadlines, run_timers
 from cordbot.services.deletion import retention
 from cordbot.settings import OWNER_PREFIX, TERMINAL, Config, Settings
@@ -27,7 +28,7 @@ from cordbot.tree.model import Limits, Run
 
 
 class WorkingRunner(Runner, Protocol):
-    def working(self, owner: str, work: Work) -> AbstractAsyncContextManager[None]:
+    def working(self, owner: str, work: JobHandler) -> AbstractAsyncContextManager[None]:
         """Work the owner's jobs. Those cut off by leaving stay in the database."""
 
 
@@ -55,13 +56,13 @@ class Core:
     def agent(self, directory: Directory, more_tools: Toolbox = lambda _: ()) -> Agent:
         kit = ToolContext(self.engine, directory, self.tiers)
         built_in = [make(kit) for make in BUILT_IN]
+        context = StepContext(
+            self.engine, directory, lambda run: [*built_in, *more_tools(run)], self.settings.cord_step_seconds
+        )
         return Agent(
-            self.engine,
+            context,
             self.tiers,
-            directory,
-            toolbox=lambda run: [*built_in, *more_tools(run)],
             max_calls=self.settings.cord_max_agents,
-            step_seconds=self.settings.cord_step_seconds,
             hosted_tools=self._hosted_tools,
             delegate=self.delegate,
         )

@@ -5,7 +5,7 @@ from cordbot.tree.model import AgentNode, Job, Node, Wait
 from cordbot.tree.tree import Tree
 
 
-def owner_of(tree: Tree, job: Job) -> AgentNode | None:
+def current_node(tree: Tree, job: Job) -> AgentNode | None:
     """The job's node, unless it was stopped, redone or advanced since: then the job's writes are dropped."""
     node = tree.agent(job.node)
     return node if node.ticket == job.ticket else None
@@ -13,7 +13,7 @@ def owner_of(tree: Tree, job: Job) -> AgentNode | None:
 
 def claim(tree: Tree, job: Job) -> AgentNode | None:
     """The node, if the job may start something now."""
-    node = owner_of(tree, job)
+    node = current_node(tree, job)
     if node is None:
         return None
     lifecycle.charge(tree, node)  # An earlier delivery of this job may have died in the middle of a call.

@@ -70,7 +70,7 @@ async def test_a_model_that_never_answers_is_an_error(evaluate, model, monkeypat
     assert trial["status"] == "error"
 
 
-async def test_a_passing_fault_is_retried_unseen(evaluate, model):
+async def test_a_transient_fault_is_retried_unseen(evaluate, model):
     model.script = in_turn(Fault(429, retry_after=0.01), "$36")
     assert (await evaluate(*SMALL)).exit_code == 0
 

@@ -119,7 +119,7 @@ async def test_a_call_that_failed_its_schema_is_never_handed_over(model, chat):
     model.script = lambda _: Reply(calls=[Call("lookup")], stop_reason="schema_enforcement_failed")
     with pytest.raises(ModelError) as caught:
         await chat.say("Hello")
-    assert (caught.value.kind, caught.value.maybe_billed) == ("passing", True)
+    assert (caught.value.kind, caught.value.maybe_billed) == ("transient", True)
 
 
 async def test_narration_between_hosted_tools_is_not_the_answer_but_a_long_passage_is(model, chat):

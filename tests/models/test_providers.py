@@ -70,7 +70,7 @@ async def test_a_reply_without_usable_calls_gives_none_and_can_be_sent_back(mode
 @pytest.mark.parametrize(
     ("fault", "kind", "maybe_billed"),
     [
-        *((Fault(status), "passing", False) for status in (408, 409, 429, 500, 529)),
+        *((Fault(status), "transient", False) for status in (408, 409, 429, 500, 529)),
         *((Fault(status), "account", False) for status in (401, 402, 403)),
         (Fault.no_credit(), "account", False),
         (Fault.spend_cap(), "account", False),
@@ -87,16 +87,16 @@ async def test_a_reply_without_usable_calls_gives_none_and_can_be_sent_back(mode
             )
         ),
         (Fault(400, message="messages.1.content.0: unexpected field spend_limit"), "invalid", False),
-        (Fault(500, message="Could not work out the context size"), "passing", False),
+        (Fault(500, message="Could not work out the context size"), "transient", False),
         (Fault(400, message="Zu lang.", code="document_text_limit_exceeded"), "context_full", False),
         (Fault.error_event(LONG_CALL, status=403), "account", True),
         (Fault(404), "invalid", False),
         (Fault(413), "context_full", False),
         (Fault(400, message="A request may hold at most 600 images or PDF pages."), "context_full", False),
-        (Fault.no_events(), "passing", False),
-        (Fault.error_event(LONG_CALL), "passing", True),
-        (Fault.cut(LONG_CALL), "passing", True),
-        (Fault.reset(LONG_CALL), "passing", True),
+        (Fault.no_events(), "transient", False),
+        (Fault.error_event(LONG_CALL), "transient", True),
+        (Fault.cut(LONG_CALL), "transient", True),
+        (Fault.reset(LONG_CALL), "transient", True),
     ],
 )
 async def test_each_fault_is_sorted_and_tried_once(model, chat, fault, kind, maybe_billed):
@@ -150,14 +150,14 @@ async def test_only_the_given_key_is_sent_whatever_the_environment_holds(begin, 
 async def test_a_stall_passes_and_closes_the_connection(model, begin):
     model.script = lambda _: Fault.stall()
     error = await failure(begin(stall_seconds=0.5))
-    assert (error.kind, error.maybe_billed, "stalled" in str(error)) == ("passing", True, True)
+    assert (error.kind, error.maybe_billed, "stalled" in str(error)) == ("transient", True, True)
     await model.until(lambda: model.open_streams == 0)
 
 
-async def test_a_server_that_is_down_is_a_passing_error(model, chat):
+async def test_a_server_that_is_down_is_a_transient_error(model, chat):
     await model.__aexit__()
     error = await failure(chat)
-    assert (error.kind, error.maybe_billed) == ("passing", False)
+    assert (error.kind, error.maybe_billed) == ("transient", False)
 
 
 @pytest.mark.parametrize("begun", [False, True])

@@ -29,7 +29,7 @@ HALF_A_PLAN = Reply(calls=[spawn("Half"), spawn("Received")])
     ],
     ids=["429", "500", "529", "error", "cut", "reset", "silence", "schema", "max_tokens"],
 )
-async def test_a_passing_fault_is_retried_unseen_and_a_half_received_call_is_never_run(team, model, fault):
+async def test_a_transient_fault_is_retried_unseen_and_a_half_received_call_is_never_run(team, model, fault):
     tree = await (await team.run({"Root": in_turn(fault, fault, PLAN)})).finished(hurry=1)
     assert states(tree) == {"Root": "complete", "Child": "complete"}
     assert len(tree.nodes) == 2

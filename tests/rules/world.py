@@ -73,14 +73,16 @@ class World:
         job = random.choice(live if live and random.random() < 0.95 else self.table.jobs[-8:])
         if job not in live:
             before = contents(copied(self.tree))
-            assert self.do(steps.claim, job) is None and steps.owner_of(self.tree, job) is None, "stale: job"
+            assert self.do(steps.claim, job) is None and steps.current_node(self.tree, job) is None, (
+                "stale: job"
+            )
             assert contents(self.tree) == before, "stale: a late job changed something"
         elif job not in self.calling or random.random() < 0.03:
             self.do(self.prepare, job, random.choice((0.1, 0.1, 0.3)), random.choice(DAILY_ROOMS))
         elif any(call.status != "done" for call in self.tree[job.node].calls):
             self.do(self.finish_outside_calls, job, random.random() < 0.1)
         elif random.random() < 0.07:
-            self.do(self.fault, job, random.choice(("outage", "passing", "invalid")))
+            self.do(self.fault, job, random.choice(("outage", "transient", "invalid")))
         else:
             if job.node == ROOT and random.random() < 0.1:
                 self.note(random.choice(PEOPLE))
@@ -114,7 +116,7 @@ class World:
                 budget.track_stream(tree, agent, amount / 2)
 
     def finish_outside_calls(self, tree, job, crashed):
-        agent = steps.owner_of(tree, job)
+        agent = steps.current_node(tree, job)
         if crashed:
             return steps.give_up(tree, agent, "Internal error.", resumable=True)
         for call in agent.calls:
@@ -123,15 +125,15 @@ class World:
         return steps.end_step(tree, agent)
 
     def fault(self, tree, job, kind):
-        agent = steps.owner_of(tree, job)
-        lifecycle.charge(tree, agent, None if kind == "passing" else 0)
+        agent = steps.current_node(tree, job)
+        lifecycle.charge(tree, agent, None if kind == "transient" else 0)
         if kind == "outage":
             outages.report(tree, agent, "Down.")
         else:
-            steps.give_up(tree, agent, "Broken.", resumable=kind == "passing")
+            steps.give_up(tree, agent, "Broken.", resumable=kind == "transient")
 
     def save(self, tree, job, share, calls):
-        agent = steps.owner_of(tree, job)
+        agent = steps.current_node(tree, job)
         if not agent.reserved:  # This job ran outside calls, so it has no response to save.
             return steps.end_step(tree, agent)
         lifecycle.charge(tree, agent, share * agent.reserved)

@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from cordbot.agent.external_agents.step import Step
-from cordbot.agent.loop import Agent, Delegate
 from cordbot.agent.providers import ModelError
 from cordbot.agent.providers.tiers import COMMAND
+from cordbot.agent.step_context import Delegate, StepContext
 from cordbot.errors import UserError
 from cordbot.settings import CommandConfig
 from cordbot.tree.model import Job
 
-# Stands for the command's name when a run's root is worked through `cordbot mcp`.
+# This stands for the command's name when a run's root is worked through `cordbot mcp`.
 CLIENT = "<client>"
 
 
@@ -29,15 +29,15 @@ async def open_delegate(commands: Mapping[str, CommandConfig]) -> AsyncIterator[
 
     launchers = {name: Launcher(name, config) for name, config in commands.items()}
 
-    async def delegate(agent: Agent, job: Job, name: str) -> None:
+    async def delegate(context: StepContext, job: Job, name: str) -> None:
         if name not in launchers:
             raise _nobody_works(job, name)
-        launcher, step = launchers[name], await step_of(agent, job, name)
+        launcher, step = launchers[name], await step_of(context, job, name)
         try:
             if opening := await step.begin(launcher.config.max_dollars):
                 with loopback.admitting(step) as token:
                     outcome = await launcher.run(
-                        opening.prompt, loopback.url, token, step.turn_over, agent.step_seconds
+                        opening.prompt, loopback.url, token, step.turn_over, context.step_seconds
                     )
                 await step.finish(outcome.cost, outcome.text, outcome.fault)
         finally:
@@ -47,16 +47,16 @@ async def open_delegate(commands: Mapping[str, CommandConfig]) -> AsyncIterator[
         yield delegate
 
 
-async def step_of(agent: Agent, job: Job, name: str) -> Step:
-    return Step(agent, job, replace((await agent.engine.view(job.run)).run), f"{COMMAND}:{name}")
+async def step_of(context: StepContext, job: Job, name: str) -> Step:
+    return Step(context, job, replace((await context.engine.view(job.run)).run), f"{COMMAND}:{name}")
 
 
-async def _put_on_hold(agent: Agent, job: Job, name: str) -> None:
+async def _put_on_hold(context: StepContext, job: Job, name: str) -> None:
     raise _nobody_works(job, name)
 
 
 def _nobody_works(job: Job, name: str) -> ModelError:
-    """A fault of the account puts the run on hold, and loses nothing."""
+    """Report a missing agent as an account error, which puts the run on hold and loses nothing."""
     if name == CLIENT:
         return ModelError(
             "account", f"An MCP client works its root: go on with `cordbot mcp --resume {job.run}`."

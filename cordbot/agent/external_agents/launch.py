@@ -24,7 +24,7 @@ from cordbot.settings import TOKEN_VARIABLE, URL_VARIABLE, CommandConfig
 MAX_OUTPUT = 8 * 2**20
 KEPT_STDERR = 20_000
 DRAIN_SECONDS = 1
-# It leads the group. Its stdin ends when this process does, even by SIGKILL.
+# The watcher leads the process group. Its stdin ends when this process does, even by SIGKILL.
 _WATCHER = """
 import os, shutil, signal, sys
 os.read(0, 1)
@@ -38,7 +38,7 @@ class Program(asyncio.SubprocessProtocol):
         self.out, self.err = bytearray(), b""
         self.status: int | None = None
         self.flooded = False
-        # It exited, or wrote more than anyone will read.
+        # This is set when the program exits or writes more than will be read.
         self.done = asyncio.Event()
         self.drained = asyncio.Event()
 
@@ -68,7 +68,7 @@ class Group:
         self.started: list[tuple[asyncio.SubprocessTransport, Program]] = []
 
     async def start(self, words: Sequence[str], env: Mapping[str, str], stdin: str) -> Program:
-        """With an empty home and working folder, and no variables but these."""
+        """Start the program with an empty home and working folder, and only the variables in `env`."""
         home, work, temporary = folders = [self.folder / name for name in ("home", "work", "tmp")]
         for folder in folders:
             folder.mkdir()
@@ -117,7 +117,7 @@ QUOTED_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProgramResult:
     cost: float | None = None
     text: str = ""
     fault: str = ""
@@ -139,8 +139,10 @@ class Launcher:
         except UserError as error:
             raise UserError(f"[commands.{name}]: {error}") from None
 
-    async def run(self, prompt: str, url: str, token: str, over: asyncio.Event, seconds: float) -> Outcome:
-        """Once `over` is set, the program has only a short while left."""
+    async def run(
+        self, prompt: str, url: str, token: str, over: asyncio.Event, seconds: float
+    ) -> ProgramResult:
+        """Run the program for one step. Once `over` is set, it has only a short while left."""
         program_name = self.config.command[0]
         if (found := shutil.which(program_name)) is None:
             return self._fault(f"cannot start: there is no program {program_name!r} to run.", cost=0)
@@ -185,7 +187,7 @@ class Launcher:
             done.cancel()
             told.cancel()
 
-    def _read(self, program: Program) -> Outcome:
+    def _read(self, program: Program) -> ProgramResult:
         if program.flooded:
             return self._fault(f"printed more than {MAX_OUTPUT // 2**20} MB.")
         report = self._report(bytes(program.out))
@@ -200,7 +202,7 @@ class Launcher:
             return self._fault(
                 f"printed something other than {expected}:", program.out.decode(errors="replace")
             )
-        return Outcome(cost, report.result)
+        return ProgramResult(cost, report.result)
 
     def _report(self, out: bytes) -> _Report | None:
         try:
@@ -211,6 +213,6 @@ class Launcher:
             return None
         return report if report.is_error or "result" in report.model_fields_set else None
 
-    def _fault(self, what: str, said: str = "", cost: float | None = None) -> Outcome:
+    def _fault(self, what: str, said: str = "", cost: float | None = None) -> ProgramResult:
         last_words = " ".join(self._secrets.hide(said).replace("\0", "").split())[-QUOTED_CHARACTERS:]
-        return Outcome(cost, fault=f"The outside agent {self._name!r} {what} {last_words}".strip())
+        return ProgramResult(cost, fault=f"The outside agent {self._name!r} {what} {last_words}".strip())

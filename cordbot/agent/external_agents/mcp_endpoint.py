@@ -92,7 +92,7 @@ async def open_loopback() -> AsyncIterator[Loopback]:
 class _Embedded(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are the bot's to handle."""
+        """Capture none, since the bot handles signals itself."""
         yield
 
 

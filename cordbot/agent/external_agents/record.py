@@ -40,7 +40,7 @@ def task(command: Command, node: AgentNode) -> str:
 
 
 def prompt(command: Command, node: AgentNode) -> str:
-    """The task, then all that has happened since."""
+    """Return the agent's task, followed by all that has happened since."""
     entries = [entry for entry in _load(command, node)[1:] if entry["content"]]
     if not entries:
         return task(command, node)

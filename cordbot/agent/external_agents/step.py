@@ -13,12 +13,13 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from cordbot.agent import saving
 from cordbot.agent.conversation import reply as outputs_and_news
 from cordbot.agent.external_agents import record
-from cordbot.agent.loop import Agent
 from cordbot.agent.providers import Media, Text
+from cordbot.agent.step_context import StepContext
 from cordbot.agent.tools import tool
 from cordbot.agent.tools.tree_definitions import tree_tools
 from cordbot.engine.engine import Command
 from cordbot.errors import Refused
+from cordbot.store import files
 from cordbot.tree import budget, lifecycle, outside_calls, steps, turn, waiting
 from cordbot.tree.model import AgentNode, Call, Conversation, Job, Run
 from cordbot.tree.tree import Tree
@@ -52,13 +53,13 @@ class _EndsTurn(Refused):
     pass
 
 
-def definitions(agent: Agent, run: Run) -> list[dict[str, Any]]:
-    return [*tree_tools(), *(tool.definition for tool in _toolbox(agent, run))]
+def definitions(context: StepContext, run: Run) -> list[dict[str, Any]]:
+    return [*tree_tools(), *(tool.definition for tool in _toolbox(context, run))]
 
 
 class Step:
-    def __init__(self, agent: Agent, job: Job, run: Run, worker: str) -> None:
-        self._agent, self._job, self._run, self._worker = agent, job, run, worker
+    def __init__(self, context: StepContext, job: Job, run: Run, worker: str) -> None:
+        self._context, self._job, self._run, self._worker = context, job, run, worker
         self.turn_over = asyncio.Event()
         self._one_at_a_time = asyncio.Lock()
         self._last: tuple[turn.Requested, turn.TurnContext] | None = None
@@ -67,11 +68,11 @@ class Step:
         self._closed = False
 
     def list_tools(self) -> list[dict[str, Any]]:
-        return definitions(self._agent, self._run)
+        return definitions(self._context, self._run)
 
     async def begin(self, max_dollars: float) -> Opening | None:
-        """None if the node has moved on, or has been set aside until the money fits."""
-        return await self._agent.as_owner(self._job, self._begin, max_dollars)
+        """Claim the step. Returns None if the node has moved on or must wait for money."""
+        return await self._context.save_if_current(self._job, self._begin, max_dollars)
 
     async def call(self, name: str, arguments: dict[str, Any]) -> Reply:
         async with self._one_at_a_time:
@@ -80,11 +81,12 @@ class Step:
             if earlier := self._repeats(name, arguments):
                 return earlier
             call = turn.Requested.parse(secrets.token_hex(8), name, arguments)
-            around = await self._surroundings([call])
+            around = await self._turn_context([call])
             outcome = await self._save(self._try, call, around)
             if isinstance(outcome, Call):
-                output = await tool.use(_toolbox(self._agent, self._run), self._run, outcome)
-                outcome = await self._save(_save_output, outcome, output)
+                output = await tool.use(_toolbox(self._context, self._run), self._run, outcome)
+                async with files.staged(self._context.engine.database, (*output.fetched, *output.shown)):
+                    outcome = await self._save(_save_output, outcome, output)
             if outcome is TURN_OVER:
                 self._last = call, around
             if outcome is TURN_OVER or outcome is None:
@@ -93,7 +95,7 @@ class Step:
 
     async def finish(self, cost: float | None, text: str = "", fault: str = "") -> None:
         """Save the call that ended the turn. Without one, `fault` fails the node or `text` is its reply."""
-        around = await self._surroundings([])
+        around = await self._turn_context([])
 
         def save(command: Command, node: AgentNode) -> None:
             tree = command.tree
@@ -121,7 +123,7 @@ class Step:
         if steps.claim(tree, self._job) is None:
             return None
         if max_dollars and not budget.reserve(
-            tree, node, max_dollars, self._agent.engine.daily_room(command)
+            tree, node, max_dollars, self._context.engine.daily_room(command)
         ):
             return None
         tree.change(node, streamed=max_dollars)  # There is no stream to go by if it reports no cost.
@@ -161,9 +163,9 @@ class Step:
         record.add(command, node, record.called(call, **facts))
         return next(iter(outside_calls.start(tree, node)), None) or _deliver(command, node)
 
-    async def _surroundings(self, calls: Sequence[turn.Requested]) -> turn.TurnContext:
-        around = await self._agent.surroundings(self._run, calls)
-        offered = {tool.name for tool in _toolbox(self._agent, self._run)}
+    async def _turn_context(self, calls: Sequence[turn.Requested]) -> turn.TurnContext:
+        around = await self._context.turn_context(self._run, calls)
+        offered = {tool.name for tool in _toolbox(self._context, self._run)}
         return replace(
             around, outside={name: around.outside[name] for name in offered & around.outside.keys()}
         )
@@ -176,11 +178,11 @@ class Step:
             latest = node.conversation and node.conversation.start == self._start
             return save(command, node, *args, **kwargs) if latest and not self._closed else None
 
-        return await self._agent.as_owner(self._job, guarded)
+        return await self._context.save_if_current(self._job, guarded)
 
 
-def _toolbox(agent: Agent, run: Run) -> list[tool.Tool]:
-    return [tool for tool in agent.toolbox(run) if tool.serves is None]
+def _toolbox(context: StepContext, run: Run) -> list[tool.Tool]:
+    return [tool for tool in context.toolbox(run) if tool.serves is None]
 
 
 def _apply_unless_it_ends_the_turn(

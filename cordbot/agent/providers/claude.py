@@ -62,7 +62,7 @@ class Claude:
         )
         self._endpoint = Endpoint("Anthropic", anthropic, self._client)
         self.prices = PriceList(prices or {}, anthropic=True)
-        # Conversations whose thinking the API has refused, by their first signature.
+        # These are the conversations whose thinking the API has refused, by their first signature.
         self._unbound: LRUCache[str | None, bool] = LRUCache(1024)
 
     def user_messages(self, results: Sequence[ToolResult], parts: Sequence[Part]) -> list[Json]:

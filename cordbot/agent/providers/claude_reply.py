@@ -28,8 +28,9 @@ DELTA_FIELDS = {
     "input_json_delta": "partial_json",
     "citations_delta": "citation",
 }
-BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")  # Even when nothing was written.
-MAX_NARRATION = 500  # Characters. A longer passage before a hosted tool is part of the answer.
+# These refusals are billed even when nothing was written.
+BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
+MAX_NARRATION = 500  # A passage of more characters before a hosted tool is part of the answer.
 MIN_BYTES_PER_TOKEN = 2.5
 
 
@@ -71,7 +72,7 @@ def read_reply(events: list[Json], model: str, prices: PriceList, container: str
 
 
 def cost_so_far(events: list[Json], model: str, prices: PriceList) -> float:
-    """The API counts only at a stream's start and end, so what came between is estimated from its size."""
+    """Estimate an unfinished reply from its size, since the API counts only at the start and the end."""
     blocks, ending, _, counts = _gather(events)
     usage = _usage(counts)
     if ending.get("stop_reason"):
@@ -169,7 +170,7 @@ def _answer(blocks: list[Json], is_over: bool) -> str:
 
 
 def _size(blocks: list[Json], first: Usage, total: Usage) -> int:
-    """Usage sums the prompts of all hosted steps, so it is the size only of a reply that had none."""
+    """Estimate the conversation's size. Usage overstates it, by summing every hosted step's prompt."""
     results = sum(len(to_json(block)) for block in blocks if _is_result(block))
     if not results:
         return total.prompt + total.output

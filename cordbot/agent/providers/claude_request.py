@@ -12,7 +12,7 @@ NOT_UPLOADED = {
     "text": "That file did not reach your container, as another tool was still running. Send it again.",
 }
 
-Place = tuple[int, int]  # A message and a block within it.
+BlockPosition = tuple[int, int]  # These index a message and a block within it.
 
 
 def request_body(request: Request) -> Json:
@@ -70,7 +70,7 @@ def _place_markers(messages: list[Json], cache_conversation: bool) -> None:
         ((m, b), block) for m, message in enumerate(messages) for b, block in enumerate(message["content"])
     ]
     asked = [place for place, block in blocks if "cache_control" in block]
-    wanted: list[Place] = []
+    wanted: list[BlockPosition] = []
     if cache_conversation:
         markable = [
             place for place, block in blocks if block["type"] not in ("thinking", "redacted_thinking")

@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal
 
-Kind = Literal["passing", "invalid", "context_full", "account", "tool_disabled"]
+ErrorKind = Literal["transient", "invalid", "context_full", "account", "tool_disabled"]
 Cause = Literal[
     "key", "workspace", "money", "barred", "too_long", "thinking", "container",
     "web_search", "web_fetch", "code_execution",
@@ -62,11 +62,11 @@ ABOUT_A_SCHEMA = re.compile(r"input_schema|function\.parameters|^Invalid schema"
 
 
 class ModelError(Exception):
-    """Its text names the cause and the fix, and is safe to show."""
+    """A failed model call. Its text names the cause and the fix, and is safe to show."""
 
     def __init__(
         self,
-        kind: Kind,
+        kind: ErrorKind,
         message: str,
         *,
         retry_after: float | None = None,
@@ -76,20 +76,20 @@ class ModelError(Exception):
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
-        self.maybe_billed = maybe_billed  # The stream had begun.
-        self.tool = tool  # Which one is off, for "tool_disabled".
+        self.maybe_billed = maybe_billed  # This is true if the stream had begun.
+        self.tool = tool  # For "tool_disabled", this is the tool that is off.
         self.status: int | None = None
         self.cause: Cause | None = None
-        self.request_id: str | None = None  # What the provider's support asks for.
+        self.request_id: str | None = None  # The provider's support asks for this.
 
 
 def unfinished(cause: str) -> ModelError:
-    return ModelError("passing", f"The model's reply {cause}; try again.", maybe_billed=True)
+    return ModelError("transient", f"The model's reply {cause}; try again.", maybe_billed=True)
 
 
 def from_api(provider: str, status: int, error: Any, api_key: str, retry_after: str = "") -> ModelError:
     """Explain an API's error object. `status` is 200 for one that arrived within a stream."""
-    if not isinstance(error, dict):  # A proxy's error page, say.
+    if not isinstance(error, dict):  # It may be a proxy's error page.
         error = {"message": error if isinstance(error, str) and "<" not in error else ""}
     details = error.get("details")
     code = details.get("error_code") if isinstance(details, dict) else None
@@ -111,7 +111,7 @@ def from_api(provider: str, status: int, error: Any, api_key: str, retry_after: 
 
 def _explained(provider: str, status: int, cause: Cause | None, said: str, retry_after: str) -> ModelError:
     match cause:
-        case "key":  # What it said may quote part of the key.
+        case "key":  # The API's own message may quote part of the key.
             return ModelError("account", f"{provider} did not accept the API key. Set a valid one.")
         case "workspace":
             fix = "Set ANTHROPIC_WORKSPACE_ID to its id, from Settings > Workspaces in the Claude Console."
@@ -132,6 +132,6 @@ def _explained(provider: str, status: int, cause: Cause | None, said: str, retry
     if status in (408, 409, 429) or status >= 500:
         seconds = float(retry_after) if re.fullmatch(r"\d+(\.\d+)?", retry_after) else None
         message = f"{provider} is busy or unwell ({said}); try again shortly."
-        return ModelError("passing", message, retry_after=seconds)
+        return ModelError("transient", message, retry_after=seconds)
     fix = " Check the model's name and the API's address." if status == 404 else ""
     return ModelError("invalid", f"{provider} refused the request ({said}).{fix}")

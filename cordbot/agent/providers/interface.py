@@ -63,7 +63,7 @@ class Progress:
     """A reply as it streams in, for a caller that has to judge a call before it ends."""
 
     on_data: Callable[[], object] = lambda: None  # The caller sets this. It is called at every chunk.
-    heard_at: float = 0.0  # `time.monotonic()` at the latest chunk.
+    heard_at: float = 0.0  # This is `time.monotonic()` at the latest chunk.
     # The client sets this. It estimates the dollars spent so far, and parses the whole stream to do so.
     cost: Callable[[], float] = lambda: 0.0
 
@@ -72,8 +72,8 @@ class Progress:
 class Request:
     model: str
     system: str
-    tools: list[Json]  # In Anthropic's form.
-    messages: list[Json]  # In the provider's own form.
+    tools: list[Json]  # These are in Anthropic's form.
+    messages: list[Json]  # These are in the provider's own form.
     max_tokens: int
     container: str | None = None
     long_prefix: bool = False  # Keep the tools and system prompt cached for an hour, not five minutes.
@@ -84,17 +84,17 @@ class Request:
 @dataclass(frozen=True)
 class Response:
     message: Json  # It holds the calls in `calls` and no others, and is to be sent back unchanged.
-    text: str  # Without the narration between hosted tools.
+    text: str  # This leaves out the narration between hosted tools.
     calls: list[ToolCall]  # If `stop` is "max_tokens", the last is unfinished and must not be run.
     stop: Stop
-    detail: str = ""  # Why the model refused.
+    detail: str = ""  # This says why the model refused.
     cost: float = 0.0
-    input_tokens: int = 0  # As billed, cached or not. Each step of a hosted tool counts the prompt again.
+    input_tokens: int = 0  # Cached tokens count, and each step of a hosted tool counts the prompt again.
     output_tokens: int = 0
     sources: list[Source] = field(default_factory=list)
     file_ids: list[str] = field(default_factory=list)
-    container: str | None = None  # The one to ask for next time.
-    conversation_tokens: int = 0  # The size of the prompt and this reply together.
+    container: str | None = None  # The next call should ask for this container.
+    conversation_tokens: int = 0  # This is the size of the prompt and the reply together.
     used_hosted_tools: bool = False
     cut_field: str = ""  # The text field of the last call in which `max_tokens` was reached.
     request_id: str | None = None
@@ -103,7 +103,7 @@ class Response:
 
 
 class Prices(Protocol):
-    """Both raise LookupError for a model that has no price."""
+    """What a provider's models cost and hold. Each method raises LookupError for a model with no price."""
 
     def worst_cost(self, model: str, input_tokens: int, max_tokens: int) -> float:
         """The most a call can cost, but for server tools and `long_prefix`."""
@@ -119,7 +119,7 @@ class Provider(Protocol):
         """The messages that answer the last calls and then say `parts`."""
 
     async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
-        """One streamed attempt, which raises ModelError. `on_start` is called at its first event."""
+        """Make one streamed attempt, or raise ModelError. `on_start` is called at its first event."""
 
     async def upload(self, name: str, data: bytes) -> str:
         """Store a file for an `Upload` part, and return its id."""

@@ -38,9 +38,9 @@ from cordbot.agent.providers.streaming import (
 
 STOPS: dict[str | None, Stop] = {
     "stop": "done",
-    "tool_calls": "done",  # Whether there are calls decides: some servers say "stop" for both.
+    "tool_calls": "done",  # Some servers say "stop" with calls too, so the two are treated alike.
     "length": "max_tokens",
-    "model_length": "context_full",  # Mistral's.
+    "model_length": "context_full",  # Mistral says this.
     "content_filter": "refusal",
 }
 # OpenAI's own models refuse `max_tokens`, and many other servers ignore its newer name.
@@ -100,7 +100,7 @@ class OpenAICompatible:
         )
         last = chunks[-1]
         if not reason and choices and (last is DONE or (last.get("usage") and not last.get("choices"))):
-            reason = "length" if usage.output >= request.max_tokens else "stop"  # Some servers give none.
+            reason = "length" if usage.output >= request.max_tokens else "stop"  # Some servers omit it.
         if (stop := STOPS.get(reason)) is None:
             raise unfinished(f"could not be used ({reason})" if reason else "ended early")
 

@@ -12,12 +12,12 @@ from genai_prices.types import TieredPrices
 
 from cordbot.agent.providers.interface import Price
 
-ASSUMED_CONTEXT_WINDOW = 128_000  # For the few models listed with a price but no window.
+ASSUMED_CONTEXT_WINDOW = 128_000  # A few models are listed with a price but no window.
 
 
 @dataclass(frozen=True)
 class Usage:
-    prompt: int  # All of it: the three counts below are parts of this one.
+    prompt: int  # The three counts below are parts of this one.
     output: int
     cache_read: int = 0
     cache_write_5m: int = 0
@@ -38,7 +38,7 @@ class Rates(NamedTuple):
 
 
 class Tariff(NamedTuple):
-    tiers: tuple[Rates, ...]  # Longest prompts first.
+    tiers: tuple[Rates, ...]  # The rates for the longest prompts come first.
     context_window: int
 
 

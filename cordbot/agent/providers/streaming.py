@@ -21,7 +21,7 @@ from cordbot.agent.providers.interface import Json, Progress, Response, Text
 STALL_SECONDS = 300.0
 NESTING_MARGIN = 100
 BYTES_PER_TOKEN = 3.5  # Recorded replies and search results have 2.6 to 3.7.
-DONE = {"type": "done"}  # Stands for the `[DONE]` line that ends a chat completion.
+DONE = {"type": "done"}  # This stands for the `[DONE]` line that ends a chat completion.
 _DATA = re.compile(rb"\ndata: *(?!\[DONE\])(\S.*)")
 NO_REPLY = "(no reply)"  # An empty message cannot be sent back.
 NO_OUTPUT = "(no output)"
@@ -38,7 +38,7 @@ def usable_key(api_key: str) -> str:
 
 
 def sendable(part: Text) -> str:
-    """APIs refuse a request with half a surrogate pair in it."""
+    """Mend half surrogate pairs, because APIs refuse a request that has one."""
     return part.text.encode(errors="replace").decode()
 
 
@@ -52,7 +52,8 @@ class Endpoint:
         try:
             yield
         except self._sdk.APIStatusError as error:
-            body = error.body[0] if isinstance(error.body, list) and error.body else error.body  # Gemini's.
+            # Gemini wraps its error in a list.
+            body = error.body[0] if isinstance(error.body, list) and error.body else error.body
             body = body.get("error", body) if isinstance(body, dict) else body
             headers = error.response.headers
             retry_after = headers.get("retry-after", "")
@@ -61,7 +62,7 @@ class Endpoint:
             raise failure from None
         except (self._sdk.APIConnectionError, httpx2.RequestError, OSError):
             message = f"{self._name} did not answer. Check the network and the API's address, or try again."
-            raise ModelError("passing", message) from None
+            raise ModelError("transient", message) from None
 
     async def stream(
         self,
@@ -122,7 +123,7 @@ class Endpoint:
             failure.maybe_billed = "error" not in events[0]
             raise failure
         if events in ([], [DONE]):
-            raise ModelError("passing", f"{self._name} sent an empty reply; try again.")
+            raise ModelError("transient", f"{self._name} sent an empty reply; try again.")
         return events
 
 

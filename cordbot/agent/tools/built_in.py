@@ -2,7 +2,7 @@
 
 from cordbot.agent.tools import find_people, read_file, send_to_code, web_links
 
-# In the order that a model sees them. Add to the end: they begin every cached prompt.
+# A model sees them in this order. Add to the end, because they begin every cached prompt.
 BUILT_IN = (
     find_people.tool,
     read_file.tool,

@@ -12,7 +12,7 @@ USES_PER_CALL = 5
 TOKENS_PER_PAGE = 20_000
 # The API has no limit for these two, so a reservation allows for typical sizes.
 TOKENS_PER_SEARCH, TOKENS_FOR_CODE = 7_000, 4_000
-# Uses per call and tokens per page. A run gets the first whose cost is within this share of its budget.
+# These are uses per call and tokens per page. A run gets the first that fits this share of its budget.
 WEB_LIMITS = (USES_PER_CALL, TOKENS_PER_PAGE), (3, TOKENS_PER_PAGE), (3, 10_000), (2, 8_000), (1, 5_000)
 MAX_SHARE_OF_BUDGET = 0.2
 
@@ -72,7 +72,7 @@ def within(budget: float, model: Model, tools: Sequence[dict[str, Any]]) -> list
 
 
 async def fetch_produced(provider: Provider, file_ids: list[str]) -> tuple[list[File], list[str]]:
-    """The files that code made, and a sentence for each that could not be had."""
+    """Download the files that code made. Also returns a sentence for each one that failed."""
     produced, problems = [], []
     for file_id in file_ids:
         try:

@@ -18,7 +18,7 @@ from cordbot.tree.model import Call, Reading, Run
 from cordbot.tree.results import check_fields
 from cordbot.tree.text import PAGE
 
-# It ends the description of every tool that has approvers.
+# This ends the description of every tool that has approvers.
 NEEDS_APPROVAL = "Each call waits until a person approves its exact arguments."
 log = structlog.get_logger()
 
@@ -70,7 +70,7 @@ class Tool:
 
 # The tools that a run's agents have. It is called inside transactions, so it does no I/O.
 Toolbox = Callable[[Run], Sequence[Tool]]
-# The same for the definitions of the tools that Anthropic runs.
+# This gives a run the definitions of the tools that Anthropic runs, also without I/O.
 HostedTools = Callable[[Run], Sequence[dict[str, Any]]]
 
 
@@ -97,7 +97,7 @@ class ToolContext:
     tiers: Tiers
 
     async def file(self, run: Run, name: str) -> File:
-        """Raises `Refused` if the run has none of that name. "a.eml/b.csv" names an attachment."""
+        """Load one of the run's files, or raise `Refused`. "a.eml/b.csv" names an attachment."""
         holder, _, attachment = name.rpartition("/")
         if holder and attachment and name.partition("/")[0] in run.files:
             part = await content_of(await self.file(run, holder), Selection(attachment=attachment[:300]))

@@ -28,7 +28,7 @@ class _OptionalMeansOmitted(GenerateJsonSchema):
 
 
 def _bare(fields: type[Fields]) -> dict[str, Any]:
-    """Only what a model needs, since every token here is sent with every call."""
+    """Strip a schema to what a model needs, since every token of it is sent with every call."""
     schema = fields.model_json_schema(schema_generator=_OptionalMeansOmitted)
     properties = {name: _without_noise(field) for name, field in schema["properties"].items()}
     required = schema.get("required", [])

@@ -42,4 +42,4 @@ async def mcp(
         await seat.take()
         typer.echo(f"Run {run.id}", err=True)
         async with replace(core, delegate=seat.delegate).working(run.owner, AnyoneNamed()) as agent:
-            await stdio.serve(root_server(core.engine, seat, lambda: definitions(agent, run)))
+            await stdio.serve(root_server(core.engine, seat, lambda: definitions(agent.context, run)))

@@ -26,7 +26,7 @@ logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
 
 class Link(asyncio.Protocol):
-    """As a protocol, it receives the server's stderr."""
+    """A connection to one server. It is also the asyncio protocol that receives the server's stderr."""
 
     def __init__(self, config: ServerConfig, secrets: Secrets) -> None:
         self._config, self._secrets = config, secrets
@@ -55,7 +55,7 @@ class Link(asyncio.Protocol):
         if self.client is None:
             raise self._error
         async with asyncio.timeout(self._config.timeout):
-            # Not `Client.call_tool`, which sends a call again after some replies.
+            # `Client.call_tool` is avoided because it sends a call again after some replies.
             return await self.client.session.call_tool(tool, arguments)
 
     @contextmanager
@@ -130,7 +130,7 @@ class Link(asyncio.Protocol):
             args=args,
             # The SDK adds only the likes of PATH and HOME.
             env={name: fill(value) for name, value in config.env.items()},
-            # Not our own folder: many servers load the `.env` that they find, and ours holds the tokens.
+            # It runs in another folder, since many servers load any `.env`, and ours holds the tokens.
             cwd=config.cwd or stack.enter_context(tempfile.TemporaryDirectory(prefix="cord-mcp-")),
         )
         reading, writing = os.pipe()

@@ -9,10 +9,10 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError
 from mcp import types
 
+from cordbot.agent.providers.interface import Json
 from cordbot.agent.tools.tool import NEEDS_APPROVAL
 from cordbot.tree.results import misfit
 
-Json = dict[str, Any]
 MAX_NAME = 64
 PROPERTY_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 COMBINERS = ("allOf", "anyOf", "oneOf")
@@ -21,7 +21,7 @@ SUBSCHEMAS = ("items", "prefixItems", "additionalProperties", "propertyNames", "
 
 
 def name_for(server: str, tool: str) -> str:
-    """It depends on nothing but these two names, so it is the same after a restart."""
+    """Name a server's tool for the model. Only the two names decide it, so it survives a restart."""
     name = f"{server}__{tool}"
     safe = re.sub(r"[^a-zA-Z0-9_-]", "_", name)
     if safe == name and len(name) <= MAX_NAME:

@@ -35,7 +35,7 @@ def output_of(result: types.CallToolResult, name: str, hide: Callable[[str], str
 
 
 def _is_repeated(structured: object, texts: list[str]) -> bool:
-    """Most servers send their data twice, some in a wrapper; others send only a headline as text."""
+    """Whether the text repeats the data, as most servers' does. Others send only a headline as text."""
     values: list[object] = []
     for text in texts:
         try:

@@ -20,7 +20,7 @@ class Mask:
     def add(self, value: str, stand_in: str) -> None:
         if len(value) >= SHORTEST_SECRET:
             forms = (value, json.dumps(value)[1:-1], repr(value)[1:-1], quote(value, safe=""))
-            # Not in place: `hide` may be running on a thread.
+            # The value is replaced and not changed in place, since `hide` may be running on a thread.
             self._stand_ins = self._stand_ins | dict.fromkeys(forms, stand_in)
 
     def hide(self, text: str) -> str:
@@ -30,7 +30,7 @@ class Mask:
 
 
 class Secrets(Mask):
-    """Those of one server or command, whose variables or headers are `fields`."""
+    """The secrets of one server or command, whose variables or headers are `fields`."""
 
     def __init__(self, fields: Mapping[str, str]) -> None:
         super().__init__()

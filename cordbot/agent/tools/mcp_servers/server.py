@@ -29,7 +29,7 @@ class Down(Refused):
 class Server:
     def __init__(self, name: str, config: ServerConfig) -> None:
         self.name, self.config = name, config
-        # As last listed. They outlast an outage, which then fails only the calls made during it.
+        # The tools last listed are kept through an outage, which then fails only the calls made in it.
         self.listed: list[types.Tool] | None = None
         self.tools = [self._stand_in()]
         self.fault = ""
