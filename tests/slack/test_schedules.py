@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from cordbot.clock import Clock
-from cordbot.interfaces.slack.schedules import phrases
+from cordbot.interfaces.slack.intake import schedule_phrases
 from cordbot.sandbox.script import Latch, ask, in_turn, wait_for
 from cordbot.store import runs
 from tests.slack.office import Office
@@ -39,8 +39,8 @@ async def finished(office):
 
 
 def understood(text):
-    match = re.fullmatch(phrases.PATTERN, text, re.IGNORECASE | re.DOTALL)
-    return match and f"{phrases.cadence_in(match, 'Asia/Tokyo')} | {match['goal']}"
+    match = re.fullmatch(schedule_phrases.PATTERN, text, re.IGNORECASE | re.DOTALL)
+    return match and f"{schedule_phrases.cadence_in(match, 'Asia/Tokyo')} | {match['goal']}"
 
 
 @pytest.mark.parametrize(

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from functools import partial
 
 from cordbot.errors import Refused
+from cordbot.interfaces.slack import mentions, reading
 from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.intake import slips
-from cordbot.interfaces.slack.playbooks import library
+from cordbot.interfaces.slack.intake import schedule_phrases, schedules, slips
 from cordbot.interfaces.slack.reading import without_own_mention
 from cordbot.interfaces.slack.requests import Task
-from cordbot.interfaces.slack.schedules import managing, phrases
 from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.text import line
 from cordbot.interfaces.slack.waiting import pending_questions_of
 from cordbot.records import Playbook, RunSummary
 from cordbot.services import access
+from cordbot.services.access import Actor, check_full_member
 from cordbot.services.runs import Control
 
 RECENT = 5
@@ -87,7 +87,9 @@ async def catch_slip(task: Task, as_note: bool = False) -> bool:
     elif slips.is_about_a_playbook(text) or await _runs_a_playbook(task, text):
         await _suggest_playbooks(task, text)
     elif slips.is_about_a_schedule(text):
-        await slips.suggest_schedule_form(task, f"Did you mean a schedule? {phrases.SUPPORTED}", text)
+        await slips.suggest_schedule_form(
+            task, f"Did you mean a schedule? {schedule_phrases.SUPPORTED}", text
+        )
     else:
         return False
     return True
@@ -103,6 +105,26 @@ async def _runs_a_playbook(task: Task, text: str) -> bool:
     if verb not in ("run", "start"):
         return False
     return any(f"{rest} ".startswith(f"{each.name.casefold()} ") for each in await _usable_playbooks(task))
+
+
+async def _save_playbook(task: Task, match: re.Match[str]) -> None:
+    playbooks, author, channel = task.bot.services.playbooks, await task.author(), task.request.channel
+    check_full_member(author)
+    if reading.carries_files(task.request):
+        raise Refused("A playbook cannot keep files. Paste the text in, or attach the files when you run it.")
+    said = await reading.read(task.bot, task.request.message | {"text": match["goal"]}, channel)
+    goal = mentions.pin(said.as_reply, said.mentioned).strip()
+    playbook = playbooks.new(author, channel, reading.as_written(match["name"]).strip(), goal)
+    await playbooks.save(
+        Actor(author, channel), playbook, task.receipt(playbook_views.saved(playbook, author))
+    )
+
+
+async def _list_playbooks(task: Task, _: re.Match[str]) -> None:
+    author = await task.author()
+    await task.finish(
+        playbook_views.listing(await task.bot.services.playbooks.listed(author, task.request.channel), author)
+    )
 
 
 async def _suggest_playbooks(task: Task, text: str) -> None:
@@ -121,8 +143,8 @@ async def _suggest_playbooks(task: Task, text: str) -> None:
 
 async def _schedule(task: Task, match: re.Match[str]) -> None:
     try:
-        await managing.create_as_typed(task, match)
-    except phrases.Unclear as doubt:
+        await schedules.create_as_typed(task, match)
+    except schedule_phrases.Unclear as doubt:
         why = line(str(doubt), 2_000)
         if doubt.readings:
             await slips.suggest(task, f"{why} Nothing is scheduled until you say.", doubt.readings)
@@ -187,27 +209,29 @@ SUBCOMMANDS = [
         "resume unpause continue",
     ),
     Subcommand(
-        phrases.PATTERN,
+        schedule_phrases.PATTERN,
         "`/cord schedule every Monday at 9: your goal` repeats it here; `/cord schedule` opens a form",
         _schedule,
     ),
     Subcommand(
         r"(?:list\s+)?schedules?(?:\s+(?:list|help|pause|resume|delete))?",
         "`/cord schedules` lists them, to pause, resume or delete",
-        managing.show_list,
+        schedules.show_list,
         "schedules schedule scheduled unschedule reschedule reminders",
     ),
-    Subcommand(rf"schedules?\s+(?P<verb>pause|resume|delete)\s+{_SCHEDULE_ID}", "", managing.change_as_typed),
-    Subcommand(rf"(?P<verb>pause|resume|delete)\s+schedule\s+{_SCHEDULE_ID}", "", managing.change_as_typed),
+    Subcommand(
+        rf"schedules?\s+(?P<verb>pause|resume|delete)\s+{_SCHEDULE_ID}", "", schedules.change_as_typed
+    ),
+    Subcommand(rf"(?P<verb>pause|resume|delete)\s+schedule\s+{_SCHEDULE_ID}", "", schedules.change_as_typed),
     Subcommand(
         r"(?:save\s+playbook|playbook\s+save)\s+(?P<name>[^:\s][^:\n]{0,69}):(?P<goal>.*)",
         "`/cord save playbook Name: a goal with {blanks}` saves it to use again",
-        library.save_as_typed,
+        _save_playbook,
     ),
     Subcommand(
         r"(?:list\s+|save\s+)?playbooks?(?:\s+(?:list|help))?",
         "`/cord playbooks` lists them, to run, schedule or edit",
-        library.show_list,
+        _list_playbooks,
         "playbooks playbook templates",
     ),
     Subcommand(

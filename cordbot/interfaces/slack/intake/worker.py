@@ -6,7 +6,7 @@ from functools import partial
 from cordbot.engine.partitioned_worker import PartitionedWorker
 from cordbot.errors import Unavailable, UserError
 from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.intake import answers, catching_up, notes, starting, talk
+from cordbot.interfaces.slack.intake import answers, catching_up, notes, schedules, starting, talk
 from cordbot.interfaces.slack.mentions import shown
 from cordbot.interfaces.slack.reading import as_written
 from cordbot.interfaces.slack.requests import (
@@ -21,7 +21,6 @@ from cordbot.interfaces.slack.requests import (
     Start,
     Task,
 )
-from cordbot.interfaces.slack.schedules import managing
 from cordbot.interfaces.slack.views import replies
 from cordbot.records import InboxItem
 from cordbot.services.inbox import CatchUp, ScheduleDue
@@ -54,8 +53,8 @@ _FROM_PEOPLE = dict(
         _handling(Edited, notes.edited),
         _handling(Start, starting.start),
         _handling(AnswerWithFiles, answers.answer_with_files),
-        _handling(ScheduleForm, managing.create_from_form),
-        _handling(ScheduleButton, managing.change_by_button),
+        _handling(ScheduleForm, schedules.create_from_form),
+        _handling(ScheduleButton, schedules.change_by_button),
     ]
 )
 _HANDLERS = _FROM_PEOPLE | {ScheduleDue.kind: _start_due, CatchUp.kind: _catch_up}

@@ -1,8 +1,7 @@
-"""Saving, editing and deleting playbooks, and filling one in within another form."""
+"""Listens to the playbook editor and a playbook's buttons, and reads a playbook out of another form."""
 
 import json
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from cordbot.errors import Refused, StoreError
 from cordbot.interfaces.slack import mentions, private_replies
@@ -22,6 +21,14 @@ from cordbot.records import Playbook
 from cordbot.services.people import Member
 from cordbot.services.playbooks import CHANGED, Outdated, blanks_in, filled
 from cordbot.services.receipts import Receipt
+
+
+@dataclass(frozen=True)
+class FormGoal:
+    goal: str
+    # If it comes from a playbook, these are its plan and its conversation.
+    background: str = ""
+    saved_in: str | None = None
 
 
 async def chosen(click: Click) -> Playbook:
@@ -46,20 +53,19 @@ def reference(playbook: Playbook) -> dict[str, str | None]:
     return {"playbook": playbook.id, "version": str(playbook.version)}
 
 
-async def wanted(form: Form) -> tuple[str, dict[str, Any]]:
-    """Returns the goal in a form, typed or from a playbook, and the fields that its request needs."""
+async def wanted(form: Form) -> FormGoal:
+    """Returns the goal in a form, whether typed or from a playbook."""
     about, typed = json.loads(form.about), form.text("goal")
     if not about.get("playbook"):
         if not typed:
             raise BadField("goal", "Say what you want done.")
-        return typed, {}
+        return FormGoal(typed)
     playbook = await form.bot.services.playbooks.to_use(form.actor, about["playbook"])
     if str(playbook.version) != about["version"]:
         raise Outdated(CHANGED)
     values = {name: form.text(f"blank{at}") for at, name in enumerate(blanks_in(playbook))}
     goal, plan = filled(playbook, values)
-    goal = f"{goal}\n\n{typed}".strip()
-    return goal, {"background": plan, "saved_in": playbook.channel}
+    return FormGoal(f"{goal}\n\n{typed}".strip(), plan, playbook.channel)
 
 
 async def check_place(form: Form, channel: str | None, saved_in: str | None) -> None:

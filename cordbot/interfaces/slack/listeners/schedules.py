@@ -1,4 +1,4 @@
-"""The schedule form, and a schedule's buttons."""
+"""Listens to the schedule form, and to a schedule's buttons."""
 
 import json
 from datetime import time
@@ -53,15 +53,24 @@ async def submitted(form: Form) -> None:
     if days and form.text("day"):
         raise BadField("day", "Choose “Every month” above, or leave this empty.")
     cadence = Cadence(days, int(form.text("day") or 1), at.hour, at.minute, zone)
-    goal, fields = await playbooks.wanted(form)
+    wanted = await playbooks.wanted(form)
     channel = form.entry("channel").get("selected_conversation")
-    await playbooks.check_place(form, channel, fields.get("saved_in"))
+    await playbooks.check_place(form, channel, wanted.saved_in)
     opened_in = json.loads(form.about).get("opened_in")
-    request = ScheduleForm(form.who.id, channel, goal, False, cadence=cadence, opened_in=opened_in, **fields)
+    request = ScheduleForm(
+        form.who.id,
+        channel,
+        wanted.goal,
+        encoded=False,
+        cadence=cadence,
+        opened_in=opened_in,
+        background=wanted.background,
+        saved_in=wanted.saved_in,
+    )
     await receive(form.bot, form.key, request)
 
 
-async def steer(click: Click) -> None:
+async def change(click: Click) -> None:
     if click.variant not in list(ScheduleAction):
         raise Refused(NOT_OURS)
     request = ScheduleButton(
@@ -76,7 +85,7 @@ async def steer(click: Click) -> None:
 
 
 def _own_zone(who: Member) -> str:
-    """Left for them to fill in, rather than guessed."""
+    """An unknown zone is left for them to fill in, rather than guessed."""
     return who.timezone if who.verified else ""
 
 
@@ -85,7 +94,7 @@ ROUTES = Routes(
         "new_schedule": open_form,
         "playbook_schedule": open_with_playbook,
         "schedule_pick": open_with_playbook,
-        "schedule": steer,
+        "schedule": change,
     },
     forms={"schedule": submitted},
 )

@@ -142,20 +142,21 @@ async def _keep_if_out_of_reach(used: Interaction, files: list[Json]) -> str | N
 
 async def submitted(form: Form) -> None:
     _check_may_open(form.who)
-    goal, fields = await playbooks.wanted(form)
+    wanted = await playbooks.wanted(form)
     about = json.loads(form.about)
     is_group_dm = _is_group_dm(about.get("channel_name") or "")
     request = Start(
         form.who.id,
         about["channel"] or form.entry("channel").get("selected_conversation"),
-        mentions.pin(goal, mentions.pinned_in(about.get("pinned") or "")),
+        mentions.pin(wanted.goal, mentions.pinned_in(about.get("pinned") or "")),
         encoded=False,
         thread=about["thread"],
         files=attachments(form.entry("files").get("files")),
         budget=_budget(form.text("budget")),
         opened_in=about["channel"] or about.get("opened_in"),
         group_dm=is_group_dm,
-        **fields,
+        background=wanted.background,
+        saved_in=wanted.saved_in,
     )
     await playbooks.check_place(form, None if is_group_dm else request.channel, request.saved_in)
     inbox, key = form.bot.services.inbox, about.get("kept")

@@ -1,4 +1,4 @@
-"""`schedule every Monday at 9 Europe/Berlin: goal`, and the other ways that people put it."""
+"""Reads `schedule every Monday at 9 Europe/Berlin: goal`, and the other ways that people put it."""
 
 import re
 

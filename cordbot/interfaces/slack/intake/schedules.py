@@ -6,8 +6,8 @@ from dataclasses import replace
 from cordbot.cadence import Cadence
 from cordbot.errors import Refused
 from cordbot.interfaces.slack import reading
+from cordbot.interfaces.slack.intake import schedule_phrases
 from cordbot.interfaces.slack.requests import ScheduleButton, ScheduleForm, Task
-from cordbot.interfaces.slack.schedules import phrases
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views import schedules as views
 from cordbot.interfaces.slack.views.blocks import Message
@@ -19,7 +19,7 @@ from cordbot.services.schedules import NewSchedule, ScheduleAction
 async def create_as_typed(task: Task, match: re.Match[str]) -> None:
     if reading.carries_files(task.request):
         raise Refused("A schedule cannot keep files. Put what it needs into its goal.")
-    cadence = phrases.cadence_in(match, (await task.author()).timezone)
+    cadence = schedule_phrases.cadence_in(match, (await task.author()).timezone)
     await _create(task, cadence, match["goal"])
 
 

@@ -1,1 +1,0 @@
-"""Saved goals and plans, with blanks to fill."""

@@ -1,1 +1,0 @@
-"""Goals that run again and again."""
