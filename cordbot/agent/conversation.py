@@ -69,19 +69,19 @@ def rejoined(node: AgentNode, response: Response) -> Response:
     # A result that was begun as plain text may be ended in a call, and the other way round.
     if not response.calls:
         is_same_text = talk.cut_in in ("", RESULT)
-        return replace(response, text=_joined(kept, response.text)) if is_same_text else response
+        return replace(response, text=joined(kept, response.text)) if is_same_text else response
     if not talk.cut_in and (response.text.strip() or node.returns != "text"):
         return response
     tool, _, field = (talk.cut_in or RESULT).partition(".")
     calls = list(response.calls)
     for at, call in enumerate(calls):
         if call.name == tool and isinstance(rest := call.input.get(field), str):
-            calls[at] = replace(call, input=call.input | {field: _joined(kept, rest)})
+            calls[at] = replace(call, input=call.input | {field: joined(kept, rest)})
             break
     return replace(response, calls=calls)
 
 
-def _joined(kept: str, rest: str) -> str:
+def joined(kept: str, rest: str) -> str:
     began_again = rest.startswith(opening := kept[:OPENING]) and kept.find(opening, 1) < 0
     return rest if began_again and len(opening) == OPENING else kept + rest
 
@@ -123,7 +123,7 @@ def restart(command: Command, node: AgentNode, model: Model, prefix: Prefix, par
     tokens = prefix.size // BYTES_PER_TOKEN
     if any(isinstance(part, Media) for part in parts):
         tokens += min(talk.tokens, transcripts.MAX_TURN_TOKENS)
-    fresh = replace(talk, prefix=prefix.digest, first=talk.length, tokens=tokens)
+    fresh = replace(talk, prefix=prefix.digest, first=talk.length, tokens=tokens, summary_so_far="")
     command.tree.change(node, conversation=replace(fresh, overflowed=False, unfinished=False, text_so_far=""))
     append_user(command, node, model, [], parts)
 

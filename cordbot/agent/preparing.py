@@ -132,9 +132,11 @@ class Preparer:
         if len(messages) > 2 and (talk.overflowed or talk.tokens > COMPACT_AT * model.window):
             # What the model has answered did fit its window, so none of it need be left out.
             answered, _ = transcripts.split_at_last_reply(messages)
-            text, shown = render("summary_request", transcripts.transcript(answered)), shown_in(answered)
+            text = render("summary_request", transcripts.transcript(answered), talk.summary_so_far)
+            shown = shown_in(answered)
             call = _aside("summary", tree.run, model, text, talk.max_tokens, shown)
-            limit = talk.tokens if shown else min(call.max_input_tokens, talk.tokens)
+            tokens = talk.tokens + most_tokens([Text(talk.summary_so_far)])
+            limit = tokens if shown else min(call.max_input_tokens, tokens)
             return replace(call, max_input_tokens=limit)
         request = Request(
             model.id,

@@ -19,6 +19,7 @@ from cordbot.tree.model import AgentNode, Reading
 from cordbot.tree.tree import Tree
 
 MAX_JOINED_CHARACTERS = 500_000
+CUT_ENDING = 8_000  # Characters of a cut reply that its agent sees again after a summary.
 CUT_SHORT = "\n\n[This answer was cut short, because the run was being wrapped up.]"
 
 
@@ -201,12 +202,24 @@ def _restart_from_summary(
 ) -> None:
     tree, talk, model = command.tree, node.conversation, call.model
     assert talk
-    if response.stop == "done" and response.text.strip():
+    summary = conversation.joined(talk.summary_so_far, response.text)
+    has_grown = bool(response.text.strip()) and len(summary) > len(talk.summary_so_far)
+    # The rest is asked for with the transcript and the beginning in one request, so both must fit.
+    if response.stop == "max_tokens" and has_grown and len(summary) < model.window // 2:
+        tree.change(node, conversation=replace(talk, summary_so_far=summary))
+    elif response.stop == "done" and summary.strip():
         _, unanswered = transcripts.split_at_last_reply(
             conversations.load(command.connection, tree.run.id, node)
         )
-        parts = context.resumption(tree, node, response.text, unanswered, model.window)
+        parts = context.resumption(tree, node, summary, unanswered, model.window)
+        cut = "" if talk.unfinished else talk.text_so_far
+        can_be_joined = talk.cut_in in ("", conversation.RESULT)
+        if cut:
+            parts.append(Text(render("cut_before_summary", cut[-CUT_ENDING:] if can_be_joined else "")))
         conversation.restart(command, node, model, preparer.current_prefix(command, model), parts)
+        if cut and can_be_joined:
+            assert node.conversation
+            tree.change(node, conversation=replace(node.conversation, text_so_far=cut))
     elif talk.max_tokens < MAX_REPLY_TOKENS:
         _allow_more_tokens(tree, node, response)
     else:

@@ -242,6 +242,8 @@ class Conversation:
     text_so_far: str = ""  # Of a reply that was paused, or cut by `max_tokens`.
     cut_in: str = ""  # Where that text belongs if a call was cut, as `tool.field`.
     overflowed: bool = False
+    # The beginning of a summary that `max_tokens` cut.
+    summary_so_far: str = ""
     # What the agent has written along the way, for a run that is wrapped up before it finishes.
     findings: str = ""
     # For an outside agent: which start of its program has the node.

@@ -3,7 +3,7 @@
 import pytest
 
 from cordbot.records import File
-from cordbot.sandbox.model import Fetch, Page, Reply, Search
+from cordbot.sandbox.model import Code, Fetch, Page, Reply, Search
 from cordbot.sandbox.script import Script, ask, call, goal_of, in_turn, spawn, wait_for
 from cordbot.settings import PriceConfig
 from cordbot.tree import controls
@@ -52,10 +52,29 @@ async def test_each_result_reaches_the_summary_or_the_agent_and_notes_outlive_a_
     assert 'role="requester">Answer in French.</note>' in resumed.text
 
 
-@pytest.mark.parametrize("useless", [Reply(""), Reply("The sto", stop_reason="max_tokens")])
-async def test_an_empty_or_cut_summary_is_asked_for_again(team, useless):
-    await outgrow_the_window(team, in_turn(useless, "The story so far."))
+async def test_only_the_rest_of_a_cut_summary_is_asked_for(team):
+    await outgrow_the_window(team, in_turn(Reply("The sto", stop_reason="max_tokens"), "ry so far."))
+    assert "<summary>The sto</summary>" in team.requests("")[1].text
     assert "The story so far.\n</summary>" in team.requests("Root")[-1].text
+
+
+async def test_an_empty_summary_is_asked_for_again(team):
+    await outgrow_the_window(team, in_turn(Reply(""), "The story so far."))
+    assert "The story so far.\n</summary>" in team.requests("Root")[-1].text
+
+
+async def test_a_reply_that_was_cut_just_before_a_summary_keeps_its_beginning(team):
+    def root(request):
+        if "<summary>" in request.text:
+            return "d half."
+        return Reply(
+            "First half, secon", server=[Code("cat log", "line " * 24_000)], stop_reason="max_tokens"
+        )
+
+    team.config.prices["claude-sonnet-5-6"] = PriceConfig(input=2, output=10, context_window=40_000)
+    tree = await (await team.run({"Root": [root] * 2, "": "The story so far."})).finished()
+    assert len(team.requests("")) == 1 and tree.root.result == "First half, second half."
+    assert "First half, secon" in team.requests("Root")[-1].text
 
 
 async def test_an_agent_that_cannot_be_summarised_fails_and_does_not_go_on_blind(team):
