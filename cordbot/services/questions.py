@@ -15,7 +15,7 @@ from cordbot.services.runs import Attachments, NodeRef, Runs, node_of
 from cordbot.store import files, outbox
 from cordbot.store.database import Database, Transaction
 from cordbot.tree import answering, controls, decisions
-from cordbot.tree.model import Answer, Node, Person
+from cordbot.tree.model import Answer, AnyQuestion, Node, Person
 from cordbot.tree.tree import Tree
 
 
@@ -59,10 +59,10 @@ class Questions:
 
     async def answerable(
         self, by: Actor, ref: NodeRef, changing: bool = False, adding_budget: bool = False
-    ) -> tuple[Tree, Node, str | None]:
+    ) -> tuple[Tree, AnyQuestion, str | None]:
         """Returns what `read` does, if they may answer now. It spares them writing an answer in vain."""
-        tree, node, private = await self.read(by, ref)
-        answering.answerable(tree, ref.node, ref.epoch, by.person, changing)
+        tree, _, private = await self.read(by, ref)
+        node = answering.answerable(tree, ref.node, ref.epoch, by.person, changing)
         if adding_budget and node.decision:
             decisions.check_may_add_budget(node.decision, by.person)
         return tree, node, private
@@ -130,13 +130,13 @@ class Questions:
             lambda command: answering.reassign(command.tree, ref.node, ref.epoch, by.person, to.person),
         )
 
-    async def out_of_reach(self, by: Actor, ref: NodeRef, user_id: str) -> tuple[Tree, Node, Person]:
+    async def out_of_reach(self, by: Actor, ref: NodeRef, user_id: str) -> tuple[Tree, AnyQuestion, Person]:
         """Checks that the question still waits for that person, and that `by` may decide to show it them."""
         tree, node = await self.runs.read(by, ref)
         controls.check_in_charge(tree, by.person, "decide who is shown it")
         if not (person := next((each for each in still_owing(node, ref.epoch) if each.id == user_id), None)):
             raise Refused("That question no longer waits for them.")
-        return tree, node, person
+        return tree, tree.asked(node.id), person
 
     async def send_privately(self, by: Actor, ref: NodeRef, user_id: str, text: str) -> None:
         """Sends them this text by DM in place of the question. They are shown nothing else of the run."""

@@ -3,7 +3,7 @@
 import re
 
 from cordbot.errors import Refused
-from cordbot.tree.model import Answer, Node, Person, Verdict
+from cordbot.tree.model import Answer, AnyQuestion, Person, Verdict
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
@@ -18,25 +18,23 @@ _SHORT_RULINGS = {
 _UNKNOWN = ("?", "don't know", "dont know")
 
 
-def owed(tree: Tree) -> list[tuple[Node, Person]]:
+def owed(tree: Tree) -> list[tuple[AnyQuestion, Person]]:
     """Each open question with each person who has yet to answer it, oldest first."""
-    asked = (node for node in tree.each(tree.alive) if node.awaits_people)
+    asked = (node for node in tree.each(tree.alive) if node.question and node.awaits_people)
     oldest_first = sorted(asked, key=lambda node: (node.started_at or 0, abs(node.id)))
     return [(node, person) for node in oldest_first for person in _owing(tree, node)]
 
 
-def choices(node: Node) -> tuple[str, ...]:
-    assert node.question
+def choices(node: AnyQuestion) -> tuple[str, ...]:
     return (*node.question.options, *_rulings(node))
 
 
-def must_pick(node: Node) -> bool:
+def must_pick(node: AnyQuestion) -> bool:
     """Whether an answer is one of `choices`, perhaps with a note, and never the person's own words."""
     return node.decision is not None or "answer" not in _verdicts(node)
 
 
-def hint(node: Node) -> str:
-    assert node.question
+def hint(node: AnyQuestion) -> str:
     if node.decision and node.label_of("add_budget"):
         return 'Type a number or its words. "1: 2.50" adds $2.50.'
     if must_pick(node):
@@ -52,7 +50,7 @@ def hint(node: Node) -> str:
     return f"Type {', '.join(others)}, or {last}." if others else f"Type {last}."
 
 
-def parse(node: Node, line: str, by: Person) -> Answer:
+def parse(node: AnyQuestion, line: str, by: Person) -> Answer:
     line = line.strip()
     head, _, note = (part.strip() for part in line.partition(":"))
     picked = _choice(node, head) or _SHORT_RULINGS.get(head.lower(), "")
@@ -76,22 +74,20 @@ def parse(node: Node, line: str, by: Person) -> Answer:
     return Answer(by, text=line)
 
 
-def _owing(tree: Tree, node: Node) -> tuple[Person, ...]:
-    assert node.question
+def _owing(tree: Tree, node: AnyQuestion) -> tuple[Person, ...]:
     open_to_all = node.question.anyone and not node.question.answers
     return node.question.missing or ((tree.run.requester,) if open_to_all else ())
 
 
-def _verdicts(node: Node) -> tuple[Verdict, ...]:
-    assert node.question
+def _verdicts(node: AnyQuestion) -> tuple[Verdict, ...]:
     return kind_of(node.question).verdicts
 
 
-def _rulings(node: Node) -> dict[str, Verdict]:
+def _rulings(node: AnyQuestion) -> dict[str, Verdict]:
     return {words: verdict for words, verdict in _RULINGS.items() if verdict in _verdicts(node)}
 
 
-def _choice(node: Node, typed: str) -> str | None:
+def _choice(node: AnyQuestion, typed: str) -> str | None:
     """A choice's own text wins over a number, since options can be numbers."""
     options = choices(node)
     by_number = {str(number): option for number, option in enumerate(options, start=1)}

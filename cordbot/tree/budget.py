@@ -13,10 +13,9 @@ from cordbot.tree.model import (
     Person,
 )
 from cordbot.tree.results import as_text
-from cordbot.tree.text import OPTION_LABELS, dollars
+from cordbot.tree.text import dollars
 from cordbot.tree.tree import Tree
 
-ADD_BUDGET = OPTION_LABELS["add_budget"]
 MAX_ADDED_BUDGET = 10_000
 KEPT_FOR_FINAL = 0.1
 DAY = 86_400

@@ -174,6 +174,10 @@ class Tree(Index):
     def agent(self, node_id: int) -> AgentNode:
         return self._of_type(AgentNode, node_id)
 
+    def asked(self, node_id: int) -> AnyQuestion:
+        node = self.nodes[node_id]
+        return node if node.decision else self._of_type(QuestionNode, node_id)
+
     def agents(self, ids: Iterable[int]) -> list[AgentNode]:
         return [self.agent(node_id) for node_id in ids]
 

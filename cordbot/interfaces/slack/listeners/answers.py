@@ -10,7 +10,6 @@ from cordbot.interfaces.slack.requests import AnswerWithFiles, attachments, rece
 from cordbot.interfaces.slack.views import forms
 from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
-from cordbot.tree import budget
 from cordbot.tree.model import Answer, Node, Verdict
 
 _VERDICTS: dict[str, Verdict] = {
@@ -85,7 +84,7 @@ async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
     tree, node, private = await click.bot.services.questions.answerable(
         click.actor, ref, changing=mode == "change", adding_budget=mode == "budget"
     )
-    earlier = node.question.answer_of(click.who.id) if node.question else None
+    earlier = node.question.answer_of(click.who.id)
     if mode == "change" and earlier is None:
         raise Refused("You have not answered this question yet.")
     form = forms.answer_form(tree, node, mode, earlier, typed, private)
@@ -100,7 +99,8 @@ async def submitted(form: Form) -> Block | None:
     node = await form.bot.services.questions.being_answered(form.actor, ref)
     mode, files = ref.extra, attachments(form.entry("files").get("files"))
     verdict = _VERDICTS.get(next(iter(picked(form.entry("verdict"))), mode), "answer")
-    choices = (budget.ADD_BUDGET,) if mode == "budget" else _options(node, picked(form.entry("choices")))
+    add_budget = node.label_of("add_budget") if node.decision and mode == "budget" else None
+    choices = (add_budget,) if add_budget else _options(node, picked(form.entry("choices")))
     if verdict in ("changes", "reject") and not text:
         raise BadField("text", "Say why, so that the work can be put right.")
     # A form cannot show the files of an earlier answer, so editing it keeps them unless others replace them.

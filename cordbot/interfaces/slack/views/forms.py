@@ -23,7 +23,7 @@ from cordbot.interfaces.slack.views.rich_text import drawn
 from cordbot.interfaces.slack.views.text import line
 from cordbot.tree import redo
 from cordbot.tree.budget import MAX_ADDED_BUDGET
-from cordbot.tree.model import Answer, Node, Question
+from cordbot.tree.model import Answer, AnyQuestion, Node, Question
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.questions import spoken
 from cordbot.tree.text import one_line
@@ -76,11 +76,10 @@ def start_form(
 
 
 def answer_form(
-    tree: Tree, node: Node, mode: str, earlier: Answer | None, typed: str, private: str | None
+    tree: Tree, node: AnyQuestion, mode: str, earlier: Answer | None, typed: str, private: str | None
 ) -> Block:
     """With `private`, that text is all that this person may see of the run."""
     question = node.question
-    assert question
     title, submit, label = MODES[mode]
     blocks = as_typed(private) if private else drawn(excerpt(node.goal, 2_000)[0])
     kind = kind_of(question)
@@ -150,8 +149,7 @@ def consequences(tree: Tree, node: Node) -> str:
     return "\n".join(said)
 
 
-def private_form(tree: Tree, node: Node, user_id: str, name: str) -> Block:
-    assert node.question
+def private_form(tree: Tree, node: AnyQuestion, user_id: str, name: str) -> Block:
     draft = node.goal if len(node.goal) <= TYPED else one_line(node.goal, TYPED)
     if node.prompt and not node.decision and len(draft) + len(node.prompt) + 2 <= TYPED:
         draft += f"\n\n{node.prompt}"

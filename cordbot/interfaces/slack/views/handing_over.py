@@ -8,14 +8,13 @@ from cordbot.interfaces.slack.views.blocks import Message, Ref, actions, as_type
 from cordbot.interfaces.slack.views.questions import reassign_menu
 from cordbot.interfaces.slack.views.text import line, only_those_in
 from cordbot.tree.answering import takes_changes
-from cordbot.tree.model import Node, Person
+from cordbot.tree.model import AnyQuestion, Node, Person
 from cordbot.tree.questions import spoken
 from cordbot.tree.tree import Tree
 
 
-def private_question(tree: Tree, node: Node, epoch: int, to: str, text: str) -> Message:
+def private_question(tree: Tree, node: AnyQuestion, epoch: int, to: str, text: str) -> Message:
     """Shows only the text that the requester chose to send, and the reader's own answer."""
-    assert node.question
     lead = f"🙋 *{words.name(tree.run.requester)} asks you:*"
     blocks = [section(lead), *as_typed(text)]
     if node.epoch != epoch or node.superseded:

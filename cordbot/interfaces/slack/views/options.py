@@ -15,7 +15,7 @@ from cordbot.interfaces.slack.views.blocks import (
     option,
 )
 from cordbot.interfaces.slack.views.text import line
-from cordbot.tree.model import DecisionNode, Node, Question
+from cordbot.tree.model import AnyQuestion, DecisionNode, Node, Question
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
@@ -30,9 +30,8 @@ _WAYS_OUT = {"unknown": ("Don't know", "unknown"), "decline": ("Decline", "form:
 _STYLES = {"stop": "danger", "retry": "primary"}
 
 
-def ways_to_answer(tree: Tree, node: Node) -> list[Block]:
+def ways_to_answer(tree: Tree, node: AnyQuestion) -> list[Block]:
     question, ref = node.question, Ref.to(tree, node)
-    assert question
     kind = kind_of(question)
     if "approve" in kind.verdicts:
         return [actions(*_verdicts(node, ref))]

@@ -40,7 +40,7 @@ from cordbot.interfaces.slack.views.text import (
     unescape,
 )
 from cordbot.tree.answering import can_be_reassigned, takes_changes
-from cordbot.tree.model import Decision, Event, Node, Question
+from cordbot.tree.model import AnyQuestion, Decision, Event, Node, Question
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.questions import spoken, visible_answers
 from cordbot.tree.redo import is_inside_stopped_work
@@ -62,9 +62,8 @@ _DECISION_ICONS = {
 }
 
 
-def question_message(tree: Tree, node: Node, revision: int, is_edit: bool) -> Message:
+def question_message(tree: Tree, node: AnyQuestion, revision: int, is_edit: bool) -> Message:
     question = node.question
-    assert question
     links: Links = words.peoples_links(tree, node, *shown_with(tree, node)) if is_edit else "live"
     lead = _lead(tree, node, question)
     body, cut = _asking(tree, node, lead, links) if node.is_open else _asked(node, lead, links)
@@ -145,9 +144,8 @@ def _not_yet_called(tree: Tree, node: Node, people: set[str]) -> set[str]:
     return people
 
 
-def _asking(tree: Tree, node: Node, lead: list[Span], links: Links) -> tuple[list[Block], bool]:
+def _asking(tree: Tree, node: AnyQuestion, lead: list[Span], links: Links) -> tuple[list[Block], bool]:
     """Returns an open question with its ways to answer, and whether any of it is left for "Read all"."""
-    assert node.question
     asked, cut = excerpt(node.goal, 1_800, links)
     question_line = drawn(asked if node.decision else _in_bold(asked), lead)
     detail, detail_cut = _detail(node, links)
@@ -213,14 +211,14 @@ def _at_stake(tree: Tree, node: Node) -> list[Block]:
     return []
 
 
-def _answers(node: Node, links: Links) -> tuple[list[Block], bool]:
+def _answers(node: AnyQuestion, links: Links) -> tuple[list[Block], bool]:
     answers = visible_answers(node)
     room = ROOM_FOR_ANSWERS // max(1, min(len(answers), MAX_ANSWERS))
     lines = [f"*{words.name(each.by)}:* {line(spoken(each), room, links)}" for each in answers[:MAX_ANSWERS]]
     abridged = len(answers) > MAX_ANSWERS or any(each.endswith("…") for each in lines)
     if len(answers) > MAX_ANSWERS:
         lines.append(f"and {len(answers) - MAX_ANSWERS} more")
-    if len(answers) > 2 and node.question and (tally := _tally(node.question)):
+    if len(answers) > 2 and (tally := _tally(node.question)):
         lines.insert(0, tally)
     return sections(["\n".join(lines)] if lines else []), abridged
 

@@ -18,7 +18,7 @@ from cordbot.interfaces.slack.views.excerpts import headline
 from cordbot.interfaces.slack.views.text import line
 from cordbot.messages import HomePage
 from cordbot.records import Asked, Owed
-from cordbot.tree.model import Node, Person
+from cordbot.tree.model import AnyQuestion, Node, Person
 from cordbot.tree.tree import Tree
 
 MAX_IN_A_DIGEST = 8
@@ -27,7 +27,7 @@ MAX_IN_A_DIGEST = 8
 @dataclass(frozen=True)
 class Waiting:
     tree: Tree
-    node: Node
+    node: AnyQuestion
     owed: Owed
     url: str
     # If set, this text is all that its reader may see of the run.
