@@ -32,7 +32,7 @@ class StepContext:
         ids = dict.fromkeys(each for call in requested for each in create.ids_to_look_up(call.fields))
         called = {call.name for call in requested}
         return turn.TurnContext(
-            people={each: await self.directory.resolve(run, each) for each in ids},
+            people={each: await self._look_up(run, each) for each in ids},
             outside={
                 tool.name: turn.OutsideTool(await self._approvers(run, tool), tool.input_schema)
                 for tool in self.toolbox(run)
@@ -55,12 +55,19 @@ class StepContext:
 
         return await self.command(job, guarded)
 
+    async def _look_up(self, run: Run, reference: str) -> tuple[Person, ...] | create.CannotBeAsked:
+        """Keep the error, which must refuse only the calls that name this id."""
+        try:
+            return await self.directory.resolve(run, reference)
+        except create.CannotBeAsked as error:
+            return error
+
     async def _approvers(self, run: Run, tool: tool.Tool) -> tuple[Person, ...]:
         """Look up a tool's approvers. An unknown one is kept, since a tool with none would run freely."""
         found: list[Person] = []
         for reference in tool.approvers:
-            people = await self.directory.resolve(run, reference)
-            found += [Person(reference, reference)] if isinstance(people, str) else people
+            people = await self._look_up(run, reference)
+            found += [Person(reference, reference)] if isinstance(people, create.CannotBeAsked) else people
         return tuple(dict.fromkeys(found))
 
     async def command(self, job: Job, work: Callable[[Command], T]) -> T:

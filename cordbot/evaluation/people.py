@@ -1,5 +1,6 @@
 """The made-up team that every check plays with."""
 
+from cordbot.tree.create import CannotBeAsked
 from cordbot.tree.model import Person, Run
 
 REQUESTER = Person("U01REQUEST", "Product manager")
@@ -13,9 +14,11 @@ EVERYONE = (REQUESTER, LEGAL, SUPPORT, DESIGNER, BACKEND, MOBILE, TESTER)
 
 
 class Team:
-    async def resolve(self, run: Run, reference: str) -> tuple[Person, ...] | str:
+    async def resolve(self, run: Run, reference: str) -> tuple[Person, ...]:
         found = tuple(person for person in EVERYONE if person.id == reference)
-        return found or f"Nobody has the id {reference!r}. Use find_people."
+        if not found:
+            raise CannotBeAsked(f"Nobody has the id {reference!r}. Use find_people.")
+        return found
 
     async def search(self, run: Run, query: str) -> list[str]:
         return [f"{each.name} (id {each.id})" for each in EVERYONE if query.lower() in each.name.lower()]

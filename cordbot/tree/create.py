@@ -23,8 +23,13 @@ from cordbot.tree.question_kinds import KINDS
 from cordbot.tree.tool_fields import Ask, Child, Serial, Work, deadline_of
 from cordbot.tree.tree import Tree
 
-# For each user or group id in a response: who it stands for, or why they cannot be asked.
-People = Mapping[str, tuple[Person, ...] | str]
+
+class CannotBeAsked(Refused):
+    """An id stands for nobody who can answer. The message tells the agent why, and what to do."""
+
+
+# For each user or group id in a response: who it stands for, or the error to raise in each call naming it.
+People = Mapping[str, tuple[Person, ...] | CannotBeAsked]
 
 
 class _Placement(TypedDict):
@@ -196,7 +201,7 @@ def _people(ids: Iterable[str], people: People) -> tuple[Person, ...]:
     found: dict[str, Person] = {}
     for each in ids:
         members = people[each]
-        if isinstance(members, str):
-            raise Refused(members)
+        if isinstance(members, CannotBeAsked):
+            raise members
         found |= {person.id: person for person in members}
     return tuple(found.values())

@@ -15,6 +15,7 @@ from cordbot.services import typed_answers
 from cordbot.settings import secret
 from cordbot.store import outbox
 from cordbot.tree import answering
+from cordbot.tree.create import CannotBeAsked
 from cordbot.tree.model import Person, Place
 from cordbot.tree.results import as_text
 
@@ -24,7 +25,9 @@ ANSWER = re.compile(r"(\w+)/(-?\d+)/(\d+) (.+)", re.DOTALL)
 
 class OnlyTheRequester:
     async def resolve(self, run, reference):
-        return (run.requester,) if reference == run.requester.id else "Only the requester can be asked."
+        if reference != run.requester.id:
+            raise CannotBeAsked("Only the requester can be asked.")
+        return (run.requester,)
 
     async def search(self, run, query):
         return [f"{run.requester.name} (id {run.requester.id})"]

@@ -10,6 +10,7 @@ from cordbot.engine.starting import NewRun, start
 from cordbot.store import trees
 from cordbot.store.opening import open_database
 from cordbot.tree import answering, steps, turn
+from cordbot.tree.create import CannotBeAsked
 from cordbot.tree.model import (
     ROOT,
     AgentNode,
@@ -27,7 +28,8 @@ ADMIN = Person("admin", "admin", admin=True)
 PEOPLE = (REQUESTER, LEGAL, FINANCE, STRANGER, ADMIN)
 START = 1_800_000_000.0
 AROUND = turn.TurnContext(
-    people={person.id: (person,) for person in PEOPLE} | {"board": (LEGAL, FINANCE), "gone": "They left."},
+    people={person.id: (person,) for person in PEOPLE}
+    | {"board": (LEGAL, FINANCE), "gone": CannotBeAsked("They left.")},
     outside={"search": turn.OutsideTool(), "publish": turn.OutsideTool((LEGAL,))},
 )
 _call_ids = count()

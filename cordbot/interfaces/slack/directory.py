@@ -6,6 +6,7 @@ import re
 from cordbot.errors import ChatFailure, Refused
 from cordbot.interfaces.slack.people import People, is_user_id
 from cordbot.services.people import Member
+from cordbot.tree.create import CannotBeAsked
 from cordbot.tree.model import Person, Run
 
 LOOKUP_SECONDS = 20
@@ -18,9 +19,9 @@ class SlackDirectory:
     def __init__(self, people: People) -> None:
         self._people = people
 
-    async def resolve(self, run: Run, reference: str) -> tuple[Person, ...] | str:
+    async def resolve(self, run: Run, reference: str) -> tuple[Person, ...]:
         if not (match := _ID.fullmatch(reference.strip())):
-            return f"{reference!r} is not the id of a user or a group. {_HOW_TO_FIND}"
+            raise CannotBeAsked(f"{reference!r} is not the id of a user or a group. {_HOW_TO_FIND}")
         slack_id = match[1]
         if slack_id == run.requester.id:
             return (run.requester,)
@@ -29,7 +30,9 @@ class SlackDirectory:
                 return await (self._user(run, slack_id) if is_user_id(slack_id) else self._group(slack_id))
         except (ChatFailure, TimeoutError):
             if not is_user_id(slack_id):
-                return "Slack cannot list that group just now. Ask its people by id, or ask the requester."
+                raise CannotBeAsked(
+                    "Slack cannot list that group just now. Ask its people by id, or ask the requester."
+                ) from None
             # Slack being down must not stop a plan, and everyone is checked again at delivery.
             return (
                 next((each for each in run.mentioned if each.id == slack_id), Person(slack_id, slack_id)),
@@ -59,25 +62,27 @@ class SlackDirectory:
         more = len(lines) - MAX_MATCHES
         return lines if more <= 0 else [*lines[:MAX_MATCHES], f"{more} more match. Narrow the query."]
 
-    async def _user(self, run: Run, user_id: str) -> tuple[Person, ...] | str:
+    async def _user(self, run: Run, user_id: str) -> tuple[Person, ...]:
         member = await self._people.member(user_id)
         if member is None:
-            return f"Nobody has the id {user_id}. {_HOW_TO_FIND}"
+            raise CannotBeAsked(f"Nobody has the id {user_id}. {_HOW_TO_FIND}")
         if member.cannot_answer:
-            return f"{member.cannot_answer} Ask someone else."
+            raise CannotBeAsked(f"{member.cannot_answer} Ask someone else.")
         if member.external and not (run.place and await self._people.can_see(member, run.place.channel)):
-            return (
+            raise CannotBeAsked(
                 f"{member.name} is from another organisation and not in this conversation. Ask someone else."
             )
         return (member.person,)
 
-    async def _group(self, group_id: str) -> tuple[Person, ...] | str:
+    async def _group(self, group_id: str) -> tuple[Person, ...]:
         group = (await self._people.groups()).get(group_id)
         if group is None:
-            return f"No user group has the id {group_id}. {_HOW_TO_FIND}"
+            raise CannotBeAsked(f"No user group has the id {group_id}. {_HOW_TO_FIND}")
         members = await self._people.several(group.get("users", []))
         found = tuple(member.person for member in members if not member.cannot_answer)
-        return found or f"@{group['handle']} has nobody in it who can answer. Ask someone else."
+        if not found:
+            raise CannotBeAsked(f"@{group['handle']} has nobody in it who can answer. Ask someone else.")
+        return found
 
 
 def _line(member: Member) -> str:
