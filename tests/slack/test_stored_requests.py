@@ -39,6 +39,7 @@ async def test_an_answer_with_a_file(office, slack):
     (run,) = await office.bot.database.read(runs.newest)
     (asked,) = [node for node in (await office.bot.engine.view(run.id)).nodes.values() if node.question]
     file = slack.add_file(office.requester, "q3.txt", b"Up")
+    slack.store(office.eng, office.requester.id, text="Figures", files=[file])
     url = f"{slack.url}/files-pri/{file.id}/q3.txt"
     listed = {"id": file.id, "name": "q3.txt", "mimetype": "text/plain", "size": 2, "url_private": url}
     ref = f"{run.id}:{asked.id}:{asked.epoch}:answer"
