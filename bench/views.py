@@ -17,7 +17,7 @@ from bench.view_inputs import CASES
 from bench.with_cord import UNLIMITED, planned
 from cordbot.clock import Clock
 from cordbot.engine.starting import NewRun, start
-from cordbot.interfaces.slack import app_home, home_refresh
+from cordbot.interfaces.slack import app_home
 from cordbot.interfaces.slack.delivery.dispatcher import deliveries
 from cordbot.interfaces.slack.intake import subcommands
 from cordbot.interfaces.slack.platform import Slack
@@ -90,7 +90,7 @@ async def _lists(runs):
     home, status = [], []
     async with _waiting(1, 1) as (_, bot, me):
         await bot.database.write(partial(_copy_the_run, runs - 1))
-        await home_refresh.visit(bot, me.id)
+        await bot.services.outbox.visit_home(me.id)
         row = await bot.database.read(partial(outbox.with_key, key=f"home:{me.id}"))
         for _ in range(REPEATS):
             item = InboxItem(secrets.token_hex(), "lane", "addressed", {}, bot.clock.now())

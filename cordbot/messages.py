@@ -101,6 +101,22 @@ class DigestDue(Payload):
     kind: Literal["reminder"] = "reminder"
 
 
+class RemindersStopped(Payload):
+    """Tells the requester that their run still waits on someone who will be reminded no more."""
+
+    kind: Literal["reminders_stopped"] = "reminders_stopped"
+    person: Person
+    # These are the questions, unless the requester may no longer read the run.
+    node_ids: list[int]
+    why: str
+
+
+class RequesterLeft(Payload):
+    """Tells a run's channel, or its requester, that the requester can no longer see their questions."""
+
+    kind: Literal["requester_left"] = "requester_left"
+
+
 class PlainNotice(Payload):
     """A sentence or two of plain text for one person, and any text of theirs that they should get back."""
 
@@ -175,6 +191,8 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
         | FinalAnswer
         | HomePage
         | DigestDue
+        | RemindersStopped
+        | RequesterLeft
         | PlainNotice
         | ScheduleChanged
         | ScheduleOrphaned
@@ -184,6 +202,8 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
         Field(discriminator="kind"),
     ]
 )
+# Messages of these kinds are kept up to date, so their payloads outlast delivery.
+EDITABLE_KINDS = ("card", "question", "private", "out_of_reach", "home")
 
 
 def parse_payload(kind: str, stored: dict[str, Any] | None) -> Payload:
@@ -225,3 +245,7 @@ class OutboxRow(OutgoingMessage, Generic[P_co]):
     attempt: str | None
     attempted_at: float | None
     message_ts: str | None
+
+    @property
+    def editable(self) -> bool:
+        return self.kind in EDITABLE_KINDS

@@ -15,9 +15,12 @@ from cordbot.messages import (
     RunCard,
     StepResult,
 )
+from cordbot.records import Asked
 from cordbot.store.outbox import Replaced
 from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.tree import Changes, Tree
+
+FIRST_REMINDER_SECONDS = 4 * 3_600
 
 
 def card_key(run_id: str) -> str:
@@ -47,6 +50,19 @@ def announcements(tree: Tree, changes: Changes, version: int) -> list[OutgoingMe
             key = f"{run.id}:{payload.kind}:{version}:{position}"
             outgoing.append(OutgoingMessage(key, place.channel, payload, run.id, node.id, event.epoch))
     return outgoing
+
+
+def newly_owed(tree: Tree, changes: Changes) -> list[tuple[Asked, str]]:
+    """Returns who owes each question that the command asked or reassigned, in a run that has a channel."""
+    if tree.run.place is None:
+        return []
+    nodes = tree.each({each.node for each in changes.events if each.kind in ("asked", "reassigned")})
+    return [
+        ((tree.run.id, node.id, node.epoch), person.id)
+        for node in nodes
+        if node.question and node.awaits_people
+        for person in node.question.missing
+    ]
 
 
 def replacements(tree: Tree, changes: Changes) -> Iterator[Replaced]:

@@ -10,8 +10,8 @@ from cachetools import LRUCache
 from sqlalchemy import Connection
 
 from cordbot.clock import Clock
-from cordbot.engine.announcements import announcements, replacements
-from cordbot.store import outbox, spending, trees
+from cordbot.engine.announcements import FIRST_REMINDER_SECONDS, announcements, newly_owed, replacements
+from cordbot.store import outbox, reminders, spending, trees
 from cordbot.store.database import Database, Transaction
 from cordbot.tree.budget import KEPT_FOR_FINAL, DailyRoom
 from cordbot.tree.model import Job, Limits
@@ -89,12 +89,14 @@ class Engine:
         return result
 
     def _queue_effects(self, transaction: Transaction, copy: trees.VersionedTree, changes: Changes) -> None:
-        """Queue the messages, jobs and timers that follow from the changes."""
+        """Queue the messages, reminders, jobs and timers that follow from the changes."""
         tree = copy.tree
         for replaced in replacements(tree, changes):
             outbox.mark_replaced(transaction, tree.run.id, replaced)
         if outgoing := announcements(tree, changes, copy.version):
             outbox.queue(transaction, *outgoing)
+        if owed := newly_owed(tree, changes):
+            reminders.add(transaction, owed, tree.now + FIRST_REMINDER_SECONDS)
         if changes.jobs or changes.cancelled:
             self.runner.dispatch(transaction, changes.jobs, changes.cancelled)
         if any(node.timer is not None for node in tree.each(changes.nodes)):

@@ -1,7 +1,7 @@
-"""All that `serve` and `worker` know of a chat platform. An installation serves one.
+"""Defines all that `serve` and `worker` know of a chat platform. An installation serves one.
 
-A platform turns what people say into `engine.starting.start` and `engine.change`, and the rows of the outbox
-into messages. `tests/platforms/webhook.py` is a whole one.
+A platform turns what people say into calls on the services, and the rows of the outbox into messages.
+`tests/platforms/webhook.py` is a whole one.
 """
 
 # ruff: noqa: B027  (The empty methods are optional.)
@@ -19,7 +19,8 @@ from cordbot.agent.tools.tool import Tool
 from cordbot.engine.directory import Directory
 from cordbot.engine.engine import Engine
 from cordbot.engine.partitioned_worker import PartitionedWorker
-from cordbot.engine.timers import TimerSource
+from cordbot.services.container import Services, build_services
+from cordbot.services.people import Workspace
 from cordbot.settings import Config, Settings
 
 
@@ -34,45 +35,49 @@ class Host:
     # A worker needs only the directory and the tools. It neither listens nor delivers.
     is_worker: bool
 
+    def services(self, workspace: Workspace, owner: str) -> Services:
+        """Builds the services, given the platform's account of its people and channels."""
+        return build_services(self.engine, workspace, self.config, owner)
+
 
 class Platform(ABC):
-    # As operators read it.
+    # Operators see this name.
     name: ClassVar[str]
-    # Stored with each of its runs. It also names the leader's lock, and the metric cord_OWNER_connected.
+    # It is stored with each run, and names the leader's lock, and the metric cord_OWNER_connected.
     owner: ClassVar[str]
 
+    services: Services
     directory: Directory
-    # For every agent, besides Cord's own.
+    # Every agent gets these, besides Cord's own.
     tools: Sequence[Tool] = ()
-    timers: Sequence[TimerSource] = ()
     # With any of these the port is public, so each must check who is calling.
     routes: Sequence[RouteDef] = ()
 
     @classmethod
     def check(cls, settings: Settings, is_worker: bool) -> None:
-        """Raise `SettingsError` for a missing setting. Nothing has been opened yet."""
+        """Raises `SettingsError` for a missing setting. Nothing has been opened yet."""
 
     @classmethod
     @abstractmethod
     def open(cls, host: Host) -> AbstractAsyncContextManager[Self]:
-        """Sign in. It is left last, when nothing uses it any more."""
+        """Signs in. The context is left last, when nothing uses the platform any more."""
 
     @abstractmethod
     def lanes(self) -> Sequence[PartitionedWorker]:
-        """New workers for the outbox, and the inbox if it uses that. One process at a time runs them."""
+        """Returns a new `services.outbox.worker`, and any for the inbox. One process at a time runs them."""
 
     async def listen(self) -> None:
-        """Keep a socket open until cancelled, if events come that way and not by `routes`."""
+        """Keeps a socket open until cancelled, if events come that way and not by `routes`."""
 
     async def drain(self) -> None:
-        """On shutdown, wait for whatever it has in flight outside its lanes."""
+        """On shutdown, waits for whatever it has in flight outside its lanes."""
 
     @property
     def connected(self) -> bool:
-        """False while its socket is down."""
+        """Returns False while its socket is down."""
         return True
 
     @property
     def details(self) -> Mapping[str, str]:
-        """For the log's first line."""
+        """Returns fields for the log's first line."""
         return {}

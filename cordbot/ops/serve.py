@@ -50,7 +50,7 @@ async def serving(
     async with (
         _opened(kind, settings, config, clock, is_worker=False) as (core, host, platform),
         _delivering(host.engine.database, platform),
-        core.working(platform.owner, platform.directory, platform.timers, platform.tools) as agent,
+        core.working(platform.owner, platform.directory, platform.services.timers, platform.tools) as agent,
         agent.draining(),
         listening(host, platform, [settings.cord_port]) as port,
         in_background(platform.listen()),

@@ -6,9 +6,11 @@ from cordbot.engine.engine import Engine
 from cordbot.engine.timers import TimerSource
 from cordbot.services.access import Access
 from cordbot.services.inbox import Inbox
+from cordbot.services.outbox import Outbox
 from cordbot.services.people import Workspace
 from cordbot.services.playbooks import Playbooks
 from cordbot.services.questions import Questions
+from cordbot.services.reminders import Reminders
 from cordbot.services.runs import Runs
 from cordbot.services.schedules import Schedules
 from cordbot.settings import Config
@@ -22,11 +24,13 @@ class Services:
     inbox: Inbox
     playbooks: Playbooks
     schedules: Schedules
+    outbox: Outbox
+    reminders: Reminders
 
     @property
     def timers(self) -> list[TimerSource]:
         """What must happen when its time comes. These only queue work, so they never wait for chat."""
-        return [self.schedules.queue_due]
+        return [self.reminders.queue_due, self.schedules.queue_due]
 
 
 def build_services(engine: Engine, workspace: Workspace, config: Config, owner: str) -> Services:
@@ -34,11 +38,14 @@ def build_services(engine: Engine, workspace: Workspace, config: Config, owner: 
     access = Access(workspace, config.allowed_channels)
     runs = Runs(engine, access, config, owner)
     playbooks = Playbooks(engine, workspace)
+    schedules = Schedules(engine, workspace, access, playbooks, config, owner)
     return Services(
         access=access,
         runs=runs,
         questions=Questions(runs, workspace, engine.database),
         inbox=Inbox(engine),
         playbooks=playbooks,
-        schedules=Schedules(engine, workspace, access, playbooks, config, owner),
+        schedules=schedules,
+        outbox=Outbox(engine, access, workspace, schedules.pause_after_lost_run),
+        reminders=Reminders(engine, access, workspace),
     )

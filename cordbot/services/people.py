@@ -90,6 +90,10 @@ class Workspace(ABC):
     @abstractmethod
     async def join(self, channel_id: str) -> None: ...
 
+    async def free_from(self, user_id: str, now: float) -> float:
+        """Returns when their do-not-disturb ends, or `now` if it is off."""
+        return now
+
     async def is_shared(self, channel_id: str) -> bool:
         return (await self.channel(channel_id)).is_shared
 

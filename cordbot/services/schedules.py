@@ -150,6 +150,10 @@ class Schedules:
 
         return await commit(self.engine.database, record, receipt)
 
+    async def started(self, run_id: str) -> bool:
+        """Says whether a schedule started this run."""
+        return await self.engine.database.read(partial(schedules.started, run_id=run_id))
+
     def pause_after_lost_run(self, transaction: Transaction, channel_id: str, run_id: str, why: str) -> None:
         """Pauses the schedule, if any, whose last run has just had to leave its channel."""
         for schedule in schedules.last_run_as(transaction.connection, channel_id, run_id):

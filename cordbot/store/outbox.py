@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, RowMapping, Update, bindparam, delete, func, select, update
 
-from cordbot.messages import OutboxRow, OutgoingMessage, Payload, QuestionPost, parse_payload
+from cordbot.messages import EDITABLE_KINDS, OutboxRow, OutgoingMessage, Payload, QuestionPost, parse_payload
 from cordbot.store.database import Transaction
 from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import outbox
@@ -49,6 +49,8 @@ _revise_followers = PreparedStatement(_REVISE.where(outbox.c.follows == bindpara
 
 
 def queue(transaction: Transaction, *messages: OutgoingMessage) -> None:
+    if not messages:
+        return
     latest = {message.key: message for message in messages}.values()
     rows = (vars(each) | {"kind": each.kind, "payload": _stored(each.payload)} for each in latest)
     _queue(transaction.connection, *rows)
@@ -120,15 +122,15 @@ def landed(transaction: Transaction, rows: Sequence[OutboxRow], message_ts: str)
     transaction.connection.execute(statement)
 
 
-def settle(transaction: Transaction, rows: Sequence[OutboxRow], editable: bool) -> None:
+def settle(transaction: Transaction, rows: Sequence[OutboxRow]) -> None:
     """These revisions need no more work. A message that is never edited leaves none of its text behind."""
     for row in rows:
         this = outbox.c.id == row.id
-        if row.run_id is None and not editable:
+        if row.run_id is None and not row.editable:
             transaction.connection.execute(delete(outbox).where(this))
             continue
         transaction.connection.execute(update(outbox).where(this).values(sent_revision=row.revision))
-        if not editable:
+        if not row.editable:
             transaction.connection.execute(update(outbox).where(this, ~PENDING).values(payload=None))
 
 
@@ -148,10 +150,10 @@ def post_afresh(transaction: Transaction, row: OutboxRow) -> None:
     _revise(transaction, _REVISE.where(outbox.c.id == row.id).values(message_ts=None))
 
 
-def move(transaction: Transaction, run_id: str, old: str, new: str, editable: Sequence[str]) -> None:
+def move(transaction: Transaction, run_id: str, old: str, new: str) -> None:
     """Send a run's messages to another channel from now on, and post its editable ones there afresh."""
     here = (outbox.c.run_id == run_id) & (outbox.c.channel == old)
-    _revise(transaction, _REVISE.where(here, outbox.c.kind.in_(editable)).values(message_ts=None))
+    _revise(transaction, _REVISE.where(here, outbox.c.kind.in_(EDITABLE_KINDS)).values(message_ts=None))
     transaction.connection.execute(update(outbox).where(here).values(channel=new, **_NOT_TRYING))
     transaction.signal("outbox", new)
 

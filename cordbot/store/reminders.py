@@ -4,18 +4,26 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, and_, bindparam, delete, exists, func, select, update
 
+from cordbot.messages import PrivateQuestion
 from cordbot.records import Asked, Owed, Reminder
-from cordbot.store.statements import Upsert
+from cordbot.store.database import Transaction
+from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import nodes, outbox, reminders, runs, waits
 
 _KEY = ("run_id", "node_id", "epoch", "person")
-_add = Upsert(reminders, _KEY)
-_OWED = exists().where(*(waits.c[name] == reminders.c[name] for name in _KEY))
+_add = PreparedStatement(Upsert(reminders, _KEY))
+_SAME_WAIT = [waits.c[name] == reminders.c[name] for name in _KEY]
+_OWED = exists().where(*_SAME_WAIT)
+_REMINDED = (
+    select(reminders.c.person, func.max(reminders.c.due_at))
+    .where(reminders.c.person.in_(bindparam("people", expanding=True)), reminders.c.sent > 0)
+    .group_by(reminders.c.person)
+)
 _THIS = and_(*(reminders.c[name] == bindparam(f"its_{name}") for name in _KEY))
 
 
 def owed_by(connection: Connection, person: str) -> list[Owed]:
-    """In chat, oldest first."""
+    """Returns what this person owes to runs in chat, oldest first."""
     wait, run = waits.c, runs.c
     columns = wait.run_id, wait.node_id, wait.epoch, wait.since, run.requester, run.channel, run.thread
     due_at = select(nodes.c.due_at).where(nodes.c.run_id == wait.run_id, nodes.c.id == wait.node_id)
@@ -32,17 +40,31 @@ def sent_privately(connection: Connection, person: str) -> dict[Asked, str]:
         row.kind == "private",
         row.channel == person,
     )
-    return {(run, node, epoch): payload["text"] for run, node, epoch, payload in connection.execute(query)}
+    return {
+        (run, node, epoch): PrivateQuestion(**payload).text
+        for run, node, epoch, payload in connection.execute(query)
+    }
 
 
-def add(connection: Connection, asked: Asked, people: Sequence[str], due_at: float) -> None:
-    """Whoever has just had a digest hears of this in their next one."""
-    rows = []
-    for person in people:
-        reminded = select(reminders.c.due_at).where(reminders.c.person == person, reminders.c.sent > 0)
-        due = max(due_at, connection.scalar(reminded.limit(1)) or 0)
-        rows.append(dict(zip(_KEY, (*asked, person), strict=True)) | {"due_at": due, "sent": 0})
-    _add(connection, *rows)
+def add(transaction: Transaction, owed: Sequence[tuple[Asked, str]], due_at: float) -> None:
+    """Whoever has just had a digest hears of these questions in their next one."""
+    people = [*{person for _, person in owed}]
+    next_digest = dict(transaction.connection.execute(_REMINDED, {"people": people}).tuples().all())
+    rows = (
+        dict(zip(_KEY, (*asked, person), strict=True))
+        | {"due_at": max(due_at, next_digest.get(person) or 0), "sent": 0}
+        for asked, person in owed
+    )
+    _add(transaction.connection, *rows)
+    transaction.signal("timers")
+
+
+def missing(connection: Connection) -> list[tuple[Asked, str]]:
+    """Returns who owes a question that has no reminder, and whose audience has yet to be checked."""
+    same_question = (outbox.c[name] == waits.c[name] for name in _KEY[:-1])
+    unchecked = exists().where(*same_question, outbox.c.kind == "audience", outbox.c.payload.is_not(None))
+    query = select(*(waits.c[name] for name in _KEY)).where(unchecked, ~exists().where(*_SAME_WAIT))
+    return [((run, node, epoch), person) for run, node, epoch, person in connection.execute(query)]
 
 
 def next_due(connection: Connection) -> float | None:

@@ -3,24 +3,20 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
-
-from sqlalchemy import Connection
 
 from cordbot.errors import Rejected
-from cordbot.interfaces.slack.bot import OWNER, Bot
+from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.views import home, waiting
 from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import schedules as schedule_views
 from cordbot.interfaces.slack.views.blocks import Block
 from cordbot.interfaces.slack.views.rich_text import without_tables
-from cordbot.interfaces.slack.waiting import pending_questions_of
 from cordbot.messages import HomePage, OutboxRow, OutgoingMessage
-from cordbot.records import Owed, RunSummary
+from cordbot.records import Owed
 from cordbot.services.people import Member
-from cordbot.store import playbooks, runs, schedules
+from cordbot.services.reminders import PendingQuestion, PendingQuestions
 
-# In the overview, of each list but the questions. They get the room that is left.
+# The overview shows this many of each list.
 FIRST_FEW = 5
 PAGE = 20
 
@@ -63,37 +59,48 @@ class _Home:
             return await self.page(part, 0)
         return home.part_in_full(part, listing, start)
 
-    async def _waiting(self, start: int, most: int) -> home.Listing:
-        pending = await pending_questions_of(self.bot, self.member)
+    async def _waiting(self, start: int, limit: int) -> home.Listing:
+        pending = await self.bot.services.reminders.pending_for(self.member)
         owed: list[Owed] = sorted(filter(pending.may_see, pending.owed), key=lambda each: each.paused)
         items = {
-            each.asked: waiting.answerable(shown, self.member.id, self.revision)
-            for each in owed[start : start + most]
+            each.asked: waiting.answerable(
+                await linked(self.bot, pending, shown), self.member.id, self.revision
+            )
+            for each in owed[start : start + limit]
             if (shown := await pending.show(each))
         }
         return home.Listing(self.layout.arrange(items, {each.asked for each in owed}), len(owed))
 
-    async def _runs(self, start: int, most: int) -> home.Listing:
-        def load(connection: Connection) -> tuple[list[RunSummary], int]:
-            whose = connection, OWNER, self.member.id
-            return runs.of_person(*whose, start, most), runs.count_of_person(*whose)
-
-        listed, total = await self.bot.database.read(load)
+    async def _runs(self, start: int, limit: int) -> home.Listing:
+        runs, person = self.bot.services.runs, self.member.id
+        listed, total = await runs.page_of(person, start, limit), await runs.count_of(person)
         link = self.bot.installation.link
         return home.Listing([home.run_row(run, link(run.channel or "", run.thread)) for run in listed], total)
 
-    async def _schedules(self, start: int, most: int) -> home.Listing:
-        return await self._own(schedules.listed, schedule_views.row, start, most)
+    async def _schedules(self, start: int, limit: int) -> home.Listing:
+        own = await self.bot.services.schedules.listed(self.member)
+        return home.Listing([schedule_views.row(each, self.member) for each in own[start:][:limit]], len(own))
 
-    async def _playbooks(self, start: int, most: int) -> home.Listing:
-        return await self._own(playbooks.listed, playbook_views.row, start, most)
+    async def _playbooks(self, start: int, limit: int) -> home.Listing:
+        own = await self.bot.services.playbooks.listed(self.member)
+        return home.Listing([playbook_views.row(each, self.member) for each in own[start:][:limit]], len(own))
 
-    async def _own(
-        self,
-        listed: Callable[[Connection, str], Sequence[Any]],
-        row: Callable[[Any, Member], list[Block]],
-        start: int,
-        most: int,
-    ) -> home.Listing:
-        own = await self.bot.database.read(lambda connection: listed(connection, self.member.id))
-        return home.Listing([row(each, self.member) for each in own[start : start + most]], len(own))
+
+async def linked(bot: Bot, pending: PendingQuestions, question: PendingQuestion) -> waiting.Waiting:
+    return waiting.Waiting(**vars(question), url=await _link(bot, pending, question.owed))
+
+
+async def _link(bot: Bot, pending: PendingQuestions, owed: Owed) -> str:
+    """Returns a link to the message in which they can answer."""
+    ts = await pending.message_id(owed)
+    if not pending.may_read_run(owed):
+        return bot.installation.link(await bot.people.dm(pending.member.id), ts)
+    in_thread = f"?thread_ts={owed.thread}&amp;cid={owed.channel}" if ts and owed.thread else ""
+    return bot.installation.link(owed.channel, ts or owed.thread) + in_thread
+
+
+async def waiting_threads(bot: Bot, member: Member, limit: int) -> tuple[list[str], int]:
+    """Returns links into the first runs that wait on them, and how many do."""
+    pending = await bot.services.reminders.pending_for(member)
+    firsts = [*{each.run_id: each for each in reversed(pending.owed) if pending.may_see(each)}.values()]
+    return [await _link(bot, pending, each) for each in firsts[:limit]], len(firsts)

@@ -187,6 +187,14 @@ class People(Workspace):
                 return False
         return True
 
+    async def free_from(self, user_id: str, now: float) -> float:
+        try:
+            dnd = await self._api.call("dnd.info", user=user_id)
+        except Rejected:
+            return now  # Slack does not tell for everyone, such as another organisation's people.
+        start, end = dnd.get("next_dnd_start_ts", 0), dnd.get("next_dnd_end_ts", 0)
+        return float(end) if dnd.get("dnd_enabled") and start <= now < end else now
+
     async def join(self, channel_id: str) -> None:
         await self._api.call("conversations.join", channel=channel_id)
 

@@ -1,9 +1,8 @@
-"""Slack as the chat platform: the one way into this package for `serve` and `worker`."""
+"""Makes Slack the chat platform. This is the one way into the package for `serve` and `worker`."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
 from typing import Self
 
 from aiohttp import web
@@ -21,9 +20,7 @@ from cordbot.interfaces.slack.intake.worker import intake
 from cordbot.interfaces.slack.listeners import bolt_app
 from cordbot.interfaces.slack.manifests import EVENTS_PATH
 from cordbot.interfaces.slack.people import People
-from cordbot.interfaces.slack.reminders import digests
 from cordbot.ops.platform import Host, Platform
-from cordbot.services.container import build_services
 from cordbot.settings import Settings, revealed
 
 
@@ -31,11 +28,9 @@ class Slack(Platform):
     name, owner = "Slack", OWNER
 
     def __init__(self, bot: Bot) -> None:
-        self.bot = bot
+        self.bot, self.services = bot, bot.services
         self.directory = SlackDirectory(bot.people)
         self.tools = read_slack.tools(bot)
-        # These only queue work, so a slow Slack never holds up a deadline.
-        self.timers = [partial(digests.queue_due, bot), *bot.services.timers]
         self._socket: Socket | None = None
 
     @classmethod
@@ -49,7 +44,7 @@ class Slack(Platform):
         async with open_api(settings, clock, counting_calls(host.metrics)) as api:
             installation = await tokens.installation_of(api)
             people = People(api, installation, host.config.admins, clock)
-            services = build_services(host.engine, people, host.config, OWNER)
+            services = host.services(people, OWNER)
             slack = cls(Bot(host.engine, settings, host.config, api, installation, people, services))
             if not host.is_worker:
                 await slack._prepare_to_listen(settings)
@@ -64,6 +59,7 @@ class Slack(Platform):
         else:
             self.routes = [_events_route(bolt_app(bot, revealed(settings.slack_signing_secret)))]
         await bot.services.inbox.request_catch_up()
+        await bot.services.reminders.add_missing()
 
     def lanes(self) -> Sequence[PartitionedWorker]:
         return intake(self.bot), deliveries(self.bot)

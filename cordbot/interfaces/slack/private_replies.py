@@ -1,4 +1,4 @@
-"""Telling one person something that nobody else needs to see."""
+"""Tells one person something that nobody else needs to see."""
 
 import contextlib
 import secrets
@@ -9,11 +9,7 @@ from cordbot.errors import ChatFailure, Rejected, StoreError
 from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message
-from cordbot.messages import OutgoingMessage, Prerendered, PrivateReply
-from cordbot.messages import ReplyTarget as ReplyTarget
-from cordbot.store import outbox
-from cordbot.store.database import Transaction
-from cordbot.tree.model import Run
+from cordbot.messages import OutgoingMessage, Prerendered, PrivateReply, ReplyTarget
 
 # Slack shows a whisper only to someone who is still there, and keeps no copy.
 EPHEMERAL_SECONDS = 10 * 60
@@ -33,32 +29,16 @@ def notice(
     return OutgoingMessage(key or f"notice:{secrets.token_hex(8)}", to.user, payload, run_id)
 
 
-def requester_left(run: Run) -> list[OutgoingMessage]:
-    """Sent only once in a run."""
-    assert run.place
-    places = run.place.channel, run.requester.id
-    return [
-        OutgoingMessage(f"{run.id}:requester-left:{place}", place, prerendered(message), run.id)
-        for place, message in zip(places, replies.requester_left(run.requester), strict=True)
-    ]
-
-
-def tell_within(transaction: Transaction, to: ReplyTarget, *messages: Message) -> None:
-    if messages:
-        outbox.queue(transaction, *(notice(to, message) for message in messages))
-
-
 async def tell(bot: Bot, to: ReplyTarget, words: str, typed: str = "") -> None:
     """`typed` is text of theirs that would otherwise be lost."""
-    messages = replies.told(words, typed)
     try:
-        await bot.database.write(lambda transaction: tell_within(transaction, to, *messages))
+        await bot.services.outbox.queue(*(notice(to, message) for message in replies.told(words, typed)))
     except StoreError:
         await tell_directly(bot, to, words, typed)
 
 
 async def tell_directly(bot: Bot, to: ReplyTarget, words: str, typed: str = "") -> None:
-    """For when the outbox cannot be written to. Each message is tried once."""
+    """Tries each message once, for when the outbox cannot be written to."""
     try:
         for message in replies.told(words, typed):
             if not await whisper(bot, to, message):
@@ -69,7 +49,7 @@ async def tell_directly(bot: Bot, to: ReplyTarget, words: str, typed: str = "") 
 
 
 async def whisper(bot: Bot, to: ReplyTarget, message: Message) -> str | None:
-    """Show it where they acted, and return its id. None if that cannot be done."""
+    """Shows it where they acted. Returns its id, or None if that cannot be done."""
     if bot.clock.now() > to.at + EPHEMERAL_SECONDS:
         return None
     body = vars(message) | QUIETLY

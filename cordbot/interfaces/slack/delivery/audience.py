@@ -1,41 +1,32 @@
-"""Whether the people who are asked can see their question, and what is done for those who cannot."""
+"""Checks that the people who are asked can see their question, and finds a way to those who cannot."""
 
-import contextlib
 import hashlib
 from collections.abc import Sequence
 
 from cordbot.engine.announcements import question_key
-from cordbot.errors import Refused
-from cordbot.interfaces.slack import private_replies
-from cordbot.interfaces.slack.asked import sent_privately, still_owing
 from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.delivery.parcels import RenderedMessage, as_rows, subject
+from cordbot.interfaces.slack.delivery.parcels import RenderedMessage, as_rows
 from cordbot.interfaces.slack.private_replies import prerendered
-from cordbot.interfaces.slack.reminders import digests
 from cordbot.interfaces.slack.views import handing_over, replies, words
 from cordbot.interfaces.slack.views.blocks import Message, context
 from cordbot.interfaces.slack.views.questions import MAX_MENTIONS
 from cordbot.messages import AudienceCheck, OutboxRow, OutgoingMessage, OutOfReach, Reassignment
-from cordbot.tree import answering
+from cordbot.services.questions import reach_key, still_owing
+from cordbot.services.reminders import requester_left
 from cordbot.tree.model import Node, Person
 from cordbot.tree.tree import Tree
 
 MAX_PROMPTS = 10
 
 
-def reach_key(run_id: str, node_id: int, epoch: int, user_id: str) -> str:
-    return f"{run_id}:out_of_reach:{node_id}:{epoch}:{user_id}"
-
-
 async def check(bot: Bot, rows: Sequence[OutboxRow[AudienceCheck]]) -> RenderedMessage:
     """There is such a row whenever a question gets new assignees."""
     row = rows[0]
-    tree, node = await subject(bot, row)
+    tree, node = await bot.services.outbox.subject(row)
     run, owing = tree.run, [person.id for person in still_owing(node, row.epoch)]
-    await digests.expect_answers(bot, (run.id, node.id, node.epoch), owing)
-    has_left = run.requester.id in owing and not await bot.access.requester_may_read(run)
+    has_left = run.requester.id in owing and not await bot.services.access.requester_may_read(run)
     return [
-        *(private_replies.requester_left(run) if has_left else []),
+        *(requester_left(run) if has_left else []),
         *await _for_the_others(bot, row, tree, node),
     ]
 
@@ -50,12 +41,9 @@ async def _for_the_others(
     members = {each.id: each for each in await bot.people.several([each.id for each in others], fresh=True)}
     gone = {person.id: f"{person.name} is not known here." for person in others if person.id not in members}
     gone |= {member.id: member.cannot_answer for member in members.values() if member.cannot_answer}
-    if len(gone) == len(owing) and not node.question.anyone:
-        with contextlib.suppress(Refused):
-            await bot.engine.change(
-                run.id, answering.undeliverable, node.id, node.epoch, " ".join(gone.values())
-            )
-            return []
+    is_hopeless = len(gone) == len(owing) and not node.question.anyone
+    if is_hopeless and await bot.services.outbox.mark_undeliverable(row, " ".join(gone.values())):
+        return []
     outside = await bot.people.outside(run.place.channel, set(members))
     pointers, prompts = [], []
     for person in others:
@@ -99,8 +87,8 @@ def _beyond_the_mentions(
 
 async def out_of_reach(bot: Bot, rows: Sequence[OutboxRow[OutOfReach]]) -> RenderedMessage:
     row, person = rows[0], rows[0].payload.person
-    tree, node = await subject(bot, row)
-    if await sent_privately(bot, person.id, tree.run.id, node.id, row.epoch or 0):
+    tree, node = await bot.services.outbox.subject(row)
+    if await bot.services.outbox.private_text(row, person.id):
         outcome = f"✉️ Sent to {words.name(person)} privately."
     elif row.payload.invited:
         outcome = f"👋 {words.name(person)} can see this conversation now."
@@ -115,7 +103,7 @@ async def out_of_reach(bot: Bot, rows: Sequence[OutboxRow[OutOfReach]]) -> Rende
 
 async def reassigned(bot: Bot, rows: Sequence[OutboxRow[Reassignment]]) -> RenderedMessage:
     row = rows[0]
-    _, node = await subject(bot, row)
+    _, node = await bot.services.outbox.subject(row)
     if not (owing := still_owing(node, row.epoch)):
         return []
     # A person is reassigned to one at a time, and is listed last. A backup replaces all who were missing.

@@ -1,26 +1,25 @@
-"""How rows of the outbox become messages, each from the run as it stands now."""
+"""Draws rows of the outbox as messages, each from its run as that stands now."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from cordbot.engine.announcements import question_key
-from cordbot.interfaces.slack import home_refresh
+from cordbot.interfaces.slack import app_home
 from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery.parcels import (
     EphemeralMessage,
     RenderedMessage,
     Upload,
     as_rows,
-    subject,
 )
-from cordbot.interfaces.slack.views import card, finals, handing_over, questions, replies, results
+from cordbot.interfaces.slack.views import card, finals, handing_over, questions, replies, results, waiting
 from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import schedules as schedule_views
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.interfaces.slack.views.text import line
 from cordbot.messages import (
     AgentMessage,
+    DigestDue,
     FinalAnswer,
     FullReport,
     MadeFile,
@@ -30,38 +29,38 @@ from cordbot.messages import (
     Prerendered,
     PrivateQuestion,
     PrivateReply,
+    RemindersStopped,
     ScheduleChanged,
     ScheduleOrphaned,
 )
 from cordbot.records import File
-from cordbot.store import files, outbox, schedules, trees
 from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
 
 async def run_card(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     row = rows[0]
-    tree, _ = await subject(bot, row)
+    tree, _ = await bot.services.outbox.subject(row)
     assert tree.run.place
-    await home_refresh.refresh(bot, [tree.run.requester.id])
+    await bot.services.outbox.refresh_homes(tree.run.requester.id)
     thread = tree.run.place.thread
     if tree.finished and thread and row.sent_revision and not row.message_ts:
         return []  # Someone has tidied it away.
-    scheduled = await bot.database.read(partial(schedules.started, run_id=tree.run.id))
+    scheduled = await bot.services.schedules.started(tree.run.id)
     return card.card(tree, thread in (None, row.message_ts), scheduled)
 
 
 async def question(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     row = rows[0]
-    tree, node = await subject(bot, row)
-    await home_refresh.refresh(bot, [each.id for each in node.question.assignees] if node.question else [])
+    tree, node = await bot.services.outbox.subject(row)
+    assert node.question
+    await bot.services.outbox.refresh_homes(*(each.id for each in node.question.assignees))
     current = node.epoch == row.epoch and not node.superseded
     if row.message_ts is None and not (current and node.awaits_people):
         return []
     if current:
         return questions.question_message(tree, node, row.revision, is_edit=row.message_ts is not None)
-    history = await bot.database.read(lambda connection: trees.history(connection, tree.run.id))
-    own = [each for each in history if (each.node, each.epoch) == (node.id, row.epoch)]
+    own = await bot.services.outbox.events(row)
     answers = {each.by and each.by.id: each for each in own if each.kind == "answered"}
     # A retry may have reworded the question since. The answers belong under what their authors saw.
     asked = next((each.text for each in own if each.kind == "withdrawn"), "") or node.goal
@@ -70,13 +69,13 @@ async def question(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
 
 async def private(bot: Bot, rows: Sequence[OutboxRow[PrivateQuestion]]) -> RenderedMessage:
     row = rows[0]
-    await home_refresh.refresh(bot, [row.channel])
-    tree, node = await subject(bot, row)
+    await bot.services.outbox.refresh_homes(row.channel)
+    tree, node = await bot.services.outbox.subject(row)
     return handing_over.private_question(tree, node, row.epoch or 0, row.channel, row.payload.text)
 
 
 async def step_results(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
-    tree, _ = await subject(bot, rows[0])
+    tree, _ = await bot.services.outbox.subject(rows[0])
     ended = {
         node.id: node
         for row in rows
@@ -88,8 +87,8 @@ async def step_results(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
 
 
 async def amended_results(bot: Bot, row: OutboxRow) -> Message:
-    tree, _ = await subject(bot, row)
-    rows = await bot.database.read(partial(outbox.in_one_message, row=row))
+    tree, _ = await bot.services.outbox.subject(row)
+    rows = await bot.services.outbox.in_one_message(row)
     nodes = {node.id: node for node in tree.each(each.node_id or 0 for each in rows)}
     standing = {each.node_id for each in rows if _still_stands(each, nodes[each.node_id or 0])}
     shown = [
@@ -110,8 +109,7 @@ async def _shown_by_a_question(bot: Bot, tree: Tree, node: Node) -> bool:
         for asked in tree.dependents(node)
         if asked.question and any(each.id == node.id for each in questions.shown_with(tree, asked))
     ]
-    rows = [await bot.database.read(partial(outbox.with_key, key=key)) for key in keys]
-    return any(row and row.message_ts for row in rows)
+    return any([await bot.services.outbox.is_posted(key) for key in keys])
 
 
 async def said(bot: Bot, rows: Sequence[OutboxRow[AgentMessage]]) -> RenderedMessage:
@@ -121,10 +119,10 @@ async def said(bot: Bot, rows: Sequence[OutboxRow[AgentMessage]]) -> RenderedMes
 
 async def made_file(bot: Bot, rows: Sequence[OutboxRow[MadeFile]]) -> RenderedMessage:
     row, name = rows[0], rows[0].payload.name
-    tree, node = await subject(bot, row)
+    tree, node = await bot.services.outbox.subject(row)
     if _is_quiet(bot, row) and not tree.finished and not _awaits_a_reader(tree, node.id):
         return []
-    file = await bot.database.read(lambda connection: files.load(connection, tree.run.id, name))
+    file = await bot.services.outbox.file(row)
     if file is None or not file.data:
         return []
     sorry = f"📎 {node.ref} made {line(name, 200)}, but this workspace does not let Cord upload files."
@@ -132,7 +130,7 @@ async def made_file(bot: Bot, rows: Sequence[OutboxRow[MadeFile]]) -> RenderedMe
 
 
 async def report(bot: Bot, rows: Sequence[OutboxRow[FullReport]]) -> RenderedMessage:
-    tree, _ = await subject(bot, rows[0])
+    tree, _ = await bot.services.outbox.subject(rows[0])
     if not (_is_the_ending(tree, rows[0]) and finals.needs_report(tree)):
         return []
     text = finals.report(tree)
@@ -141,7 +139,7 @@ async def report(bot: Bot, rows: Sequence[OutboxRow[FullReport]]) -> RenderedMes
 
 
 async def final(bot: Bot, rows: Sequence[OutboxRow[FinalAnswer]]) -> RenderedMessage:
-    tree, _ = await subject(bot, rows[0])
+    tree, _ = await bot.services.outbox.subject(rows[0])
     return finals.message(tree) if _is_the_ending(tree, rows[0]) else []
 
 
@@ -149,7 +147,7 @@ async def replaced_final(_: Bot, row: OutboxRow[FinalAnswer]) -> Message:
     return finals.replaced(row.payload.text, row.payload.why)
 
 
-async def ready_made(bot: Bot, rows: Sequence[OutboxRow[Prerendered]]) -> RenderedMessage:
+async def prerendered(bot: Bot, rows: Sequence[OutboxRow[Prerendered]]) -> RenderedMessage:
     return Message(rows[0].payload.text, rows[0].payload.blocks)
 
 
@@ -161,6 +159,27 @@ async def notice(bot: Bot, rows: Sequence[OutboxRow[PrivateReply]]) -> RenderedM
 async def plain_notice(bot: Bot, rows: Sequence[OutboxRow[PlainNotice]]) -> RenderedMessage:
     parts = replies.told(rows[0].payload.text, rows[0].payload.typed)
     return parts[0] if len(parts) == 1 else as_rows(rows[0], parts)
+
+
+async def digest(bot: Bot, rows: Sequence[OutboxRow[DigestDue]]) -> RenderedMessage:
+    if not (due := await bot.services.reminders.digest(rows[0])):
+        return []
+    shown = [await app_home.linked(bot, due.pending, each) for each in due.shown]
+    return waiting.digest(shown, due.total, rows[0].channel)
+
+
+async def reminders_stopped(bot: Bot, rows: Sequence[OutboxRow[RemindersStopped]]) -> RenderedMessage:
+    tree, _ = await bot.services.outbox.subject(rows[0])
+    stopped, place = rows[0].payload, tree.run.place
+    assert place
+    url = bot.installation.link(place.channel, place.thread)
+    return waiting.unanswered(tree, tree.each(stopped.node_ids), stopped.person, stopped.why, url)
+
+
+async def requester_left(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    tree, _ = await bot.services.outbox.subject(rows[0])
+    for_the_thread, for_them = replies.requester_left(tree.run.requester)
+    return for_them if rows[0].channel == tree.run.requester.id else for_the_thread
 
 
 async def schedule_changed(bot: Bot, rows: Sequence[OutboxRow[ScheduleChanged]]) -> RenderedMessage:

@@ -13,7 +13,6 @@ from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery.kinds import KINDS
 from cordbot.interfaces.slack.delivery.sending import limits_for, send
 from cordbot.messages import OutboxRow
-from cordbot.store import outbox
 
 # How long a result waits for others to share its message.
 GATHER_SECONDS = 0.25
@@ -52,7 +51,7 @@ class _Run:
 
 
 def deliveries(bot: Bot) -> PartitionedWorker:
-    return PartitionedWorker(bot.engine, "outbox", outbox.pending_channels, _Dispatcher(bot).step)
+    return bot.services.outbox.worker(_Dispatcher(bot).step)
 
 
 class _Dispatcher:
@@ -78,14 +77,12 @@ class _Dispatcher:
         """The rows to send now, or else the seconds until there are some."""
         if len(slow) >= MAX_AT_ONCE:
             return [], None
-        read = self._bot.database.read
+        outbox = self._bot.services.outbox
         # The front of a backlog is enough to choose from, unless something there is stuck.
-        front = await read(lambda connection: outbox.front(connection, channel, LEADING_RUNS))
+        front = await outbox.front(channel, LEADING_RUNS)
         first, wait = self._choose(front, slow)
         if slow or any(self._tries_of(row).failures for row in front) or (wait or 0) > STUCK_SECONDS:
-            first, wait = self._choose(
-                await read(lambda connection: outbox.pending(connection, channel)), slow
-            )
+            first, wait = self._choose(await outbox.pending(channel), slow)
         return await self._sharing_a_message(first) if first else [], wait
 
     def _choose(
@@ -102,9 +99,9 @@ class _Dispatcher:
         return first, min(waits.values(), default=None)
 
     async def _sharing_a_message(self, first: OutboxRow) -> list[OutboxRow]:
-        if (most := KINDS[first.kind].together) == 1:
+        if (limit := KINDS[first.kind].together) == 1:
             return [first]
-        return await self._bot.database.read(lambda connection: outbox.alike(connection, first, most))
+        return await self._bot.services.outbox.alike(first, limit)
 
     def _tries_of(self, row: OutboxRow) -> _Tries:
         if row.key not in self._tries:

@@ -1,4 +1,4 @@
-"""Every kind of row in the outbox: how it becomes a message, and how that is sent."""
+"""Says how each kind of row in the outbox is drawn and sent."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery import audience, composing
 from cordbot.interfaces.slack.delivery.parcels import RenderedMessage
 from cordbot.interfaces.slack.pacing import Limit
-from cordbot.interfaces.slack.reminders import digests
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.interfaces.slack.views.results import RESULTS_PER_MESSAGE
 from cordbot.messages import OutboxRow
@@ -20,20 +19,17 @@ class Kind:
     """`compose` gets the rows that share one message: just one, unless `together` allows more."""
 
     compose: Callable[[Bot, Sequence[OutboxRow[Any]]], Awaitable[RenderedMessage]]
-    # Lower goes first.
+    # A lower number goes first.
     urgency: int
-    editable: bool = False
-    # For a message that is edited only when what it shows is replaced: what it then becomes.
+    # Some messages are edited only when a redo replaces what they show. This draws what they become.
     amend: Callable[[Bot, OutboxRow[Any]], Awaitable[Message]] | None = None
     together: int = 1
-    # If the requester must hear that it can never be delivered: what to call it.
+    # If this is set, the requester is told under this name of a message that can never be delivered.
     vital: str = ""
-    # The methods that it waits for, if it is not sent with chat.postMessage.
+    # It waits for the rate limits of these methods, in place of those of chat.postMessage.
     calls: tuple[str, ...] = ()
-    # What slows its edits, beside Slack's own limit.
+    # These slow its edits, beside Slack's own limit.
     edit_limits: Callable[[OutboxRow], list[Limit]] = lambda _: []
-    # Whether a run that has no thread yet gets one under this message.
-    starts_thread: bool = False
 
 
 def _card_limits(row: OutboxRow) -> list[Limit]:
@@ -45,17 +41,19 @@ KINDS = {
     "plain_notice": Kind(composing.plain_notice, 0),
     "schedule_changed": Kind(composing.schedule_changed, 0),
     "playbook_changed": Kind(composing.playbook_changed, 0),
-    "question": Kind(composing.question, 1, editable=True, vital="question #{node}"),
-    "private": Kind(composing.private, 1, editable=True, vital="question #{node}"),
+    "question": Kind(composing.question, 1, vital="question #{node}"),
+    "private": Kind(composing.private, 1, vital="question #{node}"),
     "reassigned": Kind(audience.reassigned, 2),
     "audience": Kind(audience.check, 2, calls=("users.info", "conversations.members")),
-    "out_of_reach": Kind(audience.out_of_reach, 2, editable=True),
-    "home": Kind(app_home.compose, 2, editable=True),
-    "reminder": Kind(digests.compose, 3),
+    "out_of_reach": Kind(audience.out_of_reach, 2),
+    "home": Kind(app_home.compose, 2),
+    "reminder": Kind(composing.digest, 3),
+    "reminders_stopped": Kind(composing.reminders_stopped, 3),
+    "requester_left": Kind(composing.requester_left, 3),
     "said": Kind(composing.said, 3),
     "schedule_orphaned": Kind(composing.schedule_orphaned, 3),
-    "text": Kind(composing.ready_made, 3),
-    "card": Kind(composing.run_card, 4, editable=True, edit_limits=_card_limits, starts_thread=True),
+    "text": Kind(composing.prerendered, 3),
+    "card": Kind(composing.run_card, 4, edit_limits=_card_limits),
     "result": Kind(composing.step_results, 5, amend=composing.amended_results, together=RESULTS_PER_MESSAGE),
     "file": Kind(composing.made_file, 6),
     "report": Kind(composing.report, 6),

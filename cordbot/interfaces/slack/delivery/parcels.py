@@ -3,13 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.private_replies import ReplyTarget, prerendered
+from cordbot.interfaces.slack.private_replies import prerendered
 from cordbot.interfaces.slack.views.blocks import Message
-from cordbot.messages import OutboxRow, OutgoingMessage
+from cordbot.messages import OutboxRow, OutgoingMessage, ReplyTarget
 from cordbot.records import File
-from cordbot.tree.model import Node
-from cordbot.tree.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -31,14 +28,8 @@ class EphemeralMessage:
 RenderedMessage = Message | Upload | EphemeralMessage | list[OutgoingMessage]
 
 
-async def subject(bot: Bot, row: OutboxRow) -> tuple[Tree, Node]:
-    assert row.run_id
-    tree = await bot.engine.view(row.run_id)
-    return tree, tree[row.node_id or 0]
-
-
 def as_rows(row: OutboxRow, messages: Sequence[Message]) -> list[OutgoingMessage]:
-    """Ready-made messages that go where `row` would have."""
+    """Returns rows for messages that go where `row` would have."""
     return [
         OutgoingMessage(f"{row.key}:{number}", row.channel, prerendered(message), row.run_id)
         for number, message in enumerate(messages)

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import structlog
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from cordbot.engine.engine import Command
 from cordbot.engine.partitioned_worker import backoff
 from cordbot.errors import Rejected, Throttled, Unavailable
 from cordbot.interfaces.slack import private_replies
@@ -23,10 +22,9 @@ from cordbot.interfaces.slack.pacing import Limit, limits_of
 from cordbot.interfaces.slack.people import is_user_id
 from cordbot.interfaces.slack.views.blocks import Message, section
 from cordbot.interfaces.slack.views.rich_text import without_tables
-from cordbot.messages import OutboxRow, OutgoingMessage
+from cordbot.messages import OutboxRow
 from cordbot.records import File
-from cordbot.store import outbox
-from cordbot.store.database import Transaction
+from cordbot.services.outbox import Outbox
 from cordbot.tree.model import Place, Run
 
 EVENT_TYPE = "cord_message"
@@ -46,7 +44,7 @@ def limits_for(row: OutboxRow) -> list[Limit]:
         return [limit for method in kind.calls for limit in limits_of(method)]
     if row.message_ts is None:
         return limits_of("chat.postMessage", row.channel)
-    return limits_of("chat.update") + kind.edit_limits(row) if kind.editable or kind.amend else []
+    return limits_of("chat.update") + kind.edit_limits(row) if row.editable or kind.amend else []
 
 
 async def send(bot: Bot, rows: Sequence[OutboxRow]) -> None:
@@ -56,20 +54,26 @@ async def send(bot: Bot, rows: Sequence[OutboxRow]) -> None:
         await sending.go()
     except Rejected as refusal:
         if refusal.code in _UNEDITABLE and rows[0].message_ts:
-            await bot.database.write(lambda transaction: outbox.post_afresh(transaction, rows[0]))
+            await bot.services.outbox.post_afresh(rows[0])
         elif not await rerouting.reroute(bot, rows, refusal.code, sending.place):
             log.error(
                 "message cannot be delivered", run=rows[0].run_id, kind=rows[0].kind, error=str(refusal)
             )
-            await sending.settle(await rerouting.delivery_failure_notice(bot, rows[0], refusal.code))
+            await bot.services.outbox.settle(
+                rows, await rerouting.delivery_failure_notice(bot, rows[0], refusal.code)
+            )
 
 
 @dataclass
 class _Sending:
     bot: Bot
     rows: Sequence[OutboxRow]
-    # Its run, as it was when the send began.
+    # This is its run as it was when the send began.
     run: Run | None = None
+
+    @property
+    def outbox(self) -> Outbox:
+        return self.bot.services.outbox
 
     @property
     def row(self) -> OutboxRow:
@@ -82,14 +86,14 @@ class _Sending:
     async def go(self) -> None:
         row, kind = self.row, KINDS[self.row.kind]
         amend = kind.amend if row.epoch is None else None
-        if row.message_ts and not (kind.editable or amend):
-            return await self.settle()
+        if row.message_ts and not (row.editable or amend):
+            return await self.outbox.settle(self.rows)
         if row.run_id:
-            self.run = replace((await self.bot.engine.view(row.run_id)).run)
+            self.run = replace((await self.bot.services.runs.view(row.run_id)).run)
         await self._check_place()
         if row.attempt and (found := await self._look_for(row.attempt)):
             # It may show an older revision, so an editable one stays pending.
-            return await self._landed(found, settled=not (kind.editable or amend))
+            return await self.outbox.landed(self.rows, found, settled=not (row.editable or amend))
         if row.message_ts and amend:
             return await self._even_if_plainly(await amend(self.bot, row))
         match await kind.compose(self.bot, self.rows):
@@ -100,16 +104,8 @@ class _Sending:
             case EphemeralMessage() as whisper:
                 await self._whisper(whisper)
             case list() as instead:
-                await self.settle(instead)
+                await self.outbox.settle(self.rows, instead)
         return None
-
-    async def settle(self, instead: Sequence[OutgoingMessage] = ()) -> None:
-        def record(transaction: Transaction) -> None:
-            outbox.settle(transaction, self.rows, KINDS[self.row.kind].editable)
-            if instead:
-                outbox.queue(transaction, *instead)
-
-        await self.bot.database.write(record)
 
     async def _place(self) -> Place:
         row = self.row
@@ -119,7 +115,7 @@ class _Sending:
 
     async def _check_place(self) -> None:
         if not is_user_id(self.row.channel):
-            await self.bot.access.check_may_post((await self._place()).channel, self.run)
+            await self.bot.services.access.check_may_post((await self._place()).channel, self.run)
 
     async def _even_if_plainly(self, message: Message) -> None:
         deliver = self._edit if self.row.message_ts else self._post
@@ -148,13 +144,13 @@ class _Sending:
             blocks=message.blocks,
             parse="none",
         )
-        await self.settle()
+        await self.outbox.settle(self.rows)
 
     async def _post(self, message: Message) -> None:
         place, row = await self._place(), self.row
         # Whoever can read the message can read this, so it is only a digest.
         attempt = hashlib.sha256(f"{row.key}:{row.revision}".encode()).hexdigest()[:24]
-        await self._attempting(attempt)
+        await self.outbox.attempting(self.rows, attempt)
         try:
             posted = await self.bot.api.call(
                 "chat.postMessage",
@@ -166,21 +162,21 @@ class _Sending:
                 **private_replies.QUIETLY,
             )
         except (Throttled, Rejected):
-            await self._attempting(None)
+            await self.outbox.attempting(self.rows, None)
             raise
         if place.thread and not posted["message"].get("thread_ts"):
             # Slack puts a reply to a deleted message into the channel itself.
             with contextlib.suppress(Rejected):
                 await self.bot.api.call("chat.delete", channel=place.channel, ts=posted["ts"])
             raise Rejected("chat.postMessage", rerouting.THREAD_GONE)
-        await self._landed(posted["ts"])
+        await self.outbox.landed(self.rows, posted["ts"])
 
     async def _upload(self, upload: Upload) -> None:
         api, file, place = self.bot.api, upload.file, await self._place()
         try:
             slot = await _put_in_a_slot(api, file)
             await self._check_place()  # An upload can take minutes.
-            await self._attempting(slot["file_id"])
+            await self.outbox.attempting(self.rows, slot["file_id"])
             await api.call(
                 "files.completeUploadExternal",
                 files=[{"id": slot["file_id"], "title": file.name}],
@@ -191,10 +187,10 @@ class _Sending:
         except Rejected as refusal:
             if refusal.code in rerouting.REASONS:
                 raise
-            await self.settle(as_rows(self.row, await asyncio.to_thread(upload.instead)))
+            await self.outbox.settle(self.rows, as_rows(self.row, await asyncio.to_thread(upload.instead)))
         else:
             await self._until_shared(slot["file_id"], self.bot.clock.now())
-            await self._landed(slot["file_id"])
+            await self.outbox.landed(self.rows, slot["file_id"])
 
     async def _until_shared(self, file_id: str, since: float) -> None:
         """Slack shares a file some time after it has accepted it, and the final must not get there first."""
@@ -213,11 +209,11 @@ class _Sending:
             await clock.sleep(min(backoff(looks), MAX_SHARE_PAUSE))
 
     async def _whisper(self, whisper: EphemeralMessage) -> None:
-        """Where they acted if that can be done, or else by DM."""
+        """Shows it where they acted if that can be done, or else sends it by DM."""
         # It cannot be looked for, so without this write a full disk would repeat it without end.
-        await self._attempting(None)
+        await self.outbox.attempting(self.rows, None)
         if shown := await private_replies.whisper(self.bot, whisper.to, whisper.message):
-            return await self._landed(shown)
+            return await self.outbox.landed(self.rows, shown)
         return await self._post(whisper.message)
 
     async def _look_for(self, attempt: str) -> str | None:
@@ -239,29 +235,6 @@ class _Sending:
         except Rejected:
             return None  # Where Cord cannot look, twice is better than never.
         return next((each["ts"] for each in ours if attempt in _marks(each)), None)
-
-    async def _attempting(self, attempt: str | None) -> None:
-        now = self.bot.clock.now()
-        await self.bot.database.write(
-            lambda transaction: outbox.attempting(transaction, self.rows, attempt, now)
-        )
-
-    async def _landed(self, ts: str, settled: bool = True) -> None:
-        row = self.row
-
-        def start_thread(command: Command) -> None:
-            place = command.tree.run.place
-            if place and place.thread is None:
-                command.tree.change_run(place=replace(place, thread=ts))
-
-        def record(transaction: Transaction) -> None:
-            if KINDS[row.kind].starts_thread and row.run_id:
-                self.bot.engine.command_within(transaction, row.run_id, start_thread)
-            outbox.landed(transaction, self.rows, ts)
-            if settled:
-                outbox.settle(transaction, self.rows, KINDS[row.kind].editable)
-
-        await self.bot.database.write(record)
 
 
 @retry(retry=retry_if_exception_type(Rejected), stop=stop_after_attempt(3), reraise=True)

@@ -1,18 +1,14 @@
 """Typed text may be an answer. It counts as one, or starts a paid run, only once its author says which."""
 
-from functools import partial
-
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.requests import Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message, Ref
-from cordbot.interfaces.slack.views.waiting import MAX_IN_A_DIGEST
-from cordbot.interfaces.slack.waiting import PendingQuestions, nearest_deadline_first, pending_questions_of
 from cordbot.messages import OutgoingMessage
 from cordbot.records import Owed
 from cordbot.services.questions import still_owing
-from cordbot.store import reminders
+from cordbot.services.reminders import MAX_IN_A_DIGEST, PendingQuestions, nearest_deadline_first
 from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
@@ -45,11 +41,13 @@ async def answer_or_goal(task: Task) -> list[OutgoingMessage]:
     if not task.request.direct:
         return []
     is_reply = bool(task.request.thread) or await _is_below_a_digest(task)
-    private = await task.bot.database.read(partial(reminders.sent_privately, person=task.request.user))
-    if not (is_reply or private):
+    reminders = task.bot.services.reminders
+    if not (is_reply or await reminders.has_private_questions(task.request.user)):
         return []
-    pending = await pending_questions_of(task.bot, await task.author())
-    owed = [each for each in pending.owed if each.asked in private or (is_reply and pending.may_see(each))]
+    pending = await reminders.pending_for(await task.author())
+    owed = [
+        each for each in pending.owed if pending.may_see(each) and (is_reply or each.asked in pending.private)
+    ]
     if asked := await _answerable(pending, owed):
         return _to_author(task, replies.answer_or_goal(asked, task.item.key))
     return _to_author(task, replies.goal_offer(task.item.key)) if is_reply else []
@@ -70,11 +68,8 @@ async def _answerable(pending: PendingQuestions, owed: list[Owed]) -> list[tuple
 async def _is_below_a_digest(task: Task) -> bool:
     """Only their own messages may lie between, and none of those may have started a run."""
     bot, request = task.bot, task.request
-    # A reminder is kept until the next would be due, and until then its digest draws replies such as "done".
-    reminded = await bot.database.read(partial(reminders.of, person=request.user))
-    had_one_lately = any(reminder.sent for reminder in reminded.values())
-    owed = await bot.database.read(partial(reminders.owed_by, person=request.user))
-    if not (had_one_lately or owed):
+    had_one_lately = await bot.services.reminders.was_reminded_lately(request.user)
+    if not (had_one_lately or await bot.services.reminders.owes_answers(request.user)):
         return False
     where = {"channel": request.channel, "latest": request.ts, "limit": LOOKED_ABOVE}
     if not (above := await bot.api.if_prompt("conversations.history", **where, include_all_metadata=True)):

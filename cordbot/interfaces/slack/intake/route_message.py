@@ -8,7 +8,6 @@ from cordbot.interfaces.slack.parsing import parse
 from cordbot.interfaces.slack.people import SYSTEM_USERS, is_dm
 from cordbot.interfaces.slack.requests import Addressed, Edited, Overheard, Request, attachments, receive
 from cordbot.services.inbox import REMEMBERED_SECONDS
-from cordbot.store import outbox
 
 _WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
 _JOINED = ("channel_join", "group_join")
@@ -29,7 +28,7 @@ def is_addressed(bot: Bot, channel: str, message: Json) -> bool:
 
 async def hear(bot: Bot, channel: str, message: Json) -> None:
     if message.get("subtype") in _JOINED and message.get("user") == bot.installation.user:
-        await bot.database.write(lambda transaction: outbox.unpark(transaction, channel))
+        await bot.services.outbox.unpark(channel)
     if not _may_be_a_persons(bot, message):
         return
     request = _request(Addressed if is_addressed(bot, channel, message) else Overheard, channel, message)

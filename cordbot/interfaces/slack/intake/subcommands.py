@@ -7,6 +7,7 @@ from functools import partial
 
 from cordbot.errors import Refused
 from cordbot.interfaces.slack import mentions, reading
+from cordbot.interfaces.slack.app_home import waiting_threads
 from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.intake import schedule_phrases, schedules, slips
 from cordbot.interfaces.slack.reading import without_own_mention
@@ -14,7 +15,6 @@ from cordbot.interfaces.slack.requests import Task
 from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.text import line
-from cordbot.interfaces.slack.waiting import pending_questions_of
 from cordbot.records import Playbook, RunSummary
 from cordbot.services import access
 from cordbot.services.access import Actor, check_full_member
@@ -160,10 +160,9 @@ async def _help(task: Task, _: re.Match[str]) -> None:
 
 async def _status(task: Task, _: re.Match[str]) -> None:
     user, runs = task.request.user, task.bot.services.runs
-    pending = await pending_questions_of(task.bot, await task.author())
     live, ended = await runs.live_of(user), await runs.ended_of(user, RECENT)
     heading = "*Your runs*" if live or ended else "You have no runs yet. Start one with `/cord your goal`."
-    waiting, all_waiting = await pending.threads(replies.MAX_THREADS)
+    waiting, all_waiting = await waiting_threads(task.bot, await task.author(), replies.MAX_THREADS)
     await task.finish(replies.run_list(heading, _linked(task.bot, [*live, *ended]), waiting, all_waiting))
 
 

@@ -11,9 +11,9 @@ from cordbot.errors import ChatFailure, Refused
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.private_replies import ReplyTarget
 from cordbot.interfaces.slack.views.blocks import Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
+from cordbot.messages import ReplyTarget
 from cordbot.services.access import Actor
 from cordbot.services.people import Member
 from cordbot.tree.model import Node

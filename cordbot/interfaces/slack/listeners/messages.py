@@ -6,7 +6,6 @@ from cordbot.errors import StoreError
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.delivery.kinds import KINDS
 from cordbot.interfaces.slack.intake import catching_up
 from cordbot.interfaces.slack.intake.route_message import hear, hear_edit, is_addressed
 from cordbot.interfaces.slack.listeners import answers
@@ -14,7 +13,7 @@ from cordbot.interfaces.slack.listeners.interaction import Click, Routes, prompt
 from cordbot.interfaces.slack.listeners.slips import kept_request
 from cordbot.interfaces.slack.reading import read, read_unnamed
 from cordbot.interfaces.slack.requests import Addressed, Request, Start, attachments, receive
-from cordbot.store import outbox
+from cordbot.messages import ReplyTarget
 from cordbot.tree.model import Answer
 
 _UNSAVED = "Cord cannot save anything just now. It will read your message as soon as it can."
@@ -35,9 +34,7 @@ def _put_off(bot: Bot, event: Json) -> None:
         bot.later(catching_up.once_saving_works(bot, float(event["ts"])))
     channel, seen = event["channel"], (event["channel"], event["ts"])
     if seen not in bot.hearing.unsaved and is_addressed(bot, channel, event):
-        to = private_replies.ReplyTarget(
-            event["user"], channel, event.get("thread_ts"), at=float(event["ts"])
-        )
+        to = ReplyTarget(event["user"], channel, event.get("thread_ts"), at=float(event["ts"]))
         bot.later(private_replies.tell_directly(bot, to, _UNSAVED))
     bot.hearing.unsaved.add(seen)
 
@@ -51,11 +48,7 @@ async def _take(bot: Bot, event: Json) -> None:
         return None  # The same edit comes as a change, which also says what the message was before.
     if not gone:
         return await hear(bot, event["channel"], event)
-    row = await bot.database.read(lambda connection: outbox.posted_as(connection, event["channel"], gone))
-    if row and KINDS[row.kind].editable:
-        # Only what is still needed comes back, such as an open question.
-        await bot.database.write(lambda transaction: outbox.post_afresh(transaction, row))
-    return None
+    return await bot.services.outbox.repost_deleted(event["channel"], gone)
 
 
 async def use_as_answer(click: Click) -> None:

@@ -1,1 +1,0 @@
-"""Reminding people of the answers they owe."""
