@@ -4,12 +4,10 @@ import math
 import re
 from functools import partial
 
-from sqlalchemy import select
-
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.timers import TimerSource
 from cordbot.services.inbox import Authored
-from cordbot.store import conversations, files, inbox, runs, schedules, tables, trees
+from cordbot.store import conversations, files, inbox, runs, schedules, trees
 from cordbot.store.database import Transaction
 from cordbot.tree import controls, erasing
 from cordbot.tree.budget import DAY
@@ -18,7 +16,7 @@ from cordbot.tree.tree import Tree
 
 OPERATOR = Person("operator", "An operator", admin=True)
 SWEEP_SECONDS = 3600
-RUNS_AT_ONCE = 20
+MAX_DELETED_AT_ONCE = 20
 # A background that is too long for a message is kept in files with these names.
 _BACKGROUND_FILE = re.compile(r"(earlier-work|thread)( \(\d+\))*\.txt")
 
@@ -42,15 +40,15 @@ async def delete_run(engine: Engine, run_id: str) -> list[str]:
     def delete(transaction: Transaction) -> list[str]:
         engine.command_within(transaction, run_id, stop)
         tree = trees.newer(transaction.connection, run_id, 0).onto(None).tree
-        heirs = _built_on(transaction, tree)
-        for heir in heirs:
-            engine.command_within(transaction, heir, erase_inherited)
+        later_runs = _built_on(transaction, tree)
+        for follower in later_runs:
+            engine.command_within(transaction, follower, erase_inherited)
         _delete(transaction, tree)
-        return heirs
+        return later_runs
 
-    heirs = await engine.database.write(delete)
+    later_runs = await engine.database.write(delete)
     await files.sweep(engine.database)
-    return heirs
+    return later_runs
 
 
 def retention(engine: Engine, days: float | None) -> TimerSource:
@@ -58,10 +56,7 @@ def retention(engine: Engine, days: float | None) -> TimerSource:
     next_sweep = 0.0
 
     def delete_some(before: float, transaction: Transaction) -> int:
-        run = tables.runs.c
-        old = select(run.id).where(run.finished, run.updated_at < before).limit(RUNS_AT_ONCE)
-        # The lock spares a run that is being reopened at this moment.
-        expired = transaction.connection.scalars(old.with_for_update(skip_locked=True)).all()
+        expired = runs.lock_expired(transaction.connection, before, MAX_DELETED_AT_ONCE)
         for run_id in expired:
             _delete(transaction, trees.newer(transaction.connection, run_id, 0).onto(None).tree)
         return len(expired)
@@ -71,21 +66,21 @@ def retention(engine: Engine, days: float | None) -> TimerSource:
         if now >= next_sweep:
             deleted = await engine.database.write(partial(delete_some, now - days * DAY)) if days else 0
             await files.sweep(engine.database)
-            next_sweep = now if deleted == RUNS_AT_ONCE else now + SWEEP_SECONDS
+            next_sweep = now if deleted == MAX_DELETED_AT_ONCE else now + SWEEP_SECONDS
         return next_sweep
 
     return sweep
 
 
 def _built_on(transaction: Transaction, tree: Tree) -> list[str]:
-    """Its follow-ups, and its schedule's next runs up to the first that had a result of its own."""
+    """Returns its follow-ups, and its schedule's next runs up to the first with a result of its own."""
     connection, run = transaction.connection, tree.run
-    heirs = [each for place in run.places for each in runs.ever_in(connection, place, run.created_at)]
+    later_runs = [each for place in run.places for each in runs.ever_in(connection, place, run.created_at)]
     for later in schedules.runs_after(connection, run.id):
-        heirs.append(later)
+        later_runs.append(later)
         if trees.newer(connection, later, 0).onto(None).tree.root.result:
             break
-    return list(dict.fromkeys(heirs))
+    return list(dict.fromkeys(later_runs))
 
 
 def _delete(transaction: Transaction, tree: Tree) -> None:

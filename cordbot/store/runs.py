@@ -42,6 +42,12 @@ def set_owner(connection: Connection, run_id: str, owner: str) -> None:
     connection.execute(update(runs).where(runs.c.id == run_id).values(owner=owner))
 
 
+def lock_expired(connection: Connection, before: float, limit: int) -> list[str]:
+    """Returns finished runs that last changed before then. The lock spares one that is being reopened."""
+    query = select(runs.c.id).where(runs.c.finished, runs.c.updated_at < before).limit(limit)
+    return list(connection.scalars(query.with_for_update(skip_locked=True)))
+
+
 def remove(transaction: Transaction, run_id: str) -> None:
     transaction.connection.execute(delete(runs).where(runs.c.id == run_id))
     transaction.signal("runs", run_id)
