@@ -1,6 +1,5 @@
 """Starting a run, and adding files to one."""
 
-import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -102,10 +101,3 @@ def add_file(command: Command, file: File) -> str:
     files.add(command.connection, run.id, file)
     command.tree.change_run(files=(*run.files, file.name))
     return file.name
-
-
-_URL = re.compile(r"https?://[^\s<>|\"]*[^\s<>|\".,;:!?)\]']")
-
-
-def links_in(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_URL.findall(text)))

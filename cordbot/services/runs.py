@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from cordbot.agent.tools.documents.background import background
 from cordbot.engine.engine import Command, Engine
-from cordbot.engine.starting import NewRun, add_file, check_goal, links_in, start_within
+from cordbot.engine.starting import NewRun, add_file, check_goal, start_within
 from cordbot.errors import NoSuchRun, Refused
 from cordbot.records import File, RunSummary, check_listed, named_apart
 from cordbot.services.access import Access, Actor, check_full_member
@@ -22,6 +22,7 @@ from cordbot.store.database import Transaction
 from cordbot.tree import controls
 from cordbot.tree.model import ROOT, Event, Node, Person, Place
 from cordbot.tree.results import as_text
+from cordbot.tree.text import links_in
 from cordbot.tree.tree import Tree
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ import structlog
 
 from cordbot.cadence import Cadence
 from cordbot.engine.engine import Command, Engine
-from cordbot.engine.starting import NewRun, check_goal, links_in, start_within
+from cordbot.engine.starting import NewRun, check_goal, start_within
 from cordbot.errors import NoSuchRun, Refused, Rejected
 from cordbot.messages import PlainNotice, ScheduleChanged, ScheduleOrphaned
 from cordbot.records import Schedule
@@ -32,6 +32,7 @@ from cordbot.store.database import Transaction
 from cordbot.tree import controls
 from cordbot.tree.model import Person, Place
 from cordbot.tree.results import as_text
+from cordbot.tree.text import links_in
 
 MAX_PER_PERSON = 100
 MAX_WOKEN_AT_ONCE = 50

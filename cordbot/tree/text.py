@@ -1,4 +1,4 @@
-"""Text made fit to show: a line of it, a page of it, a length of time, and no control characters."""
+"""Plain text: a line or a page of it, the links in it, a length of time, and no control characters."""
 
 import re
 
@@ -55,3 +55,10 @@ def printable(text: str) -> str:
 def printable_line(text: str) -> str:
     """For a table, where a line break or a change of direction would also disturb the other cells."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+_URL = re.compile(r"https?://[^\s<>|\"]*[^\s<>|\".,;:!?)\]']")
+
+
+def links_in(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_URL.findall(text)))

@@ -3,11 +3,10 @@
 from typing import Any
 
 from cordbot.agent.tools.tool import Output, Tool, ToolContext
-from cordbot.engine.starting import links_in
 from cordbot.store import trees
 from cordbot.tree.model import Run
 from cordbot.tree.questions import visible_answers
-from cordbot.tree.text import page
+from cordbot.tree.text import links_in, page
 
 DESCRIPTION = (
     "List the links that people wrote in this run, and the sources that its nodes found. "

@@ -23,8 +23,8 @@ MAX_HOME_LAYOUTS = 200
 
 
 @dataclass
-class Hearing:
-    """What this process knows of gaps in what it has heard. `intake/catching_up.py` closes them."""
+class EventGaps:
+    """This process may have missed some of Slack's events. `intake/catching_up.py` reads them back."""
 
     # When it last recorded that it was hearing from Slack.
     marked_at: float = 0
@@ -41,7 +41,7 @@ class Bot:
     installation: Installation
     people: People
     services: Services
-    hearing: Hearing = field(default_factory=Hearing)
+    event_gaps: EventGaps = field(default_factory=EventGaps)
     home_layouts: LRUCache[str, Layout] = field(default_factory=lambda: LRUCache(MAX_HOME_LAYOUTS))
     background_tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 
@@ -58,7 +58,7 @@ class Bot:
         return self.engine.clock
 
     def later(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """Do something that must not hold up an ack, and that a crash may lose."""
+        """Does something that must not hold up an ack, and that a crash may lose."""
         task = asyncio.create_task(work)
         self.background_tasks.add(task)
         task.add_done_callback(self.background_tasks.discard)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from cordbot.engine.starting import links_in
 from cordbot.errors import Rejected
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.bot import Bot
@@ -17,6 +16,7 @@ from cordbot.interfaces.slack.people import LOOKED_UP_SINGLY
 from cordbot.interfaces.slack.requests import Request
 from cordbot.interfaces.slack.views.text import unescape
 from cordbot.tree.model import Person
+from cordbot.tree.text import links_in
 
 _TOKEN = re.compile(r"<((?:[@#!]|[a-zA-Z][\w+.-]*:)[^<>|]+)(?:\|([^<>]*))?>")
 _USER = re.compile(r"<@([UW][A-Z0-9]+)")

@@ -30,14 +30,14 @@ def note_heard(bot: Bot) -> None:
         with contextlib.suppress(StoreError):
             await bot.services.inbox.mark_heard(now)
 
-    if now >= bot.hearing.marked_at + MARK_SECONDS and not bot.hearing.unsaved:
-        bot.hearing.marked_at = now
+    if now >= bot.event_gaps.marked_at + MARK_SECONDS and not bot.event_gaps.unsaved:
+        bot.event_gaps.marked_at = now
         bot.later(record())
 
 
 async def once_saving_works(bot: Bot, since: float) -> None:
     await bot.services.inbox.catch_up_once_saving_works(since)
-    bot.hearing.unsaved.clear()
+    bot.event_gaps.unsaved.clear()
 
 
 async def reread_open_threads(bot: Bot, since: float) -> None:

@@ -9,7 +9,7 @@ from cordbot.errors import Refused
 from cordbot.interfaces.slack import mentions, reading
 from cordbot.interfaces.slack.app_home import waiting_threads
 from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.intake import schedule_phrases, schedules, slips
+from cordbot.interfaces.slack.intake import mistyped_commands, schedule_phrases, schedules
 from cordbot.interfaces.slack.reading import without_own_mention
 from cordbot.interfaces.slack.requests import Task
 from cordbot.interfaces.slack.views import playbooks as playbook_views
@@ -33,7 +33,7 @@ class Subcommand:
     pattern: str
     usage: str
     run: Callable[[Task, re.Match[str]], Awaitable[None]]
-    # The word that carries it out, then other words that people try. A slip on any of them suggests it.
+    # The word that carries it out, then other words that people try. A typo of any of them suggests it.
     words: str = ""
     # Whether a goal could fit `pattern` too. Its replies and refusals then offer to run the text as a goal,
     # so `run` must save nothing that its author has not confirmed.
@@ -58,14 +58,14 @@ async def carry_out(task: Task) -> bool:
 
 
 async def _run_or_offer(subcommand: Subcommand, task: Task, match: re.Match[str]) -> None:
-    unsure = slips.Unsure.of(task)
+    possible_goal = mistyped_commands.PossibleGoal.of(task)
     try:
-        await subcommand.run(unsure, match)
+        await subcommand.run(possible_goal, match)
     except Refused as refusal:
-        await unsure.say(line(str(refusal), 2_000))
+        await possible_goal.say(line(str(refusal), 2_000))
 
 
-async def catch_slip(task: Task, as_note: bool = False) -> bool:
+async def catch_mistyped(task: Task, as_note: bool = False) -> bool:
     """Answers text that nearly is a command, or is only a pleasantry. Returns False if it reads as a goal.
 
     With `as_note` it would go to a live run, which can answer anything but a wish to stop or pause it.
@@ -76,18 +76,20 @@ async def catch_slip(task: Task, as_note: bool = False) -> bool:
         vocabulary = {name: vocabulary[name] for name in ("stop", "pause", "resume")}
     # "Thanks" or "list these" beside a file or a table is about that.
     is_bare = not task.request.has_material
-    if is_bare and (reply := slips.pleasantry_reply(text)):
-        await slips.Unsure.of(task).finish(replies.brief(reply))
-    elif is_bare and (meant := slips.commands_meant(text, vocabulary)):
+    if is_bare and (reply := mistyped_commands.pleasantry_reply(text)):
+        await mistyped_commands.PossibleGoal.of(task).finish(replies.brief(reply))
+    elif is_bare and (meant := mistyped_commands.commands_meant(text, vocabulary)):
         # "Cancel my schedule" is about a schedule, so it must not suggest stopping a run.
         meant = ([each for each in meant if each in ("schedules", "playbooks")] or meant)[:MAX_SUGGESTIONS]
-        await slips.suggest(task, replies.did_you_mean(meant), {f"/cord {each}": each for each in meant})
+        await mistyped_commands.suggest(
+            task, replies.did_you_mean(meant), {f"/cord {each}": each for each in meant}
+        )
     elif as_note:
         return False
-    elif slips.is_about_a_playbook(text) or await _runs_a_playbook(task, text):
+    elif mistyped_commands.is_about_a_playbook(text) or await _runs_a_playbook(task, text):
         await _suggest_playbooks(task, text)
-    elif slips.is_about_a_schedule(text):
-        await slips.suggest_schedule_form(
+    elif mistyped_commands.is_about_a_schedule(text):
+        await mistyped_commands.suggest_schedule_form(
             task, f"Did you mean a schedule? {schedule_phrases.SUPPORTED}", text
         )
     else:
@@ -135,10 +137,10 @@ async def _suggest_playbooks(task: Task, text: str) -> None:
     if not named:
         saving = "To save one, type `/cord save playbook Name: a goal with {blanks}`."
         why = f"{replies.did_you_mean(['playbooks'])} {saving}"
-        return await slips.suggest(task, why, {"/cord playbooks": "playbooks"})
+        return await mistyped_commands.suggest(task, why, {"/cord playbooks": "playbooks"})
     lead = replies.brief("Did you mean this playbook? Nothing has started.")
     lead.blocks.extend(block for each in named for block in playbook_views.row(each, author))
-    return await slips.Unsure.of(task).finish(lead)
+    return await mistyped_commands.PossibleGoal.of(task).finish(lead)
 
 
 async def _schedule(task: Task, match: re.Match[str]) -> None:
@@ -147,9 +149,11 @@ async def _schedule(task: Task, match: re.Match[str]) -> None:
     except schedule_phrases.Unclear as doubt:
         why = line(str(doubt), 2_000)
         if doubt.readings:
-            await slips.suggest(task, f"{why} Nothing is scheduled until you say.", doubt.readings)
+            await mistyped_commands.suggest(
+                task, f"{why} Nothing is scheduled until you say.", doubt.readings
+            )
         else:
-            await slips.suggest_schedule_form(task, why, match.string)
+            await mistyped_commands.suggest_schedule_form(task, why, match.string)
 
 
 async def _help(task: Task, _: re.Match[str]) -> None:

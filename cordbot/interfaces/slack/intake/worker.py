@@ -6,7 +6,13 @@ from functools import partial
 from cordbot.engine.partitioned_worker import PartitionedWorker
 from cordbot.errors import Unavailable, UserError
 from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.intake import answers, catching_up, notes, schedules, starting, talk
+from cordbot.interfaces.slack.intake import (
+    catching_up,
+    interpret_message,
+    notes_and_answers,
+    schedules,
+    start_run,
+)
 from cordbot.interfaces.slack.mentions import shown
 from cordbot.interfaces.slack.reading import as_written
 from cordbot.interfaces.slack.requests import (
@@ -48,11 +54,11 @@ async def _catch_up(bot: Bot, item: InboxItem) -> None:
 
 _FROM_PEOPLE = dict(
     [
-        _handling(Addressed, talk.addressed),
-        _handling(Overheard, talk.overheard),
-        _handling(Edited, notes.edited),
-        _handling(Start, starting.start),
-        _handling(AnswerWithFiles, answers.answer_with_files),
+        _handling(Addressed, interpret_message.addressed),
+        _handling(Overheard, interpret_message.overheard),
+        _handling(Edited, notes_and_answers.edited),
+        _handling(Start, start_run.start),
+        _handling(AnswerWithFiles, notes_and_answers.answer_with_files),
         _handling(ScheduleForm, schedules.create_from_form),
         _handling(ScheduleButton, schedules.change_by_button),
     ]

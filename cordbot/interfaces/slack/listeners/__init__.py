@@ -1,4 +1,4 @@
-"""From Slack to the engine or the inbox. Each listener commits and returns, and only then is Slack acked."""
+"""The Bolt app. Each listener commits through a service and returns, and only then is Slack acked."""
 
 import logging
 import re
@@ -15,26 +15,15 @@ from cordbot.errors import InvalidAnswer, StoreError, UserError
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.listeners import (
-    answers,
-    controls,
-    handing_over,
-    messages,
-    playbooks,
-    schedules,
-    slips,
-    starts,
-)
+from cordbot.interfaces.slack.listeners import controls, messages, new_run, playbooks, questions, schedules
 from cordbot.interfaces.slack.listeners import home as app_home
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, who
 from cordbot.interfaces.slack.views.details import message_window
 
 ROUTES = [
-    starts.ROUTES,
+    new_run.ROUTES,
     messages.ROUTES,
-    slips.ROUTES,
-    answers.ROUTES,
-    handing_over.ROUTES,
+    questions.ROUTES,
     controls.ROUTES,
     app_home.ROUTES,
     schedules.ROUTES,
@@ -113,12 +102,12 @@ def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
 
     @app.command(_ANY)
     async def commanded(ack: AsyncAck, body: Json) -> None:
-        await starts.command(bot, body)
+        await new_run.command(bot, body)
         await ack()
 
     @app.shortcut(_ANY)
     async def shortcut(ack: AsyncAck, body: Json) -> None:
-        await starts.shortcut(bot, body)
+        await new_run.shortcut(bot, body)
         await ack()
 
     # Slack sends an event again and again until some listener takes it.

@@ -1,19 +1,21 @@
-"""Messages and mentions, and the offers that Cord makes about typed replies."""
+"""Messages and mentions, and the buttons with which people say what they meant by one."""
 
+from dataclasses import replace
 from functools import partial
 
-from cordbot.errors import StoreError
+from cordbot.errors import Refused, StoreError
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.intake import catching_up
 from cordbot.interfaces.slack.intake.route_message import hear, hear_edit, is_addressed
-from cordbot.interfaces.slack.listeners import answers
+from cordbot.interfaces.slack.listeners import questions, schedules
 from cordbot.interfaces.slack.listeners.interaction import Click, Routes, promptly
-from cordbot.interfaces.slack.listeners.slips import kept_request
 from cordbot.interfaces.slack.reading import read, read_unnamed
 from cordbot.interfaces.slack.requests import Addressed, Request, Start, attachments, receive
+from cordbot.interfaces.slack.views.blocks import NOT_OURS
 from cordbot.messages import ReplyTarget
+from cordbot.services import access
 from cordbot.tree.model import Answer
 
 _UNSAVED = "Cord cannot save anything just now. It will read your message as soon as it can."
@@ -30,13 +32,13 @@ async def message(bot: Bot, event: Json) -> None:
 
 def _put_off(bot: Bot, event: Json) -> None:
     """Slack's own retries end after minutes, which a full disk may outlast."""
-    if not bot.hearing.unsaved:
+    if not bot.event_gaps.unsaved:
         bot.later(catching_up.once_saving_works(bot, float(event["ts"])))
     channel, seen = event["channel"], (event["channel"], event["ts"])
-    if seen not in bot.hearing.unsaved and is_addressed(bot, channel, event):
+    if seen not in bot.event_gaps.unsaved and is_addressed(bot, channel, event):
         to = ReplyTarget(event["user"], channel, event.get("thread_ts"), at=float(event["ts"]))
         bot.later(private_replies.tell_directly(bot, to, _UNSAVED))
-    bot.hearing.unsaved.add(seen)
+    bot.event_gaps.unsaved.add(seen)
 
 
 async def _take(bot: Bot, event: Json) -> None:
@@ -58,12 +60,12 @@ async def use_as_answer(click: Click) -> None:
     text, files = written.as_reply, attachments(written.files)
     if node.is_approval:
         # "Fine, but…" is no approval until its author says so.
-        return await answers.open_form(click, "decide", text)
+        return await questions.open_form(click, "decide", text)
     options = node.question.options if node.question else ()
     choices = tuple(option for option in options if option.casefold() == text.casefold())[:1]
     mentioned = tuple(dict.fromkeys((*written.mentioned, *written.mentioned_in_extras)))
     given = Answer(click.who.person, choices=choices, text="" if choices else text, mentioned=mentioned)
-    said = await answers.give(click, click.ref, given, files=files, key=f"answer:{click.ref}")
+    said = await questions.give(click, click.ref, given, files=files, key=f"answer:{click.ref}")
     counts = "will be your answer, once Cord has fetched its files" if files else "is your answer now"
     return await click.tell(said or f"That {counts}.")
 
@@ -73,8 +75,54 @@ async def _take_reply_as(kind: type[Request], click: Click) -> None:
     await receive(click.bot, f"{reply.kind}:{reply.channel}:{reply.ts}", reply)
 
 
+async def run_as_goal(click: Click) -> None:
+    await _take_again(click, await kept_request(click, click.action["value"]), "goal", no_command=True)
+
+
+async def run_as_command(click: Click) -> None:
+    """Only the first of a request's suggestions to be pressed counts, so it cannot make two schedules."""
+    request = await kept_request(click, click.action["value"])
+    commands = {str(at): text for at, text in enumerate(request.commands)}
+    if click.variant not in commands:
+        raise Refused(NOT_OURS)
+    await _take_again(click, replace(request, text=commands[click.variant]), "command")
+
+
+async def open_as_schedule(click: Click) -> None:
+    access.check_full_member(click.who)
+    typed = {"text": (await kept_request(click, click.action["value"])).goal}
+    goal = (await promptly(click.bot, read(click.bot, typed, click.channel)) or read_unnamed(typed)).words
+    click.open(await schedules.blank_form(click.bot, click.who, click.channel, goal))
+
+
+async def note_to_run(click: Click) -> None:
+    ref = click.ref
+    await _take_again(
+        click, await kept_request(click, ref.extra), f"note:{ref.run}", no_command=True, run=ref.run
+    )
+
+
+async def _take_again(
+    click: Click, request: Request, meaning: str, no_command: bool = False, run: str | None = None
+) -> None:
+    """However often its button is pressed, a request is taken once in each meaning."""
+    again = request.again_as(Addressed, click.bot.clock.now())
+    again = replace(again, response_url=click.body.get("response_url"), no_command=no_command, run=run)
+    await receive(click.bot, f"{meaning}:{click.action['value']}", again)
+
+
+async def kept_request(click: Click, key: str) -> Addressed:
+    if not (kept := await click.bot.services.inbox.kept(Addressed, click.who.id, key)):
+        raise Refused("Cord no longer has that reply. Please write it again.")
+    return kept[0]
+
+
 ROUTES = Routes(
     clicks={
+        "as_goal": run_as_goal,
+        "meant": run_as_command,
+        "as_schedule": open_as_schedule,
+        "note_to": note_to_run,
         "use": use_as_answer,
         "send": partial(_take_reply_as, Addressed),
         "dm_goal": partial(_take_reply_as, Start),

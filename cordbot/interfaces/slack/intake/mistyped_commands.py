@@ -1,6 +1,6 @@
 """Text that may not be a goal: a mistyped or half-remembered command, or a greeting.
 
-Taking a goal for a slip costs its author one press. Taking a slip for a goal costs money, in public.
+Mistaking a goal for such text costs its author one press. The opposite mistake costs money, in public.
 """
 
 import difflib
@@ -77,7 +77,7 @@ _PREPOSITIONS = _set("for on to about of that which")
 
 
 @dataclass(frozen=True)
-class Unsure(Task):
+class PossibleGoal(Task):
     """A request that may have been a goal after all. Whatever it is answered with has a button to run it."""
 
     controls: Sequence[Block] = ()
@@ -102,12 +102,12 @@ class Unsure(Task):
 async def suggest(task: Task, mrkdwn: str, commands: Mapping[str, str]) -> None:
     """`commands` has the text to carry out for each button's label."""
     buttons = replies.command_buttons(list(commands), task.item.key)
-    await Unsure.of(task, *buttons, commands=tuple(commands.values())).say(mrkdwn)
+    await PossibleGoal.of(task, *buttons, commands=tuple(commands.values())).say(mrkdwn)
 
 
 async def suggest_schedule_form(task: Task, mrkdwn: str, text: str) -> None:
     goal = _GOAL_COLON.split(text, maxsplit=1)[-1].strip()
-    await Unsure.of(task, replies.schedule_form_button(task.item.key), goal=goal).say(mrkdwn)
+    await PossibleGoal.of(task, replies.schedule_form_button(task.item.key), goal=goal).say(mrkdwn)
 
 
 def commands_meant(text: str, vocabulary: Mapping[str, Sequence[str]]) -> list[str]:
@@ -206,7 +206,7 @@ def _command_words(text: str) -> list[str]:
 
 
 def _closest(word: str, known: Sequence[str]) -> str | None:
-    """Returns the known word that this is, give or take a slip of the finger."""
+    """Returns the known word that this is, give or take a typo."""
     if word in known:
         return word
     alike = [each for each in known if each[0] == word[0]]

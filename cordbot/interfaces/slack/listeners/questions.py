@@ -1,4 +1,4 @@
-"""Answering a question, by button or by form."""
+"""A question's buttons and forms: answering it, and getting it to the right person."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,11 +6,15 @@ from dataclasses import replace
 from cordbot.errors import Refused
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, picked
+from cordbot.interfaces.slack.private_replies import prerendered
 from cordbot.interfaces.slack.requests import AnswerWithFiles, attachments, receive
-from cordbot.interfaces.slack.views import forms
+from cordbot.interfaces.slack.views import forms, handing_over
 from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
-from cordbot.tree.model import Answer, Node, Verdict
+from cordbot.messages import OutgoingMessage
+from cordbot.services.receipts import Receipt
+from cordbot.tree.model import Answer, Node, Person, Verdict
+from cordbot.tree.tree import Tree
 
 _VERDICTS: dict[str, Verdict] = {
     "approve": "approve",
@@ -131,6 +135,37 @@ def _options(node: Node, positions: Sequence[str]) -> tuple[str, ...]:
     return tuple(text for at, text in by_position.items() if at in positions)
 
 
+async def reassign(click: Click) -> None:
+    await click.bot.services.questions.reassign(click.actor, click.ref, click.action["selected_user"])
+
+
+async def invited(click: Click) -> None:
+    ref = click.ref
+
+    def call(confirmed: tuple[Tree, Node, Person]) -> list[OutgoingMessage]:
+        tree, node, person = confirmed
+        assert tree.run.place
+        message = prerendered(handing_over.reassigned(node, f"{click.who.name} invited them.", [person]))
+        key = f"{ref.run}:invited:{ref.node}:{ref.epoch}:{person.id}"
+        return [OutgoingMessage(key, tree.run.place.channel, message, ref.run)]
+
+    await click.bot.services.questions.confirm_invited(click.actor, ref, ref.extra, Receipt(replies=call))
+
+
+async def open_private_form(click: Click) -> None:
+    tree, node, person = await click.bot.services.questions.out_of_reach(
+        click.actor, click.ref, click.ref.extra
+    )
+    click.open(forms.private_form(tree, node, person.id, person.name))
+
+
+async def send_privately(form: Form) -> None:
+    if not form.text():
+        raise BadField("text", "Write what they should be asked.")
+    ref = Ref.parse(form.about)
+    await form.bot.services.questions.send_privately(form.actor, ref, ref.extra, form.text())
+
+
 ROUTES = Routes(
     clicks={
         "choose": choose,
@@ -139,6 +174,9 @@ ROUTES = Routes(
         "approve": approve,
         "form": open_form,
         "close": close_now,
+        "reassign": reassign,
+        "invited": invited,
+        "private": open_private_form,
     },
-    forms={"answer": submitted},
+    forms={"answer": submitted, "private": send_privately},
 )

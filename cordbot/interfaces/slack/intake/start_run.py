@@ -1,6 +1,5 @@
 """Starts a run from a request, with its files, its thread and that thread's earlier runs."""
 
-from cordbot.engine.starting import links_in
 from cordbot.errors import Refused, Rejected
 from cordbot.interfaces.slack import reading
 from cordbot.interfaces.slack.intake.downloads import download_all
@@ -9,6 +8,7 @@ from cordbot.interfaces.slack.views import replies
 from cordbot.services import access
 from cordbot.services.runs import Draft
 from cordbot.tree.model import Place
+from cordbot.tree.text import links_in
 
 MAX_THREAD_FILES = 20
 _MOVED = "Cord cannot join this conversation, so your run is in your DM with Cord."

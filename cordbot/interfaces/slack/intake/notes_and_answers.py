@@ -1,19 +1,21 @@
-"""Passes a note, or an edit of a note or a request, to its run's root."""
+"""Passes a note, an edit, or an answer that comes with files on to its live run."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from cordbot.interfaces.slack import reading
-from cordbot.interfaces.slack.intake import starting
+from cordbot.interfaces.slack.intake import start_run
 from cordbot.interfaces.slack.intake.downloads import download_all
 from cordbot.interfaces.slack.reading import Reading
-from cordbot.interfaces.slack.requests import Addressed, Edited, Task
+from cordbot.interfaces.slack.requests import Addressed, AnswerWithFiles, Edited, Task
 from cordbot.interfaces.slack.views import replies
+from cordbot.interfaces.slack.views.blocks import Message, Ref
 from cordbot.messages import OutgoingMessage
 from cordbot.records import File, RunSummary
 from cordbot.services import access
 from cordbot.services.receipts import Receipt
 from cordbot.services.runs import Attachments, Note
+from cordbot.tree.model import Answer
 from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
 
@@ -30,7 +32,7 @@ async def note(task: Task[Addressed], offered: Sequence[OutgoingMessage], live: 
         return await task.finish(*replies.told("Say what Cord should know, and mention it again."))
     attached = await download_all(bot, said.files, channel)
     if (await bot.services.runs.view(run_id)).finished:
-        return await starting.start(task)
+        return await start_run.start(task)
     # The note is kept with its run's id, so that an edit can follow it there.
     receipt: Receipt[None] = task.remembering(noted_to=run_id).receipt(
         *([replies.passed_on(live[0], live[1:], task.item.key)] if len(live) > 1 or not offered else []),
@@ -84,3 +86,17 @@ async def _correction(task: Task, tree: Tree, is_request: bool) -> Note | None:
     return replace(
         _as_note(said, Attachments()), new_goal=goal if is_request else None, mentioned=said.mentioned
     )
+
+
+async def answer_with_files(task: Task[AnswerWithFiles]) -> None:
+    bot, request, by = task.bot, task.request, await task.actor()
+    ref = Ref.parse(request.ref)
+    place = (await bot.services.runs.view(ref.run)).run.place
+    assert place
+    attached = await download_all(bot, request.files, place.channel)
+
+    def told(said: str) -> list[Message]:
+        return [each for words in (said, " ".join(attached.gaps)) if words for each in replies.told(words)]
+
+    given = Answer(by.person, "answer", request.choices, request.text, mentioned=request.mentioned)
+    await bot.services.questions.answer(by, ref, given, request.changing, attached, task.receipt(about=told))

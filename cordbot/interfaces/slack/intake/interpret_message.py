@@ -1,28 +1,76 @@
-"""Typed text may be an answer. It counts as one, or starts a paid run, only once its author says which."""
+"""Decides what a message means: a subcommand, a note to a live run, a new run, or perhaps an answer."""
 
+from cordbot.errors import Refused
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.requests import Task
+from cordbot.interfaces.slack.intake import notes_and_answers, start_run, subcommands
+from cordbot.interfaces.slack.requests import Addressed, Overheard, Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message, Ref
 from cordbot.messages import OutgoingMessage
-from cordbot.records import Owed
+from cordbot.records import Owed, RunSummary
 from cordbot.services.questions import still_owing
 from cordbot.services.reminders import MAX_IN_A_DIGEST, PendingQuestions, nearest_deadline_first
 from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
-LOOKED_ABOVE = 10
+MAX_MESSAGES_ABOVE = 10
 
 
-def in_thread(task: Task, tree: Tree) -> list[OutgoingMessage]:
-    """Offers to use a reply in a live run's thread as the answer to what its author is asked there."""
+async def addressed(task: Task[Addressed]) -> None:
+    request = task.request
+    may_be_command = not request.no_command
+    if offered := await _under_private_question(task):
+        return await _finish_with(task, offered)
+    if may_be_command and await subcommands.carry_out(task):
+        return None
+    here = await task.runs_in_thread()
+    if live := _live_runs(request.user, [run for run in here if request.run in (None, run.id)]):
+        tree = await task.bot.services.runs.view(live[0].id)
+        # In a DM every reply is a note, so one that was meant as an answer gets its offer too.
+        offered = _offers_in_thread(task, tree) if request.direct else []
+        if may_be_command and not offered and await subcommands.catch_mistyped(task, as_note=True):
+            return None
+        return await notes_and_answers.note(task, offered, live)
+    if request.run:
+        raise Refused("That run has ended, so it was not told.")
+    if not here and (offered := await _answer_or_goal(task)):
+        return await _finish_with(task, offered)
+    if may_be_command and await subcommands.catch_mistyped(task):
+        return None
+    return await start_run.start(task)
+
+
+async def overheard(task: Task[Overheard]) -> None:
+    trees = [
+        await task.bot.services.runs.view(run.id)
+        for run in _live_runs(task.request.user, await task.runs_in_thread())
+    ]
+    offered = [offer for tree in trees for offer in _offers_in_thread(task, tree)]
+    if trees and not offered and task.request.user == (tree := trees[0]).run.requester.id:
+        offer = replies.note_offer(tree, task.item.key)
+        offered = [private_replies.notice(task.reply_target, offer, f"{tree.run.id}:note-offer", tree.run.id)]
+    await _finish_with(task, offered)
+
+
+def _live_runs(author: str, here: list[RunSummary]) -> list[RunSummary]:
+    """Returns the author's own first, and then the newest."""
+    return sorted((run for run in here if not run.finished), key=lambda run: run.requester != author)
+
+
+async def _finish_with(task: Task, offered: list[OutgoingMessage]) -> None:
+    """An offer's button needs the reply's text later."""
+    await task.bot.services.inbox.finish(task.receipt(offers=offered, keep=bool(offered)))
+
+
+def _offers_in_thread(task: Task, tree: Tree) -> list[OutgoingMessage]:
+    """A typed reply counts as an answer only once its author presses the button that this offers."""
     user = task.request.user
     asked = [node for node in tree.each(sorted(tree.alive)) if _waits_for(node, node.epoch, user)]
     return _to_author(task, replies.answer_offer(tree, asked, task.item.key, private=False)) if asked else []
 
 
-async def under_private_question(task: Task) -> list[OutgoingMessage]:
+async def _under_private_question(task: Task) -> list[OutgoingMessage]:
     """A reply under a question that was sent privately is never a new run."""
     user, thread = task.request.user, task.request.thread
     if not (thread and task.request.direct):
@@ -36,7 +84,7 @@ async def under_private_question(task: Task) -> list[OutgoingMessage]:
     return _to_author(task, replies.brief(late))
 
 
-async def answer_or_goal(task: Task) -> list[OutgoingMessage]:
+async def _answer_or_goal(task: Task) -> list[OutgoingMessage]:
     """A DM outside any run's thread may be an answer, since people often answer below a message."""
     if not task.request.direct:
         return []
@@ -71,7 +119,7 @@ async def _is_below_a_digest(task: Task) -> bool:
     had_one_lately = await bot.services.reminders.was_reminded_lately(request.user)
     if not (had_one_lately or await bot.services.reminders.owes_answers(request.user)):
         return False
-    where = {"channel": request.channel, "latest": request.ts, "limit": LOOKED_ABOVE}
+    where = {"channel": request.channel, "latest": request.ts, "limit": MAX_MESSAGES_ABOVE}
     if not (above := await bot.api.if_prompt("conversations.history", **where, include_all_metadata=True)):
         return had_one_lately
     for message in above["messages"]:
