@@ -21,6 +21,8 @@ Topic = Literal["runs", "timers", "outbox", "inbox", "jobs", "cancelled"]
 # The detail that every listener is given after signals may have been missed.
 ANYTHING = ""
 SHUTTING_DOWN = "Cord is shutting down."
+# This many reads run at once, so that short ones get past the four largest files of a request.
+MAX_READS = 6
 
 
 @dataclass
@@ -49,7 +51,7 @@ class Database(ABC):
         self._listeners: defaultdict[Topic, list[Callable[[str], object]]] = defaultdict(list)
         self._under_way: set[asyncio.Task[Any]] = set()
         self._closing = False
-        self._writing_bytes = asyncio.Lock()
+        self._reading, self._writing_bytes = asyncio.Semaphore(MAX_READS), asyncio.Lock()
 
     @abstractmethod
     async def write(self, work: Callable[[Transaction], T]) -> T:

@@ -30,7 +30,8 @@ from cordbot.tasks import cancel
 T = TypeVar("T")
 # How long a read or a write waits out a restart before it raises `StoreError`.
 RETRY_SECONDS = 10
-READERS = 4
+# The pool opens more than this only while they are needed.
+IDLE_CONNECTIONS = 5
 CHANNEL = "cordbot"
 log = structlog.get_logger()
 
@@ -62,13 +63,13 @@ class Postgres(Database):
         super().__init__()
         self.server = server
         self._writer, self._number = secrets.token_hex(8), 0
-        self._writing, self._reading = asyncio.Lock(), asyncio.Semaphore(READERS)
+        self._writing = asyncio.Lock()
         self._listener: asyncpg.Connection | None = None
         self._listening: asyncio.Task[None] | None = None
         self._pool = create_async_engine(
             "postgresql+asyncpg://",
             async_creator=server.connect,
-            pool_size=READERS + 1,
+            pool_size=IDLE_CONNECTIONS,
             isolation_level="READ COMMITTED",
             hide_parameters=True,
         )

@@ -17,7 +17,7 @@ from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_f
 from tenacity.wait import wait_base
 
 from cordbot.errors import StoreError
-from cordbot.store.database import SHUTTING_DOWN, Database, Transaction
+from cordbot.store.database import MAX_READS, SHUTTING_DOWN, Database, Transaction
 from cordbot.store.migrations import is_current, upgrade
 
 LOCK_WAIT_SECONDS = 5
@@ -179,10 +179,6 @@ def _fail(command: _Command, error: Exception) -> None:
             command.transaction.rolled_back()
 
 
-# There are enough that short reads get past a few large files. Each is opened when it is first needed.
-CONNECTIONS = 6
-
-
 class SQLite(Database):
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -190,13 +186,12 @@ class SQLite(Database):
         self._engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
         self._pool = create_async_engine(
             URL.create("sqlite+aiosqlite", database=str(path)),
-            pool_size=CONNECTIONS + 1,
+            pool_size=MAX_READS + 1,
             hide_parameters=True,
         )
         for engine in (self._engine, self._pool.sync_engine):
             event.listen(engine, "connect", _configure)
         self._writer = BatchWriter(self._engine, self._committed)
-        self._reading = asyncio.Semaphore(CONNECTIONS)
 
     @classmethod
     async def open(cls, location: str) -> "SQLite":
