@@ -56,7 +56,7 @@ def next_due(trigger: BaseTrigger, zone: str, after: float) -> float:
     while True:
         wall = trigger.get_next_fire_time(None, wall)
         if (due := wall.replace(tzinfo=local).timestamp()) > after:
-            return due
+            return float(due)
         wall += timedelta(seconds=1)
 
 

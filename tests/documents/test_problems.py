@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from cordbot.agent.tools.documents.background import background
+from cordbot.agent.tools.documents.content import MAX_MEMORY
 from cordbot.agent.tools.documents.converting import Converter, content_of
 from cordbot.agent.tools.documents.worker import OLD_OFFICE
 from cordbot.errors import Refused
@@ -64,3 +65,11 @@ async def test_a_small_file_that_needs_gigabytes_is_stopped_at_the_memory_limit(
     types = samples.archive("[Content_Types].xml", b"<a>", *[b"<a/>" * 2**18] * 60, b"</a>")
     problem = await problem_with(File("deck.pptx", "", samples.adding(types, "ppt/presentation.xml")))
     assert "send a part of it" in problem.lower()
+
+
+async def test_a_damaged_file_is_not_called_too_large_because_the_server_is_large():
+    make, cause = BAD["cut.png"]
+    held = b"x" * int(0.85 * MAX_MEMORY)
+    problem = await problem_with(File("beside-a-large-server.png", "", make() + b"\0"))
+    del held
+    assert cause in problem

@@ -9,6 +9,7 @@ import re
 import sys
 import zipfile
 from contextlib import suppress
+from pathlib import Path
 
 import filetype  # type: ignore[import-untyped]
 
@@ -145,9 +146,9 @@ def _limit_self() -> None:
 def _memory_ran_out() -> bool:
     if sys.platform != "linux":
         return False
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 > 0.8 * MAX_MEMORY
+    # getrusage would not do, since its peak includes that of the server which started this process.
+    peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return peak is not None and int(peak[1]) * 1024 > 0.8 * MAX_MEMORY
 
 
 if __name__ == "__main__":
