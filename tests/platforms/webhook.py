@@ -3,30 +3,53 @@
 import re
 import secrets
 from contextlib import asynccontextmanager
-from functools import partial
 
 from aiohttp import ClientSession, web
 
-from cordbot.engine.partitioned_worker import PartitionedWorker
-from cordbot.engine.starting import NewRun, start
 from cordbot.errors import Refused
+from cordbot.messages import AgentMessage, DigestDue, FinalAnswer, QuestionPost, RemindersStopped
 from cordbot.ops.platform import Platform
 from cordbot.services import typed_answers
+from cordbot.services.access import Actor
+from cordbot.services.people import Channel, Member, Workspace
+from cordbot.services.runs import NodeRef
 from cordbot.settings import secret
-from cordbot.store import outbox
-from cordbot.tree import answering
-from cordbot.tree.create import CannotBeAsked
-from cordbot.tree.model import Person, Place
+from cordbot.tree.model import Place
 from cordbot.tree.results import as_text
 
 # A message that begins with a question's id answers it. Anything else is a goal.
 ANSWER = re.compile(r"(\w+)/(-?\d+)/(\d+) (.+)", re.DOTALL)
 
 
+class OpenRooms(Workspace):
+    """In this chat everyone is a full member, every room is public, and a person's id is also their DM."""
+
+    async def member(self, user_id, fresh=False):
+        return Member(user_id, user_id)
+
+    async def channel(self, channel_id, fresh=False):
+        return Channel(channel_id, is_public=True)
+
+    def is_dm(self, channel_id):
+        return False
+
+    async def dm(self, user_id):
+        return user_id
+
+    async def is_in(self, user_id, channel_id):
+        return True
+
+    async def only_full_members(self, channel_id, fresh=False):
+        return True
+
+    async def join(self, channel_id):
+        pass
+
+
 class OnlyTheRequester:
     async def resolve(self, run, reference):
         if reference != run.requester.id:
-            raise CannotBeAsked("Only the requester can be asked.")
+            raise Refused("Only the requester can be asked.")
         return (run.requester,)
 
     async def search(self, run, query):
@@ -35,10 +58,10 @@ class OnlyTheRequester:
 
 class Webhook(Platform):
     name, owner = "Webhook", "webhook"
-    directory = OnlyTheRequester()
+    workspace, directory = OpenRooms(), OnlyTheRequester()
 
-    def __init__(self, engine, session):
-        self.engine, self.session = engine, session
+    def __init__(self, services, session):
+        self.services, self.session = services, session
         self.url, self.token = secret("WEBHOOK_URL"), secret("WEBHOOK_TOKEN")
         session.headers["Token"] = self.token
         self.routes = [web.post("/webhook", self.receive)]
@@ -47,50 +70,55 @@ class Webhook(Platform):
     @asynccontextmanager
     async def open(cls, host):
         async with ClientSession(raise_for_status=True) as session:
-            yield cls(host.engine, session)
+            yield cls(host.services(cls.workspace, cls.owner), session)
 
     def lanes(self):
-        return [PartitionedWorker(self.engine, "outbox", outbox.pending_channels, self.deliver)]
+        return [self.services.outbox.worker(self.deliver)]
 
     async def receive(self, request):
         """Responds only after the commit, so the chat can safely repeat whatever got no response."""
         if not secrets.compare_digest(request.headers.get("Token", "").encode(), self.token.encode()):
             raise web.HTTPUnauthorized()
         message = await request.json()
-        text, person = message["text"], Person(message["user"], message["user"])
+        member = await self.workspace.member(message["user"])
         try:
-            if answer := ANSWER.fullmatch(text):
-                run_id, node_id, epoch, words = answer.groups()
-                await self.engine.change(run_id, take_answer, int(node_id), int(epoch), person, words)
+            if answer := ANSWER.fullmatch(message["text"]):
+                await self.services.questions.answer(
+                    Actor(member, seen_in=message["room"]),
+                    NodeRef(answer[1], int(answer[2]), int(answer[3])),
+                    lambda node: typed_answers.parse(node, answer[4], member.person),
+                )
             else:
-                origin, place = f"{self.owner}:{message['id']}", Place(message["room"])
-                await start(self.engine, NewRun(text, self.owner, person, origin, place))
+                draft = await self.services.runs.draft(member, message["text"], Place(message["room"]))
+                await self.services.runs.start(draft, origin=f"{self.owner}:{message['id']}")
         except Refused as refusal:
             return web.Response(status=422, text=str(refusal))
         return web.Response()
 
     async def deliver(self, room):
         """If this raises or Cord dies, the row comes again. By its key the chat knows a repeat or an edit."""
-        for row in await self.engine.database.read(partial(outbox.pending, channel=room)):
-            if text := render(row, await self.engine.view(row.run_id)):
+        for row in await self.services.outbox.pending(room):
+            if text := await self.draw(row):
                 await self.session.post(self.url, json={"key": row.key, "room": room, "text": text})
-            await self.engine.database.write(partial(outbox.settle, rows=[row], editable=False))
+            await self.services.outbox.settle([row])
+
+    async def draw(self, row):
+        """Draws the row from its run as that stands now. The other kinds of payload are left unsaid."""
+        tree, node = await self.services.outbox.subject(row) if row.run_id else (None, None)
+        match row.payload:
+            case QuestionPost() if node.awaits_people and node.epoch == row.epoch:
+                return question(tree, node)
+            case AgentMessage(text=text):
+                return text
+            case FinalAnswer(at=at) if tree.finished and tree.root.ended_at == at:
+                return as_text(tree.root.result) or tree.root.reason
+            case DigestDue() if digest := await self.services.reminders.digest(row):
+                return "\n\n".join(["Waiting for you:", *(question(it.tree, it.node) for it in digest.shown)])
+            case RemindersStopped(person=person, why=why):
+                return f"Your run still waits on {person.name}. {why}"
+        return None
 
 
-def take_answer(tree, node_id, epoch, person, words):
-    if tree.run.owner != Webhook.owner:
-        raise Refused("That run was not started in this chat.")
-    node = answering.answerable(tree, node_id, epoch, person)
-    answering.answer(tree, node_id, epoch, typed_answers.parse(node, words, person))
-
-
-def render(row, tree):
-    """From the run as it stands now. `engine/announcements.py` has the kinds; the others are left unsaid."""
-    if row.kind == "question" and (node := tree[row.node_id]).awaits_people and node.epoch == row.epoch:
-        options = (f"{number}. {each}" for number, each in enumerate(typed_answers.choices(node), start=1))
-        return "\n".join([node.goal, *options, f"Begin your answer with {row.run_id}/{node.id}/{node.epoch}"])
-    if row.kind == "said":
-        return row.payload.text
-    if row.kind == "final" and tree.finished and tree.root.ended_at == row.payload.at:
-        return as_text(tree.root.result) or tree.root.reason
-    return None
+def question(tree, node):
+    options = (f"{number}. {each}" for number, each in enumerate(typed_answers.choices(node), start=1))
+    return "\n".join([node.goal, *options, f"Begin your answer with {tree.run.id}/{node.id}/{node.epoch}"])
