@@ -23,7 +23,7 @@ from cordbot.services.people import Member, Workspace
 from cordbot.services.questions import private_key
 from cordbot.store import outbox, reminders
 from cordbot.store.database import Transaction
-from cordbot.tree.model import Node, Run
+from cordbot.tree.model import AnyQuestion, Run
 from cordbot.tree.tree import Tree
 
 MAX_REMINDERS = 3
@@ -36,7 +36,7 @@ SATURDAY = 5
 @dataclass(frozen=True)
 class PendingQuestion:
     tree: Tree
-    node: Node
+    node: AnyQuestion
     owed: Owed
     # If it is set, this text is all that its reader may see of the run.
     private: str | None
@@ -64,7 +64,7 @@ class PendingQuestions:
             tree = await self.engine.view(owed.run_id)
         except NoSuchRun:
             return None
-        node = tree[owed.node_id]
+        node = tree.asked(owed.node_id)
         if not (node.awaits_people and node.epoch == owed.epoch):
             return None
         return PendingQuestion(
@@ -197,8 +197,7 @@ class Reminders:
                 why = "They cannot see that conversation."
             shown = [each.node_id for each in owed] if await self.access.requester_may_read(tree.run) else []
             # The key is the same for all of a question's assignees, until it is handed to someone new.
-            question = tree[first.node_id].question
-            assert question
+            question = tree.asked(first.node_id).question
             key = f"{run_id}:unanswered:{first.node_id}:{first.epoch}:{question.assignees[-1].id}"
             payload = RemindersStopped(person=member.person, node_ids=shown, why=why)
             messages.append(OutgoingMessage(key, first.requester, payload, run_id))

@@ -49,7 +49,7 @@ def sent_privately(connection: Connection, person: str) -> dict[Asked, str]:
 def add(transaction: Transaction, owed: Sequence[tuple[Asked, str]], due_at: float) -> None:
     """Whoever has just had a digest hears of these questions in their next one."""
     people = [*{person for _, person in owed}]
-    next_digest = dict(transaction.connection.execute(_REMINDED, {"people": people}).tuples().all())
+    next_digest = dict(transaction.connection.execute(_REMINDED, {"people": people}).all())
     rows = (
         dict(zip(_KEY, (*asked, person), strict=True))
         | {"due_at": max(due_at, next_digest.get(person) or 0), "sent": 0}

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
 
 import aiohttp
 import pytest
@@ -78,6 +79,21 @@ async def test_a_question_is_asked_outlasts_a_restart_and_its_answer_leads_to_th
     assert chat.shown.empty()
     [_, told] = model.requests
     assert "Friday" in str(told.body["messages"][-1])
+
+
+@pytest.mark.stores
+async def test_an_unanswered_question_gets_three_reminders_and_then_its_requester_is_told(chat, model, clock):
+    model.script.by_goal = {"Plan": [(ask("Which day?", "Monday", "Friday"), wait_for()), "It is planned."]}
+    today = datetime.fromtimestamp(clock.now(), UTC).replace(hour=10, minute=0)
+    monday = today + timedelta(days=14 - today.weekday())
+    async with chat.served():
+        await chat.say("Plan the launch", message_id=1)
+        question, shown = await chat.shown.get(), []
+        for day in range(4):
+            clock.advance((monday + timedelta(days=day)).timestamp() - clock.now())
+            shown.append(await chat.shown.get())
+    told = "Your run still waits on requester. 3 reminders went unanswered."
+    assert shown == [f"Waiting for you:\n\n{question}"] * 3 + [told]
 
 
 async def test_it_gets_health_and_metrics_under_its_own_name(chat):

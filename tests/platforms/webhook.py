@@ -14,6 +14,7 @@ from cordbot.services.access import Actor
 from cordbot.services.people import Channel, Member, Workspace
 from cordbot.services.runs import NodeRef
 from cordbot.settings import secret
+from cordbot.tree.create import CannotBeAsked
 from cordbot.tree.model import Place
 from cordbot.tree.results import as_text
 
@@ -49,7 +50,7 @@ class OpenRooms(Workspace):
 class OnlyTheRequester:
     async def resolve(self, run, reference):
         if reference != run.requester.id:
-            raise Refused("Only the requester can be asked.")
+            raise CannotBeAsked("Only the requester can be asked.")
         return (run.requester,)
 
     async def search(self, run, query):

@@ -1,9 +1,11 @@
 """Reminders: when they come, what they show, and when they stop."""
 
 import pytest
+from sqlalchemy import delete, update
 
 from cordbot.clock import Clock
 from cordbot.sandbox.script import ask, wait_for
+from cordbot.store.tables import outbox, reminders
 from tests.slack.office import Office
 from tests.slack.times import at, go_to, settle
 
@@ -48,6 +50,20 @@ async def test_one_digest_a_working_day_in_their_zone_and_then_the_requester_is_
     (told,) = office.private(office.requester)
     assert "3 reminders went unanswered" in told.plain
     assert office.replies(card, "Colour?", "Red")
+
+
+async def test_a_question_that_an_older_version_had_yet_to_announce_gets_its_reminders(office):
+    def as_it_was(transaction):
+        unsent = {"sent_revision": 0, "payload": {"text": "", "at": 0, "by": None}}
+        transaction.connection.execute(delete(reminders))
+        transaction.connection.execute(update(outbox).where(outbox.c.kind == "audience").values(unsent))
+
+    await asking(office, office.sre)
+    await office.bot.database.write(as_it_was)
+    await office.close()
+    await office.open()
+    await go_to(office, "2027-03-08 12:00", office.sre.tz)
+    assert len(digests(office, office.sre)) == 1
 
 
 async def test_none_comes_during_do_not_disturb_or_for_a_paused_run(office, slack):

@@ -86,8 +86,8 @@ class _Home:
         return home.Listing([playbook_views.row(each, self.member) for each in own[start:][:limit]], len(own))
 
 
-async def linked(bot: Bot, pending: PendingQuestions, question: PendingQuestion) -> waiting.Waiting:
-    return waiting.Waiting(**vars(question), url=await _link(bot, pending, question.owed))
+async def linked(bot: Bot, pending: PendingQuestions, question: PendingQuestion) -> waiting.LinkedQuestion:
+    return waiting.LinkedQuestion(**vars(question), url=await _link(bot, pending, question.owed))
 
 
 async def _link(bot: Bot, pending: PendingQuestions, owed: Owed) -> str:

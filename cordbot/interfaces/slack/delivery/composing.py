@@ -71,7 +71,9 @@ async def private(bot: Bot, rows: Sequence[OutboxRow[PrivateQuestion]]) -> Rende
     row = rows[0]
     await bot.services.outbox.refresh_homes(row.channel)
     tree, node = await bot.services.outbox.subject(row)
-    return handing_over.private_question(tree, node, row.epoch or 0, row.channel, row.payload.text)
+    return handing_over.private_question(
+        tree, tree.asked(node.id), row.epoch or 0, row.channel, row.payload.text
+    )
 
 
 async def step_results(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:

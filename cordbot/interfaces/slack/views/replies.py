@@ -18,8 +18,8 @@ from cordbot.interfaces.slack.views.blocks import (
 from cordbot.interfaces.slack.views.card import stop_button
 from cordbot.interfaces.slack.views.splitting import chunks
 from cordbot.interfaces.slack.views.text import escape, line
-from cordbot.interfaces.slack.views.waiting import MAX_IN_A_DIGEST
 from cordbot.records import RunSummary
+from cordbot.services.reminders import MAX_IN_A_DIGEST
 from cordbot.tree.model import Node, Person
 from cordbot.tree.tree import Tree
 

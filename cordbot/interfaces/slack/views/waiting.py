@@ -17,21 +17,16 @@ from cordbot.interfaces.slack.views.blocks import (
 from cordbot.interfaces.slack.views.excerpts import headline
 from cordbot.interfaces.slack.views.text import line
 from cordbot.messages import HomePage
-from cordbot.records import Asked, Owed
-from cordbot.tree.model import AnyQuestion, Node, Person
+from cordbot.records import Asked
+from cordbot.services.reminders import PendingQuestion
+from cordbot.tree.model import Node, Person
 from cordbot.tree.tree import Tree
-
-MAX_IN_A_DIGEST = 8
 
 
 @dataclass(frozen=True)
-class Waiting:
-    tree: Tree
-    node: AnyQuestion
-    owed: Owed
+class LinkedQuestion(PendingQuestion):
+    # This leads to the message in which they can answer.
     url: str
-    # If set, this text is all that its reader may see of the run.
-    private: str | None = None
 
 
 @dataclass
@@ -80,7 +75,7 @@ def _without_controls(blocks: Sequence[Block]) -> list[Block]:
     ]
 
 
-def answerable(waiting: Waiting, reader: str, revision: int) -> list[Block]:
+def answerable(waiting: LinkedQuestion, reader: str, revision: int) -> list[Block]:
     tree, node = waiting.tree, waiting.node
     if waiting.private:
         asked = handing_over.private_question(tree, node, node.epoch, reader, waiting.private)
@@ -91,7 +86,7 @@ def answerable(waiting: Waiting, reader: str, revision: int) -> list[Block]:
     return [origin, *questions.question_message(tree, node, revision, is_edit=False).blocks]
 
 
-def digest(shown: Sequence[Waiting], total: int, reader: str) -> Message:
+def digest(shown: Sequence[LinkedQuestion], total: int, reader: str) -> Message:
     lead = "A question is waiting for you" if total == 1 else f"{total:,} questions are waiting for you"
     blocks = [section(f"⏰ *{lead}*")]
     for each in shown:
@@ -112,11 +107,11 @@ def unanswered(tree: Tree, nodes: Sequence[Node], person: Person, why: str, url:
     return Message(lead, [section(f"{lead}\n{asked}".strip()), context(f"{why} {advice}")])
 
 
-def _from(waiting: Waiting, reader: str) -> str:
+def _from(waiting: LinkedQuestion, reader: str) -> str:
     requester, channel = waiting.tree.run.requester, waiting.owed.channel
     who = "your run" if requester.id == reader else f"{words.name(requester)}'s run"
     return who if waiting.private else f"{who} {words.place(channel)}"
 
 
-def _since(waiting: Waiting) -> str:
+def _since(waiting: LinkedQuestion) -> str:
     return f"asked {words.moment(waiting.owed.since, with_time=False)}"
