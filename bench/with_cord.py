@@ -8,9 +8,9 @@ from bench.model_process import TEXT
 from bench.shapes import CONCURRENCY
 from cordbot.clock import Clock
 from cordbot.engine.starting import NewRun, start
-from cordbot.interfaces.cli.requests import AnyoneNamed
 from cordbot.ops.wiring import open_core
 from cordbot.sandbox.model import FakeModel
+from cordbot.services.local import LocalWorkspace
 from cordbot.settings import Config, Settings
 from cordbot.store import runs
 from cordbot.store.tables import runs as runs_table
@@ -69,7 +69,7 @@ async def cord(model_url, calls_model=True, folder=None):
                 await engine.change(job.run, lambda tree: turn.apply(tree, tree[job.node], TEXT, (), AROUND))
 
             async with (
-                core.working(OWNER, AnyoneNamed())
+                core.working(OWNER, LocalWorkspace())
                 if calls_model
                 else core.runner.working(OWNER, without_model)
             ):

@@ -1,4 +1,9 @@
-"""The errors that cross from one part of Cord to another."""
+"""The errors that cross from one part of Cord to another, and those that the Python API raises."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class UserError(Exception):
@@ -20,6 +25,50 @@ class InvalidAnswer(Refused):
 class NoSuchRun(Refused):
     def __init__(self, run_id: str) -> None:
         super().__init__(f"There is no run {run_id!r}. It may have been deleted.")
+
+
+class RunBusy(Refused):
+    """Another process is working the run."""
+
+
+class KeyConflict(Refused):
+    """The key has already started a run with another goal."""
+
+
+class InvalidTool(UserError):
+    """A function cannot be a tool as it is written."""
+
+
+class AnswerNeeded(UserError):
+    """A run can go no further until one of its questions is answered."""
+
+
+class NoResult(UserError):
+    """A run ended without the result that was asked for. `raw` is what it left instead, if anything."""
+
+    def __init__(self, message: str, raw: Any = None) -> None:
+        super().__init__(message)
+        self.raw = raw
+
+
+class RunStopped(NoResult):
+    """The run was stopped before it finished."""
+
+
+class RunRejected(NoResult):
+    """Somebody refused an approval that the run's result needed."""
+
+
+class InvalidResult(NoResult):
+    """The run completed, but its result is not of the type that was asked for."""
+
+
+def list_faults(error: "ValidationError") -> str:
+    """Says where and how a value is wrong, for the first few of its faults."""
+    faults = error.errors()[:8]
+    return "; ".join(
+        f"{'.'.join(map(str, each['loc']))}: {each['msg']}".removeprefix(": ") for each in faults
+    )
 
 
 class ChatFailure(Exception):

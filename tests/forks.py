@@ -30,8 +30,8 @@ FORKS.set_forkserver_preload(
             "cordbot.agent.tools.mcp_servers.server",
         ),
         *(
-            "cordbot.interfaces.cli.session",
-            "cordbot.interfaces.cli.requests",
+            "cordbot.interfaces.cli.follow",
+            "cordbot.interfaces.slack.platform",
             "cordbot.interfaces.cli.exports",
         ),
         *("cordbot.interfaces.mcp.server", "cordbot.interfaces.mcp.stdio"),

@@ -12,6 +12,7 @@ from tzlocal import get_localzone_name
 from cordbot.agent.providers.tiers import CLAUDE, split_name
 from cordbot.clock import Clock
 from cordbot.errors import UserError
+from cordbot.interfaces.slack.platform import Slack
 from cordbot.ops.serve import serving
 from cordbot.sandbox import tours
 from cordbot.sandbox.model import FakeModel
@@ -57,14 +58,14 @@ async def running_demo(own: Settings, port: int, seconds_per_reply: float = 1.5)
             cord_port=0,
             **model_settings,
         )
-        await stack.enter_async_context(serving(settings, Config(), clock))
+        await stack.enter_async_context(serving(settings, Config(), clock, Slack))
         await slack.connected()
         await _post_material(slack, slack.users[ids["legal"]])
         yield page
 
 
 def populate(slack: FakeSlack) -> dict[str, str]:
-    """Fill the workspace. Returns the ids of its people and its group, by name."""
+    """Fills the workspace. Returns the ids of its people and its group, by name."""
     zone = get_localzone_name() or "UTC"
     requester = slack.add_user("requester", title="Product manager", tz=zone)
     sre_lead = slack.add_user("sre-lead", title="Site reliability lead", tz=zone)
@@ -83,7 +84,7 @@ def populate(slack: FakeSlack) -> dict[str, str]:
 
 
 async def _post_material(slack: FakeSlack, legal: User) -> None:
-    """A message to forward and an alert to ask under, each in a channel of its own."""
+    """Posts a message to forward and an alert to ask under, each in a channel of its own."""
     staff = [user for user in slack.users.values() if not (user.guest or user.bot)]
     terms = b"The contract renews on 1 March for $48,000.\nCancelling needs 30 days' written notice.\n"
     text = "Acme sent its renewal terms. We owe them a reply by Friday."

@@ -53,8 +53,20 @@ def _known_secrets() -> Iterator[str]:
             yield from (password, unquote(password))
 
 
+def use_standard_logging() -> None:
+    """Leaves Cord's log to the program that imports it. Left alone, structlog would print it on stdout."""
+    if not structlog.is_configured():
+        render = structlog.dev.ConsoleRenderer(
+            colors=False, exception_formatter=structlog.dev.plain_traceback
+        )
+        structlog.configure(
+            processors=[structlog.contextvars.merge_contextvars, render],
+            logger_factory=structlog.stdlib.LoggerFactory(),
+        )
+
+
 def configure(level: int = logging.INFO) -> None:
-    """Our own lines from `level` up, and libraries' warnings."""
+    """Logs Cord's own lines from `level` up, and libraries' warnings."""
     redact = redactor()
 
     def without_secrets(_logger: object, _method: str, line: EventDict) -> EventDict:

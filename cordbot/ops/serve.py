@@ -12,7 +12,6 @@ import structlog
 
 from cordbot.clock import Clock
 from cordbot.engine.partitioned_worker import PartitionedWorker
-from cordbot.interfaces.slack.platform import Slack
 from cordbot.ops import logs
 from cordbot.ops.health import DRAIN_SECONDS, listening
 from cordbot.ops.metrics import Meters
@@ -22,9 +21,6 @@ from cordbot.settings import Config, Settings, SettingsError, load_config, load_
 from cordbot.store.database import Database
 from cordbot.store.opening import is_postgres
 from cordbot.tasks import in_background
-
-# The one place where the chat platform is chosen.
-PLATFORM: type[Platform] = Slack
 
 # Above `serve`'s own default, so that any number of processes start side by side.
 WORKER_PORTS = range(3001, 3201)
@@ -44,7 +40,7 @@ class Running:
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, config: Config, clock: Clock, kind: type[Platform] = PLATFORM
+    settings: Settings, config: Config, clock: Clock, kind: type[Platform]
 ) -> AsyncIterator[Running]:
     """On leaving, it stops listening, then lets calls and sends in flight end. The rest is stored."""
     async with (
@@ -61,7 +57,7 @@ async def serving(
 
 @asynccontextmanager
 async def working(
-    settings: Settings, config: Config, clock: Clock, kind: type[Platform] = PLATFORM
+    settings: Settings, config: Config, clock: Clock, kind: type[Platform]
 ) -> AsyncIterator[Running]:
     """Agents only. On leaving, their jobs go back to the queue."""
     if not is_postgres(settings.cord_database_url.get_secret_value()):
@@ -114,15 +110,15 @@ async def _delivering(database: Database, platform: Platform) -> AsyncIterator[N
                         await lanes.idle.wait()
 
 
-Service = Callable[[Settings, Config, Clock], AbstractAsyncContextManager[object]]
+Role = Callable[[Settings, Config, Clock, type[Platform]], AbstractAsyncContextManager[object]]
 
 
-async def until_stopped(service: Service) -> None:
+async def until_stopped(role: Role, kind: type[Platform]) -> None:
     logs.configure()
     settings, stop = load_settings(), asyncio.Event()
     for each in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(each, stop.set)
-    async with service(settings, load_config(settings), Clock()):
+    async with role(settings, load_config(settings), Clock(), kind):
         # Otherwise each full collection walks all that was imported, and holds up whoever is waiting.
         gc.freeze()
         await stop.wait()

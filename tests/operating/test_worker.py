@@ -5,6 +5,7 @@ import pytest
 
 from cordbot.engine.postgres_runner import DEAD_AFTER
 from cordbot.errors import UserError
+from cordbot.interfaces.slack.platform import Slack
 from cordbot.ops.serve import working
 from cordbot.sandbox.model import Fault
 from cordbot.sandbox.script import Latch, goal_of, in_turn, spawn, wait_for
@@ -16,7 +17,7 @@ from tests.processes import started
 async def test_a_worker_on_sqlite_says_what_it_needs(office, tmp_path):
     settings = Settings(**{name.lower(): value for name, value in office.env.items()})
     with pytest.raises(UserError, match=r"needs Postgres.*cordbot migrate"):
-        async with working(settings, Config(), office.clock):
+        async with working(settings, Config(), office.clock, Slack):
             pass
     assert not (tmp_path / "cord.db").exists()
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from cordbot.interfaces.cli.requests import AnyoneNamed
 from cordbot.sandbox.model import Call
+from cordbot.services.local import LocalWorkspace
 from cordbot.settings import CommandConfig, Config
 from tests.protocol.conftest import team  # noqa: F401
 from tests.protocol.team import OWNER
@@ -62,7 +62,7 @@ class Puppet:
         await self.team.boot(model_standard="command:puppet", **settings or {})
         if tools:  # The runner takes its work from the latest to start it.
             await self.team.stack.enter_async_context(
-                self.team.core.working(OWNER, AnyoneNamed(), tools=tools)
+                self.team.core.working(OWNER, LocalWorkspace(), tools=tools)
             )
         return await self.team.run(script)
 

@@ -4,9 +4,9 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from cordbot.engine.starting import NewRun, start
-from cordbot.interfaces.cli.requests import AnyoneNamed
 from cordbot.ops.wiring import open_core
 from cordbot.sandbox.script import Script, goal_of
+from cordbot.services.local import LocalWorkspace
 from cordbot.settings import Config, Settings
 from cordbot.tree import answering
 from cordbot.tree.model import Answer, Person
@@ -40,12 +40,12 @@ class Team:
         core = await self.stack.enter_async_context(
             open_core(Settings(**self.settings), self.config, self.clock, shared=True)
         )
-        await self.stack.enter_async_context(core.working(OWNER, AnyoneNamed()))
+        await self.stack.enter_async_context(core.working(OWNER, LocalWorkspace()))
         self.core, self.engine = core, core.engine
 
     async def second_agent(self, job):
         """Work a job a second time, beyond the runner's reach."""
-        return asyncio.create_task(self.core.agent(AnyoneNamed()).work(job))
+        return asyncio.create_task(self.core.agent(LocalWorkspace()).work(job))
 
     async def run(self, script=None, goal="Root", requester=REQUESTER, **details):
         if self.engine is None:

@@ -3,6 +3,7 @@
 from contextlib import AsyncExitStack
 
 from cordbot.interfaces.slack.manifests import EVENTS_PATH
+from cordbot.interfaces.slack.platform import Slack
 from cordbot.ops.serve import serving
 from cordbot.sandbox.script import Script
 from cordbot.settings import Config, Settings
@@ -35,7 +36,7 @@ class Office:
         if self.bot is None:
             settings = Settings(**{name.lower(): value for name, value in self.env.items()})
             running = await self._stack.enter_async_context(
-                serving(settings, Config(**self.config), self.clock)
+                serving(settings, Config(**self.config), self.clock, Slack)
             )
             self.platform, self.port, self.bot = running.platform, running.port, running.platform.bot
             if self.mode == "http":

@@ -8,6 +8,7 @@ import pytest
 
 from cordbot.errors import UserError
 from cordbot.interfaces.slack.manifests import EVENTS_PATH
+from cordbot.interfaces.slack.platform import Slack
 from cordbot.ops.serve import serving
 from cordbot.sandbox import decision
 from cordbot.sandbox.script import Latch, ask, goal_of, in_turn, spawn, wait_for
@@ -91,5 +92,5 @@ async def test_a_second_serve_on_one_sqlite_file_is_refused(office):
     if office.bot.database.shared:
         pytest.skip("Postgres takes many.")
     with pytest.raises(UserError, match="Another `cordbot serve`"):
-        async with serving(office.bot.settings, Config(), office.clock):
+        async with serving(office.bot.settings, Config(), office.clock, Slack):
             pass

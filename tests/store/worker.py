@@ -5,8 +5,8 @@ import signal
 from contextlib import asynccontextmanager
 
 from cordbot.clock import Clock
-from cordbot.interfaces.cli.requests import AnyoneNamed
 from cordbot.ops.wiring import open_core
+from cordbot.services.local import LocalWorkspace
 from cordbot.settings import Config, Settings
 from tests.processes import started
 from tests.protocol.team import OWNER, Team
@@ -34,7 +34,7 @@ async def main():
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     async with (
         open_core(Settings(), Config(), Clock(), shared=True) as core,
-        core.working(OWNER, AnyoneNamed()),
+        core.working(OWNER, LocalWorkspace()),
     ):
         print("ready", flush=True)
         await stop.wait()

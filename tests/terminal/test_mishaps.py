@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from cordbot.interfaces.cli.requests import new_run
 from cordbot.sandbox.script import Script
+from cordbot.services.local import local_user
 from tests.forks import fork
 from tests.processes import cordbot, started
 
@@ -94,4 +94,4 @@ async def test_a_user_with_no_name_can_start_a_run(monkeypatch):
     for name in ("LOGNAME", "USER", "LNAME", "USERNAME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(os, "getuid", lambda: 54_321)
-    assert (await new_run("Root", [], None)).requester.name == "terminal"
+    assert local_user().name == "terminal"

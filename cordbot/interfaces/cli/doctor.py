@@ -17,6 +17,7 @@ from cordbot.errors import UserError
 from cordbot.findings import Finding, finding
 from cordbot.interfaces.slack import checks as slack
 from cordbot.ops.credentials import API_KEY
+from cordbot.ops.maintenance import check_database
 from cordbot.settings import (
     ENV_FILE,
     CommandConfig,
@@ -26,7 +27,6 @@ from cordbot.settings import (
     load_config,
     load_settings,
 )
-from cordbot.store.opening import SQLITE, opened
 from cordbot.tree.model import Tier
 
 MODEL_SECONDS = 30
@@ -35,7 +35,7 @@ REPLY_TOKENS = 16
 
 
 async def check_model(settings: Settings, config: Config, tier: Tier) -> str:
-    """One tiny call, because nothing free tells whether the account has credit."""
+    """Makes one tiny call, because nothing free tells whether the account has credit."""
     async with open_tiers(settings, config, only=tier) as tiers:
         if not tiers.providers:
             return f"{tiers.names[tier]} is an outside command."
@@ -62,12 +62,12 @@ async def examine() -> list[Finding]:
         config, is_whole = Config(), False
         findings += [Finding("cord.toml", False, line) for line in str(error).splitlines()]
         findings.append(Finding("cord.toml", None, "What it names is checked once it can be read."))
-    # In turn, since importing an SDK could hold a check that is under way past its time limit.
+    # The groups run in turn, since importing an SDK could hold a check that is under way past its time limit.
     in_workspace, events = await asyncio.gather(
         slack.examine_workspace(settings, config), slack.examine_events(settings)
     )
     models = await asyncio.gather(*(_model(settings, config, tier, is_whole) for tier in get_args(Tier)))
-    database = await finding("database", _database(settings))
+    database = await finding("database", check_database(settings))
     servers = await toolbox.check(config.mcp)
     commands = [
         await finding(f"commands.{name}", _command(name, each)) for name, each in config.commands.items()
@@ -112,13 +112,6 @@ async def _model(settings: Settings, config: Config, tier: Tier, config_is_whole
     if not config_is_whole and split_name(getattr(settings, setting.lower()))[0] != CLAUDE:
         return Finding(setting, None, "It needs cord.toml.")
     return await finding(setting, check_model(settings, config, tier))
-
-
-async def _database(settings: Settings) -> str:
-    url = settings.cord_database_url.get_secret_value()
-    async with opened(url) as database:
-        await database.write(lambda _: None)
-    return f"{'Postgres' if database.shared else url.removeprefix(SQLITE)} can be read and written."
 
 
 async def _command(name: str, config: CommandConfig) -> str:

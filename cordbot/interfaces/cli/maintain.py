@@ -5,16 +5,16 @@ from typing import Annotated
 
 import typer
 
-from cordbot.interfaces.cli.records import RunId, database_url
+from cordbot.interfaces.cli.records import RunId
 
 
 async def backup(
     file: Annotated[Path, typer.Argument(help="A new file.", readable=False, dir_okay=False)],
 ) -> None:
     """Save the whole database in one file. Cord may be running."""
-    from cordbot.store.backups import back_up
+    from cordbot.ops.maintenance import back_up
 
-    await back_up(database_url(), file)
+    await back_up(file)
     typer.echo(f"Saved a backup in {file}.")
 
 
@@ -22,9 +22,9 @@ async def restore(
     file: Annotated[Path, typer.Argument(help="From `cordbot backup`.", exists=True, dir_okay=False)],
 ) -> None:
     """Replace the database with a backup, keeping the old data in a file. Stop Cord first."""
-    from cordbot.store import backups
+    from cordbot.ops import maintenance
 
-    kept = await backups.restore(database_url(), file)
+    kept = await maintenance.restore(file)
     typer.echo(f"Restored {file}." + (f" The data it replaced is in {kept}." if kept else ""))
 
 
@@ -32,9 +32,9 @@ async def migrate(
     to: Annotated[str, typer.Option(metavar="URL", help="An empty Postgres database.")],
 ) -> None:
     """Copy this SQLite installation to Postgres, unfinished runs included. Stop Cord first."""
-    from cordbot.store.backups import move_to_postgres
+    from cordbot.ops.maintenance import move_to_postgres
 
-    await move_to_postgres(database_url(), to)
+    await move_to_postgres(to)
     typer.echo(
         "Copied everything. Set CORD_DATABASE_URL to that URL and start Cord. The SQLite file is kept."
     )
@@ -44,15 +44,11 @@ async def delete(run: RunId) -> None:
     """Delete a run with its conversations and files, stopping it first. Messages in Slack stay."""
     import logging
 
-    from cordbot.clock import Clock
     from cordbot.ops import logs
-    from cordbot.ops.wiring import open_engine
-    from cordbot.services.deletion import delete_run
-    from cordbot.settings import load_settings
+    from cordbot.ops.maintenance import delete_run
 
     logs.configure(logging.ERROR)
-    async with open_engine(load_settings(), Clock(), shared=True) as (engine, _):
-        heirs = await delete_run(engine, run)
+    heirs = await delete_run(run)
     typer.echo(f"Deleted run {run}.")
     if heirs:
         typer.echo(

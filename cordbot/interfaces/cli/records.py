@@ -1,22 +1,20 @@
 """`cordbot runs`, `show`, `export` and `spend`. They only read, so they work while the bot runs."""
 
 import json
-import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from cordbot.interfaces.keyboard import goes_to_a_terminal
-from cordbot.tree.text import printable
+from cordbot.tree.text import printable, printable_line
 
 if TYPE_CHECKING:
-    from sqlalchemy import Connection
+    from cordbot.records import RunSummary
+    from cordbot.services.archive import Archive
 
-    from cordbot.tree.model import Event
-    from cordbot.tree.tree import Tree
-
-T = TypeVar("T")
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, from `cordbot runs`.")]
 SCREENFUL = 50
 
@@ -29,16 +27,11 @@ async def runs(
     ] = None,
 ) -> None:
     """List runs, newest first."""
-    from cordbot.interfaces.cli import listing
-    from cordbot.store.runs import newest
-
-    if as_json:
-        typer.echo(listing.as_json(await _read(lambda connection: newest(connection, limit=limit))))
-        return
-    most = limit or SCREENFUL
-    found = await _read(lambda connection: newest(connection, limit=most + 1))
-    typer.echo(listing.as_table(found[:most]))
-    if len(found) > most:
+    shown = limit or SCREENFUL
+    async with _archive() as archive:
+        found = await archive.newest(limit if as_json else shown + 1)
+    typer.echo(runs_json(found) if as_json else runs_table(found[:shown]))
+    if len(found) > shown and not as_json:
         typer.echo("For older runs, raise --limit.")
 
 
@@ -48,7 +41,8 @@ async def show(
     """Show a run's tree and its result, or one node."""
     from cordbot.interfaces.cli import views
 
-    tree, events = await _read(lambda connection: _record(connection, run))
+    async with _archive() as archive:
+        tree, events = await archive.run(run)
     views.console().print(views.run_view(tree, events) if node is None else views.node_view(tree, node))
 
 
@@ -63,12 +57,13 @@ async def export(
     ] = None,
 ) -> None:
     """Print a run as JSON, Markdown or Mermaid."""
-    if file is None:
-        from cordbot.interfaces.cli.exports import FORMATS
+    from cordbot.interfaces.cli.exports import FORMATS
 
-        typer.echo(FORMATS[as_format](*await _read(lambda connection: _record(connection, run))))
-        return
-    data = await _read(lambda connection: _file(connection, run, file))
+    async with _archive() as archive:
+        if file is None:
+            typer.echo(FORMATS[as_format](*await archive.run(run)))
+            return
+        data = (await archive.file(run, file)).data
     typer.echo(printable(data.decode(errors="replace")) if goes_to_a_terminal() else data, nl=False)
 
 
@@ -77,39 +72,56 @@ async def spend(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object.")] = False,
 ) -> None:
     """Show what was spent, by person and by channel."""
-    from cordbot.interfaces.cli import listing
-    from cordbot.store.spending import spend_report
-
-    report = await _read(lambda connection: spend_report(connection, days, time.time()))
-    typer.echo(json.dumps(report) if as_json else listing.spend_table(report))
+    async with _archive() as archive:
+        report = await archive.spend(days)
+    typer.echo(json.dumps(report) if as_json else spend_table(report))
 
 
-def database_url() -> str:
-    from cordbot.settings import load_settings
+def _archive() -> "AbstractAsyncContextManager[Archive]":
+    from cordbot.ops.maintenance import open_archive
 
-    return load_settings().cord_database_url.get_secret_value()
-
-
-async def _read(work: "Callable[[Connection], T]") -> T:
-    from cordbot.store.opening import opened
-
-    async with opened(database_url()) as database:
-        return await database.read(work)
+    return open_archive()
 
 
-def _record(connection: "Connection", run_id: str) -> "tuple[Tree, list[Event]]":
-    from cordbot.store import trees
+def runs_json(runs: "Sequence[RunSummary]") -> str:
+    return json.dumps(
+        [
+            {
+                "id": run.id,
+                "goal": run.title,
+                "status": run.status,
+                "requester": run.requester,
+                "channel": run.channel,
+                "cost": round(run.spent, 6),
+                "costIsEstimate": run.cost_is_estimate,
+                "createdAt": datetime.fromtimestamp(run.created_at, UTC).isoformat(timespec="seconds"),
+            }
+            for run in runs
+        ]
+    )
 
-    tree = trees.newer(connection, run_id, 0).onto(None).tree
-    tree.now = time.time()
-    return tree, trees.history(connection, run_id)
+
+def _cost(amount: float, is_estimate: bool) -> str:
+    return f"{'~' if is_estimate else ''}${amount:,.2f}"
 
 
-def _file(connection: "Connection", run_id: str, name: str) -> bytes:
-    from cordbot.records import check_listed
-    from cordbot.store import files, trees
+def runs_table(runs: "Sequence[RunSummary]") -> str:
+    if not runs:
+        return "No runs yet."
+    lines = [f"{'RUN':<13} {'STARTED':<17} {'STATUS':<9} {'COST':>7}  GOAL"]
+    for run in runs:
+        started = datetime.fromtimestamp(run.created_at, UTC).astimezone()
+        title, cost = printable_line(run.title[:70]), _cost(run.spent, run.cost_is_estimate)
+        lines.append(f"{run.id:<13} {started:%Y-%m-%d %H:%M}  {run.status:<9} {cost:>7}  {title}")
+    return "\n".join(lines)
 
-    check_listed(name, trees.newer(connection, run_id, 0).run.files)
-    stored = files.load(connection, run_id, name)
-    assert stored
-    return stored.data
+
+def spend_table(report: dict[str, Any]) -> str:
+    lines = [f"{_cost(report['total'], 'costIsEstimate' in report)} since {report['since']} (UTC)"]
+    for heading, key in (("person", "people"), ("channel", "channels")):
+        if report[key]:
+            lines.append(f"\n{'COST':>10}  {heading.upper()}")
+        for row in report[key]:
+            cost = _cost(row["cost"], "costIsEstimate" in row)
+            lines.append(f"{cost:>10}  {printable_line(row[heading] or '(terminal)')}")
+    return "\n".join(lines)

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from cordbot.errors import Refused
 from cordbot.services import typed_answers
-from cordbot.tree.model import Event, Node, Person
+from cordbot.tree.model import Event, Node
 from cordbot.tree.record import record_of
 from cordbot.tree.results import as_text
 from cordbot.tree.text import dollars, duration, one_line, printable
@@ -65,17 +65,17 @@ def record_lines(tree: Tree) -> list[Text]:
     return [Text(printable(line), "dim") for line in lines]
 
 
-def question_view(tree: Tree, node: Node, person: Person) -> RenderableType:
+def question_view(tree: Tree, node: Node, assignee: str) -> RenderableType:
     shown = (_result_panel(source) for source in given_to(tree, node))
     options = (f"  {number}. {option}" for number, option in enumerate(typed_answers.choices(node), start=1))
     text = "\n".join(filter(None, (node.goal, node.prompt, *options)))
-    title = f"{node.ref} for {person.name}" if node.decision is None else f"For {person.name}"
+    title = f"{node.ref} for {assignee}" if node.decision is None else f"For {assignee}"
     body = Group(Text(printable(text), "bold"), Text(typed_answers.hint(node), "dim"))
     return Group(*shown, Panel(body, title=Text(printable(title)), title_align="left", border_style="yellow"))
 
 
 def remarks(events: Iterable[Event]) -> list[Text]:
-    """What the root has told people with `say`."""
+    """Returns what the root has told people with `say`."""
     return [Text.assemble(("Cord: ", "bold"), printable(each.text)) for each in events if each.kind == "said"]
 
 

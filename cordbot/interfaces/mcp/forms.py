@@ -1,33 +1,24 @@
 """A run's open questions as MCP forms, which a client shows to its user and not to its model."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from mcp import types
 
-from cordbot.engine.engine import Engine
 from cordbot.errors import Refused
-from cordbot.interfaces.mcp.session import take_root
 from cordbot.services import typed_answers
-from cordbot.tree import answering
+from cordbot.services.mcp_session import McpSession
+from cordbot.services.runs import NodeRef
 from cordbot.tree.model import Node, Person
 from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree, given_to
 
 
-@dataclass(frozen=True)
-class _Asked:
-    node: int
-    epoch: int
-    person: Person
-
-
 class Forms:
-    def __init__(self, engine: Engine, run_id: str) -> None:
-        self._engine, self._run_id = engine, run_id
-        self._asked: dict[str, _Asked] = {}
+    def __init__(self, session: McpSession) -> None:
+        self._session = session
+        self._asked: dict[str, tuple[Person, NodeRef]] = {}
         self._complaints: dict[str, str] = {}
-        # Dismissed ones. They are put again at the agent's next wait, not within this one.
+        # Forms that were dismissed are shown again at the agent's next wait, not within this one.
         self.put_aside: set[str] = set()
 
     def open(self, tree: Tree) -> dict[str, types.ElicitRequestFormParams]:
@@ -35,7 +26,7 @@ class Forms:
         for node, person in typed_answers.owed(tree):
             key = f"{node.id}:{node.epoch}:{person.id}"
             if key not in self.put_aside:
-                self._asked[key] = _Asked(node.id, node.epoch, person)
+                self._asked[key] = person, NodeRef(tree.run.id, node.id, node.epoch)
                 forms[key] = _form(tree, node, person, self._complaints.get(key, ""))
         return forms
 
@@ -46,14 +37,8 @@ class Forms:
             self.put_aside.add(key)
             return
         line = ": ".join(str(filled.content[name]) for name in ("answer", "note") if filled.content.get(name))
-
-        def answer(tree: Tree) -> None:
-            given = typed_answers.parse(tree[asked.node], line, asked.person)
-            answering.answer(tree, asked.node, asked.epoch, given)
-            take_root(tree)  # Retry starts a failed root afresh, which would give it to a model.
-
         try:
-            await self._engine.change(self._run_id, answer)
+            await self._session.answer(*asked, line)
         except Refused as refusal:
             if key in self._complaints:
                 self.put_aside.add(key)

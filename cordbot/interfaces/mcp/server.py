@@ -1,7 +1,6 @@
 """`cordbot mcp GOAL`: an MCP client works the root of a run, and this process works the rest."""
 
 import asyncio
-from collections.abc import Callable
 from typing import Any
 
 from mcp import MCPError, types
@@ -9,9 +8,10 @@ from mcp.server import Server, ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from cordbot.agent.external_agents import mcp_endpoint
-from cordbot.engine.engine import Engine
+from cordbot.agent.external_agents.step import definitions
+from cordbot.agent.loop import Agent
 from cordbot.interfaces.mcp.forms import Forms
-from cordbot.interfaces.mcp.session import McpSession
+from cordbot.services.mcp_session import McpSession
 
 READ_TASK = {
     "name": "read_task",
@@ -22,17 +22,15 @@ Context = ServerRequestContext[Any, Any]
 Result = types.CallToolResult | types.InputRequiredResult
 
 
-def root_server(
-    engine: Engine, seat: McpSession, definitions: Callable[[], list[dict[str, Any]]]
-) -> Server[Any]:
-    forms, one_at_a_time = Forms(engine, seat.run_id), asyncio.Lock()
+def root_server(session: McpSession, agent: Agent) -> Server[Any]:
+    forms, one_at_a_time = Forms(session), asyncio.Lock()
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
-        return mcp_endpoint.listed([READ_TASK, *definitions()])
+        return mcp_endpoint.listed([READ_TASK, *definitions(agent, (await session.view()).run)])
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> Result:
         if call.name == READ_TASK["name"]:
-            return mcp_endpoint.result(await seat.task())
+            return mcp_endpoint.result(await session.task())
         async with one_at_a_time:
             return await work(context, call)
 
@@ -43,24 +41,24 @@ def root_server(
         can_ask = forms.open if shows_forms else lambda _: {}
         if call.input_responses is None:
             forms.put_aside.clear()
-            reply = await seat.call(call.name, call.arguments or {}, can_ask)
+            reply = await session.call(call.name, call.arguments or {}, can_ask)
         else:
             for key, filled in call.input_responses.items():
                 await forms.take(key, filled)
-            reply = await seat.go_on(can_ask)
+            reply = await session.go_on(can_ask)
         while reply is None:
-            asked = forms.open(await engine.view(seat.run_id))
+            asked = forms.open(await session.view())
             if asked and context.protocol_version in MODERN_PROTOCOL_VERSIONS:
                 requests = {key: types.ElicitRequest(params=form) for key, form in asked.items()}
                 return types.InputRequiredResult(input_requests=dict(requests))
             for key, form in asked.items():
                 await forms.take(key, await _elicit(context, form))
-            reply = await seat.go_on(can_ask)
+            reply = await session.go_on(can_ask)
         return mcp_endpoint.result(reply)
 
     instructions = (
-        f"You are the root agent of Cord run {seat.run_id}. Call read_task first. End with complete: a plain "
-        "reply does not reach Cord."
+        f"You are the root agent of Cord run {session.run_id}. Call read_task first. End with complete: a "
+        "plain reply does not reach Cord."
     )
     return Server("cord", instructions=instructions, on_list_tools=list_tools, on_call_tool=call_tool)
 

@@ -1,4 +1,4 @@
-"""The root of a run, worked by an MCP client. It stays connected, so here a wait blocks for a while."""
+"""Lets an MCP client work the root of a run. The client stays connected, so its waits block for a while."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,10 +11,13 @@ from cordbot.agent.external_agents.step import NO_AUTHORITY, Reply, Step
 from cordbot.agent.loop import Agent, Delegate
 from cordbot.agent.prompts import SYSTEM, quoted
 from cordbot.agent.providers.tiers import COMMAND
-from cordbot.engine.engine import Command, Engine
+from cordbot.engine.engine import Command
 from cordbot.errors import Refused
-from cordbot.tree import outages, turn, waiting
-from cordbot.tree.model import Conversation, Job
+from cordbot.services import typed_answers
+from cordbot.services.local import LocalRuns
+from cordbot.services.runs import NodeRef
+from cordbot.tree import answering, outages, turn, waiting
+from cordbot.tree.model import Conversation, Job, Person
 from cordbot.tree.results import as_text
 from cordbot.tree.tool_fields import ReadTree
 from cordbot.tree.tools import TOOLS
@@ -24,7 +27,7 @@ WORKER = f"{COMMAND}:{CLIENT}"
 CanAsk = Callable[[Tree], object]
 
 
-def take_root(tree: Tree) -> None:
+def _take_root(tree: Tree) -> None:
     """Hand the root to the client, with whatever it has done so far."""
     root = tree.root
     if not root.is_open or (root.conversation and root.conversation.model == WORKER):
@@ -33,8 +36,9 @@ def take_root(tree: Tree) -> None:
 
 
 class McpSession:
-    def __init__(self, engine: Engine, run_id: str, others: Delegate, wait_seconds: float) -> None:
-        self._engine, self.run_id, self._others, self._wait_seconds = engine, run_id, others, wait_seconds
+    def __init__(self, local: LocalRuns, run_id: str, others: Delegate, wait_seconds: float) -> None:
+        self._local, self._engine, self.run_id = local, local.engine, run_id
+        self._others, self._wait_seconds = others, wait_seconds
         self._offered: Step | None = None
         self._step: Step | None = None
         self._waiting_for: dict[str, Any] | None = None
@@ -52,11 +56,23 @@ class McpSession:
 
     async def take(self) -> None:
         def take(tree: Tree) -> None:
-            take_root(tree)
+            _take_root(tree)
             # `cordbot run` puts a run on hold when it reaches the client's root.
             outages.model_answered(tree, tree.root)
 
         await self._engine.change(self.run_id, take)
+
+    async def view(self) -> Tree:
+        return await self._local.view(self.run_id)
+
+    async def answer(self, person: Person, ref: NodeRef, line: str) -> None:
+        """Takes what the client's user typed into a form, as that person's answer."""
+
+        def answer(tree: Tree) -> None:
+            answering.answer(tree, ref.node, ref.epoch, typed_answers.parse(tree[ref.node], line, person))
+            _take_root(tree)  # Retry starts a failed root afresh, which would give it to a model.
+
+        await self._engine.change(self.run_id, answer)
 
     async def task(self) -> Reply:
         def read(command: Command) -> str:
@@ -65,7 +81,7 @@ class McpSession:
         return Reply(f"{SYSTEM}\n{await self._engine.command(self.run_id, read)}")
 
     async def call(self, name: str, arguments: dict[str, Any], can_ask: CanAsk) -> Reply | None:
-        """None if it stopped because `can_ask` has something to put to the user. Then `go_on`."""
+        """Returns None when `can_ask` has something to put to the user. Ask it, and then call `go_on`."""
         fields = turn.Requested.parse("", name, arguments).fields
         if isinstance(fields, ReadTree):
             return await self._read(name, fields)
@@ -98,18 +114,18 @@ class McpSession:
         return name == "wait_for" and self._waiting_for in (None, arguments)
 
     def _tell(self, reply: Reply) -> Reply:
-        """The reply, after any update that the client has not had."""
+        """Returns the reply, after any update that the client has not had."""
         if self._unmade and self._unmade[0] != "wait_for":
             reply = Reply(f"Your {self._unmade[0]} call was not made. {reply.text}", is_error=True)
         told, self._unsent, self._unmade = _joined(self._unsent, reply), Reply(""), None
         return told
 
     async def _wait(self, can_ask: CanAsk) -> Reply | None:
-        """Until the root has its turn again. Failing that, how things stand."""
+        """Waits until the root has its turn again. If that does not come in time, says how things stand."""
         clock = self._engine.clock
         until = clock.now() + self._wait_seconds
-        with self._engine.database.listening("runs", lambda _: self._changed.set()):
-            while not (tree := await self._engine.view(self.run_id)).finished:
+        with self._local.on_change(self.run_id, self._changed.set):
+            while not (tree := await self.view()).finished:
                 if step := self._offered:
                     opening = await step.begin(0)
                     if self._offered is step:
@@ -129,7 +145,7 @@ class McpSession:
         return Reply(f"The run is over: {tree.root.status}. {tree.root.reason}\n{as_text(tree.root.result)}")
 
     async def _read(self, name: str, fields: ReadTree) -> Reply:
-        tree, read = await self._engine.view(self.run_id), TOOLS[name].rule
+        tree, read = await self.view(), TOOLS[name].rule
         assert read
         try:
             return Reply(quoted(read(tree, tree.root, fields)))
