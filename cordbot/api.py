@@ -21,10 +21,16 @@ from cordbot.ops import logs
 from cordbot.ops.wiring import open_core
 from cordbot.services import typed_answers
 from cordbot.services.archive import Archive
-from cordbot.services.local import LocalRuns, LocalWorkspace, only_people_can_move, open_local_runs
+from cordbot.services.local import (
+    LocalRuns,
+    LocalWorkspace,
+    check_encoding,
+    only_people_can_move,
+    open_local_runs,
+)
 from cordbot.services.runs import NodeRef
 from cordbot.settings import Config, Settings, load_config, load_settings
-from cordbot.tree.model import Answer, AnyQuestion, Event, Node, Person
+from cordbot.tree.model import Answer, AnyQuestion, Event, Person
 from cordbot.tree.results import as_text
 from cordbot.tree.text import printable
 from cordbot.tree.tree import Tree, given_to
@@ -294,15 +300,17 @@ class OpenQuestion:
 
         Raises `InvalidAnswer` if the question does not take that answer, and `Refused` if it has closed.
         """
+        check_encoding(text)
         await self._give(lambda node: typed_answers.parse(node, text, self._person))
 
     async def approve(self) -> None:
         await self._give(lambda _: Answer(self._person, "approve"))
 
     async def reject(self, reason: str = "") -> None:
+        check_encoding(reason)
         await self._give(lambda _: Answer(self._person, "reject", text=reason))
 
-    async def _give(self, answer_to: Callable[[Node], Answer]) -> None:
+    async def _give(self, answer_to: Callable[[AnyQuestion], Answer]) -> None:
         await self._cord._runs.answer(
             self._person, NodeRef(self.run_id, self.node_id, self._epoch), answer_to
         )

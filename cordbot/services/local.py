@@ -26,7 +26,7 @@ from cordbot.settings import OWNER_PREFIX, Config
 from cordbot.store import runs
 from cordbot.store.database import ANYTHING, Transaction
 from cordbot.tree.budget import supply
-from cordbot.tree.model import Answer, Node, Person, Run
+from cordbot.tree.model import Answer, AnyQuestion, Person, Run
 from cordbot.tree.results import check_schema
 from cordbot.tree.tree import Tree
 
@@ -38,7 +38,7 @@ MAX_KEY_LENGTH = 200
 class LocalWorkspace(Workspace):
     """It has no channels, and any name is a member: the local user answers for whomever an agent names."""
 
-    async def resolve(self, run: Run, reference: str) -> tuple[Person, ...] | str:
+    async def resolve(self, run: Run, reference: str) -> tuple[Person, ...]:
         name = reference.strip().removeprefix("@")
         return (run.requester,) if name in (REQUESTER_ID, run.requester.name) else (Person(name, name),)
 
@@ -100,6 +100,7 @@ class LocalRuns:
         files = named_apart([await asyncio.to_thread(_read, path) for path in paths])
         if goal is None:
             goal = f"Carry out the plan in {', '.join(file.name for file in files)}." if files else ""
+        check_encoding(goal)
         draft = await self.services.runs.draft(local_user(), goal)
         draft.budget, draft.result_schema = budget, result_schema
         await draft.attach(Attachments(files))
@@ -150,7 +151,7 @@ class LocalRuns:
         """Returns a run whoever owns it, since one that has finished is not taken over."""
         return await self.engine.view(run_id)
 
-    async def answer(self, person: Person, ref: NodeRef, given: Callable[[Node], Answer]) -> None:
+    async def answer(self, person: Person, ref: NodeRef, given: Callable[[AnyQuestion], Answer]) -> None:
         """Answers in the name of the person who is asked."""
         await self.services.questions.answer(
             Actor(Member(person.id, person.name, admin=person.admin)), ref, given
@@ -176,6 +177,12 @@ def only_people_can_move(tree: Tree) -> bool:
     alive = tree.each(tree.alive)
     asked = any(node.awaits_people for node in alive)
     return asked and not any(node.id in tree.working or node.status == "running" for node in alive)
+
+
+def check_encoding(text: str) -> None:
+    """Refuses what Python makes of bytes that are not UTF-8, since no database can store it."""
+    if text.encode(errors="replace").decode() != text:
+        raise Refused("That text is not valid Unicode. Check the encoding of where it came from.")
 
 
 def _read(path: Path) -> File:

@@ -8,9 +8,9 @@ from typing import Any
 from cordbot.agent.external_agents import record
 from cordbot.agent.external_agents.commands import CLIENT, step_of
 from cordbot.agent.external_agents.step import NO_AUTHORITY, Reply, Step
-from cordbot.agent.loop import Agent, Delegate
 from cordbot.agent.prompts import SYSTEM, quoted
 from cordbot.agent.providers.tiers import COMMAND
+from cordbot.agent.step_context import Delegate, StepContext
 from cordbot.engine.engine import Command
 from cordbot.errors import Refused
 from cordbot.services import typed_answers
@@ -46,13 +46,13 @@ class McpSession:
         self._unsent = Reply("")
         self._changed = asyncio.Event()
 
-    async def delegate(self, agent: Agent, job: Job, name: str) -> None:
+    async def delegate(self, context: StepContext, job: Job, name: str) -> None:
         """The root's job ends at once and leaves its ticket, so a client that dawdles holds no slot."""
         if name == CLIENT:
-            self._offered = await step_of(agent, job, name)
+            self._offered = await step_of(context, job, name)
             self._changed.set()
         else:
-            await self._others(agent, job, name)
+            await self._others(context, job, name)
 
     async def take(self) -> None:
         def take(tree: Tree) -> None:
@@ -69,7 +69,9 @@ class McpSession:
         """Takes what the client's user typed into a form, as that person's answer."""
 
         def answer(tree: Tree) -> None:
-            answering.answer(tree, ref.node, ref.epoch, typed_answers.parse(tree[ref.node], line, person))
+            answering.answer(
+                tree, ref.node, ref.epoch, typed_answers.parse(tree.asked(ref.node), line, person)
+            )
             _take_root(tree)  # Retry starts a failed root afresh, which would give it to a model.
 
         await self._engine.change(self.run_id, answer)

@@ -58,9 +58,8 @@ def function_tool(function: Callable[..., object], approvers: Sequence[str] = ()
         result = await asyncio.to_thread(function, **arguments)
         if inspect.isawaitable(result):
             result = await result
-        return Output.paged(
-            name, result if isinstance(result, str) else to_json(result, fallback=str).decode()
-        )
+        text = result if isinstance(result, str) else to_json(result, fallback=str).decode()
+        return Output.paged(name, text.encode(errors="replace").decode())
 
     description = f"{docstring.description.strip()}\n{NEEDS_APPROVAL if approvers else ''}".strip()
     return Tool(name, description, schema, run, tuple(approvers))

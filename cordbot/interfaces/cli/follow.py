@@ -104,7 +104,7 @@ class _Session:
         keyboard.discard_typed_ahead()
         if keyboard.is_live() and self.line and self.line.done():
             self.line = None
-        self.console.print(views.question_view(tree, tree[self.asking.node_id], self.asking.assignee))
+        self.console.print(views.question_view(tree, tree.asked(self.asking.node_id), self.asking.assignee))
         self._listen()
 
     def _listen(self) -> None:
@@ -116,7 +116,7 @@ class _Session:
         self.line, self.input_ended = None, not line
         if not line or self.asking is None:
             return
-        if tree[self.asking.node_id].decision and line.strip() == "1" and not keyboard.is_live():
+        if tree.asked(self.asking.node_id).decision and line.strip() == "1" and not keyboard.is_live():
             # Its first option spends money or releases work, and this line may be meant for another question.
             self._tell("A piped number cannot decide this. Give the option's words.")
             self.input_ended = True

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from cordbot.errors import Refused
 from cordbot.services import typed_answers
-from cordbot.tree.model import Event, Node
+from cordbot.tree.model import AnyQuestion, Event, Node
 from cordbot.tree.record import record_of
 from cordbot.tree.results import as_text
 from cordbot.tree.text import dollars, duration, one_line, printable
@@ -65,7 +65,7 @@ def record_lines(tree: Tree) -> list[Text]:
     return [Text(printable(line), "dim") for line in lines]
 
 
-def question_view(tree: Tree, node: Node, assignee: str) -> RenderableType:
+def question_view(tree: Tree, node: AnyQuestion, assignee: str) -> RenderableType:
     shown = (_result_panel(source) for source in given_to(tree, node))
     options = (f"  {number}. {option}" for number, option in enumerate(typed_answers.choices(node), start=1))
     text = "\n".join(filter(None, (node.goal, node.prompt, *options)))

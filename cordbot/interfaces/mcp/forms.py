@@ -8,7 +8,7 @@ from cordbot.errors import Refused
 from cordbot.services import typed_answers
 from cordbot.services.mcp_session import McpSession
 from cordbot.services.runs import NodeRef
-from cordbot.tree.model import Node, Person
+from cordbot.tree.model import AnyQuestion, Person
 from cordbot.tree.results import as_text
 from cordbot.tree.tree import Tree, given_to
 
@@ -45,7 +45,7 @@ class Forms:
             self._complaints[key] = str(refusal)
 
 
-def _form(tree: Tree, node: Node, person: Person, complaint: str) -> types.ElicitRequestFormParams:
+def _form(tree: Tree, node: AnyQuestion, person: Person, complaint: str) -> types.ElicitRequestFormParams:
     lines = [f"{source.ref} {source.goal}\n{as_text(source.result)}" for source in given_to(tree, node)]
     lines += [f"For {person.name}: {node.goal}", node.prompt]
     answer: dict[str, Any] = {"type": "string", "title": "Answer"}

@@ -26,7 +26,8 @@ def root_server(session: McpSession, agent: Agent) -> Server[Any]:
     forms, one_at_a_time = Forms(session), asyncio.Lock()
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
-        return mcp_endpoint.listed([READ_TASK, *definitions(agent, (await session.view()).run)])
+        run = (await session.view()).run
+        return mcp_endpoint.listed([READ_TASK, *definitions(agent.context, run)])
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> Result:
         if call.name == READ_TASK["name"]:
