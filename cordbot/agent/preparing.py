@@ -93,7 +93,9 @@ class Preparer:
         call = self._briefing(command, node) if needs_briefing else self._turn(command, node)
         daily = self.engine.daily_room(command)
         if tree.run.wrapping_up:
-            money = min(budget.room(tree), max(daily.at_best, tree.run.beyond_daily_until - tree.run.spent))
+            money = min(
+                budget.available(tree), max(daily.at_best, tree.run.beyond_daily_until - tree.run.spent)
+            )
             must_trim = call.purpose == "summary" or call.worst_cost + call.hosted_cost > money
             if must_trim and self._trim_to(money, command, node, call.model):
                 call = self._turn(command, node)
@@ -197,9 +199,9 @@ def _widened(call: ModelCall, tree: Tree, daily_room: float) -> ModelCall:
     model, least = call.model, call.request.max_tokens
     limit = min(MAX_REPLY_TOKENS, model.window - call.max_input_tokens)
     # Other providers' models refuse a limit above their own, which is not known.
-    if not model.is_claude or limit <= least or tree.lacking:
+    if not model.is_claude or limit <= least or tree.stalled:
         return call
-    free = min(budget.room(tree) - budget.COST_TO_FINISH * tree.run.spent, daily_room)
+    free = min(budget.available(tree) - budget.COST_TO_FINISH * tree.run.spent, daily_room)
     spare = (free / max(1, len(tree.working)) - call.worst_cost - call.hosted_cost) / 2
     if spare <= 0:
         return call

@@ -78,7 +78,7 @@ def _save_turn(command: Command, node: AgentNode, call: ModelCall, received: Rec
         turn.apply(tree, node, response.text, requested, received.around)
     else:
         text, cut_in = conversation.unfinished_text(response)
-        is_last_call = node.turns + 1 >= tree.run.limits.turns or budget.room(tree) < 2 * call.worst_cost
+        is_last_call = node.turns + 1 >= tree.run.limits.turns or budget.available(tree) < 2 * call.worst_cost
         if tree.run.wrapping_up and is_last_call and text and cut_in in ("", conversation.RESULT):
             lifecycle.complete(tree, node, text + CUT_SHORT)
             return

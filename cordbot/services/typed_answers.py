@@ -2,7 +2,7 @@
 
 import re
 
-from cordbot.errors import Refused
+from cordbot.errors import InvalidAnswer
 from cordbot.tree.model import Answer, AnyQuestion, Person, Verdict
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
@@ -64,13 +64,13 @@ def parse(node: AnyQuestion, line: str, by: Person) -> Answer:
         return Answer(by, "unknown")
     if must_pick(node):
         if picked not in choices(node):
-            raise Refused(f"That is none of the options. {hint(node)}")
+            raise InvalidAnswer(f"That is none of the options. {hint(node)}")
         return Answer(by, choices=(picked,), text=note)
     several = [_choice(node, part.strip()) for part in line.split(",")]
     if all(several):
         return Answer(by, choices=tuple(dict.fromkeys(filter(None, several))))
     if choices(node) and re.fullmatch(r"\d{1,2}(\s*,\s*\d{1,2})*", line):
-        raise Refused(f"The options are numbered 1 to {len(choices(node))}.")
+        raise InvalidAnswer(f"The options are numbered 1 to {len(choices(node))}.")
     return Answer(by, text=line)
 
 

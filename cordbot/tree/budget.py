@@ -34,7 +34,8 @@ class DailyRoom:
     at_best: float
 
 
-def room(tree: Tree) -> float:
+def available(tree: Tree) -> float:
+    """The dollars that the run can still reserve."""
     return tree.run.budget - _kept_for_final(tree) - tree.run.spent - tree.run.reserved
 
 
@@ -45,7 +46,7 @@ def reserve(tree: Tree, agent: AgentNode, amount: float, daily: DailyRoom, hoste
     """
     run, total = tree.run, amount + hosted
     needs = total - min(hosted, _kept_for_final(tree))
-    fits = needs <= room(tree) and (agent.id in tree.promised or _may_go_now(tree, agent, needs))
+    fits = needs <= available(tree) and (agent.id in tree.promised or _may_go_now(tree, agent, needs))
     exempt = run.spent + run.reserved + needs <= run.beyond_daily_until
     if fits and (exempt or total <= daily.now):
         tree.change_run(reserved=run.reserved + total)
@@ -66,14 +67,14 @@ def reserve(tree: Tree, agent: AgentNode, amount: float, daily: DailyRoom, hoste
 
 def _may_go_now(tree: Tree, agent: AgentNode, needs: float) -> bool:
     """Whether the call leaves enough for the agents that are further along to finish."""
-    if not tree.lacking and needs + COST_TO_FINISH * tree.run.spent <= room(tree):
+    if not tree.stalled and needs + COST_TO_FINISH * tree.run.spent <= available(tree):
         return True
     ahead = [
         other
         for other in tree.agents(tree.under_way)
         if other.turns > agent.turns or (other.turns == agent.turns and other.reserved)
     ]
-    return not any(other.blocked_reason for other in ahead) and needs + _to_finish(ahead) <= room(tree)
+    return not any(other.blocked_reason for other in ahead) and needs + _to_finish(ahead) <= available(tree)
 
 
 def _to_finish(agents: list[AgentNode]) -> float:
@@ -103,9 +104,9 @@ def track_stream(tree: Tree, agent: AgentNode, cost: float) -> None:
 
 def allocate(tree: Tree) -> None:
     """Let waiting calls go as far as the money reaches, furthest along first. When none can, ask."""
-    left = room(tree) - sum(tree.agent(each).budget_needed for each in tree.promised)
+    left = available(tree) - sum(tree.agent(each).budget_needed for each in tree.promised)
     under_way = sorted(tree.agents(tree.under_way), key=lambda node: (-node.turns, node.ticket is None))
-    unbegun = (tree.agent(each) for each in tree.lacking if each not in tree.under_way)
+    unbegun = (tree.agent(each) for each in tree.stalled if each not in tree.under_way)
     fitting: list[AgentNode] = []
     is_one_stuck = False
     for node in chain(under_way, unbegun):
@@ -126,11 +127,11 @@ def allocate(tree: Tree) -> None:
         tree.change(node, blocked_reason=None)
     if tree.unsettled or tree.working or not tree.root.is_open:
         return
-    lacking = {node.blocked_reason for node in tree.agents(tree.lacking)}
-    if lifecycle.open_decision(tree, "budget", "daily_budget") or not lacking - {"outage"}:
+    reasons = {node.blocked_reason for node in tree.agents(tree.stalled)}
+    if lifecycle.open_decision(tree, "budget", "daily_budget") or not reasons - {"outage"}:
         return
     run = tree.run
-    if "budget" in lacking:
+    if "budget" in reasons:
         spent = dollars(run.spent, run.cost_is_estimate)
         text = f"This run has spent {spent} of its ${run.budget:.2f}, and its next step does not fit."
         lifecycle.ask_requester(tree, Decision("budget"), text)
@@ -143,7 +144,7 @@ def allocate(tree: Tree) -> None:
 def add(tree: Tree, amount: float, by: Person) -> None:
     run = tree.run
     tree.change_run(budget=run.budget + amount)
-    if by.admin and any(node.blocked_reason == "daily_budget" for node in tree.agents(tree.lacking)):
+    if by.admin and any(node.blocked_reason == "daily_budget" for node in tree.agents(tree.stalled)):
         tree.change_run(beyond_daily_until=run.spent + amount)
     tree.record("funded", tree.root, f"Added ${amount:.2f}.", by)
     supply(tree, "budget", "daily_budget")
@@ -151,7 +152,7 @@ def add(tree: Tree, amount: float, by: Person) -> None:
 
 def supply(tree: Tree, *reasons: BlockedReason) -> None:
     """Let the agents that were blocked for these reasons try again."""
-    for node in tree.agents(tree.lacking):
+    for node in tree.agents(tree.stalled):
         if node.blocked_reason in reasons:
             tree.change(node, blocked_reason=None, budget_needed=0)
 

@@ -67,6 +67,7 @@ class QuestionChange(AnyQuestionChange, total=False):
 
 
 class RunChange(TypedDict, total=False):
+    owner: str
     budget: float
     place: model.Place | None
     mentioned: tuple[model.Person, ...]

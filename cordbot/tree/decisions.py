@@ -71,10 +71,10 @@ def close_if_obsolete(tree: Tree, asked: DecisionNode) -> None:
             obsolete = tree.root.status != "failed"
         case "budget" | "daily_budget":
             obsolete = not any(
-                tree.agent(each).blocked_reason == asked.decision.purpose for each in tree.lacking
+                tree.agent(each).blocked_reason == asked.decision.purpose for each in tree.stalled
             )
         case "outage":
-            obsolete = not (tree.lacking or tree.working)
+            obsolete = not (tree.stalled or tree.working)
         case "redo":
             subject = tree[asked.decision.subject]
             obsolete = subject.is_open or bool(redo.why_impossible(tree, subject))

@@ -10,9 +10,9 @@ from cordbot.tree.tree import Tree
 ID = re.compile(r"#?([0-9]{1,9})")
 
 
-def listed(nodes: Iterable[Node], most: int = 20) -> str:
+def listed(nodes: Iterable[Node], limit: int = 20) -> str:
     refs = [node.ref for node in nodes]
-    return ", ".join(refs[:most]) + (f" and {len(refs) - most} more" if len(refs) > most else "")
+    return ", ".join(refs[:limit]) + (f" and {len(refs) - limit} more" if len(refs) > limit else "")
 
 
 def find(tree: Tree, scope: Node, ref: str) -> Node:

@@ -15,7 +15,7 @@ def settle(tree: Tree) -> None:
                 _advance(tree, tree[node_id])
         for decision in tree.deciding():
             decisions.close_if_obsolete(tree, decision)
-        if tree.lacking and not tree.unsettled:
+        if tree.stalled and not tree.unsettled:
             budget.allocate(tree)
         if tree.root.is_open and not (tree.alive or tree.unsettled):
             waiting.break_dead_end(tree)

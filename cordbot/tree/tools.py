@@ -51,7 +51,7 @@ def _in_full(tree: Tree, node: Node) -> str:
         "Answers so far": "; ".join(
             f"{a.by.name}: {spoken(a)}" for a in visible_answers(node) if node.is_open
         ),
-        "Children": refs.listed(tree.children(node), most=200),
+        "Children": refs.listed(tree.children(node), limit=200),
     }
     return "\n".join([_in_brief(node), *(f"{name}: {text}" for name, text in parts.items() if text)])
 

@@ -41,7 +41,7 @@ class Index:
         # Open nodes that can move on without any agent acting on them.
         self.alive: Ids = {}
         # Agents that have a `blocked_reason`.
-        self.lacking: Ids = {}
+        self.stalled: Ids = {}
         # Agents that were let go because their call fits, and have yet to reserve its cost.
         self.promised: Ids = {}
         # Agents that have had a turn and want money for the next, whether they are working or set aside.
@@ -92,7 +92,7 @@ class Index:
         if node.is_agent:
             is_working = present and node.ticket is not None
             _mark(self.working, node, is_working)
-            _mark(self.lacking, node, present and node.blocked_reason is not None)
+            _mark(self.stalled, node, present and node.blocked_reason is not None)
             _mark(self.promised, node, is_working and node.budget_needed > 0)
             wants_money = is_working or node.blocked_reason == "budget"
             _mark(self.under_way, node, is_open and node.turns > 0 and wants_money)
@@ -140,6 +140,8 @@ class Changes:
 
 
 class Tree(Index):
+    root: AgentNode
+
     def __init__(self, run: Run, nodes: Iterable[Node] = (), now: float = 0) -> None:
         super().__init__()
         self.run = run
@@ -158,10 +160,6 @@ class Tree(Index):
 
     def __getitem__(self, node_id: int) -> Node:
         return self.nodes[node_id]
-
-    @property
-    def root(self) -> AgentNode:
-        return self.agent(ROOT)
 
     @property
     def finished(self) -> bool:
@@ -334,6 +332,8 @@ class Tree(Index):
 
     def _insert(self, node: Node) -> None:
         self.nodes[node.id] = node
+        if node.id == ROOT:
+            self.root = self.agent(ROOT)
         self.next_id = max(self.next_id, node.id + 1)
         self.next_decision_id = min(self.next_decision_id, node.id - 1)
         self._index(node, present=True)
