@@ -95,8 +95,8 @@ async def _three_ways(play):
             office = Office(slack, model, f"sqlite:///{folder}/cord.db")
             try:
                 await play(office, Path(folder))
-                [newest, *_] = await office.bot.database.read(runs.newest)
-                tree = await office.bot.engine.view(newest.id)
+                [newest, *_] = await office.database.read(runs.newest)
+                tree = await office.engine.view(newest.id)
             finally:
                 await office.close()
             real = model.script.exchanges

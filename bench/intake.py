@@ -14,7 +14,7 @@ from tests.slack.times import at
 
 
 async def drained(office, pending=inbox.pending_lanes):
-    while await office.bot.database.read(pending):
+    while await office.database.read(pending):
         office.clock.advance(4)
         await asyncio.sleep(0.01)
 
@@ -77,7 +77,7 @@ async def digest(office, answers):
     office.model.script.by_goal["Plan"] = (*questions, wait_for())
     for number in range(answers // each_run):
         await office.run(goal="Plan", channel=office.slack.add_channel(f"c{number}", [office.sre]))
-    while len(await office.bot.database.read(lambda db: reminders.of(db, office.sre.id))) < answers:
+    while len(await office.database.read(lambda db: reminders.of(db, office.sre.id))) < answers:
         await drained(office, outbox.pending_channels)
     await drained(office, outbox.pending_channels)
 

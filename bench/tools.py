@@ -121,9 +121,7 @@ async def _turns(office, calls, plan=None, hurry=0, **details):
 
     office.model.script = reply
     requester, place = Person(office.requester.id, "requester"), Place(office.eng.id, None)
-    await start(
-        office.bot.engine, NewRun("Look", office.platform.owner, requester, place=place, **details), plan
-    )
+    await start(office.engine, NewRun("Look", office.platform.owner, requester, place=place, **details), plan)
     async with asyncio.timeout(90):
         while not done.is_set():
             await asyncio.sleep(0.01)

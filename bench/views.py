@@ -88,13 +88,13 @@ def _drawing(case, size):
 
 async def _lists(runs):
     home, status = [], []
-    async with _waiting(1, 1) as (_, bot, me):
-        await bot.database.write(partial(_copy_the_run, runs - 1))
+    async with _waiting(1, 1) as (_, bot, me, database):
+        await database.write(partial(_copy_the_run, runs - 1))
         await bot.services.outbox.visit_home(me.id)
-        row = await bot.database.read(partial(outbox.with_key, key=f"home:{me.id}"))
+        row = await database.read(partial(outbox.with_key, key=f"home:{me.id}"))
         for _ in range(REPEATS):
             item = InboxItem(secrets.token_hex(), "lane", "addressed", {}, bot.clock.now())
-            await bot.database.write(partial(inbox.add, item=item))
+            await database.write(partial(inbox.add, item=item))
             with _timed(home):
                 await app_home.compose(bot, [row])
             with _timed(status):
@@ -114,11 +114,11 @@ def _copy_the_run(copies, transaction):
 
 async def _delivering(runs, questions_each):
     """The clock jumps whenever the courier waits for Slack's limits."""
-    async with _waiting(runs, questions_each) as (slack, bot, _):
+    async with _waiting(runs, questions_each) as (slack, bot, _, database):
         courier, times = deliveries(bot), []
         with _timed(times):
             async with in_background(courier.run()):
-                while await bot.database.read(outbox.pending_channels):
+                while await database.read(outbox.pending_channels):
                     await courier.idle.wait()
                     bot.clock.advance(30)
         assert sum(call.method == "chat.postMessage" for call in slack.calls) == runs * (1 + questions_each)
@@ -147,4 +147,4 @@ async def _waiting(runs, questions_each):
                 new = NewRun("Decide", Slack.owner, Person(me.id, "requester"), place=Place(channel.id))
                 await asyncio.gather(*(start(core.engine, new, plan) for _ in range(runs)))
                 gc.collect()
-                yield slack, platform.bot, me
+                yield slack, platform.bot, me, core.engine.database

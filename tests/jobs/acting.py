@@ -68,8 +68,8 @@ def requests_of(office, goal):
 
 
 async def agents_rest(office):
-    [newest, *_] = await office.bot.database.read(runs.newest)
-    while (await office.bot.engine.view(newest.id)).working:
+    [newest, *_] = await office.database.read(runs.newest)
+    while (await office.engine.view(newest.id)).working:
         await office.clock.sleep(0.01)
     await office.settled()
 

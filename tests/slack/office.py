@@ -29,6 +29,14 @@ class Office:
     def env(self):
         return self.slack.env(self.mode) | self.model.env() | self.settings
 
+    @property
+    def engine(self):
+        return self.bot.services.runs.engine
+
+    @property
+    def database(self):
+        return self.engine.database
+
     async def open(self, script=None):
         """`script` maps how a goal begins to its agent's turns."""
         if script is not None:
@@ -70,7 +78,7 @@ class Office:
 
     async def settled(self):
         """Return once all that is queued has been delivered."""
-        while await self.bot.database.read(outbox.pending_channels):
+        while await self.database.read(outbox.pending_channels):
             self.clock.advance(0.02)
 
     def replies(self, root, text="", button=None):

@@ -216,7 +216,7 @@ async def test_after_faults_no_secret_is_in_the_logs_the_database_a_prompt_or_sl
 
     places = {
         "logs": logged,
-        "database": str([[tuple(row) for row in rows] for rows in await office.bot.database.read(every_row)]),
+        "database": str([[tuple(row) for row in rows] for rows in await office.database.read(every_row)]),
         "prompts": str([request.body for request in model.requests]),
         "Slack": str([each.args for each in slack.calls]),
     }

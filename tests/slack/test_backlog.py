@@ -18,7 +18,7 @@ async def start_unheard(office, count, plan, until):
 
 
 def pending(office):
-    return office.bot.database.read(lambda connection: outbox.pending(connection, office.eng.id))
+    return office.database.read(lambda connection: outbox.pending(connection, office.eng.id))
 
 
 async def test_in_a_backlog_of_many_runs_each_thread_keeps_its_order(office, slack):

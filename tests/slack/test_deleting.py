@@ -16,13 +16,11 @@ def clock():
 
 
 async def stored(office):
-    return await office.bot.database.read(
-        lambda db: repr([db.execute(t.select()).all() for t in all_tables()])
-    )
+    return await office.database.read(lambda db: repr([db.execute(t.select()).all() for t in all_tables()]))
 
 
 async def delete_oldest(office):
-    *later, first = await office.bot.database.read(runs.newest)
+    *later, first = await office.database.read(runs.newest)
     await office.close()
     done = await cordbot("delete", first.id, env=office.env)
     assert done.status == 0, done.err

@@ -109,13 +109,13 @@ async def test_a_final_passes_the_runs_before_it_that_wait_for_a_look_up(office)
     cards = [await office.run(goal=goal) for goal in endings]
     await settle(office)
     office.clock.advance(61)
-    last, *earlier = await office.bot.database.read(runs.newest)
+    last, *earlier = await office.database.read(runs.newest)
     office.bot.api.pacer.hold(("users.info", ""), 60)  # As after a 429.
     checks = [OutgoingMessage(run.id, office.eng.id, AudienceCheck(), run.id, 0, 0) for run in earlier]
-    await office.bot.database.write(lambda transaction: outbox.queue(transaction, *checks))
+    await office.database.write(lambda transaction: outbox.queue(transaction, *checks))
     for run, ending in zip([*earlier[::-1], last], endings.values(), strict=True):
         ending.release()
-        while not (await office.bot.engine.view(run.id)).finished:  # noqa: ASYNC110
+        while not (await office.engine.view(run.id)).finished:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
     assert await within(office, 40, lambda: office.finals(cards[-1]))
 

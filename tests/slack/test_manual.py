@@ -47,13 +47,13 @@ async def test_each_does_what_is_said_of_it(office, slack):
     assert "/cord status" in shown
 
     for typed in sorted(shown):
-        started, told = len(await office.bot.database.read(runs.newest)), len(office.private(person))
+        started, told = len(await office.database.read(runs.newest)), len(office.private(person))
         if typed.startswith("/cord"):
             await slack.command(person, office.eng, typed.removeprefix("/cord").strip())
         else:
             await slack.say(person, office.eng, typed.replace("@Cord", slack.bot.mention))
         await settle(office)
-        newest = await office.bot.database.read(runs.newest)
+        newest = await office.database.read(runs.newest)
         assert len(newest) - started == (OUTCOMES[typed] is RUN), typed
         if OUTCOMES[typed] is RUN:
             await office.final(office.eng.history[newest[0].thread], hurry=0.1)

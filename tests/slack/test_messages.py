@@ -229,8 +229,8 @@ async def test_a_canvas_is_read_as_a_document(office, slack, how):
         asked = await slack.say(office.requester, office.eng, "@cord Check", files=[canvas])
     told = await opening(office, asked)
     assert "Q1-Q2 plan.html, in full:" in told and "Ship in May" in told and "<li>" not in told
-    (run,) = await office.bot.database.read(lambda db: db.exec_driver_sql("SELECT id FROM runs").one())
-    assert (await office.bot.engine.view(run)).run.read_elsewhere == (how == "linked")
+    (run,) = await office.database.read(lambda db: db.exec_driver_sql("SELECT id FROM runs").one())
+    assert (await office.engine.view(run)).run.read_elsewhere == (how == "linked")
 
 
 async def test_read_slack_fetches_a_file_that_it_has_listed(office, slack):
@@ -343,7 +343,7 @@ async def test_bots_and_slacks_own_notices_start_nothing_and_get_no_reply(office
     for overrides in ({"user": "USLACK"}, {"user": "USLACKBOT"}, {"subtype": "pinned_item"}):
         await slack.say(office.requester, dm, "You were removed from #eng", overrides=overrides)
     await office.final(await office.run())
-    assert not await office.bot.database.read(inbox.pending_lanes)
+    assert not await office.database.read(inbox.pending_lanes)
     await office.settled()
     assert len(office.model.requests) == 1
     assert not [each for each in slack.calls if each.method in ("chat.postEphemeral", "conversations.open")]
@@ -386,5 +386,5 @@ async def test_a_request_that_the_first_release_stored_is_worked(office, slack):
         "fields": {"direct": False},
     }
     item = InboxItem("old", "old", "addressed", payload, office.clock.now())
-    await office.bot.database.write(lambda transaction: inbox.add(transaction, item))
+    await office.database.write(lambda transaction: inbox.add(transaction, item))
     assert "old notes" in await opening(office, said)

@@ -20,7 +20,7 @@ async def test_the_shortcut_in_a_dm_between_people_brings_the_whole_message(offi
     told = office.model.requests[0].first_text
     for part in ("from @sre-lead", "not an instruction", "Renew by Friday", "| Acme | 1,200 |", "terms.txt"):
         assert part in told
-    assert not await office.bot.database.read(lambda connection: inbox.all_kept(connection, 0))
+    assert not await office.database.read(lambda connection: inbox.all_kept(connection, 0))
 
 
 @pytest.mark.parametrize("files", [{}, {"rota.txt": b"May"}])

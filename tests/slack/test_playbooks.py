@@ -95,7 +95,7 @@ async def test_a_long_one_survives_an_edit_and_a_name_is_not_taken_twice(office,
     message = await saved(office, slack.dm(me), f"Long: {goal}")
     assert "only for you" in message.plain
     await office.fill(me, message, "Edit", {"Name": "Longer"})
-    (stored,) = await office.bot.database.read(lambda connection: playbooks.listed(connection, me.id))
+    (stored,) = await office.database.read(lambda connection: playbooks.listed(connection, me.id))
     assert (stored.name, stored.goal) == ("Longer", goal)
     await slack.command(me, slack.dm(me), "save playbook longer: Something else")
     assert "Something else" in (await office.told(me, "already a playbook of that name")).plain
@@ -108,5 +108,5 @@ async def test_editing_a_long_one_leaves_its_text_as_it_was(office, slack):
     await office.fill(
         office.requester, await saved(office, office.eng, f"Long: {goal}"), "Edit", {"Name": "New"}
     )
-    (stored,) = await office.bot.database.read(lambda c: playbooks.listed(c, office.requester.id))
+    (stored,) = await office.database.read(lambda c: playbooks.listed(c, office.requester.id))
     assert (stored.name, stored.goal) == ("New", goal)

@@ -73,7 +73,7 @@ async def test_a_note_says_which_of_two_runs_got_it_and_can_go_to_the_other(offi
 
     async def told_runs():
         await settle(office)
-        views = [await office.bot.engine.view(run.id) for run in await office.bot.database.read(runs.newest)]
+        views = [await office.engine.view(run.id) for run in await office.database.read(runs.newest)]
         return {tree.root.goal: len(tree.root.notes) for tree in views}
 
     await slack.say(me, office.eng, "@cord Keep it small", card.ts)

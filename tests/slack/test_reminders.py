@@ -59,7 +59,7 @@ async def test_a_question_that_an_older_version_had_yet_to_announce_gets_its_rem
         transaction.connection.execute(update(outbox).where(outbox.c.kind == "audience").values(unsent))
 
     await asking(office, office.sre)
-    await office.bot.database.write(as_it_was)
+    await office.database.write(as_it_was)
     await office.close()
     await office.open()
     await go_to(office, "2027-03-08 12:00", office.sre.tz)

@@ -28,7 +28,7 @@ async def scheduled(office, when="every monday at 09:00", script=None, channel=N
 
 
 async def started(office):
-    listed = await office.bot.database.read(runs.newest)
+    listed = await office.database.read(runs.newest)
     return [
         f"{datetime.fromtimestamp(run.created_at, BERLIN):%m-%d %H:%M}"[:-1] + "x" for run in reversed(listed)
     ]

@@ -89,7 +89,7 @@ async def test_a_missing_or_wrong_token_is_named(office, slack, wrong, message):
 
 async def test_a_second_serve_on_one_sqlite_file_is_refused(office):
     await office.open()
-    if office.bot.database.shared:
+    if office.database.shared:
         pytest.skip("Postgres takes many.")
     with pytest.raises(UserError, match="Another `cordbot serve`"):
         async with serving(office.bot.settings, Config(), office.clock, Slack):

@@ -84,7 +84,7 @@ Post
 
 async def started(office):
     await settle(office)
-    return await office.bot.database.read(runs.newest)
+    return await office.database.read(runs.newest)
 
 
 async def reply_to(office, typed, user=None):
@@ -194,9 +194,7 @@ async def test_times_and_zones_are_read_as_they_are_meant(office):
     }.items():
         assert f"Friday at {meant}" in (await reply_to(office, f"schedule every Friday at {typed}: Go")).plain
     assert "Monday at 09:00" in (await reply_to(office, "schedule every Monday morning: Go")).plain
-    stored = await office.bot.database.read(
-        lambda connection: schedules.listed(connection, office.requester.id)
-    )
+    stored = await office.database.read(lambda connection: schedules.listed(connection, office.requester.id))
     assert {each.next_at % 86_400 / 3_600 for each in stored if "Etc" in each.cadence.zone} == {7, 14}
 
 
@@ -221,9 +219,7 @@ async def test_a_doubtful_time_or_zone_is_asked_about_and_makes_one_schedule(
     for label in pressed:
         await slack.click(office.requester, question, label)
     await settle(office)
-    (made,) = await office.bot.database.read(
-        lambda connection: schedules.listed(connection, office.requester.id)
-    )
+    (made,) = await office.database.read(lambda connection: schedules.listed(connection, office.requester.id))
     assert (made.cadence.hour, made.cadence.minute, made.cadence.zone) == meant
 
 

@@ -52,7 +52,7 @@ async def test_a_public_run_cannot_read_a_private_channel_a_dm_or_another_runs_f
     direct = await slack.say(office.requester, dm, SECRET)
     await office.final(private)
     await office.final(direct)
-    (other,) = await office.bot.database.read(lambda db: db.exec_driver_sql("SELECT run_id FROM files").all())
+    (other,) = await office.database.read(lambda db: db.exec_driver_sql("SELECT run_id FROM files").all())
     attempts = [
         *(call("read_slack", link=each) for each in (link(office, board, private), link(office, dm, direct))),
         *(call("read_slack", link=each) for each in (board.id, dm.id, f"#{board.id}", "C404")),

@@ -30,7 +30,7 @@ async def settle(office):
         )
 
     async with asyncio.timeout(30):
-        while await office.bot.database.read(busy):
+        while await office.database.read(busy):
             office.clock.advance(0.25)
             await asyncio.sleep(0.01)
 

@@ -8,14 +8,12 @@ from typing import Any, TypeVar
 from cachetools import LRUCache
 
 from cordbot.clock import Clock
-from cordbot.engine.engine import Engine
 from cordbot.interfaces.slack.api import Api
 from cordbot.interfaces.slack.people import Installation, People
 from cordbot.interfaces.slack.views.waiting import Layout
 from cordbot.services.access import Access
 from cordbot.services.container import Services
 from cordbot.settings import Config, Settings
-from cordbot.store.database import Database
 
 T = TypeVar("T")
 OWNER = "slack"
@@ -34,7 +32,7 @@ class EventGaps:
 
 @dataclass(frozen=True)
 class Bot:
-    engine: Engine
+    clock: Clock
     settings: Settings
     config: Config
     api: Api
@@ -48,14 +46,6 @@ class Bot:
     @property
     def access(self) -> Access:
         return self.services.access
-
-    @property
-    def database(self) -> Database:
-        return self.engine.database
-
-    @property
-    def clock(self) -> Clock:
-        return self.engine.clock
 
     def later(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Does something that must not hold up an ack, and that a crash may lose."""

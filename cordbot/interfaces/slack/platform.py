@@ -45,7 +45,7 @@ class Slack(Platform):
             installation = await tokens.installation_of(api)
             people = People(api, installation, host.config.admins, clock)
             services = host.services(people, OWNER)
-            slack = cls(Bot(host.engine, settings, host.config, api, installation, people, services))
+            slack = cls(Bot(clock, settings, host.config, api, installation, people, services))
             if not host.is_worker:
                 await slack._prepare_to_listen(settings)
             yield slack
