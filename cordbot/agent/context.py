@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from cordbot.agent.prompt_cache import shared_results
 from cordbot.agent.prompts import render
-from cordbot.agent.providers import Part, Text
+from cordbot.agent.providers import ContentPart, Text
 from cordbot.agent.transcripts import Messages, shortened, shown_in, transcript, words_in
 from cordbot.tree.model import ROOT, AgentNode, Node
 from cordbot.tree.results import as_text
@@ -60,7 +60,9 @@ def take_update(tree: Tree, node: AgentNode, room: int = ROOM_FOR_RESULTS) -> st
     return "\n".join(filter(None, parts))
 
 
-def resumption(tree: Tree, node: AgentNode, summary: str, unanswered: Messages, window: int) -> list[Part]:
+def resumption(
+    tree: Tree, node: AgentNode, summary: str, unanswered: Messages, window: int
+) -> list[ContentPart]:
     """The first message after a summary. What the agent had yet to answer was not summarised, and follows."""
     return [
         *opening(tree, node, room_within(window) // 2),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from cordbot.agent import context, transcripts
 from cordbot.agent.prompt_cache import Prefix
 from cordbot.agent.prompts import quoted, render
-from cordbot.agent.providers import Media, Part, Response, Text, ToolResult, Upload
+from cordbot.agent.providers import ContainerUpload, ContentPart, Media, Response, Text, ToolResult
 from cordbot.agent.providers.tiers import Model
 from cordbot.engine.engine import Command
 from cordbot.store import conversations, files
@@ -20,8 +20,12 @@ OPENING = 200  # A text that was begun again is recognised by this many first ch
 
 
 def append_user(
-    command: Command, node: AgentNode, model: Model, results: Sequence[ToolResult], parts: Sequence[Part]
-) -> list[conversations.Message]:
+    command: Command,
+    node: AgentNode,
+    model: Model,
+    results: Sequence[ToolResult],
+    parts: Sequence[ContentPart],
+) -> list[conversations.ModelMessage]:
     talk = node.conversation
     assert talk
     added = model.provider.user_messages(results, parts)
@@ -51,9 +55,9 @@ def reply(
     results = []
     for call in node.calls:
         stored = (files.load(command.connection, command.tree.run.id, name) for name in call.files)
-        content: list[Part] = [Text(quoted(call.output)), Text(update if call.id == carrier else "")]
+        content: list[ContentPart] = [Text(quoted(call.output)), Text(update if call.id == carrier else "")]
         content += [Media(file.media_type, file.data, file.name) for file in stored if file]
-        content += map(Upload, call.uploads)
+        content += map(ContainerUpload, call.uploads)
         results.append(ToolResult(call.id, content, call.is_error))
     return results, []
 
@@ -116,7 +120,9 @@ def append_response(command: Command, node: AgentNode, response: Response) -> No
     )
 
 
-def restart(command: Command, node: AgentNode, model: Model, prefix: Prefix, parts: Sequence[Part]) -> None:
+def restart(
+    command: Command, node: AgentNode, model: Model, prefix: Prefix, parts: Sequence[ContentPart]
+) -> None:
     """Go on in a new conversation that begins with `parts`."""
     talk = node.conversation
     assert talk
@@ -128,5 +134,5 @@ def restart(command: Command, node: AgentNode, model: Model, prefix: Prefix, par
     append_user(command, node, model, [], parts)
 
 
-def most_tokens(parts: Sequence[Part]) -> int:
+def most_tokens(parts: Sequence[ContentPart]) -> int:
     return sum(len(part.text.encode()) for part in parts if isinstance(part, Text)) // BYTES_PER_TOKEN

@@ -6,7 +6,7 @@ import time
 
 import structlog
 
-from cordbot.agent.providers import Progress
+from cordbot.agent.providers import StreamProgress
 from cordbot.engine.engine import Command, Engine
 from cordbot.errors import NoSuchRun, StoreError
 from cordbot.tree import budget, lifecycle, steps
@@ -22,7 +22,7 @@ log = structlog.get_logger()
 class CallMeter:
     """Saves the call's running cost on its node, which is all that a crash leaves of the call."""
 
-    def __init__(self, engine: Engine, job: Job, progress: Progress) -> None:
+    def __init__(self, engine: Engine, job: Job, progress: StreamProgress) -> None:
         self._engine, self._job, self._progress = engine, job, progress
         self._began = time.monotonic()
         self._saved = 0.0

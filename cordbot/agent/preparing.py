@@ -8,7 +8,7 @@ from cordbot.agent import context, conversation, prompt_cache, transcripts
 from cordbot.agent.conversation import BYTES_PER_TOKEN, most_tokens
 from cordbot.agent.prompt_cache import Prefix, Prefixes
 from cordbot.agent.prompts import quoted, render
-from cordbot.agent.providers import Part, Request, Text, ToolResult
+from cordbot.agent.providers import ContentPart, Request, Text, ToolResult
 from cordbot.agent.providers.tiers import COMMAND, Model, Tiers, split_name
 from cordbot.agent.tools import hosted
 from cordbot.agent.tools.tool import HostedTools, Toolbox
@@ -216,7 +216,7 @@ def _aside(
     model: Model,
     text: str,
     max_tokens: int = FIRST_MAX_TOKENS,
-    shown: Sequence[Part] = (),
+    shown: Sequence[ContentPart] = (),
 ) -> ModelCall:
     """A call on the node's behalf that is no part of its conversation."""
     messages = model.provider.user_messages([], [*shown, Text(text)])

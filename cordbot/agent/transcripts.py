@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cordbot.agent.providers import Media, Part, Text
+from cordbot.agent.providers import ContentPart, Media, Text
 from cordbot.tree.results import as_text
 
 Messages = Sequence[dict[str, Any]]
@@ -66,9 +66,9 @@ MAX_TURN_TOKENS = 160_000
 MAX_CAPTION = 200
 
 
-def shown_in(messages: Sequence[dict[str, Any]]) -> list[Part]:
+def shown_in(messages: Sequence[dict[str, Any]]) -> list[ContentPart]:
     """What tools showed the model, each after the words that came with it."""
-    parts: list[Part] = []
+    parts: list[ContentPart] = []
     caption = ""
     for block in _blocks([message for message in messages if message["role"] != "assistant"]):
         if media := _media(block):

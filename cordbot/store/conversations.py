@@ -11,7 +11,7 @@ from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import messages, prefixes
 from cordbot.tree.model import AgentNode
 
-Message = dict[str, Any]
+ModelMessage = dict[str, Any]
 
 _append = PreparedStatement(insert(messages))
 _LOAD = (
@@ -27,7 +27,7 @@ _LOAD = (
 _add_prefix = Upsert(prefixes, ["hash"])
 
 
-def load(connection: Connection, run_id: str, node: AgentNode) -> list[Message]:
+def load(connection: Connection, run_id: str, node: AgentNode) -> list[ModelMessage]:
     if node.conversation is None or node.conversation.length == node.conversation.first:
         return []
     where = {"run": run_id, "node": node.id, "epoch": node.epoch, "first": node.conversation.first}
@@ -35,7 +35,7 @@ def load(connection: Connection, run_id: str, node: AgentNode) -> list[Message]:
 
 
 def append(
-    connection: Connection, run_id: str, node: AgentNode, position: int, added: Sequence[Message]
+    connection: Connection, run_id: str, node: AgentNode, position: int, added: Sequence[ModelMessage]
 ) -> None:
     bodies = [json.dumps(message, ensure_ascii=False) for message in added]
     where = {"run_id": run_id, "node_id": node.id, "epoch": node.epoch}

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from cordbot.agent.providers import ModelError, Text, ToolResult, Upload
+from cordbot.agent.providers import ContainerUpload, ModelError, Text, ToolResult
 from cordbot.sandbox.model import Call, Code, Fault, Fetch, Page, Reply, Search
 from cordbot.sandbox.script import in_turn
 from cordbot.tree.model import Source
@@ -87,7 +87,7 @@ async def test_news_can_follow_results_while_a_server_tool_is_still_to_run(model
 async def test_files_go_in_and_out_of_a_container_that_is_replaced_when_it_expires(model, chat, clock):
     model.script = lambda _: Reply("Plotted.", server=[Code("plot", files={"chart.png": b"PNG"})])
     file_id = await chat.provider.upload("Q1/Q2: café.csv", b"1,2")
-    first = await chat.say("Plot it", Upload(file_id))
+    first = await chat.say("Plot it", ContainerUpload(file_id))
     assert (model.files[file_id].name, model.files[file_id].data) == ("Q1_Q2_ café.csv", b"1,2")
     assert await chat.provider.download(first.file_ids[0]) == ("chart.png", b"PNG")
     assert (await chat.say("Again", container=first.container)).container == first.container

@@ -13,7 +13,7 @@ from cordbot.tree.results import as_text
 from cordbot.tree.turn import Requested
 
 MAX_CHARACTERS = 400_000
-Entry = conversations.Message
+Entry = conversations.ModelMessage
 
 
 def told(text: str) -> Entry:

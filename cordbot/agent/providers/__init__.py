@@ -2,30 +2,30 @@
 
 from cordbot.agent.providers.errors import ModelError
 from cordbot.agent.providers.interface import (
+    ContainerUpload,
+    ContentPart,
     Media,
-    Part,
     Price,
-    Progress,
     Provider,
     Request,
     Response,
+    StreamProgress,
     Text,
     ToolCall,
     ToolResult,
-    Upload,
 )
 
 __all__ = [
+    "ContainerUpload",
+    "ContentPart",
     "Media",
     "ModelError",
-    "Part",
     "Price",
-    "Progress",
     "Provider",
     "Request",
     "Response",
+    "StreamProgress",
     "Text",
     "ToolCall",
     "ToolResult",
-    "Upload",
 ]

@@ -13,15 +13,15 @@ from cordbot.agent.providers.claude_reply import cost_so_far, read_reply
 from cordbot.agent.providers.claude_request import MARKER, request_body
 from cordbot.agent.providers.errors import ModelError
 from cordbot.agent.providers.interface import (
+    ContainerUpload,
+    ContentPart,
     Json,
     Media,
-    Part,
     Price,
     Request,
     Response,
     Text,
     ToolResult,
-    Upload,
 )
 from cordbot.agent.providers.prices import PriceList
 from cordbot.agent.providers.streaming import (
@@ -65,8 +65,8 @@ class Claude:
         # These are the conversations whose thinking the API has refused, by their first signature.
         self._unbound: LRUCache[str | None, bool] = LRUCache(1024)
 
-    def user_messages(self, results: Sequence[ToolResult], parts: Sequence[Part]) -> list[Json]:
-        uploads = [part for result in results for part in result.content if isinstance(part, Upload)]
+    def user_messages(self, results: Sequence[ToolResult], parts: Sequence[ContentPart]) -> list[Json]:
+        uploads = [part for result in results for part in result.content if isinstance(part, ContainerUpload)]
         content = [*map(_result_block, results), *_blocks([*uploads, *parts])]
         return [{"role": "user", "content": content}] if content else []
 
@@ -130,7 +130,7 @@ def _first_signature(body: Json) -> str | None:
 
 
 def _result_block(result: ToolResult) -> Json:
-    content = _blocks([part for part in result.content if not isinstance(part, Upload)])
+    content = _blocks([part for part in result.content if not isinstance(part, ContainerUpload)])
     content = content or [{"type": "text", "text": NO_OUTPUT}]
     block: Json = {"type": "tool_result", "tool_use_id": result.call_id, "content": content}
     if result.is_error:
@@ -141,7 +141,7 @@ def _result_block(result: ToolResult) -> Json:
     return block
 
 
-def _blocks(parts: Sequence[Part]) -> list[Json]:
+def _blocks(parts: Sequence[ContentPart]) -> list[Json]:
     blocks: list[Json] = []
     for part in parts:
         if isinstance(part, Text):

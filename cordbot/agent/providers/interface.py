@@ -26,13 +26,13 @@ class Media:
 
 
 @dataclass(frozen=True)
-class Upload:
+class ContainerUpload:
     """A file from `Claude.upload`, placed in the code execution container."""
 
     file_id: str
 
 
-Part = Text | Media | Upload
+ContentPart = Text | Media | ContainerUpload
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ToolCall:
 @dataclass(frozen=True)
 class ToolResult:
     call_id: str
-    content: list[Part]
+    content: list[ContentPart]
     is_error: bool = False
 
 
@@ -59,7 +59,7 @@ class Price:
 
 
 @dataclass
-class Progress:
+class StreamProgress:
     """A reply as it streams in, for a caller that has to judge a call before it ends."""
 
     on_data: Callable[[], object] = lambda: None  # The caller sets this. It is called at every chunk.
@@ -78,7 +78,7 @@ class Request:
     container: str | None = None
     long_prefix: bool = False  # Keep the tools and system prompt cached for an hour, not five minutes.
     cache_conversation: bool = True  # A conversation of one call would never read what it wrote.
-    progress: Progress = field(default_factory=Progress, compare=False, repr=False)
+    progress: StreamProgress = field(default_factory=StreamProgress, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -115,14 +115,14 @@ class Provider(Protocol):
     @property
     def prices(self) -> Prices: ...
 
-    def user_messages(self, results: Sequence[ToolResult], parts: Sequence[Part]) -> list[Json]:
+    def user_messages(self, results: Sequence[ToolResult], parts: Sequence[ContentPart]) -> list[Json]:
         """The messages that answer the last calls and then say `parts`."""
 
     async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
         """Make one streamed attempt, or raise ModelError. `on_start` is called at its first event."""
 
     async def upload(self, name: str, data: bytes) -> str:
-        """Store a file for an `Upload` part, and return its id."""
+        """Store a file for a `ContainerUpload` part, and return its id."""
 
     async def download(self, file_id: str) -> tuple[str, bytes]:
         """The name and content of a file that code execution made. The model chose the name."""

@@ -10,9 +10,9 @@ from pydantic_core import to_json
 
 from cordbot.agent.providers.errors import ModelError, unfinished
 from cordbot.agent.providers.interface import (
+    ContentPart,
     Json,
     Media,
-    Part,
     Price,
     Request,
     Response,
@@ -66,7 +66,7 @@ class OpenAICompatible:
         self._endpoint = Endpoint(self._client.base_url.host, openai, self._client)
         self.prices = PriceList(prices or {}, url=str(self._client.base_url))
 
-    def user_messages(self, results: Sequence[ToolResult], parts: Sequence[Part]) -> list[Json]:
+    def user_messages(self, results: Sequence[ToolResult], parts: Sequence[ContentPart]) -> list[Json]:
         messages: list[Json] = []
         for result in results:
             text = (
@@ -156,7 +156,7 @@ class OpenAICompatible:
         await self._client.close()
 
 
-def _content(parts: Sequence[Part]) -> str | list[Json]:
+def _content(parts: Sequence[ContentPart]) -> str | list[Json]:
     content: list[Json] = []
     for part in parts:
         if isinstance(part, Text) and part.text.strip():

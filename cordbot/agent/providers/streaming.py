@@ -16,7 +16,7 @@ import httpx2
 from pydantic_core import from_json, to_json
 
 from cordbot.agent.providers.errors import ModelError, from_api, unfinished
-from cordbot.agent.providers.interface import Json, Progress, Response, Text
+from cordbot.agent.providers.interface import Json, Response, StreamProgress, Text
 
 STALL_SECONDS = 300.0
 NESTING_MARGIN = 100
@@ -69,7 +69,7 @@ class Endpoint:
         path: str,
         body: Json,
         on_start: Callable[[], None],
-        progress: Progress,
+        progress: StreamProgress,
         *,
         read: Callable[[list[Json]], Response],
         estimate: Callable[[list[Json]], float],
@@ -99,7 +99,11 @@ class Endpoint:
             raise
 
     async def _receive(
-        self, response: httpx2.Response, received: bytearray, on_start: Callable[[], None], progress: Progress
+        self,
+        response: httpx2.Response,
+        received: bytearray,
+        on_start: Callable[[], None],
+        progress: StreamProgress,
     ) -> None:
         started = False
         try:
