@@ -12,12 +12,14 @@ from cordbot.agent.tools.documents.background import background
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.starting import NewRun, add_file, check_goal, start_within
 from cordbot.errors import NoSuchRun, Refused
-from cordbot.records import File, RunSummary, check_listed, named_apart
+from cordbot.records import File, RunSummary, named_apart
 from cordbot.services.access import Access, Actor, check_full_member
+from cordbot.services.archive import Archive
+from cordbot.services.deletion import delete_run
 from cordbot.services.people import Member
 from cordbot.services.receipts import NO_RECEIPT, Receipt, commit
 from cordbot.settings import TERMINAL, Config
-from cordbot.store import files, runs, trees
+from cordbot.store import files, runs
 from cordbot.store.database import Transaction
 from cordbot.tree import controls
 from cordbot.tree.model import ROOT, Event, Node, Person, Place
@@ -202,14 +204,11 @@ class Runs:
 
     async def history(self, by: Actor, run_id: str) -> list[Event]:
         await self.read(by, NodeRef(run_id))
-        return await self.engine.database.read(partial(trees.history, run_id=run_id))
+        return await Archive(self.engine.database).events(run_id)
 
     async def file(self, by: Actor, run_id: str, name: str) -> File:
-        tree, _ = await self.read(by, NodeRef(run_id))
-        check_listed(name, tree.run.files)
-        if not (found := await self.engine.database.read(partial(_load_files, run_id, [name]))):
-            raise NoSuchRun(run_id)
-        return found[0]
+        await self.read(by, NodeRef(run_id))
+        return await Archive(self.engine.database).file(run_id, name)
 
     def watching(self, on_change: Callable[[str], object]) -> AbstractContextManager[None]:
         """Calls `on_change` with the id of each run that changes, until the block ends."""
@@ -305,6 +304,11 @@ class Runs:
         attached = [file for note in notes.values() for file in note.attached.files]
         async with files.staged(self.engine.database, attached):
             await commit(self.engine.database, tell, receipt)
+
+    async def delete(self, by: Actor, run_id: str) -> list[str]:
+        """Returns the later runs that lose what they were given of it."""
+        controls.check_in_charge(await self.view(run_id), by.person, "delete it")
+        return await delete_run(self.engine, run_id)
 
     async def mark_read_elsewhere(self, run_id: str) -> None:
         """Records that the run has read another channel, which closes it to guests."""
