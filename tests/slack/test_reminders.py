@@ -54,7 +54,7 @@ async def test_one_digest_a_working_day_in_their_zone_and_then_the_requester_is_
 
 async def test_a_question_that_an_older_version_had_yet_to_announce_gets_its_reminders(office):
     def as_it_was(transaction):
-        unsent = {"sent_revision": 0, "payload": {"text": "", "at": 0, "by": None}}
+        unsent = {"attempt": "parked", "payload": {"text": "", "at": 0, "by": None}}
         transaction.connection.execute(delete(reminders))
         transaction.connection.execute(update(outbox).where(outbox.c.kind == "audience").values(unsent))
 
