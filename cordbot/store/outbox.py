@@ -86,13 +86,13 @@ def front(connection: Connection, channel: str, runs: int) -> list[OutboxRow]:
     return [*map(_parsed, connection.execute(_FRONT, {"channel": channel, "runs": runs}).mappings())]
 
 
-def alike(connection: Connection, row: OutboxRow, most: int) -> list[OutboxRow]:
+def alike(connection: Connection, row: OutboxRow, limit: int) -> list[OutboxRow]:
     """The first rows that can share its message. Those tried together stay together: one look settles all."""
     same = (
         outbox.c[name] == getattr(row, name)
         for name in ("channel", "run_id", "kind", "attempt", "message_ts")
     )
-    return _rows(connection, PENDING, *same, most=most)
+    return _rows(connection, PENDING, *same, limit=limit)
 
 
 def with_key(connection: Connection, key: str) -> OutboxRow | None:
@@ -168,9 +168,9 @@ def _among(rows: Sequence[OutboxRow]) -> ColumnElement[bool]:
 
 
 def _rows(
-    connection: Connection, *conditions: ColumnElement[bool], most: int | None = None
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[OutboxRow]:
-    return [*map(_parsed, connection.execute(_ROWS.where(*conditions).limit(most)).mappings())]
+    return [*map(_parsed, connection.execute(_ROWS.where(*conditions).limit(limit)).mappings())]
 
 
 def _parsed(found: RowMapping) -> OutboxRow:

@@ -73,10 +73,10 @@ def next_due(connection: Connection) -> float | None:
     ).first()
 
 
-def claim(connection: Connection, now: float, most: int) -> list[str]:
+def claim(connection: Connection, now: float, limit: int) -> list[str]:
     """The people who are due a digest. Reminders of what has been answered are dropped on the way."""
     due = reminders.c.due_at <= now
-    first = select(reminders.c.person).where(due).order_by(reminders.c.due_at).limit(most)
+    first = select(reminders.c.person).where(due).order_by(reminders.c.due_at).limit(limit)
     theirs = reminders.c.person.in_(set(connection.scalars(first)))
     connection.execute(delete(reminders).where(theirs, due, ~_OWED))
     claimed = update(reminders).where(theirs, due).values(due_at=None).returning(reminders.c.person)

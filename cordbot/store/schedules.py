@@ -75,9 +75,9 @@ def next_due(connection: Connection) -> float | None:
     ).first()
 
 
-def due(connection: Connection, now: float, most: int) -> list[str]:
+def due(connection: Connection, now: float, limit: int) -> list[str]:
     query = select(schedules.c.id).where(schedules.c.wake_at <= now).order_by(schedules.c.wake_at)
-    return list(connection.scalars(query.limit(most)))
+    return list(connection.scalars(query.limit(limit)))
 
 
 def _where(connection: Connection, which: ColumnElement[bool], lock: bool = False) -> list[Schedule]:
