@@ -77,7 +77,7 @@ class Questions:
         self,
         by: Actor,
         ref: NodeRef,
-        given: Answer | Callable[[Node], Answer],
+        given: Answer | Callable[[AnyQuestion], Answer],
         changing: bool = False,
         attached: Attachments | None = None,
         receipt: Receipt[str] = NO_RECEIPT,
@@ -87,7 +87,7 @@ class Questions:
         def answer(command: Command, may_see: bool = False) -> str:
             if not (may_see or _is_asked_by_name(by, command.tree, ref)):
                 raise _NotAskedByName
-            written = given(command.tree[ref.node]) if callable(given) else given
+            written = given(command.tree.asked(ref.node)) if callable(given) else given
             if attached:
                 gaps = " ".join(attached.gaps)
                 if gaps and not (attached.files or written.text or written.choices):
