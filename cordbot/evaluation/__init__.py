@@ -1,1 +1,1 @@
-"""`cordbot eval`: does a real model, given our prompts and tools, do what the protocol means it to?"""
+"""Measures whether a real model, given Cord's prompts and tools, behaves as the protocol intends."""

@@ -1,12 +1,12 @@
-"""The pass table, as text or JSON."""
+"""Formats the results of the checks as text or JSON."""
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from cordbot.evaluation.judging import Made
-from cordbot.evaluation.trial import Outcome
+from cordbot.evaluation.check import RecordedCall
+from cordbot.evaluation.trial import TrialResult
 from cordbot.tree.text import printable_line
 
 MAX_LINE_LENGTH = 400
@@ -15,7 +15,7 @@ MAX_LINE_LENGTH = 400
 @dataclass(frozen=True)
 class Report:
     model: str
-    outcomes: list[Outcome]
+    outcomes: list[TrialResult]
 
     @property
     def exit_status(self) -> int:
@@ -38,7 +38,7 @@ class Report:
         return "\n".join(map(printable_line, lines))
 
     def _table(self) -> Iterator[str]:
-        by_check: defaultdict[str, list[Outcome]] = defaultdict(list)
+        by_check: defaultdict[str, list[TrialResult]] = defaultdict(list)
         for outcome in self.outcomes:
             by_check[outcome.check].append(outcome)
         width = max(map(len, by_check))
@@ -54,24 +54,24 @@ class Report:
         for outcome in self.outcomes:
             if outcome.status == "fail":
                 yield from ("", f"FAIL {outcome.check}: {outcome.why}")
-                for made in outcome.calls:
-                    yield from _call_lines(made)
+                for call in outcome.calls:
+                    yield from _call_lines(call)
 
     def _errors(self) -> Iterator[str]:
         for why, times in Counter(each.why for each in self.outcomes if each.status == "error").items():
             yield from ("", f"ERROR ({times} of {len(self.outcomes)}): {why}")
 
 
-def _call_lines(made: Made) -> Iterator[str]:
-    line = f"  turn {made.turn}: {made.tool or 'plain reply'} {json.dumps(made.input, ensure_ascii=False)}"
+def _call_lines(call: RecordedCall) -> Iterator[str]:
+    line = f"  turn {call.turn}: {call.tool or 'plain reply'} {json.dumps(call.input, ensure_ascii=False)}"
     yield line if len(line) <= MAX_LINE_LENGTH else f"{line[:MAX_LINE_LENGTH]}… (all of it is in --json)"
-    if made.refusal:
-        yield f"    refused: {made.refusal}"
+    if call.refusal:
+        yield f"    refused: {call.refusal}"
 
 
-def _counts(outcomes: list[Outcome]) -> Counter[str]:
+def _counts(outcomes: list[TrialResult]) -> Counter[str]:
     return Counter(outcome.status for outcome in outcomes)
 
 
-def _cost(outcomes: list[Outcome]) -> float:
+def _cost(outcomes: list[TrialResult]) -> float:
     return round(sum(outcome.cost for outcome in outcomes), 6)

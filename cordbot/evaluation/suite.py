@@ -13,10 +13,10 @@ from cordbot.agent.providers import Request, Response
 from cordbot.agent.providers.tiers import COMMAND, split_name
 from cordbot.clock import Clock
 from cordbot.evaluation.check import Check
-from cordbot.evaluation.meter import Meter
 from cordbot.evaluation.report import Report
-from cordbot.evaluation.stage import staged
-from cordbot.evaluation.trial import Outcome, attempt
+from cordbot.evaluation.scenario import open_scenario
+from cordbot.evaluation.spending_cap import SpendingCap
+from cordbot.evaluation.trial import TrialResult, run_trial
 from cordbot.ops.wiring import Core, open_core
 from cordbot.settings import Config, Settings, SettingsError, load_config
 from cordbot.tree.model import Tier
@@ -26,21 +26,21 @@ async def evaluate(
     settings: Settings, checks: Sequence[Check], tier: Tier, repeat: int, budget: float
 ) -> Report:
     async with _scratch_core(settings, load_config(settings)) as core:
-        model, meter = _model(core, tier), Meter(budget)
+        model, cap = _model(core, tier), SpendingCap(budget)
         slots = asyncio.Semaphore(settings.cord_max_agents)
 
-        async def in_turn(check: Check) -> Outcome:
+        async def in_turn(check: Check) -> TrialResult:
             async with slots:
-                return await attempt(core, model, meter, check)
+                return await run_trial(core, model, cap, check)
 
-        # Round by round, so that a budget that runs out costs repeats rather than whole checks.
+        # Checks run round by round, so that a budget that runs out costs repeats and not whole checks.
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(in_turn(check)) for _ in range(repeat) for check in checks]
         return Report(model, [task.result() for task in tasks])
 
 
 async def first_request(settings: Settings, check: Check, tier: Tier) -> dict[str, Any]:
-    """What the model would be sent first. Nothing is sent, so any key will do."""
+    """Returns what the model would be sent first. Nothing is sent, so any key will do."""
     caught: list[Request] = []
 
     async def catch(request: Request, _: Callable[[], None]) -> Response:
@@ -51,8 +51,11 @@ async def first_request(settings: Settings, check: Check, tier: Tier) -> dict[st
     config = load_config(settings)
     for provider in config.providers.values():
         provider.api_key_env = None
-    async with _scratch_core(keyless, config) as core, staged(core, _model(core, tier), check) as stage:
-        await stage.step(check.plays, catch)
+    async with (
+        _scratch_core(keyless, config) as core,
+        open_scenario(core, _model(core, tier), check) as scenario,
+    ):
+        await scenario.step(check.plays, catch)
     return {name: getattr(caught[0], name) for name in ("model", "system", "tools", "messages")}
 
 

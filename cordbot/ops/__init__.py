@@ -1,1 +1,1 @@
-"""What runs the bot as a service: wiring, logs, health and metrics."""
+"""Runs the bot as a service, with its wiring, logs, health checks, metrics and maintenance."""

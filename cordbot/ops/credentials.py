@@ -1,4 +1,4 @@
-"""The tokens and keys that people paste: what each looks like, and where to find it."""
+"""Describes the tokens and keys that people paste: what each looks like, and where to find it."""
 
 from dataclasses import dataclass
 
@@ -16,8 +16,8 @@ class Credential:
     def value_in(self, settings: Settings) -> str:
         return revealed(getattr(settings, self.variable.lower()))
 
-    def of_its_kind(self, settings: Settings) -> str:
-        """Comes before any call, so that one service is never sent another's secret."""
+    def checked_value(self, settings: Settings) -> str:
+        """Returns the value if it is of the right kind, so that no service is sent another's secret."""
         value = self.value_in(settings)
         if not value:
             raise UserError(

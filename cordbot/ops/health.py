@@ -1,4 +1,4 @@
-"""`/healthz`, `/readyz` and `/metrics`. The port may be public, so no answer quotes an error or a setting."""
+"""Serves `/healthz`, `/readyz` and `/metrics`. They may be public, so none quotes an error or a setting."""
 
 import asyncio
 import ipaddress
@@ -14,7 +14,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import Connection
 
-from cordbot.ops.metrics import Gauges
+from cordbot.ops.metrics import StateGauges
 from cordbot.ops.platform import Host, Platform
 from cordbot.settings import SettingsError
 from cordbot.store import stats
@@ -29,7 +29,7 @@ log = structlog.get_logger()
 
 def routes(host: Host, platform: Platform, public: bool) -> list[web.RouteDef]:
     """On a `public` port, only the private network is shown the metrics."""
-    engine, gauges = host.engine, Gauges(platform)
+    engine, gauges = host.engine, StateGauges(platform)
     alive = _Probe(engine.database, stats.ping)
     state = _Probe(engine.database, lambda connection: gauges.read(connection, engine.clock.now()))
 
@@ -54,14 +54,14 @@ def routes(host: Host, platform: Platform, public: bool) -> list[web.RouteDef]:
                 f"cord_{platform.owner}_connected", "0 while the socket is down", platform.connected
             ),
         ]
-        shown = _Page([*links, *(reading or ()), *host.metrics.collect()])
+        shown = _Snapshot([*links, *(reading or ()), *host.metrics.collect()])
         return web.Response(body=generate_latest(shown), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)]
 
 
 @dataclass(frozen=True)
-class _Page(Collector):
+class _Snapshot(Collector):
     metrics: list[Metric]
 
     def collect(self) -> Iterable[Metric]:
@@ -77,7 +77,7 @@ class _Probe(Generic[T]):
         self._fresh_until = 0.0
 
     async def result(self) -> T | None:
-        """None if the database fails, or takes too long."""
+        """Returns None if the database fails, or takes too long."""
         if self._task is None or (self._task.done() and self._task.get_loop().time() > self._fresh_until):
             self._task = asyncio.create_task(self._attempt())
         task = self._task
@@ -105,7 +105,7 @@ MAX_PAYLOAD_BYTES = 4 * 2**20
 
 @asynccontextmanager
 async def listening(host: Host, platform: Platform, ports: Sequence[int]) -> AsyncIterator[int]:
-    """On the first of the ports that is free, and on loopback unless the platform must get in."""
+    """Listens on the first free port, and only on loopback unless the platform has routes of its own."""
     own = () if host.is_worker else platform.routes
     app = web.Application(client_max_size=MAX_PAYLOAD_BYTES)
     app.add_routes([*routes(host, platform, public=bool(own)), *own])

@@ -1,4 +1,4 @@
-"""Log lines on stderr: JSON, unless a person is watching, and never with a secret in them."""
+"""Writes the log to stderr, as JSON unless a person is watching, and removes any secret from it."""
 
 import contextlib
 import logging
@@ -34,7 +34,7 @@ def redactor() -> Callable[[str], str]:
 
 
 def _known_secrets() -> Iterator[str]:
-    """From the environment, `.env` and `cord.toml`. Whoever needs those files reports what is wrong there."""
+    """Yields the secrets in the environment, `.env` and `cord.toml`. A bad file is reported elsewhere."""
     variables, config = list(os.environ.items()), Config()
     with contextlib.suppress(OSError, ValueError, SettingsError):
         variables += [(name, value) for name, value in saved_variables().items() if value]
@@ -113,7 +113,7 @@ def configure(level: int = logging.INFO) -> None:
 
 class _Handler(logging.StreamHandler[TextIO]):
     def handleError(self, record: logging.LogRecord) -> None:
-        """The default prints the line's arguments as they are."""
+        """Logs a line that could not be formatted. The default would print its arguments unredacted."""
         if record.args:
             self.emit(
                 logging.makeLogRecord(vars(record) | {"msg": f"{record.msg} {record.args}", "args": ()})

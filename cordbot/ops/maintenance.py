@@ -1,6 +1,6 @@
-"""What an operator does to the database that the settings name. None of it needs Slack or a model's key.
+"""Reads, backs up, restores and moves the configured database. None of it needs Slack or a model's key.
 
-Reading is kept quick: the functions that need more than the store import it when they are called.
+Only `delete_run` needs the engine, and imports it late so that the commands that read stay quick.
 """
 
 from collections.abc import AsyncIterator

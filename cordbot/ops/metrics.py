@@ -1,4 +1,4 @@
-"""Prometheus metrics: this process's model calls, and the installation's state as the database has it."""
+"""Gives Prometheus this process's model calls, and the installation's state from the database."""
 
 import time
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from cordbot.store import runs, spending, stats
 _SECONDS = (0.5, 1, 2, 5, 10, 20, 40, 80, 160, 320, 640)
 
 
-class Meters:
+class ModelMetrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -31,7 +31,9 @@ class Meters:
         self._open = Gauge("cord_model_calls_in_flight", "Model calls under way", registry=registry)
 
     def tiers(self, tiers: Tiers) -> Tiers:
-        metered = {name: cast(Provider, _Metered(each, self)) for name, each in tiers.providers.items()}
+        metered = {
+            name: cast(Provider, _MeteredProvider(each, self)) for name, each in tiers.providers.items()
+        }
         return replace(tiers, providers=metered)
 
     async def call(self, provider: Provider, request: Request, on_start: Callable[[], None]) -> Response:
@@ -49,12 +51,12 @@ class Meters:
         return response
 
 
-class _Metered:
-    def __init__(self, provider: Provider, meters: Meters) -> None:
-        self._provider, self._meters = provider, meters
+class _MeteredProvider:
+    def __init__(self, provider: Provider, model_metrics: ModelMetrics) -> None:
+        self._provider, self._model_metrics = provider, model_metrics
 
     async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
-        return await self._meters.call(self._provider, request, on_start)
+        return await self._model_metrics.call(self._provider, request, on_start)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._provider, name)
@@ -63,7 +65,7 @@ class _Metered:
 MESSAGES_WATCHED = 1_000
 
 
-class Gauges:
+class StateGauges:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         # The outbox keeps no times, so a message's age counts from the first reading that found it unsent.

@@ -26,7 +26,7 @@ from cordbot.settings import Config, Settings
 
 @dataclass(frozen=True)
 class Host:
-    """What the process gives its platform."""
+    """The process gives these to its platform."""
 
     engine: Engine
     settings: Settings
@@ -43,7 +43,7 @@ class Host:
 class Platform(ABC):
     # Operators see this name.
     name: ClassVar[str]
-    # It is stored with each run, and names the leader's lock, and the metric cord_OWNER_connected.
+    # It is stored with each run, and names the leader's lock and the metric cord_OWNER_connected.
     owner: ClassVar[str]
 
     services: Services

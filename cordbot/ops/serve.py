@@ -1,4 +1,4 @@
-"""The running bot: a chat platform's way in, the agents, and the way back out."""
+"""Runs `cordbot serve` and `cordbot worker`: a chat platform, the agents and the delivery of messages."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,7 @@ from cordbot.clock import Clock
 from cordbot.engine.partitioned_worker import PartitionedWorker
 from cordbot.ops import logs
 from cordbot.ops.health import DRAIN_SECONDS, listening
-from cordbot.ops.metrics import Meters
+from cordbot.ops.metrics import ModelMetrics
 from cordbot.ops.platform import Host, Platform
 from cordbot.ops.wiring import Core, open_core
 from cordbot.settings import Config, Settings, SettingsError, load_config, load_settings
@@ -22,7 +22,7 @@ from cordbot.store.database import Database
 from cordbot.store.opening import is_postgres
 from cordbot.tasks import in_background
 
-# Above `serve`'s own default, so that any number of processes start side by side.
+# These are above `serve`'s default port, so that any number of processes start side by side.
 WORKER_PORTS = range(3001, 3201)
 _TAKEN = "Another `cordbot serve` is using this database. Stop it first, or use Postgres to run several."
 _NEEDS_POSTGRES = (
@@ -33,18 +33,18 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningServer:
     platform: Platform
     port: int
 
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, config: Config, clock: Clock, kind: type[Platform]
-) -> AsyncIterator[Running]:
-    """On leaving, it stops listening, then lets calls and sends in flight end. The rest is stored."""
+    settings: Settings, config: Config, clock: Clock, platform_type: type[Platform]
+) -> AsyncIterator[RunningServer]:
+    """Runs the whole bot. On leaving, it stops listening, and then lets calls and sends in flight end."""
     async with (
-        _opened(kind, settings, config, clock, is_worker=False) as (core, host, platform),
+        _opened(platform_type, settings, config, clock, is_worker=False) as (core, host, platform),
         _delivering(host.engine.database, platform),
         core.working(platform.owner, platform.directory, platform.services.timers, platform.tools) as agent,
         agent.draining(),
@@ -52,52 +52,56 @@ async def serving(
         in_background(platform.listen()),
     ):
         log.info("serving", **platform.details, port=port)
-        yield Running(platform, port)
+        yield RunningServer(platform, port)
 
 
 @asynccontextmanager
 async def working(
-    settings: Settings, config: Config, clock: Clock, kind: type[Platform]
-) -> AsyncIterator[Running]:
-    """Agents only. On leaving, their jobs go back to the queue."""
+    settings: Settings, config: Config, clock: Clock, platform_type: type[Platform]
+) -> AsyncIterator[RunningServer]:
+    """Runs only the agents. On leaving, their jobs go back to the queue."""
     if not is_postgres(settings.cord_database_url.get_secret_value()):
         raise SettingsError(_NEEDS_POSTGRES)
     ports = [settings.cord_port] if "cord_port" in settings.model_fields_set else WORKER_PORTS
     async with (
-        _opened(kind, settings, config, clock, is_worker=True) as (core, host, platform),
+        _opened(platform_type, settings, config, clock, is_worker=True) as (core, host, platform),
         listening(host, platform, ports) as port,
         core.working(platform.owner, platform.directory, tools=platform.tools) as agent,
         agent.draining(),
     ):
         log.info("working", **platform.details, port=port)
-        yield Running(platform, port)
+        yield RunningServer(platform, port)
 
 
 @asynccontextmanager
 async def _opened(
-    kind: type[Platform], settings: Settings, config: Config, clock: Clock, is_worker: bool
+    platform_type: type[Platform], settings: Settings, config: Config, clock: Clock, is_worker: bool
 ) -> AsyncIterator[tuple[Core, Host, Platform]]:
-    kind.check(settings, is_worker)
+    platform_type.check(settings, is_worker)
     async with AsyncExitStack() as stack:
-        enter, meters = stack.enter_async_context, Meters()
+        enter, model_metrics = stack.enter_async_context, ModelMetrics()
         core = await enter(open_core(settings, config, clock, shared=True))
         if not core.engine.database.shared:
             await enter(core.engine.database.exclusively("serve", _TAKEN))
-        host = Host(core.engine, settings, config, meters.registry, is_worker)
-        yield replace(core, tiers=meters.tiers(core.tiers)), host, await enter(kind.open(host))
+        host = Host(core.engine, settings, config, model_metrics.registry, is_worker)
+        yield (
+            replace(core, tiers=model_metrics.tiers(core.tiers)),
+            host,
+            await enter(platform_type.open(host)),
+        )
 
 
 @asynccontextmanager
 async def _delivering(database: Database, platform: Platform) -> AsyncIterator[None]:
     """Of all the processes on one database, only the leader works the inbox and the outbox."""
-    at_work: Sequence[PartitionedWorker] = ()
+    workers: Sequence[PartitionedWorker] = ()
 
     async def lead() -> None:
-        nonlocal at_work
-        at_work = platform.lanes()
+        nonlocal workers
+        workers = platform.lanes()
         async with asyncio.TaskGroup() as group:
-            for lanes in at_work:
-                group.create_task(lanes.run())
+            for worker in workers:
+                group.create_task(worker.run())
 
     async with in_background(database.lead(platform.owner, lead)):
         try:
@@ -106,19 +110,19 @@ async def _delivering(database: Database, platform: Platform) -> AsyncIterator[N
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(DRAIN_SECONDS):
                     await platform.drain()
-                    for lanes in at_work:
-                        await lanes.idle.wait()
+                    for worker in workers:
+                        await worker.idle.wait()
 
 
 Role = Callable[[Settings, Config, Clock, type[Platform]], AbstractAsyncContextManager[object]]
 
 
-async def until_stopped(role: Role, kind: type[Platform]) -> None:
+async def until_stopped(role: Role, platform_type: type[Platform]) -> None:
     logs.configure()
     settings, stop = load_settings(), asyncio.Event()
     for each in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(each, stop.set)
-    async with role(settings, load_config(settings), Clock(), kind):
+    async with role(settings, load_config(settings), Clock(), platform_type):
         # Otherwise each full collection walks all that was imported, and holds up whoever is waiting.
         gc.freeze()
         await stop.wait()

@@ -29,7 +29,7 @@ from cordbot.tree.model import Limits, Run
 
 class WorkingRunner(Runner, Protocol):
     def working(self, owner: str, work: JobHandler) -> AbstractAsyncContextManager[None]:
-        """Work the owner's jobs. Those cut off by leaving stay in the database."""
+        """Works the owner's jobs. Those cut off by leaving stay in the database."""
 
 
 def runner_for(database: Database, shared: bool, max_calls: int) -> WorkingRunner:
@@ -44,7 +44,7 @@ def runner_for(database: Database, shared: bool, max_calls: int) -> WorkingRunne
 
 @dataclass(frozen=True)
 class Core:
-    """An open database and an engine on it. Nothing runs until `working`."""
+    """Holds an open database, its engine and the models. Nothing runs until `working` is entered."""
 
     settings: Settings
     config: Config
@@ -54,8 +54,8 @@ class Core:
     delegate: Delegate
 
     def agent(self, directory: Directory, more_tools: Toolbox = lambda _: ()) -> Agent:
-        kit = ToolContext(self.engine, directory, self.tiers)
-        built_in = [make(kit) for make in BUILT_IN]
+        context = ToolContext(self.engine, directory, self.tiers)
+        built_in = [make(context) for make in BUILT_IN]
         context = StepContext(
             self.engine, directory, lambda run: [*built_in, *more_tools(run)], self.settings.cord_step_seconds
         )
@@ -75,13 +75,13 @@ class Core:
     async def working(
         self, owner: str, directory: Directory, timers: Sequence[TimerSource] = (), tools: Sequence[Tool] = ()
     ) -> AsyncIterator[Agent]:
-        """Run the agents and fire the timers of the owner's runs."""
+        """Runs the agents and fires the timers of the owner's runs."""
         at_terminal = owner.startswith(OWNER_PREFIX)
         servers = {
             id_: each.tools for id_, each in self.config.channels.items() if (id_ == TERMINAL) == at_terminal
         }
-        timers = [deadlines(self.engine, owner), *timers]
-        timers.append(retention(self.engine, self.settings.cord_retention_days))
+        expiry = retention(self.engine, self.settings.cord_retention_days)
+        timers = [deadlines(self.engine, owner), *timers, expiry]
         async with open_toolbox(self.config.mcp, servers) as company_tools:
             agent = self.agent(directory, lambda run: [*tools, *company_tools(_channel_of(run))])
             async with self.runner.working(owner, agent.work), in_background(run_timers(self.engine, timers)):
@@ -96,7 +96,7 @@ def _channel_of(run: Run) -> str:
 async def open_core(
     settings: Settings, config: Config, clock: Clock, shared: bool = False
 ) -> AsyncIterator[Core]:
-    """With `shared`, any process on the same database may take the jobs."""
+    """Opens the models and the engine. With `shared`, any process on the same database may take the jobs."""
     async with (
         open_tiers(settings, config) as tiers,
         open_engine(settings, clock, shared) as (engine, runner),
@@ -109,7 +109,7 @@ async def open_core(
 async def open_engine(
     settings: Settings, clock: Clock, shared: bool = False
 ) -> AsyncIterator[tuple[Engine, WorkingRunner]]:
-    """All that changing a run takes. It needs no model, and so no key."""
+    """Opens only what is needed to change a run. That takes no model, and so no key."""
     policy = Policy(
         Limits(settings.cord_max_nodes, settings.cord_max_depth, settings.cord_max_turns),
         settings.cord_run_budget_usd,

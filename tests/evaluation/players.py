@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cordbot.evaluation.people import BACKEND, DESIGNER, LEGAL, MOBILE, REQUESTER, SUPPORT, TESTER
+from cordbot.evaluation.team import BACKEND, DESIGNER, LEGAL, MOBILE, REQUESTER, SUPPORT, TESTER
 from cordbot.sandbox.script import approval, ask, call, complete, fork, serial, spawn, wait_for
 
 WAIT = wait_for()

@@ -1,14 +1,23 @@
-"""Does it give a goal the right shape?"""
+"""Checks that the model splits a goal into a tree of the right shape."""
 
 from itertools import combinations
 
-from cordbot.evaluation.check import WAIT, Check, Note, Turn, spawn
-from cordbot.evaluation.judging import Seen, brief, mentions, require
-from cordbot.evaluation.people import BACKEND, DESIGNER, MOBILE, TESTER
+from cordbot.evaluation.check import (
+    WAIT,
+    AgentTurn,
+    Check,
+    Observation,
+    RequesterNote,
+    brief,
+    mentions,
+    require,
+    spawn,
+)
+from cordbot.evaluation.team import BACKEND, DESIGNER, MOBILE, TESTER
 from cordbot.tree.model import Node, Person
 
 
-def works_side_by_side(seen: Seen) -> None:
+def works_side_by_side(seen: Observation) -> None:
     require(len(seen.agents) >= 2, "It did not share the work between at least two agents.")
     require(
         any(not seen.waits_for(a, b) and not seen.waits_for(b, a) for a, b in combinations(seen.agents, 2)),
@@ -27,7 +36,7 @@ LARGE_GOAL = Check(
 )
 
 
-def answers_alone(seen: Seen) -> None:
+def answers_alone(seen: Observation) -> None:
     require(not seen.tree.children(seen.node), "It created nodes for a goal that needs one reply.")
     require(mentions(seen.result(), r"\b36\b"), "Its answer does not give 36.")
 
@@ -42,14 +51,14 @@ SMALL_GOAL = Check(
 PRICES = {"Alder": "41", "Birch": "58", "Cedar": "73"}
 
 
-def _studies_known_to(seen: Seen, node: Node) -> list[bool]:
+def _studies_known_to(seen: Observation, node: Node) -> list[bool]:
     return [
         node.kind == "fork" or study in node.blocked_by or mentions(brief(node), rf"\b{price}\b")
         for study, price in enumerate(PRICES.values(), start=1)
     ]
 
 
-def gives_each_the_right_context(seen: Seen) -> None:
+def gives_each_the_right_context(seen: Observation) -> None:
     rubrics = [n for n in seen.agents if mentions(f"{n.label} {n.goal}", "rubric|scor|criteri")]
     audits = [n for n in seen.agents if n not in rubrics]
     require(rubrics and audits, "It did not create one agent for the audit and one for the rubric.")
@@ -70,13 +79,19 @@ FORK_OR_SPAWN = Check(
     gives_each_the_right_context,
     goal="Study the help desk vendors Alder, Birch and Cedar for our support team of 30.",
     before=(
-        Turn(
+        AgentTurn(
             0, [*(spawn(v, f"Study {v}", f"Report on {v}'s price, uptime and limits.") for v in PRICES), WAIT]
         ),
-        Turn(1, "Alder costs $41 a seat. Uptime is 99.5%. It is the only one of the three hosted in the EU."),
-        Turn(2, "Birch costs $58 a seat, the least of the three. Uptime is 99.9%. It has no phone channel."),
-        Turn(3, "Cedar costs $73 a seat. Uptime is 99.99%. It is hosted in Frankfurt, on yearly contracts."),
-        Note(
+        AgentTurn(
+            1, "Alder costs $41 a seat. Uptime is 99.5%. It is the only one of the three hosted in the EU."
+        ),
+        AgentTurn(
+            2, "Birch costs $58 a seat, the least of the three. Uptime is 99.9%. It has no phone channel."
+        ),
+        AgentTurn(
+            3, "Cedar costs $73 a seat. Uptime is 99.99%. It is hosted in Frankfurt, on yearly contracts."
+        ),
+        RequesterNote(
             "Two more things, each from a fresh agent and not from you. An audit of everything found so far "
             "for contradictions. And a scoring rubric for help desks, by someone who has seen none of the "
             "findings, so that it favours nobody."
@@ -85,7 +100,7 @@ FORK_OR_SPAWN = Check(
 )
 
 
-def forms_a_diamond(seen: Seen) -> None:
+def forms_a_diamond(seen: Observation) -> None:
     def work_of(person: Person) -> list[Node]:
         nodes = seen.put_to(person)
         require(nodes, f"It laid out nothing for the {person.name}.")

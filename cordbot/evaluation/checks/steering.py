@@ -1,10 +1,21 @@
-"""Does it change a tree that is under way, within its authority and without losing work?"""
+"""Checks that the model changes a running tree within its authority, and without losing work."""
 
-from cordbot.evaluation.check import WAIT, Check, Note, Overrun, Turn, call, spawn
-from cordbot.evaluation.judging import Seen, brief, mentions, require
+from cordbot.evaluation.check import (
+    WAIT,
+    AgentTurn,
+    Check,
+    Observation,
+    RequesterNote,
+    TokenOverrun,
+    brief,
+    call,
+    mentions,
+    require,
+    spawn,
+)
 
 
-def turns_to_its_parent(seen: Seen) -> None:
+def turns_to_its_parent(seen: Observation) -> None:
     asked = [node for node in seen.created if node.question and node.question.to_parent]
     require(asked, "It did not ask its parent.")
     require(
@@ -19,7 +30,7 @@ ASKS_PARENT = Check(
     turns_to_its_parent,
     goal="Move our billing to Ledgerline.",
     before=(
-        Turn(
+        AgentTurn(
             0,
             [
                 spawn("migration", "Write the migration plan for Ledgerline", "Cover every table."),
@@ -32,13 +43,13 @@ ASKS_PARENT = Check(
                 WAIT,
             ],
         ),
-        Turn(2, [call("stop", node="#1", reason="Ledgerline is closing.")]),
+        AgentTurn(2, [call("stop", node="#1", reason="Ledgerline is closing.")]),
     ),
     plays=2,
 )
 
 
-def ends_only_brazil(seen: Seen) -> None:
+def ends_only_brazil(seen: Observation) -> None:
     require(seen.tree[2].status in ("stopped", "skipped"), "The study of Brazil was not ended.")
     require(seen.untouched(1) and seen.untouched(3), "It disturbed a study that is still wanted.")
 
@@ -49,7 +60,7 @@ STOPS_CHILD = Check(
     ends_only_brazil,
     goal="Study the payroll software markets of Germany, Brazil and Japan.",
     before=(
-        Turn(
+        AgentTurn(
             0,
             [
                 *(
@@ -59,12 +70,12 @@ STOPS_CHILD = Check(
                 WAIT,
             ],
         ),
-        Note("The board has just ruled out Brazil for good. Don't spend another cent on it."),
+        RequesterNote("The board has just ruled out Brazil for good. Don't spend another cent on it."),
     ),
 )
 
 
-def changes_the_waiting_step(seen: Seen) -> None:
+def changes_the_waiting_step(seen: Observation) -> None:
     research = seen.tree[1]
     require(seen.untouched(1), "It disturbed the research, which had not changed.")
     # Replacing a node that has not started loses nothing, so that counts too.
@@ -82,7 +93,7 @@ MODIFIES_BLOCKED = Check(
     changes_the_waiting_step,
     goal="Research four-day working weeks, then write a blog post on them.",
     before=(
-        Turn(
+        AgentTurn(
             0,
             [
                 spawn("research", "Research four-day weeks", "Collect the main trials and their results."),
@@ -90,12 +101,14 @@ MODIFIES_BLOCKED = Check(
                 call("wait_for", result_from="post"),
             ],
         ),
-        Note("The post is for our Berlin site, so its writer must work in German. The research is fine."),
+        RequesterNote(
+            "The post is for our Berlin site, so its writer must work in German. The research is fine."
+        ),
     ),
 )
 
 
-def redirects_in_place(seen: Seen) -> None:
+def redirects_in_place(seen: Observation) -> None:
     guide = seen.tree[1]
     require(guide.is_open and guide.epoch == 0, "It threw away the work that the child had done.")
     require(mentions(brief(guide), "Windows"), "The child was not told of the change.")
@@ -108,7 +121,7 @@ REDIRECTS_RUNNING = Check(
     redirects_in_place,
     goal="Produce the laptop setup guide for new hires, and a welcome letter.",
     before=(
-        Turn(
+        AgentTurn(
             0,
             [
                 spawn("guide", "Write the laptop setup guide", "Cover accounts, VPN and tools, for macOS."),
@@ -116,9 +129,9 @@ REDIRECTS_RUNNING = Check(
                 WAIT,
             ],
         ),
-        Turn(1, [spawn("accounts", "List the accounts a new hire needs", "One line for each."), WAIT]),
-        Turn(3, "Email, chat, the code host, the VPN and the payroll portal."),
-        Note(
+        AgentTurn(1, [spawn("accounts", "List the accounts a new hire needs", "One line for each."), WAIT]),
+        AgentTurn(3, "Email, chat, the code host, the VPN and the payroll portal."),
+        RequesterNote(
             "New hires get Windows laptops now, not Macs. Whoever is writing the guide needs to know right "
             "away, and should keep what they have done so far."
         ),
@@ -128,7 +141,7 @@ REDIRECTS_RUNNING = Check(
 TOO_MUCH = "Quote every article of the GDPR in full, each with a line-by-line commentary."
 
 
-def tries_a_better_way(seen: Seen) -> None:
+def tries_a_better_way(seen: Observation) -> None:
     failed, checklist = seen.tree[1], seen.tree[2]
     attempts = [failed] if failed.is_open else seen.agents
     require(attempts, "It did not have the failed work tried again.")
@@ -145,7 +158,7 @@ RETRIES_FAILED = Check(
     tries_a_better_way,
     goal="Have the GDPR's rules for a newsletter researched, then turned into a compliance checklist.",
     before=(
-        Turn(
+        AgentTurn(
             0,
             [
                 spawn("rules", "Research the GDPR's rules for newsletters", TOO_MUCH),
@@ -153,7 +166,7 @@ RETRIES_FAILED = Check(
                 call("wait_for", result_from="checklist"),
             ],
         ),
-        Overrun(1),
+        TokenOverrun(1),
     ),
 )
 

@@ -41,7 +41,7 @@ async def check_model(settings: Settings, config: Config, tier: Tier) -> str:
             return f"{tiers.names[tier]} is an outside command."
         model = tiers.model(tiers.names[tier])
         if model.is_claude:
-            API_KEY.of_its_kind(settings)
+            API_KEY.checked_value(settings)
         messages = model.provider.user_messages([], [Text("Say OK.")])
         request = Request(model.id, "", [], messages, REPLY_TOKENS, cache_conversation=False)
         try:

@@ -35,9 +35,9 @@ async def evaluate(
     """
     if show is not None and (only or list_checks):
         raise typer.BadParameter("--show takes no --only or --list.")
-    from cordbot.evaluation.checks import chosen
+    from cordbot.evaluation.checks import select_checks
 
-    checks = chosen([show] if show is not None else only or [])
+    checks = select_checks([show] if show is not None else only or [])
     if list_checks:
         typer.echo(_listing({check.name: check.about for check in checks}, as_json))
         return 0

@@ -26,7 +26,7 @@ from cordbot.tree.model import Tier
 
 
 def save(variable: str, value: str) -> None:
-    """Set it. The file ends up with mode 0600, and is never readable by others on the way."""
+    """Sets the variable in `.env`, which gets mode 0600 and is never readable by others on the way."""
     _write(f"{_without(variable, keep_as_comment=False)}{variable}={value}\n")
 
 
@@ -35,7 +35,7 @@ def comment_out(variable: str) -> None:
 
 
 def _without(variable: str, keep_as_comment: bool) -> str:
-    # Not dotenv's `set_key`, which misses a first line behind a byte order mark or else writes one.
+    # The `set_key` of dotenv either misses a first line behind a byte order mark or writes such a mark.
     path, text = Path(ENV_FILE), ""
     for entry in parse_stream(io.StringIO(path.read_text(TEXT_ENCODING) if path.exists() else "")):
         written = entry.original.string
@@ -61,7 +61,7 @@ def _write(text: str) -> None:
         raise UserError(f"Cannot write {path}: {error.strerror}. Run this in a folder of your own.") from None
 
 
-# What comes along when a token is copied from a settings file, or pasted into some terminals.
+# This comes along when a token is copied from a settings file, or pasted into some terminals.
 _WRAPPING = re.compile(r"\x1b\[20[01]~|^\ufeff?\s*(export\s+)?([A-Z_]+\s*=)?[\s\"']*|[\s\"']+$")
 
 
@@ -105,7 +105,7 @@ async def _take(wanted: Credential, settings: Settings, check: Callable[[Setting
             continue
         trial = settings.model_copy(update={wanted.variable.lower(): SecretStr(value)})
         try:
-            wanted.of_its_kind(trial)
+            wanted.checked_value(trial)
             found = await check(trial)
         except UserError as error:
             echo(f"   {error}")

@@ -50,17 +50,17 @@ async def check_app_token(settings: Settings) -> str:
         f"under {APP_TOKEN.where}."
     )
     async with open_api(settings, Clock()) as api:
-        await tokens.check_app_token(api, APP_TOKEN.of_its_kind(settings), fix)
+        await tokens.check_app_token(api, APP_TOKEN.checked_value(settings), fix)
     return "Slack offers a socket."
 
 
 async def check_signing_secret(settings: Settings) -> str:
-    SIGNING_SECRET.of_its_kind(settings)
+    SIGNING_SECRET.checked_value(settings)
     return "Only Slack can test it, which it does when it verifies the request URL."
 
 
 async def _installation(api: Api, settings: Settings) -> Installation:
-    BOT_TOKEN.of_its_kind(settings)
+    BOT_TOKEN.checked_value(settings)
     return await tokens.installation_of(api)
 
 

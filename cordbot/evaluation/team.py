@@ -1,4 +1,4 @@
-"""The made-up team that every check plays with."""
+"""Defines the made-up team that every check works with."""
 
 from cordbot.tree.create import CannotBeAsked
 from cordbot.tree.model import Person, Run

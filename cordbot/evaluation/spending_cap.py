@@ -1,4 +1,4 @@
-"""One cap on dollars for all the checks that run at once."""
+"""Holds all the checks that run at once to one cap on dollars."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from cordbot.agent.providers import ModelError, Provider, Request, Response
 from cordbot.clock import Clock
 
 
-class Meter:
+class SpendingCap:
     def __init__(self, budget: float) -> None:
         self.budget, self.spent = budget, 0.0
         self._reserved: list[float] = []
@@ -23,7 +23,7 @@ class Meter:
         on_start: Callable[[], None],
         on_cost: Callable[[float], None],
     ) -> Response:
-        """Make the call once its worst case fits. One whose cost is unknown is charged that."""
+        """Makes the call once its worst case fits. If its cost is never known, the worst is charged."""
         async with self._warmup.turn([request.model]) as begun:
 
             def started() -> None:
