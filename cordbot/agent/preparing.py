@@ -8,7 +8,7 @@ from cordbot.agent import context, conversation, prompt_cache, transcripts
 from cordbot.agent.conversation import BYTES_PER_TOKEN, most_tokens
 from cordbot.agent.prompt_cache import Prefix, Prefixes
 from cordbot.agent.prompts import quoted, render
-from cordbot.agent.providers import ContentPart, Request, Text, ToolResult
+from cordbot.agent.providers import ContentPart, ModelRequest, Text, ToolResult
 from cordbot.agent.providers.tiers import COMMAND, Model, Tiers, split_name
 from cordbot.agent.tools import hosted
 from cordbot.agent.tools.tool import HostedTools, Toolbox
@@ -38,7 +38,7 @@ class ModelCall:
     purpose: CallPurpose
     run: Run
     model: Model
-    request: Request
+    request: ModelRequest
     max_input_tokens: int
     # A key for each cached beginning that it may have in common with other calls, shortest first.
     shared_prefix: tuple[Hashable, ...] = ()
@@ -140,7 +140,7 @@ class Preparer:
             tokens = talk.tokens + most_tokens([Text(talk.summary_so_far)])
             limit = tokens if shown else min(call.max_input_tokens, tokens)
             return replace(call, max_input_tokens=limit)
-        request = Request(
+        request = ModelRequest(
             model.id,
             prefix.system,
             prefix.tools,
@@ -221,5 +221,5 @@ def _aside(
     """A call on the node's behalf that is no part of its conversation."""
     messages = model.provider.user_messages([], [*shown, Text(text)])
     system = "You condense transcripts faithfully."
-    request = Request(model.id, system, [], messages, max_tokens, cache_conversation=False)
+    request = ModelRequest(model.id, system, [], messages, max_tokens, cache_conversation=False)
     return ModelCall(purpose, replace(run), model, request, most_tokens([Text(system + text)]))

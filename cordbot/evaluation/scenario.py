@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, cast
 
-from cordbot.agent.providers import Provider, Request, Response, Text, ToolCall, ToolResult
+from cordbot.agent.providers import ModelRequest, Provider, Response, Text, ToolCall, ToolResult
 from cordbot.agent.providers.interface import Json
 from cordbot.agent.providers.tiers import split_name
 from cordbot.engine.engine import Engine
@@ -34,7 +34,7 @@ from cordbot.tree.model import Answer, Job, Limits, Node, Question
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
-CallModel = Callable[[Request, Callable[[], None]], Awaitable[Response]]
+CallModel = Callable[[ModelRequest, Callable[[], None]], Awaitable[Response]]
 
 
 class ScriptedProvider:
@@ -47,7 +47,7 @@ class ScriptedProvider:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real, name)
 
-    async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
+    async def call(self, request: ModelRequest, on_start: Callable[[], None]) -> Response:
         return (
             self.next_reply
             if isinstance(self.next_reply, Response)

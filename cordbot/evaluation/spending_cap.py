@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from cordbot.agent.prompt_cache import Warmup
-from cordbot.agent.providers import ModelError, Provider, Request, Response
+from cordbot.agent.providers import ModelError, ModelRequest, Provider, Response
 from cordbot.clock import Clock
 
 
@@ -18,7 +18,7 @@ class SpendingCap:
     async def call(
         self,
         provider: Provider,
-        request: Request,
+        request: ModelRequest,
         worst: float,
         on_start: Callable[[], None],
         on_cost: Callable[[float], None],

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from cordbot.agent.providers import Request, Response
+from cordbot.agent.providers import ModelRequest, Response
 from cordbot.agent.providers.tiers import COMMAND, split_name
 from cordbot.clock import Clock
 from cordbot.evaluation.check import Check
@@ -41,9 +41,9 @@ async def evaluate(
 
 async def first_request(settings: Settings, check: Check, tier: Tier) -> dict[str, Any]:
     """Returns what the model would be sent first. Nothing is sent, so any key will do."""
-    caught: list[Request] = []
+    caught: list[ModelRequest] = []
 
-    async def catch(request: Request, _: Callable[[], None]) -> Response:
+    async def catch(request: ModelRequest, _: Callable[[], None]) -> Response:
         caught.append(request)
         return Response({}, "", [], "refusal")
 

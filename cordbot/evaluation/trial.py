@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from cordbot.agent.providers import ModelError, Request, Response
+from cordbot.agent.providers import ModelError, ModelRequest, Response
 from cordbot.evaluation.check import Check, CheckFailed, Observation, RecordedCall, require
 from cordbot.evaluation.scenario import Scenario, open_scenario
 from cordbot.evaluation.spending_cap import SpendingCap
@@ -84,7 +84,7 @@ class _Trial:
         elif self.latest and node.ticket is None:  # With a ticket, the agent loop has found a way on.
             raise self.latest
 
-    async def call_model(self, request: Request, on_start: Callable[[], None]) -> Response:
+    async def call_model(self, request: ModelRequest, on_start: Callable[[], None]) -> Response:
         # The staged run's money is not real, so its reservation is no guide to what the cap can spare.
         conversation = (await self.node()).conversation
         assert conversation

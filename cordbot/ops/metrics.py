@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily
 from sqlalchemy import Connection
 
-from cordbot.agent.providers import ModelError, Provider, Request, Response
+from cordbot.agent.providers import ModelError, ModelRequest, Provider, Response
 from cordbot.agent.providers.tiers import Tiers
 from cordbot.ops.platform import Platform
 from cordbot.store import runs, spending, stats
@@ -36,7 +36,7 @@ class ModelMetrics:
         }
         return replace(tiers, providers=metered)
 
-    async def call(self, provider: Provider, request: Request, on_start: Callable[[], None]) -> Response:
+    async def call(self, provider: Provider, request: ModelRequest, on_start: Callable[[], None]) -> Response:
         began = time.monotonic()
         try:
             with self._open.track_inprogress():
@@ -55,7 +55,7 @@ class _MeteredProvider:
     def __init__(self, provider: Provider, model_metrics: ModelMetrics) -> None:
         self._provider, self._model_metrics = provider, model_metrics
 
-    async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
+    async def call(self, request: ModelRequest, on_start: Callable[[], None]) -> Response:
         return await self._model_metrics.call(self._provider, request, on_start)
 
     def __getattr__(self, name: str) -> Any:

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from cordbot.agent.providers import Price, Request, Text
+from cordbot.agent.providers import ModelRequest, Price, Text
 from cordbot.agent.providers.claude import Claude
 from cordbot.agent.providers.openai_compatible import OpenAICompatible
 from cordbot.sandbox.model import FakeModel
@@ -20,7 +20,7 @@ class Conversation:
 
     def __init__(self, provider, model):
         self.provider = provider
-        self.request = Request(model, "Be brief. " * 300, TOOLS, [], 4000)
+        self.request = ModelRequest(model, "Be brief. " * 300, TOOLS, [], 4000)
         self.starts = 0
 
     async def say(self, *parts, results=(), **changes):

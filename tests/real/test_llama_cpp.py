@@ -15,7 +15,7 @@ import re
 import pytest
 from tenacity import retry, retry_if_exception_message, stop_after_attempt
 
-from cordbot.agent.providers import Price, Request, Text, ToolResult
+from cordbot.agent.providers import ModelRequest, Price, Text, ToolResult
 from cordbot.agent.providers.claude import Claude
 from cordbot.agent.providers.openai_compatible import OpenAICompatible
 from tests.processes import cordbot, started
@@ -65,7 +65,7 @@ async def test_a_tool_call_and_its_result_make_the_round_trip(dialect):
     fields = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
     tools = [{"name": "temperature", "description": "A city's temperature now.", "input_schema": fields}]
     messages = client.user_messages([], [Text("Use your tool: what is the temperature in Oslo now?")])
-    request = Request("small", "You call tools when asked to.", tools, messages, 200)
+    request = ModelRequest("small", "You call tools when asked to.", tools, messages, 200)
 
     # The server closes a connection that it said it would keep. As in the agent loop, that is retried.
     @retry(retry=retry_if_exception_message(match=".* did not answer"), stop=stop_after_attempt(2))

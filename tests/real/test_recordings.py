@@ -24,7 +24,7 @@ import yaml
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from cordbot.agent.providers import ModelError, Price, Request
+from cordbot.agent.providers import ModelError, ModelRequest, Price
 from cordbot.agent.providers.claude import Claude
 from cordbot.agent.providers.openai_compatible import OpenAICompatible
 from cordbot.agent.providers.streaming import NO_REPLY
@@ -114,7 +114,7 @@ async def replaying(recording, as_stream=None):
 
 async def ask(client, model):
     try:
-        return await client.call(Request(model, "", [], HELLO, 100_000), lambda: None)
+        return await client.call(ModelRequest(model, "", [], HELLO, 100_000), lambda: None)
     finally:
         await client.close()
 

@@ -17,8 +17,8 @@ from cordbot.agent.providers.interface import (
     ContentPart,
     Json,
     Media,
+    ModelRequest,
     Price,
-    Request,
     Response,
     Text,
     ToolResult,
@@ -70,7 +70,7 @@ class Claude:
         content = [*map(_result_block, results), *_blocks([*uploads, *parts])]
         return [{"role": "user", "content": content}] if content else []
 
-    async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
+    async def call(self, request: ModelRequest, on_start: Callable[[], None]) -> Response:
         self.prices.context_window(request.model)  # Spend nothing on a model that has no price.
         body = request_body(request)
         if self._unbound and self._unbound.get(_first_signature(body)):
@@ -98,7 +98,7 @@ class Claude:
                     raise
                 log.info("model call sent again", error=str(error), request_id=error.request_id)
 
-    async def _send(self, request: Request, body: Json, on_start: Callable[[], None]) -> Response:
+    async def _send(self, request: ModelRequest, body: Json, on_start: Callable[[], None]) -> Response:
         return await self._endpoint.stream(
             "/v1/messages",
             body,

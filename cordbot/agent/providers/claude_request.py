@@ -1,6 +1,6 @@
 """The body of a Messages request, with its cache breakpoints placed."""
 
-from cordbot.agent.providers.interface import Json, Request
+from cordbot.agent.providers.interface import Json, ModelRequest
 
 MARKER = {"type": "ephemeral"}
 LONG_MARKER = {"type": "ephemeral", "ttl": "1h"}
@@ -15,7 +15,7 @@ NOT_UPLOADED = {
 BlockPosition = tuple[int, int]  # These index a message and a block within it.
 
 
-def request_body(request: Request) -> Json:
+def request_body(request: ModelRequest) -> Json:
     marker = LONG_MARKER if request.long_prefix else MARKER
     body: Json = {"model": request.model, "max_tokens": request.max_tokens, "stream": True}
     if request.tools:

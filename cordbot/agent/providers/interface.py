@@ -69,7 +69,7 @@ class StreamProgress:
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     model: str
     system: str
     tools: list[Json]  # These are in Anthropic's form.
@@ -118,7 +118,7 @@ class Provider(Protocol):
     def user_messages(self, results: Sequence[ToolResult], parts: Sequence[ContentPart]) -> list[Json]:
         """The messages that answer the last calls and then say `parts`."""
 
-    async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
+    async def call(self, request: ModelRequest, on_start: Callable[[], None]) -> Response:
         """Make one streamed attempt, or raise ModelError. `on_start` is called at its first event."""
 
     async def upload(self, name: str, data: bytes) -> str:

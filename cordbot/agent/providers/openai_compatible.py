@@ -13,8 +13,8 @@ from cordbot.agent.providers.interface import (
     ContentPart,
     Json,
     Media,
+    ModelRequest,
     Price,
-    Request,
     Response,
     Stop,
     Text,
@@ -80,7 +80,7 @@ class OpenAICompatible:
             messages.append({"role": "user", "content": content})
         return messages
 
-    async def call(self, request: Request, on_start: Callable[[], None]) -> Response:
+    async def call(self, request: ModelRequest, on_start: Callable[[], None]) -> Response:
         self.prices.context_window(request.model)  # Spend nothing on a model that has no price.
         body = _body(request)
         return await self._endpoint.stream(
@@ -92,7 +92,7 @@ class OpenAICompatible:
             estimate=lambda chunks: self.prices.cost(request.model, _usage(chunks, body)),
         )
 
-    def _read(self, chunks: list[Json], request: Request, body: Json) -> Response:
+    def _read(self, chunks: list[Json], request: ModelRequest, body: Json) -> Response:
         choices = [choice for chunk in chunks for choice in chunk.get("choices") or ()]
         usage = _usage(chunks, body)
         reason = next(
@@ -174,7 +174,7 @@ def _content(parts: Sequence[ContentPart]) -> str | list[Json]:
     return content
 
 
-def _body(request: Request) -> Json:
+def _body(request: ModelRequest) -> Json:
     system = [{"role": "system", "content": request.system}] if request.system.strip() else []
     body: Json = {
         "model": request.model,

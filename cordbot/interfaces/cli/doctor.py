@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from cordbot.agent.providers import ModelError, Request, Text
+from cordbot.agent.providers import ModelError, ModelRequest, Text
 from cordbot.agent.providers.tiers import CLAUDE, open_tiers, split_name
 from cordbot.agent.tools.mcp_servers import toolbox
 from cordbot.errors import UserError
@@ -43,7 +43,7 @@ async def check_model(settings: Settings, config: Config, tier: Tier) -> str:
         if model.is_claude:
             API_KEY.checked_value(settings)
         messages = model.provider.user_messages([], [Text("Say OK.")])
-        request = Request(model.id, "", [], messages, REPLY_TOKENS, cache_conversation=False)
+        request = ModelRequest(model.id, "", [], messages, REPLY_TOKENS, cache_conversation=False)
         try:
             async with asyncio.timeout(MODEL_SECONDS):
                 reply = await model.provider.call(request, lambda: None)
