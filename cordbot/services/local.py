@@ -25,7 +25,7 @@ from cordbot.services.runs import Attachments, NodeRef
 from cordbot.settings import OWNER_PREFIX, Config
 from cordbot.store import runs
 from cordbot.store.database import ANYTHING, Transaction
-from cordbot.tree.budget import supply
+from cordbot.tree.budget import unblock
 from cordbot.tree.model import Answer, AnyQuestion, Person, Run
 from cordbot.tree.results import check_schema
 from cordbot.tree.tree import Tree
@@ -123,7 +123,7 @@ class LocalRuns:
             if tree.run.owner != previous:
                 raise RunBusy(busy)
             tree.change_run(owner=self.owner)
-            supply(tree, "outage")  # Its cause may have been fixed.
+            unblock(tree, "outage")  # Its cause may have been fixed.
 
         def claim_and_dispatch(transaction: Transaction) -> None:
             self.engine.command_within(transaction, run_id, lambda command: claim(command.tree))

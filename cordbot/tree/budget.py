@@ -147,10 +147,10 @@ def add(tree: Tree, amount: float, by: Person) -> None:
     if by.admin and any(node.blocked_reason == "daily_budget" for node in tree.agents(tree.stalled)):
         tree.change_run(beyond_daily_until=run.spent + amount)
     tree.record("funded", tree.root, f"Added ${amount:.2f}.", by)
-    supply(tree, "budget", "daily_budget")
+    unblock(tree, "budget", "daily_budget")
 
 
-def supply(tree: Tree, *reasons: BlockedReason) -> None:
+def unblock(tree: Tree, *reasons: BlockedReason) -> None:
     """Let the agents that were blocked for these reasons try again."""
     for node in tree.agents(tree.stalled):
         if node.blocked_reason in reasons:

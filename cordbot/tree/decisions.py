@@ -35,7 +35,7 @@ def decide(tree: Tree, node: DecisionNode, given: Answer) -> None:
         case "stop":
             lifecycle.stop(tree, tree.root, f"{by.name} stopped the run.", by)
         case "retry" if decision.purpose == "outage":
-            budget.supply(tree, "outage")
+            budget.unblock(tree, "outage")
         case "retry" if tree.root.resumable:
             tree.record("redone", tree.root, "Retried.", by)
             tree.change(tree.root, status="running", reason="", ended_at=None)
@@ -86,10 +86,10 @@ def close_if_obsolete(tree: Tree, asked: DecisionNode) -> None:
 
 def fire_timer(tree: Tree, asked: DecisionNode) -> None:
     if asked.decision.purpose == "outage":
-        budget.supply(tree, "outage")
+        budget.unblock(tree, "outage")
         outages.retry_later(tree, asked)
     else:
-        budget.supply(tree, "daily_budget")
+        budget.unblock(tree, "daily_budget")
         lifecycle.end(tree, asked, "complete", "A new day has begun.")
 
 

@@ -390,7 +390,6 @@ class QuestionNode(BaseNode):
     """What an agent asks of people or of its parent: an answer, an approval or a task."""
 
     is_agent: ClassVar[Literal[False]] = False
-    ticket: ClassVar[None] = None
     decision: ClassVar[None] = None
 
     question: Question
@@ -419,7 +418,6 @@ class DecisionNode(BaseNode):
     """What the engine itself asks of people. Its id is negative, and agents never see it."""
 
     is_agent: ClassVar[Literal[False]] = False
-    ticket: ClassVar[None] = None
     refusal: ClassVar[None] = None
 
     question: Question

@@ -28,4 +28,4 @@ def model_answered(tree: Tree, agent: AgentNode, asked_at: float = math.inf) -> 
     # Another tier's model may be well while this one is down.
     if tree.agent(outage.decision.subject).tier == agent.tier:
         lifecycle.end(tree, outage, "complete", "The model is answering again.")
-        budget.supply(tree, "outage")
+        budget.unblock(tree, "outage")
