@@ -54,8 +54,8 @@ class Core:
     delegate: Delegate
 
     def agent(self, directory: Directory, more_tools: Toolbox = lambda _: ()) -> Agent:
-        context = ToolContext(self.engine, directory, self.tiers)
-        built_in = [make(context) for make in BUILT_IN]
+        tool_context = ToolContext(self.engine, directory, self.tiers)
+        built_in = [make(tool_context) for make in BUILT_IN]
         context = StepContext(
             self.engine, directory, lambda run: [*built_in, *more_tools(run)], self.settings.cord_step_seconds
         )
