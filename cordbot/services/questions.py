@@ -87,7 +87,8 @@ class Questions:
         def answer(command: Command, may_see: bool = False) -> str:
             if not (may_see or _is_asked_by_name(by, command.tree, ref)):
                 raise _NotAskedByName
-            written = given(command.tree.asked(ref.node)) if callable(given) else given
+            node = answering.answerable(command.tree, ref.node, ref.epoch, by.person, changing)
+            written = given(node) if callable(given) else given
             if attached:
                 gaps = " ".join(attached.gaps)
                 if gaps and not (attached.files or written.text or written.choices):

@@ -140,7 +140,9 @@ class StoredTable(Table):
         transaction.on_commit.append(lambda: self.jobs.extend(jobs))
 
     def begin(self, budget, limits):
-        self.engine = Engine(self.database, self, self, Policy(limits, budget, budget, budget, 1))
+        # Every example starts its run at the same instant, in the same database.
+        policy = Policy(limits, budget, budget, budget, runs_per_minute=1_000_000)
+        self.engine = Engine(self.database, self, self, policy)
         self.run_id = self.loop.run(start(self.engine, NewRun("Root", "tests", REQUESTER)))
         return self._engines_own()
 
