@@ -1,12 +1,14 @@
 """Plain text: a line or a page of it, the links in it, a length of time, and no control characters."""
 
 import re
+from typing import TYPE_CHECKING
 
-from cordbot.tree.model import OptionId
+if TYPE_CHECKING:  # `cordbot --help` imports this module, and must not wait for pydantic.
+    from cordbot.tree.model import OptionId
 
 PAGE = 20_000
 # A decision keeps the labels that it was asked with. Rules go by the ids alone.
-OPTION_LABELS: dict[OptionId, str] = {
+OPTION_LABELS: "dict[OptionId, str]" = {
     "release": "Release",
     "keep_stopped": "Keep stopped",
     "retry": "Retry",

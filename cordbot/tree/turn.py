@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
-from cordbot.errors import Refused
+from cordbot.errors import Refused, list_faults
 from cordbot.tree import create, lifecycle, outside_calls, results, steps, waiting
 from cordbot.tree.model import AgentNode, Call, Kind, Person
 from cordbot.tree.tool_fields import Ask, Complete, Fields, Serial, WaitFor, Work
@@ -34,8 +34,7 @@ class Requested:
             given = {key: value for key, value in written.items() if value is not None}
             return cls(call_id, name, written, TOOLS[name].fields.model_validate(given))
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:8])
-            return cls(call_id, name, written, f"Bad fields. {'; '.join(faults)}. Fix them and call again.")
+            return cls(call_id, name, written, f"Bad fields. {list_faults(error)}. Fix them and call again.")
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def test_the_guide_names_everything_that_is_exported():
 async def test_importing_and_the_version_flag_load_nothing_slow():
     program = (
         "import atexit, sys, cordbot.interfaces.cli as cli;"
-        "atexit.register(lambda: print({'anthropic', 'sqlalchemy', 'cordbot.api'} & set(sys.modules)));"
+        "atexit.register(lambda: print({'anthropic', 'sqlalchemy', 'pydantic'} & set(sys.modules)));"
         "cli.app(['--version'])"
     )
     version = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["version"]

@@ -1,11 +1,9 @@
 """`cordbot eval`."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
-
-from cordbot.tree.model import Tier
 
 
 async def evaluate(
@@ -20,7 +18,9 @@ async def evaluate(
         ),
     ] = None,
     repeat: Annotated[int, typer.Option(help="How many times to run each check.", min=1, max=100)] = 1,
-    tier: Annotated[Tier, typer.Option(help="Whose model to check.")] = "standard",
+    tier: Annotated[
+        Literal["fast", "standard", "deep"], typer.Option(help="Whose model to check.")
+    ] = "standard",
     budget: Annotated[
         float,
         typer.Option(
