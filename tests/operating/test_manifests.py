@@ -10,7 +10,7 @@ from hatchling.builders.wheel import WheelBuilder
 
 from cordbot.interfaces.slack.listeners import ROUTES
 from cordbot.interfaces.slack.pacing import PER_MINUTE
-from cordbot.sandbox.slack import settings as sandbox
+from cordbot.sandbox.slack import model as sandbox
 from cordbot.sandbox.slack.methods import METHODS
 
 ROOT = Path(__file__).parents[2]
