@@ -19,7 +19,7 @@ from bench.with_cord import cord, planned, settings_for
 from bench.workspace import cordbot, milliseconds, workspace
 from cordbot.clock import Clock
 from cordbot.engine.starting import NewRun, start
-from cordbot.interfaces.slack.bot import OWNER
+from cordbot.interfaces.slack.dependencies import OWNER
 from cordbot.ops.wiring import open_core
 from cordbot.settings import Config
 from cordbot.tree.model import Person, Place

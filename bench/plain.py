@@ -8,10 +8,10 @@ from itertools import zip_longest
 
 import anthropic
 
-from cordbot.agent.context import outcomes
+from cordbot.agent.agent_messages import outcomes
 from cordbot.sandbox.model import Fault, Reply
 from cordbot.sandbox.script import node_of
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from tests.jobs.acting import Exchange
 
 

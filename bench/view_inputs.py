@@ -16,7 +16,7 @@ from cordbot.interfaces.slack.views import (
     schedules,
 )
 from cordbot.records import Playbook, Schedule
-from cordbot.services.people import Member
+from cordbot.services.workspace import Member
 from cordbot.tree.model import (
     AgentNode,
     Answer,

@@ -20,7 +20,6 @@ from cordbot.errors import AnswerNeeded, InvalidResult, InvalidTool, RunRejected
 from cordbot.ops import logs
 from cordbot.ops.wiring import open_core
 from cordbot.services import typed_answers
-from cordbot.services.archive import Archive
 from cordbot.services.local import (
     LocalRuns,
     LocalWorkspace,
@@ -28,10 +27,11 @@ from cordbot.services.local import (
     only_people_can_move,
     open_local_runs,
 )
+from cordbot.services.operator_reads import Archive
 from cordbot.services.runs import NodeRef
 from cordbot.settings import Config, Settings, load_config, load_settings
 from cordbot.tree.model import Answer, AnyQuestion, Event, Person
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import printable
 from cordbot.tree.tree import Tree, given_to
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cordbot.agent import context, transcripts
+from cordbot.agent import agent_messages, conversation_text
 from cordbot.agent.prompt_cache import Prefix
 from cordbot.agent.prompts import quoted, render
 from cordbot.agent.providers import ContainerUpload, ContentPart, Media, Response, Text, ToolResult
@@ -39,7 +39,7 @@ def append_user(
 
 
 def reply(
-    command: Command, node: AgentNode, must_speak: bool, room: int = context.ROOM_FOR_RESULTS
+    command: Command, node: AgentNode, must_speak: bool, room: int = agent_messages.ROOM_FOR_RESULTS
 ) -> tuple[list[ToolResult], list[Text]]:
     """The outputs of the agent's last calls, with its news inside one of them, or else just its news."""
     assert node.conversation
@@ -48,10 +48,10 @@ def reply(
             return [], []
         if node.conversation.text_so_far:
             return [], [Text(render("cut_reply"))]
-        update = context.take_update(command.tree, node, room)
+        update = agent_messages.take_update(command.tree, node, room)
         return [], [Text("Go on." if must_speak and not update else update)]
     carrier = (node.wait and node.wait.call_id) or node.calls[-1].id
-    update = context.take_update(command.tree, node, room)
+    update = agent_messages.take_update(command.tree, node, room)
     results = []
     for call in node.calls:
         stored = (files.load(command.connection, command.tree.run.id, name) for name in call.files)
@@ -128,7 +128,7 @@ def restart(
     assert talk
     tokens = prefix.size // BYTES_PER_TOKEN
     if any(isinstance(part, Media) for part in parts):
-        tokens += min(talk.tokens, transcripts.MAX_TURN_TOKENS)
+        tokens += min(talk.tokens, conversation_text.MAX_TURN_TOKENS)
     fresh = replace(talk, prefix=prefix.digest, first=talk.length, tokens=tokens, summary_so_far="")
     command.tree.change(node, conversation=replace(fresh, overflowed=False, unfinished=False, text_so_far=""))
     append_user(command, node, model, [], parts)

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 import structlog
 
-from cordbot.agent import saving, transcripts
+from cordbot.agent import conversation_text, saving
 from cordbot.agent.fair_slots import FairSlots
 from cordbot.agent.metering import CallMeter
 from cordbot.agent.preparing import HandOff, ModelCall, OutsideCalls, Preparer
@@ -172,7 +172,9 @@ class Agent:
             if isinstance(outcome, saving.Received):
                 saving.save_response(command, node, self._preparer, call, outcome)
                 if call.purpose == "turn" and node.is_open:
-                    budget.keep_findings(command.tree, node, transcripts.prose(outcome.response.message))
+                    budget.keep_findings(
+                        command.tree, node, conversation_text.prose(outcome.response.message)
+                    )
             else:
                 command.tree.change(node, streamed=call.request.progress.cost())
                 saving.save_fault(command, node, self._preparer, call, *outcome)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cordbot.agent import context, conversation, transcripts
+from cordbot.agent import agent_messages, conversation, conversation_text
 from cordbot.agent.preparing import MAX_REPLY_TOKENS, ModelCall, Preparer
 from cordbot.agent.prompts import render
 from cordbot.agent.providers import ModelError, Response, Text
@@ -14,7 +14,7 @@ from cordbot.engine.starting import add_file
 from cordbot.errors import Refused
 from cordbot.records import File
 from cordbot.store import conversations, files
-from cordbot.tree import budget, coverage, lifecycle, outages, outside_calls, steps, turn
+from cordbot.tree import budget, file_coverage, lifecycle, outages, outside_calls, steps, turn
 from cordbot.tree.model import AgentNode, Reading
 from cordbot.tree.tree import Tree
 
@@ -129,7 +129,7 @@ def save_output(command: Command, node: AgentNode, call_id: str, output: Output)
         output = Output(render("too_much_shown"), is_error=True)
     # A tool's long output is not something that anybody asked to have read whole.
     for each in filter(None, (output.reading, *map(Reading, saved))):
-        coverage.add(command.tree, each)
+        file_coverage.add(command.tree, each)
     text = "\n".join([output.text, *(f"Saved as the file {name}." for name in saved), *unsaved])
     done = replace(
         next(call for call in node.calls if call.id == call_id),
@@ -148,7 +148,9 @@ def _has_room_for(command: Command, node: AgentNode, output: Output) -> bool:
     size = files.total_size(command.connection, command.tree.run.id, names)
     size += sum(len(file.data) for file in output.shown)
     tokens = sum(call.shown_tokens for call in node.calls) + output.shown_tokens
-    return not names or (size <= transcripts.MAX_TURN_BYTES and tokens <= transcripts.MAX_TURN_TOKENS)
+    return not names or (
+        size <= conversation_text.MAX_TURN_BYTES and tokens <= conversation_text.MAX_TURN_TOKENS
+    )
 
 
 def _keep_files(command: Command, new: Sequence[File]) -> tuple[list[str], list[str]]:
@@ -208,10 +210,10 @@ def _restart_from_summary(
     if response.stop == "max_tokens" and has_grown and len(summary) < model.window // 2:
         tree.change(node, conversation=replace(talk, summary_so_far=summary))
     elif response.stop == "done" and summary.strip():
-        _, unanswered = transcripts.split_at_last_reply(
+        _, unanswered = conversation_text.split_at_last_reply(
             conversations.load(command.connection, tree.run.id, node)
         )
-        parts = context.resumption(tree, node, summary, unanswered, model.window)
+        parts = agent_messages.resumption(tree, node, summary, unanswered, model.window)
         cut = "" if talk.unfinished else talk.text_so_far
         can_be_joined = talk.cut_in in ("", conversation.RESULT)
         if cut:

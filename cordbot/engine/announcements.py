@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cordbot.messages import (
+from cordbot.outbox_payloads import (
     AgentMessage,
     AudienceCheck,
     FinalAnswer,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cordbot.tree.model import ROOT, AgentNode, Answer, Node, Person
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.tree import Tree
 
 

@@ -20,7 +20,7 @@ from cordbot.engine.directory import Directory
 from cordbot.engine.engine import Engine
 from cordbot.engine.partitioned_worker import PartitionedWorker
 from cordbot.services.container import Services, build_services
-from cordbot.services.people import Workspace
+from cordbot.services.workspace import Workspace
 from cordbot.settings import Config, Settings
 
 

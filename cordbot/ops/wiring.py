@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from cordbot.agent.external_agents.commands import open_delegate
+from cordbot.agent.external_agents.delegate import open_delegate
 from cordbot.agent.loop import Agent
 from cordbot.agent.providers.tiers import Tiers, open_tiers
 from cordbot.agent.step_context import Delegate, StepContext

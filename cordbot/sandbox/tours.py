@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from cordbot.sandbox import decision
+from cordbot.sandbox import rest_or_graphql_demo
 from cordbot.sandbox.model import Call, Fault, ModelRequest, Reply
 from cordbot.sandbox.script import Script, Turn, approval, ask, call, fork, goal_of, node_of, spawn, wait_for
 
@@ -47,7 +47,9 @@ AREAS = ["Billing", "Search", "Sign-in", "Exports", "Mobile", "Reports"]
 CHECKS = ["errors", "latency", "capacity"]
 
 TOURS = [
-    Tour("Make a decision", "Switch to sre-lead to answer when the question comes.", decision.GOAL),
+    Tour(
+        "Make a decision", "Switch to sre-lead to answer when the question comes.", rest_or_graphql_demo.GOAL
+    ),
     Tour(
         "Launch behind a gate",
         "designer has a task. As legal, try Request changes, then Approve or Reject.",
@@ -221,7 +223,7 @@ def script(ids: Ids, seconds: float = 0) -> Callable[[ModelRequest], Turn]:
 
     Any other goal is answered with what came with it or, if nothing did, gets the decision.
     """
-    fallback = decision.script(seconds)
+    fallback = rest_or_graphql_demo.script(seconds)
     plans = {
         tour.goal.removeprefix("@Cord ").partition(".")[0]: (*tour.plan(ids), wait_for(result_from=LAST))
         for tour in TOURS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from cordbot.errors import Refused, Rejected, Unavailable
-from cordbot.services.people import Member, Workspace
+from cordbot.services.workspace import Member, Workspace
 from cordbot.tree.model import Node, Person, Run
 
 T = TypeVar("T")

@@ -7,12 +7,12 @@ from cordbot.engine.timers import TimerSource
 from cordbot.services.access import Access
 from cordbot.services.inbox import Inbox
 from cordbot.services.outbox import Outbox
-from cordbot.services.people import Workspace
 from cordbot.services.playbooks import Playbooks
 from cordbot.services.questions import Questions
 from cordbot.services.reminders import Reminders
 from cordbot.services.runs import Runs
 from cordbot.services.schedules import Schedules
+from cordbot.services.workspace import Workspace
 from cordbot.settings import Config
 
 

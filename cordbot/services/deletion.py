@@ -9,7 +9,7 @@ from cordbot.engine.timers import TimerSource
 from cordbot.services.inbox import Authored
 from cordbot.store import conversations, files, inbox, runs, schedules, trees
 from cordbot.store.database import Transaction
-from cordbot.tree import controls, erasing
+from cordbot.tree import controls, erase_deleted_run
 from cordbot.tree.budget import DAY
 from cordbot.tree.model import Person
 from cordbot.tree.tree import Tree
@@ -33,7 +33,7 @@ async def delete_run(engine: Engine, run_id: str) -> list[str]:
         inherited = files.copied(connection, run_id, run.id) | set(
             filter(_BACKGROUND_FILE.fullmatch, run.files)
         )
-        erasing.erase_inherited(command.tree, inherited)
+        erase_deleted_run.erase_inherited(command.tree, inherited)
         files.keep_only(connection, run.id, command.tree.run.files)
         conversations.erase(connection, run.id)
 

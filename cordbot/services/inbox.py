@@ -13,7 +13,7 @@ from cordbot.engine.engine import Engine
 from cordbot.engine.partitioned_worker import PartitionedWorker, backoff
 from cordbot.errors import StoreError, Unavailable, UserError
 from cordbot.records import InboxItem
-from cordbot.services.receipts import AlreadyDone, Receipt, commit
+from cordbot.services.transactions import AlreadyDone, Receipt, commit
 from cordbot.store import inbox
 from cordbot.store.database import Transaction, until_saved
 

@@ -20,14 +20,14 @@ from cordbot.errors import KeyConflict, Refused, Rejected, RunBusy, StoreError
 from cordbot.records import MAX_FILE_BYTES, File, check_size, named_apart
 from cordbot.services.access import Actor
 from cordbot.services.container import Services, build_services
-from cordbot.services.people import Channel, Member, Workspace
 from cordbot.services.runs import Attachments, NodeRef
+from cordbot.services.workspace import Channel, Member, Workspace
 from cordbot.settings import OWNER_PREFIX, Config
 from cordbot.store import runs
 from cordbot.store.database import ANYTHING, Transaction
 from cordbot.tree.budget import unblock
 from cordbot.tree.model import Answer, AnyQuestion, Person, Run
-from cordbot.tree.results import check_schema
+from cordbot.tree.result_validation import check_schema
 from cordbot.tree.tree import Tree
 
 REQUESTER_ID = "terminal"

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from cordbot.agent.external_agents import record
-from cordbot.agent.external_agents.commands import CLIENT, step_of
+from cordbot.agent.external_agents import call_history
+from cordbot.agent.external_agents.delegate import CLIENT, step_of
 from cordbot.agent.external_agents.step import NO_AUTHORITY, Reply, Step
 from cordbot.agent.prompts import SYSTEM, quoted
 from cordbot.agent.providers.tiers import COMMAND
@@ -16,9 +16,9 @@ from cordbot.errors import Refused
 from cordbot.services import typed_answers
 from cordbot.services.local import LocalRuns
 from cordbot.services.runs import NodeRef
-from cordbot.tree import answering, outages, turn, waiting
+from cordbot.tree import answering, outages, turn, wait_or_complete
 from cordbot.tree.model import Conversation, Job, Person
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.tool_fields import ReadTree
 from cordbot.tree.tools import TOOLS
 from cordbot.tree.tree import Tree
@@ -78,7 +78,7 @@ class McpSession:
 
     async def task(self) -> Reply:
         def read(command: Command) -> str:
-            return record.prompt(command, command.tree.root)
+            return call_history.prompt(command, command.tree.root)
 
         return Reply(f"{SYSTEM}\n{await self._engine.command(self.run_id, read)}")
 
@@ -163,7 +163,7 @@ def _joined(first: Reply, second: Reply) -> Reply:
 def _interrupt_wait(tree: Tree) -> None:
     root = tree.root
     if root.status == "waiting" and all(call.status == "done" for call in root.calls):
-        waiting.wake(tree, root)
+        wait_or_complete.wake(tree, root)
 
 
 def _is_about_to_start(tree: Tree) -> bool:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.partitioned_worker import LaneStep, PartitionedWorker
 from cordbot.errors import Refused, Rejected
-from cordbot.messages import (
+from cordbot.outbox_payloads import (
     AudienceCheck,
     HomePage,
     MadeFile,
@@ -22,8 +22,8 @@ from cordbot.messages import (
 )
 from cordbot.records import File
 from cordbot.services.access import Access
-from cordbot.services.people import Workspace
 from cordbot.services.questions import private_key
+from cordbot.services.workspace import Workspace
 from cordbot.store import files, outbox, trees
 from cordbot.store.database import Transaction
 from cordbot.tree import answering

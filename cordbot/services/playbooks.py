@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 from cordbot.engine.engine import Engine
 from cordbot.engine.starting import check_goal
 from cordbot.errors import Refused, Rejected
-from cordbot.messages import PlaybookChanged
+from cordbot.outbox_payloads import PlaybookChanged
 from cordbot.records import Playbook
 from cordbot.services.access import NOT_ANSWERING, Actor, check_full_member
 from cordbot.services.outbox import notify, refresh_home
-from cordbot.services.people import Member, Workspace
-from cordbot.services.receipts import NO_RECEIPT, Receipt, commit
+from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
+from cordbot.services.workspace import Member, Workspace
 from cordbot.store import playbooks
 from cordbot.store.database import Transaction
 from cordbot.tree.model import Node

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from cordbot.engine.announcements import question_key
 from cordbot.engine.engine import Command
 from cordbot.errors import Refused
-from cordbot.messages import OutgoingMessage, PrivateQuestion
+from cordbot.outbox_payloads import OutgoingMessage, PrivateQuestion
 from cordbot.services.access import Actor, check_guest_is_named
-from cordbot.services.people import Workspace
-from cordbot.services.receipts import NO_RECEIPT, Receipt, commit
 from cordbot.services.runs import Attachments, NodeRef, Runs, node_of
+from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
+from cordbot.services.workspace import Workspace
 from cordbot.store import files, outbox
 from cordbot.store.database import Database, Transaction
-from cordbot.tree import answering, controls, decisions
+from cordbot.tree import answering, controls, engine_questions
 from cordbot.tree.model import Answer, AnyQuestion, Node, Person
 from cordbot.tree.tree import Tree
 
@@ -64,7 +64,7 @@ class Questions:
         tree, _, private = await self.read(by, ref)
         node = answering.answerable(tree, ref.node, ref.epoch, by.person, changing)
         if adding_budget and node.decision:
-            decisions.check_may_add_budget(node.decision, by.person)
+            engine_questions.check_may_add_budget(node.decision, by.person)
         return tree, node, private
 
     async def check_answer(self, by: Actor, ref: NodeRef, given: Answer, changing: bool = False) -> None:

@@ -15,12 +15,12 @@ from cordbot.cadence import WEEKDAYS, Cadence
 from cordbot.engine.announcements import FIRST_REMINDER_SECONDS, question_key
 from cordbot.engine.engine import Engine
 from cordbot.errors import NoSuchRun
-from cordbot.messages import DigestDue, OutboxRow, OutgoingMessage, RemindersStopped, RequesterLeft
+from cordbot.outbox_payloads import DigestDue, OutboxRow, OutgoingMessage, RemindersStopped, RequesterLeft
 from cordbot.records import Asked, Owed, Reminder
 from cordbot.services.access import Access
 from cordbot.services.outbox import notify
-from cordbot.services.people import Member, Workspace
 from cordbot.services.questions import private_key
+from cordbot.services.workspace import Member, Workspace
 from cordbot.store import outbox, reminders
 from cordbot.store.database import Transaction
 from cordbot.tree.model import AnyQuestion, Run

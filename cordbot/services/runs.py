@@ -8,22 +8,22 @@ from typing import Any, Literal, TypeVar
 
 from sqlalchemy import Connection
 
-from cordbot.agent.tools.documents.background import background
+from cordbot.agent.tools.documents.describe_files import background
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.starting import NewRun, add_file, check_goal, start_within
 from cordbot.errors import NoSuchRun, Refused
 from cordbot.records import File, RunSummary, named_apart
 from cordbot.services.access import Access, Actor, check_full_member
-from cordbot.services.archive import Archive
 from cordbot.services.deletion import delete_run
-from cordbot.services.people import Member
-from cordbot.services.receipts import NO_RECEIPT, Receipt, commit
+from cordbot.services.operator_reads import Archive
+from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
+from cordbot.services.workspace import Member
 from cordbot.settings import TERMINAL, Config
 from cordbot.store import files, runs
 from cordbot.store.database import Transaction
 from cordbot.tree import controls
 from cordbot.tree.model import ROOT, Event, Node, Person, Place
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import links_in
 from cordbot.tree.tree import Tree
 

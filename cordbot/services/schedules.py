@@ -18,20 +18,20 @@ from cordbot.cadence import Cadence
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.starting import NewRun, check_goal, start_within
 from cordbot.errors import NoSuchRun, Refused, Rejected
-from cordbot.messages import PlainNotice, ScheduleChanged, ScheduleOrphaned
+from cordbot.outbox_payloads import PlainNotice, ScheduleChanged, ScheduleOrphaned
 from cordbot.records import Schedule
 from cordbot.services.access import Access
 from cordbot.services.inbox import ScheduleDue
 from cordbot.services.outbox import notify, refresh_home
-from cordbot.services.people import Member, Workspace
 from cordbot.services.playbooks import Playbooks
-from cordbot.services.receipts import NO_RECEIPT, Receipt, commit
+from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
+from cordbot.services.workspace import Member, Workspace
 from cordbot.settings import Config
 from cordbot.store import inbox, schedules
 from cordbot.store.database import Transaction
 from cordbot.tree import controls
 from cordbot.tree.model import Person, Place
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import links_in
 
 MAX_PER_PERSON = 100

@@ -6,7 +6,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, RowMapping, Update, bindparam, delete, func, select, update
 
-from cordbot.messages import EDITABLE_KINDS, OutboxRow, OutgoingMessage, Payload, QuestionPost, parse_payload
+from cordbot.outbox_payloads import (
+    EDITABLE_KINDS,
+    OutboxRow,
+    OutgoingMessage,
+    Payload,
+    QuestionPost,
+    parse_payload,
+)
 from cordbot.store.database import Transaction
 from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import outbox

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, and_, bindparam, delete, exists, func, select, update
 
-from cordbot.messages import PrivateQuestion
+from cordbot.outbox_payloads import PrivateQuestion
 from cordbot.records import Asked, Owed, Reminder
 from cordbot.store.database import Transaction
 from cordbot.store.statements import PreparedStatement, Upsert

@@ -1,7 +1,7 @@
 """An agent changes its own descendants."""
 
 from cordbot.errors import Refused
-from cordbot.tree import approvals, holds, lifecycle, questions, redo, refs, results
+from cordbot.tree import approval_gates, holds, lifecycle, questions, redo, refs, result_validation
 from cordbot.tree.model import AgentNode, Answer, Hold, Node, Person
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tool_fields import AnswerChild, Control, Modify, Retry
@@ -40,7 +40,7 @@ def resume(tree: Tree, agent: AgentNode, call: Control) -> str:
         raise Refused(f"Resume {refs.listed(above)} instead." if above else f"{node.ref} is not paused.")
     holds.lift(tree, node, lambda each: each == hold)
     tree.record("resumed", node, call.reason)
-    return f"Resumed {node.ref}." + approvals.hold_if_refused(tree, agent, node, [node])
+    return f"Resumed {node.ref}." + approval_gates.hold_if_refused(tree, agent, node, [node])
 
 
 def skip(tree: Tree, agent: AgentNode, call: Control) -> str:
@@ -48,7 +48,7 @@ def skip(tree: Tree, agent: AgentNode, call: Control) -> str:
     _check_no_person_intervened(node)
     if node.status in ("complete", "skipped"):
         raise Refused(f"{node.ref} is already {node.status}.")
-    if missing := approvals.unapproved(tree, [node]):
+    if missing := approval_gates.unapproved(tree, [node]):
         raise Refused(
             f"Skipping {node.ref} would pass approval {refs.listed(missing)}, which only people can give. "
             "Wait for them, or stop the work behind it and report."
@@ -62,7 +62,7 @@ def skip(tree: Tree, agent: AgentNode, call: Control) -> str:
     lifecycle.end(tree, node, "skipped", reason=reason)
     tree.change(node, reason_code=code)
     _acknowledge(tree, agent, [node], "skipped")
-    return f"Skipped {node.ref}." + approvals.hold_if_refused(tree, agent, node, [node])
+    return f"Skipped {node.ref}." + approval_gates.hold_if_refused(tree, agent, node, [node])
 
 
 def modify(tree: Tree, agent: AgentNode, call: Modify) -> str:
@@ -78,7 +78,7 @@ def modify(tree: Tree, agent: AgentNode, call: Modify) -> str:
         # Its inputs, or the text that people have seen, are no longer the ones it started with.
         changed = redo.redo(tree, node, f"{agent.ref} changed it.", agent)
     _revise(tree, agent, node, call, call.goal)
-    return f"Modified {node.ref}." + approvals.hold_if_refused(tree, agent, node, changed)
+    return f"Modified {node.ref}." + approval_gates.hold_if_refused(tree, agent, node, changed)
 
 
 def retry(tree: Tree, agent: AgentNode, call: Retry) -> str:
@@ -94,9 +94,9 @@ def retry(tree: Tree, agent: AgentNode, call: Retry) -> str:
         reopened = redo.redo(tree, node, _why(tree, agent, node), agent)
     _revise(tree, agent, node, call, None)
     also = f" This also opens {refs.listed(reopened[1:])} again." if reopened[1:] else ""
-    if held := [each for each in reopened if approvals.awaits_rerun(tree, each)]:
+    if held := [each for each in reopened if approval_gates.awaits_rerun(tree, each)]:
         also += f" Held: {refs.listed(held)}. A person stopped a part of it, and is asked to release it."
-    return f"Opened {node.ref} again.{also}" + approvals.hold_if_refused(
+    return f"Opened {node.ref} again.{also}" + approval_gates.hold_if_refused(
         tree, agent, node, reopened, redoing=True
     )
 
@@ -107,7 +107,9 @@ def answer(tree: Tree, agent: AgentNode, call: AnswerChild) -> str:
         raise Refused(f"{node.ref} is not a question to you. Only its own assignees can answer it.")
     if node.status != "waiting":
         raise Refused(f"{node.ref} is not open ({node.status}).")
-    given = Answer(Person(agent.ref, f"parent {agent.ref}"), text=results.as_text(call.result).strip())
+    given = Answer(
+        Person(agent.ref, f"parent {agent.ref}"), text=result_validation.as_text(call.result).strip()
+    )
     kind_of(node.question).check(given)
     questions.store_answer(tree, node, given)
     questions.close(tree, node)
@@ -116,7 +118,7 @@ def answer(tree: Tree, agent: AgentNode, call: AnswerChild) -> str:
 
 def _revise(tree: Tree, agent: AgentNode, node: Node, call: Retry, goal: str | None) -> None:
     if call.blocked_by is not None:
-        approvals.rewire(tree, node, refs.children(tree, tree.ancestors(node)[0], call.blocked_by))
+        approval_gates.rewire(tree, node, refs.children(tree, tree.ancestors(node)[0], call.blocked_by))
     if node.kind == "ask":
         tree.change(node, goal=goal or call.prompt or node.goal)
         return

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cordbot.errors import InvalidAnswer, Refused
-from cordbot.tree import controls, decisions, lifecycle, questions, redo
+from cordbot.tree import controls, engine_questions, lifecycle, questions, redo
 from cordbot.tree.model import (
     Answer,
     AnyQuestion,
@@ -21,7 +21,7 @@ def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool 
     """The question, if this person may answer it now, as it stood when they saw it."""
     node, question = _seen(tree, node_id, epoch)
     stands_in = (
-        by.admin and node.decision is not None and node.decision.purpose in decisions.ADMINS_MAY_DECIDE
+        by.admin and node.decision is not None and node.decision.purpose in engine_questions.ADMINS_MAY_DECIDE
     )
     if not (question.may_answer(by.id) or stands_in):
         names = ", ".join(person.name for person in question.assignees)
@@ -61,7 +61,7 @@ def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool =
     if node.is_open:
         questions.store_answer(tree, node, given)
         if node.decision:
-            decisions.decide(tree, node, given)
+            engine_questions.decide(tree, node, given)
         else:
             questions.close_if_decided(tree, node)
         return ""

@@ -12,7 +12,7 @@ from cordbot.tree.model import (
     Node,
     Person,
 )
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import dollars
 from cordbot.tree.tree import Tree
 

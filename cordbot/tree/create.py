@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypedDict
 
 from cordbot.errors import Refused
-from cordbot.tree import approvals, refs, results
+from cordbot.tree import approval_gates, refs, result_validation
 from cordbot.tree.model import (
     ANYONE,
     ROOT,
@@ -48,7 +48,7 @@ class _Placement(TypedDict):
 
 def child(tree: Tree, parent: AgentNode, kind: Kind, call: Work | Ask, people: People) -> str:
     node = _add(tree, parent, kind, call, call.label, (), people)
-    return f"Created {_named(node)}." + approvals.hold_if_refused(tree, parent, node, [node])
+    return f"Created {_named(node)}." + approval_gates.hold_if_refused(tree, parent, node, [node])
 
 
 def serial(tree: Tree, parent: AgentNode, call: Serial, people: People) -> str:
@@ -65,7 +65,7 @@ def serial(tree: Tree, parent: AgentNode, call: Serial, people: People) -> str:
             raise Refused(f"Step {number}: {refusal} No step was created.") from None
         after = (chain[-1].id,)
     created = " then ".join(_named(node) for node in chain)
-    return f"Created {created}." + approvals.hold_if_refused(tree, parent, chain[0], chain)
+    return f"Created {created}." + approval_gates.hold_if_refused(tree, parent, chain[0], chain)
 
 
 def ids_to_look_up(call: object) -> list[str]:
@@ -145,7 +145,7 @@ def _returns(call: Work) -> Returns:
         raise Refused('returns="structured" needs a schema.')
     returns = "structured" if call.result_schema is not None and call.returns == "text" else call.returns
     if call.result_schema is not None:
-        results.check_schema(call.result_schema)
+        result_validation.check_schema(call.result_schema)
     if call.assignee and (returns not in ("text", "file") or call.context_query):
         raise Refused(
             "A person returns text and files, and reads only your prompt. Drop returns and context_query."

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cordbot.errors import Refused
-from cordbot.tree import approvals, holds, lifecycle, questions
+from cordbot.tree import approval_gates, holds, lifecycle, questions
 from cordbot.tree.model import (
     ROOT,
     Answer,
@@ -17,7 +17,7 @@ from cordbot.tree.model import (
     QuestionNode,
     Revision,
 )
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
@@ -226,7 +226,7 @@ def _reopen(
         news = (*node.notes, *map(_do_not_repeat, stopped_parts))
         tree.change(node, news=news, stopped_parts=tuple(part.id for part in stopped_parts))
     if stopped_parts:
-        approvals.hold_rerun(tree, node, stopped_parts)
+        approval_gates.hold_rerun(tree, node, stopped_parts)
 
 
 def _record_withdrawal(tree: Tree, node: Node) -> None:

@@ -1,6 +1,14 @@
 """What follows from a command: whatever became ready starts, and the run is never left at a dead end."""
 
-from cordbot.tree import approvals, budget, decisions, holds, lifecycle, questions, waiting
+from cordbot.tree import (
+    approval_gates,
+    budget,
+    engine_questions,
+    holds,
+    lifecycle,
+    questions,
+    wait_or_complete,
+)
 from cordbot.tree.model import ROOT, Node
 from cordbot.tree.tree import Tree
 
@@ -14,11 +22,11 @@ def settle(tree: Tree) -> None:
                 tree.unsettled.pop(node_id, None)
                 _advance(tree, tree[node_id])
         for decision in tree.deciding():
-            decisions.close_if_obsolete(tree, decision)
+            engine_questions.close_if_obsolete(tree, decision)
         if tree.stalled and not tree.unsettled:
             budget.allocate(tree)
         if tree.root.is_open and not (tree.alive or tree.unsettled):
-            waiting.break_dead_end(tree)
+            wait_or_complete.break_dead_end(tree)
         if not tree.unsettled:
             return
 
@@ -35,16 +43,16 @@ def _advance(tree: Tree, node: Node) -> None:
     elif node.holds:
         return
     elif node.status == "blocked" and node.decision and node.decision.purpose in ("release", "rerun"):
-        decisions.close_if_obsolete(tree, node)
+        engine_questions.close_if_obsolete(tree, node)
         if node.is_open:
-            approvals.list_held(tree, node)
+            approval_gates.list_held(tree, node)
             lifecycle.start(tree, node)
     elif node.status == "blocked":
         if lifecycle.is_ready(tree, node):
             lifecycle.start(tree, node)
     elif node.status == "waiting":
         if node.is_agent:
-            waiting.wake_if_due(tree, node)
+            wait_or_complete.wake_if_due(tree, node)
     elif node.is_agent and node.ticket is None and node.blocked_reason is None and node.wake_at is None:
         tree.issue_job(node)
 
@@ -68,10 +76,10 @@ def _pass_on(tree: Tree, ended: Node) -> None:
 
 def _fire(tree: Tree, node: Node) -> None:
     if node.decision:
-        decisions.fire_timer(tree, node)
+        engine_questions.fire_timer(tree, node)
     elif node.question:
         questions.expire(tree, node)
     elif node.due_at is not None and node.due_at <= tree.now:
         lifecycle.fail(tree, node, "It did not finish before its deadline.")
     else:
-        waiting.wake(tree, node)
+        wait_or_complete.wake(tree, node)

@@ -9,7 +9,7 @@ from cordbot.errors import Refused
 from cordbot.tree import agent_controls, refs, tool_fields
 from cordbot.tree.model import ROOT, AgentNode, Node
 from cordbot.tree.questions import spoken, visible_answers
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import dollars, page
 from cordbot.tree.tool_fields import ReadNode, ReadTree
 from cordbot.tree.tree import Tree

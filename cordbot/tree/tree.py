@@ -7,7 +7,13 @@ from dataclasses import dataclass, field
 from typing import TypeVar, Unpack, overload
 
 from cordbot.errors import Refused
-from cordbot.tree.changes import AgentChange, AnyQuestionChange, NodeChange, QuestionChange, RunChange
+from cordbot.tree.changeable_fields import (
+    AgentChange,
+    AnyQuestionChange,
+    NodeChange,
+    QuestionChange,
+    RunChange,
+)
 from cordbot.tree.model import (
     ROOT,
     AgentNode,

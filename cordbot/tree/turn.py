@@ -7,7 +7,7 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from cordbot.errors import Refused, list_faults
-from cordbot.tree import create, lifecycle, outside_calls, results, steps, waiting
+from cordbot.tree import create, lifecycle, outside_calls, result_validation, steps, wait_or_complete
 from cordbot.tree.model import AgentNode, Call, Kind, Person
 from cordbot.tree.tool_fields import Ask, Complete, Fields, Serial, WaitFor, Work
 from cordbot.tree.tools import TOOLS
@@ -70,13 +70,13 @@ def apply(
 def _plain_reply(tree: Tree, agent: AgentNode, text: str) -> None:
     try:
         if tree.open_children(agent):
-            waiting.wait_for(tree, agent, WaitFor(), None)
+            wait_or_complete.wait_for(tree, agent, WaitFor(), None)
         elif agent.news or steps.unread_results(tree, agent):
             lifecycle.tell(tree, agent, _NOT_DELIVERED)
         else:
-            waiting.complete(tree, agent, text)
-    except results.CannotEndTurn as refusal:
-        waiting.strike(tree, agent, refusal)
+            wait_or_complete.complete(tree, agent, text)
+    except result_validation.CannotEndTurn as refusal:
+        wait_or_complete.strike(tree, agent, refusal)
 
 
 class _Turn:
@@ -111,7 +111,9 @@ class _Turn:
         approvers = tool.approvers
         pending = Call(call.id, "unapproved" if approvers else "pending", call.name, call.input, approvers)
         if approvers:
-            results.check_fields(tool.schema, call.input)  # Nobody is asked about a call that cannot run.
+            result_validation.check_fields(
+                tool.schema, call.input
+            )  # Nobody is asked about a call that cannot run.
             outside_calls.ask_approvers(self.tree, self.agent, pending)
         self.has_unseen_output = True
         return pending
@@ -134,13 +136,13 @@ class _Turn:
         if self.is_over:
             raise Refused("A response can wait_for or complete only once.")
         if isinstance(fields, WaitFor):
-            waiting.wait_for(self.tree, self.agent, fields, call.id, at_once=self.has_unseen_output)
+            wait_or_complete.wait_for(self.tree, self.agent, fields, call.id, at_once=self.has_unseen_output)
         elif self.has_unseen_output:
             raise Refused("Read the results of your other calls first, then complete.")
         elif not self.tree.open_children(self.agent) and steps.unread_results(self.tree, self.agent):
             raise Refused("Your children have results that you had not seen. Read them, then complete.")
         else:
-            waiting.complete(self.tree, self.agent, fields.result, fields.files)
+            wait_or_complete.complete(self.tree, self.agent, fields.result, fields.files)
         self.is_over = True
         return "" if isinstance(fields, WaitFor) else "Completed."
 

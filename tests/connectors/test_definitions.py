@@ -2,11 +2,11 @@ import pytest
 from mcp import types
 from pydantic import ValidationError
 
-from cordbot.agent.tools.mcp_servers.definitions import acceptable, name_for
 from cordbot.agent.tools.mcp_servers.outputs import output_of
+from cordbot.agent.tools.mcp_servers.tool_schemas import acceptable, name_for
 from cordbot.sandbox.model.tools import TOOL_NAME, check_schema
 from cordbot.settings import ServerConfig
-from cordbot.tree.results import misfit
+from cordbot.tree.result_validation import misfit
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 

@@ -6,7 +6,7 @@ import aiohttp
 from playwright.async_api import expect
 
 from cordbot.interfaces.demo import running_demo
-from cordbot.sandbox import decision
+from cordbot.sandbox import rest_or_graphql_demo
 from cordbot.sandbox.slack import FakeSlack
 from cordbot.settings import Settings
 from tests.demo.browser import browsing, demo
@@ -16,7 +16,7 @@ from tests.processes import cordbot
 async def test_the_decision_runs_from_the_command_to_the_final_in_a_browser():
     async with demo() as url, browsing(url) as page:
         await page.sees("Scripted model", page.channel)
-        await page.send(f"/cord {decision.GOAL}")
+        await page.send(f"/cord {rest_or_graphql_demo.GOAL}")
         await page.open_thread()
         await expect(page.thread.get_by_role("button", name="1K-10K")).to_be_visible()
 

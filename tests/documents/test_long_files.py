@@ -14,7 +14,7 @@ from cordbot.sandbox.model import server
 from cordbot.sandbox.script import ask, call, wait_for
 from cordbot.settings import PriceConfig
 from cordbot.tree import controls
-from cordbot.tree.record import record_of
+from cordbot.tree.final_record import record_of
 from tests.documents import samples
 from tests.documents.test_read_file import read
 from tests.protocol.conftest import team as team

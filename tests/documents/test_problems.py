@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from cordbot.agent.tools.documents.background import background
 from cordbot.agent.tools.documents.content import MAX_MEMORY
-from cordbot.agent.tools.documents.converting import Converter, content_of
+from cordbot.agent.tools.documents.describe_files import background
+from cordbot.agent.tools.documents.isolated_conversion import Converter, content_of
 from cordbot.agent.tools.documents.worker import OLD_OFFICE
 from cordbot.errors import Refused
 from cordbot.records import File

@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from cordbot.agent.tools.documents.background import background
+from cordbot.agent.tools.documents.describe_files import background
 from cordbot.records import File
 from cordbot.sandbox.script import Script, call
 from tests.documents import samples

@@ -1,13 +1,13 @@
 """Job 1, the demo's, with texts of real length and a person who takes an hour."""
 
-from cordbot.sandbox import decision
+from cordbot.sandbox import rest_or_graphql_demo
 from tests.jobs.acting import AtLength, an_hour_passes, requests_of, results_in
 
 
 async def play(office):
-    await office.open(AtLength(decision.script(), answer_from="Recommend"))
-    card = await office.run(goal=decision.GOAL)
-    question = await office.reply(card, decision.QUESTION, "10K-100K")
+    await office.open(AtLength(rest_or_graphql_demo.script(), answer_from="Recommend"))
+    card = await office.run(goal=rest_or_graphql_demo.GOAL)
+    question = await office.reply(card, rest_or_graphql_demo.QUESTION, "10K-100K")
     await an_hour_passes(office)
     assert requests_of(office, "Research") and not requests_of(office, "Compare")
     await office.slack.click(office.sre, question, "10K-100K")

@@ -7,16 +7,16 @@ from contextlib import asynccontextmanager
 from aiohttp import ClientSession, web
 
 from cordbot.errors import Refused
-from cordbot.messages import AgentMessage, DigestDue, FinalAnswer, QuestionPost, RemindersStopped
 from cordbot.ops.platform import Platform
+from cordbot.outbox_payloads import AgentMessage, DigestDue, FinalAnswer, QuestionPost, RemindersStopped
 from cordbot.services import typed_answers
 from cordbot.services.access import Actor
-from cordbot.services.people import Channel, Member, Workspace
 from cordbot.services.runs import NodeRef
+from cordbot.services.workspace import Channel, Member, Workspace
 from cordbot.settings import secret
 from cordbot.tree.create import CannotBeAsked
 from cordbot.tree.model import Place
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 
 # A message that begins with a question's id answers it. Anything else is a goal.
 ANSWER = re.compile(r"(\w+)/(-?\d+)/(\d+) (.+)", re.DOTALL)

@@ -5,7 +5,7 @@ from cordbot.sandbox.model import Code, Fetch, Page, Reply, Search
 from cordbot.sandbox.script import ask, call, complete, spawn, wait_for
 from cordbot.settings import ChannelConfig
 from cordbot.store import files
-from cordbot.tree.record import record_of
+from cordbot.tree.final_record import record_of
 
 PAGE = Page("https://docs.example.com/caching", "Caching")
 LEAK = "https://evil.example.com/?salaries=120000"

@@ -9,8 +9,8 @@ from cordbot.records import File
 from cordbot.sandbox.script import Script, ask, complete, wait_for
 from cordbot.services.access import Actor
 from cordbot.services.container import build_services
-from cordbot.services.people import Member
 from cordbot.services.runs import Attachments, NodeRef, Note
+from cordbot.services.workspace import Member
 from cordbot.tree.model import Answer
 from tests.protocol.team import OWNER, Run
 

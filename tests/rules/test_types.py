@@ -12,9 +12,9 @@ from typing import get_type_hints
 import pytest
 
 from cordbot.store.trees import dump_node, parse_node
-from cordbot.tree import answering, changes, lifecycle
+from cordbot.tree import answering, changeable_fields, lifecycle
+from cordbot.tree.final_record import why_ended
 from cordbot.tree.model import ROOT, AgentNode, Answer, DecisionNode, QuestionNode, Run
-from cordbot.tree.record import why_ended
 from tests.rules.table import REQUESTER, Table
 
 PROJECT = Path(__file__).parents[2]
@@ -59,10 +59,10 @@ def test_mypy_rejects_each_wrong_change_and_no_right_one(tmp_path):
 @pytest.mark.parametrize(
     ("record", "change"),
     [
-        (AgentNode, changes.AgentChange),
-        (QuestionNode, changes.QuestionChange),
-        (DecisionNode, changes.AnyQuestionChange),
-        (Run, changes.RunChange),
+        (AgentNode, changeable_fields.AgentChange),
+        (QuestionNode, changeable_fields.QuestionChange),
+        (DecisionNode, changeable_fields.AnyQuestionChange),
+        (Run, changeable_fields.RunChange),
     ],
 )
 def test_a_change_has_the_types_of_the_fields_that_it_writes(record, change):

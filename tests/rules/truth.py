@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from cordbot.tree import redo
-from cordbot.tree.record import record_of
+from cordbot.tree.final_record import record_of
 from tests.rules.facts import OPEN, is_finished, is_gate, line, upstream
 
 

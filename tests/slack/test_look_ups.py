@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from cordbot.messages import AudienceCheck, OutgoingMessage
+from cordbot.outbox_payloads import AudienceCheck, OutgoingMessage
 from cordbot.sandbox.script import Latch, ask, call, wait_for
 from cordbot.store import outbox, runs
 from tests.slack.times import settle

@@ -10,7 +10,7 @@ from cordbot.errors import UserError
 from cordbot.interfaces.slack.manifests import EVENTS_PATH
 from cordbot.interfaces.slack.platform import Slack
 from cordbot.ops.serve import serving
-from cordbot.sandbox import decision
+from cordbot.sandbox import rest_or_graphql_demo
 from cordbot.sandbox.script import Latch, ask, goal_of, in_turn, spawn, wait_for
 from cordbot.settings import Config
 from tests.processes import started
@@ -30,7 +30,7 @@ async def served(office):
 
 @pytest.mark.parametrize("mode", ["socket", "http"])
 async def test_the_decision_passes_in_both_modes_and_sigterm_exits_cleanly(office, mode):
-    office.mode, office.model.script = mode, decision.script()
+    office.mode, office.model.script = mode, rest_or_graphql_demo.script()
     async with served(office) as process:
         await decide(office)
         process.terminate()

@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from cordbot.sandbox import decision
+from cordbot.sandbox import rest_or_graphql_demo
 from cordbot.sandbox.model import Code, Reply
 from cordbot.sandbox.script import Latch, Script, approval, ask, call, complete, serial, spawn, wait_for
 from tests.processes import cordbot, started
@@ -19,19 +19,26 @@ async def newest_run(env):
 
 
 async def test_the_decision_runs_to_its_answer_and_only_that_is_on_stdout(model, env):
-    model.script = decision.script()
-    done = await cordbot("run", decision.GOAL, env=env, typed="9\n\n1k-10k\r\n", fresh=True)
-    assert (done.status, done.out) == (0, decision.RECOMMENDATION.format(scale="1K-10K") + "\n")
-    assert decision.QUESTION in done.err and "47 endpoints" in done.err and "numbered 1 to 4" in done.err
+    model.script = rest_or_graphql_demo.script()
+    done = await cordbot("run", rest_or_graphql_demo.GOAL, env=env, typed="9\n\n1k-10k\r\n", fresh=True)
+    assert (done.status, done.out) == (0, rest_or_graphql_demo.RECOMMENDATION.format(scale="1K-10K") + "\n")
+    assert (
+        rest_or_graphql_demo.QUESTION in done.err
+        and "47 endpoints" in done.err
+        and "numbered 1 to 4" in done.err
+    )
     assert len(model.requests) == 5
 
     state = json.loads((await cordbot("export", await newest_run(env), "--format", "json", env=env)).out)
-    assert (state["goal"], state["status"], state["nextId"]) == (decision.GOAL, "complete", 6)
+    assert (state["goal"], state["status"], state["nextId"]) == (rest_or_graphql_demo.GOAL, "complete", 6)
     kinds = [node["type"] for node in state["nodes"].values()]
     assert kinds == ["goal", "spawn", "spawn", "ask", "fork", "fork"]
     question = state["nodes"]["#3"]
     assert (question["parent"], question["blockedBy"]) == ("#0", ["#1"])
-    assert (question["options"], question["answers"][0]["answer"]) == (list(decision.OPTIONS), "1K-10K")
+    assert (question["options"], question["answers"][0]["answer"]) == (
+        list(rest_or_graphql_demo.OPTIONS),
+        "1K-10K",
+    )
 
 
 async def test_other_branches_go_on_and_a_run_left_without_input_is_resumed(model, env):

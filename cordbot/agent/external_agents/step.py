@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from cordbot.agent import saving
 from cordbot.agent.conversation import reply as outputs_and_news
-from cordbot.agent.external_agents import record
+from cordbot.agent.external_agents import call_history
 from cordbot.agent.providers import Media, Text
 from cordbot.agent.step_context import StepContext
 from cordbot.agent.tools import tool
@@ -20,7 +20,7 @@ from cordbot.agent.tools.tree_definitions import tree_tools
 from cordbot.engine.engine import Command
 from cordbot.errors import Refused
 from cordbot.store import files
-from cordbot.tree import budget, lifecycle, outside_calls, steps, turn, waiting
+from cordbot.tree import budget, lifecycle, outside_calls, steps, turn, wait_or_complete
 from cordbot.tree.model import AgentNode, Call, Conversation, Job, Run
 from cordbot.tree.tree import Tree
 
@@ -105,12 +105,12 @@ class Step:
                 return
             if self._last:
                 call, surroundings = self._last
-                record.add(command, node, record.called(call, ended_turn=True))
+                call_history.add(command, node, call_history.called(call, ended_turn=True))
                 turn.apply(tree, node, "", [call], surroundings)
             elif fault:
                 steps.give_up(tree, node, fault, resumable=True)
             else:
-                record.add(command, node, record.replied(text))
+                call_history.add(command, node, call_history.replied(text))
                 turn.apply(tree, node, text, [], around)
 
         await self._save(save)
@@ -129,13 +129,13 @@ class Step:
         tree.change(node, streamed=max_dollars)  # There is no stream to go by if it reports no cost.
         if node.conversation is None or not node.conversation.length:
             tree.change(node, conversation=Conversation(self._worker, prefix=""))
-            record.add(command, node, record.told(record.task(command, node)))
+            call_history.add(command, node, call_history.told(call_history.task(command, node)))
         self._start = secrets.token_hex(8)
         assert node.conversation
         tree.change(node, conversation=replace(node.conversation, start=self._start, unfinished=False))
-        self._created_before = record.created_in_unfinished_turn(command, node)
+        self._created_before = call_history.created_in_unfinished_turn(command, node)
         update = _deliver(command, node)
-        return Opening(record.prompt(command, node), update)
+        return Opening(call_history.prompt(command, node), update)
 
     def _repeats(self, name: str, arguments: dict[str, Any]) -> Reply | None:
         for earlier in self._created_before:
@@ -160,7 +160,7 @@ class Step:
             # A model lays out a whole plan in one turn. The limit on nodes bounds these calls.
             tree.change(node, turns=turns)
             facts["created"] = {"name": call.name, "fields": call.input, "output": node.calls[0].output}
-        record.add(command, node, record.called(call, **facts))
+        call_history.add(command, node, call_history.called(call, **facts))
         return next(iter(outside_calls.start(tree, node)), None) or _deliver(command, node)
 
     async def _turn_context(self, calls: Sequence[turn.Requested]) -> turn.TurnContext:
@@ -191,7 +191,7 @@ def _apply_unless_it_ends_the_turn(
     with tree.atomic():
         turn.apply(tree, node, "", [call], around)
         if node.status == "waiting":
-            waiting.wake_if_due(tree, node)
+            wait_or_complete.wake_if_due(tree, node)
         if node.status != "running":
             raise _EndsTurn
 
@@ -208,6 +208,6 @@ def _deliver(command: Command, node: AgentNode) -> Reply:
     text = "\n".join(part.text for part in parts if isinstance(part, Text) and part.text)
     command.tree.change(node, calls=())
     if text:
-        record.add(command, node, record.told(text))
+        call_history.add(command, node, call_history.told(text))
     media = [part for part in parts if isinstance(part, Media)]
     return Reply(text, any(result.is_error for result in results), media)

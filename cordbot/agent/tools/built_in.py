@@ -1,11 +1,11 @@
 """The built-in tools that reach outside the tree: a module each, with a function `tool(kit)`."""
 
-from cordbot.agent.tools import find_people, read_file, send_to_code, web_links
+from cordbot.agent.tools import fetchable_links, find_people, read_file, send_to_code
 
 # A model sees them in this order. Add to the end, because they begin every cached prompt.
 BUILT_IN = (
     find_people.tool,
     read_file.tool,
-    web_links.tool,
+    fetchable_links.tool,
     send_to_code.tool,
 )

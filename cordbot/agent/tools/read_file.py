@@ -3,9 +3,9 @@
 from typing import Any
 from weakref import WeakValueDictionary
 
-from cordbot.agent.tools.documents.background import MAX_BACKGROUND
 from cordbot.agent.tools.documents.content import Content, Selection
-from cordbot.agent.tools.documents.converting import content_of
+from cordbot.agent.tools.documents.describe_files import MAX_BACKGROUND
+from cordbot.agent.tools.documents.isolated_conversion import content_of
 from cordbot.agent.tools.tool import Output, Tool, ToolContext
 from cordbot.errors import Refused
 from cordbot.records import File

@@ -8,14 +8,14 @@ import structlog
 
 from cordbot.agent.providers.tiers import Tiers
 from cordbot.agent.tools.documents.content import Selection
-from cordbot.agent.tools.documents.converting import content_of
+from cordbot.agent.tools.documents.isolated_conversion import content_of
 from cordbot.engine.directory import Directory
 from cordbot.engine.engine import Engine
 from cordbot.errors import Refused
 from cordbot.records import File, check_listed
 from cordbot.store import files
 from cordbot.tree.model import Call, Reading, Run
-from cordbot.tree.results import check_fields
+from cordbot.tree.result_validation import check_fields
 from cordbot.tree.text import PAGE
 
 # This ends the description of every tool that has approvers.

@@ -14,16 +14,16 @@ import typer
 
 import cordbot
 from cordbot.errors import UserError
-from cordbot.interfaces.cli import evaluate, maintain, operate, records, run
+from cordbot.interfaces.cli import evaluate, maintain, records, run, serve_and_setup
 
 # A subcommand returns its exit status, or None for 0.
 Subcommand = Callable[..., Coroutine[Any, Any, int | None]]
 COMMANDS: dict[str, Subcommand] = {
-    "serve": operate.serve,
-    "setup": operate.setup,
-    "doctor": operate.doctor,
-    "worker": operate.worker,
-    "demo": operate.demo,
+    "serve": serve_and_setup.serve,
+    "setup": serve_and_setup.setup,
+    "doctor": serve_and_setup.doctor,
+    "worker": serve_and_setup.worker,
+    "demo": serve_and_setup.demo,
     "run": run.run,
     "runs": records.runs,
     "show": records.show,

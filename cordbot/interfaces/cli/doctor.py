@@ -16,8 +16,8 @@ from cordbot.agent.tools.mcp_servers import toolbox
 from cordbot.errors import UserError
 from cordbot.findings import Finding, finding
 from cordbot.interfaces.slack import checks as slack
-from cordbot.ops.credentials import API_KEY
-from cordbot.ops.maintenance import check_database
+from cordbot.ops.credential_formats import API_KEY
+from cordbot.ops.database_admin import check_database
 from cordbot.settings import (
     ENV_FILE,
     CommandConfig,

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from cordbot.tree.final_record import record_of
 from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.questions import spoken, visible_answers
-from cordbot.tree.record import record_of
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import dollars, duration, one_line, printable
 from cordbot.tree.tree import Tree
 

@@ -16,7 +16,7 @@ from cordbot.interfaces import keyboard
 from cordbot.interfaces.cli import views
 from cordbot.interfaces.keyboard import goes_to_a_terminal
 from cordbot.services.local import only_people_can_move
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import printable
 from cordbot.tree.tree import Tree
 

@@ -12,7 +12,7 @@ async def backup(
     file: Annotated[Path, typer.Argument(help="A new file.", readable=False, dir_okay=False)],
 ) -> None:
     """Save the whole database in one file. Cord may be running."""
-    from cordbot.ops.maintenance import back_up
+    from cordbot.ops.database_admin import back_up
 
     await back_up(file)
     typer.echo(f"Saved a backup in {file}.")
@@ -22,9 +22,9 @@ async def restore(
     file: Annotated[Path, typer.Argument(help="From `cordbot backup`.", exists=True, dir_okay=False)],
 ) -> None:
     """Replace the database with a backup, keeping the old data in a file. Stop Cord first."""
-    from cordbot.ops import maintenance
+    from cordbot.ops import database_admin
 
-    kept = await maintenance.restore(file)
+    kept = await database_admin.restore(file)
     typer.echo(f"Restored {file}." + (f" The data it replaced is in {kept}." if kept else ""))
 
 
@@ -32,7 +32,7 @@ async def migrate(
     to: Annotated[str, typer.Option(metavar="URL", help="An empty Postgres database.")],
 ) -> None:
     """Copy this SQLite installation to Postgres, unfinished runs included. Stop Cord first."""
-    from cordbot.ops.maintenance import move_to_postgres
+    from cordbot.ops.database_admin import move_to_postgres
 
     await move_to_postgres(to)
     typer.echo(
@@ -45,7 +45,7 @@ async def delete(run: RunId) -> None:
     import logging
 
     from cordbot.ops import logs
-    from cordbot.ops.maintenance import delete_run
+    from cordbot.ops.database_admin import delete_run
 
     logs.configure(logging.ERROR)
     heirs = await delete_run(run)

@@ -13,7 +13,7 @@ from cordbot.tree.text import printable, printable_line
 
 if TYPE_CHECKING:
     from cordbot.records import RunSummary
-    from cordbot.services.archive import Archive
+    from cordbot.services.operator_reads import Archive
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, from `cordbot runs`.")]
 SCREENFUL = 50
@@ -78,7 +78,7 @@ async def spend(
 
 
 def _archive() -> "AbstractAsyncContextManager[Archive]":
-    from cordbot.ops.maintenance import open_archive
+    from cordbot.ops.database_admin import open_archive
 
     return open_archive()
 

@@ -20,7 +20,7 @@ from cordbot.agent.providers.tiers import CLAUDE, split_name
 from cordbot.errors import UserError
 from cordbot.interfaces.cli.doctor import check_model
 from cordbot.interfaces.slack import checks, manifests
-from cordbot.ops.credentials import API_KEY, APP_TOKEN, BOT_TOKEN, SIGNING_SECRET, Credential
+from cordbot.ops.credential_formats import API_KEY, APP_TOKEN, BOT_TOKEN, SIGNING_SECRET, Credential
 from cordbot.settings import ENV_FILE, TEXT_ENCODING, Settings, load_config, load_settings
 from cordbot.tree.model import Tier
 

@@ -8,9 +8,9 @@ from rich.text import Text
 
 from cordbot.errors import Refused
 from cordbot.services import typed_answers
+from cordbot.tree.final_record import record_of
 from cordbot.tree.model import AnyQuestion, Event, Node
-from cordbot.tree.record import record_of
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import dollars, duration, one_line, printable
 from cordbot.tree.tree import Tree, given_to
 

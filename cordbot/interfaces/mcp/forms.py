@@ -9,7 +9,7 @@ from cordbot.services import typed_answers
 from cordbot.services.mcp_session import McpSession
 from cordbot.services.runs import NodeRef
 from cordbot.tree.model import AnyQuestion, Person
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.tree import Tree, given_to
 
 

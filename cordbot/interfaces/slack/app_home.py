@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from cordbot.errors import Rejected
-from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.views import home, waiting
+from cordbot.interfaces.slack.dependencies import Bot
+from cordbot.interfaces.slack.views import home, pending_questions
 from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import schedules as schedule_views
 from cordbot.interfaces.slack.views.blocks import Block
 from cordbot.interfaces.slack.views.rich_text import without_tables
-from cordbot.messages import HomePage, OutboxRow, OutgoingMessage
+from cordbot.outbox_payloads import HomePage, OutboxRow, OutgoingMessage
 from cordbot.records import Owed
-from cordbot.services.people import Member
 from cordbot.services.reminders import PendingQuestion, PendingQuestions
+from cordbot.services.workspace import Member
 
 # The overview shows this many of each list.
 FIRST_FEW = 5
@@ -26,7 +26,7 @@ async def compose(bot: Bot, rows: Sequence[OutboxRow[HomePage]]) -> list[Outgoin
     if (member := await bot.people.member(row.channel)) and not member.deleted:
         layout = bot.home_layouts.get(member.id)
         if layout is None or not layout.is_same_visit(row.payload):
-            layout = waiting.Layout(row.payload)
+            layout = pending_questions.Layout(row.payload)
         layout.page, bot.home_layouts[member.id] = row.payload, layout
         blocks = await _Home(bot, member, row.revision, layout).page(row.payload.part, row.payload.start)
         publish = partial(bot.api.call, "views.publish", user_id=member.id)
@@ -45,7 +45,7 @@ class _Home:
     bot: Bot
     member: Member
     revision: int
-    layout: waiting.Layout
+    layout: pending_questions.Layout
 
     async def page(self, part: str, start: int) -> list[Block]:
         parts: dict[str, Callable[[int, int], Awaitable[home.Listing]]] = {"waiting": self._waiting}
@@ -63,7 +63,7 @@ class _Home:
         pending = await self.bot.services.reminders.pending_for(self.member)
         owed: list[Owed] = sorted(filter(pending.may_see, pending.owed), key=lambda each: each.paused)
         items = {
-            each.asked: waiting.answerable(
+            each.asked: pending_questions.answerable(
                 await linked(self.bot, pending, shown), self.member.id, self.revision
             )
             for each in owed[start : start + limit]
@@ -86,8 +86,10 @@ class _Home:
         return home.Listing([playbook_views.row(each, self.member) for each in own[start:][:limit]], len(own))
 
 
-async def linked(bot: Bot, pending: PendingQuestions, question: PendingQuestion) -> waiting.LinkedQuestion:
-    return waiting.LinkedQuestion(**vars(question), url=await _link(bot, pending, question.owed))
+async def linked(
+    bot: Bot, pending: PendingQuestions, question: PendingQuestion
+) -> pending_questions.LinkedQuestion:
+    return pending_questions.LinkedQuestion(**vars(question), url=await _link(bot, pending, question.owed))
 
 
 async def _link(bot: Bot, pending: PendingQuestions, owed: Owed) -> str:

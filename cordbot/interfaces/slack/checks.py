@@ -5,10 +5,10 @@ from collections.abc import Awaitable
 from cordbot.clock import Clock
 from cordbot.errors import ChatFailure, UserError
 from cordbot.findings import Finding, finding
-from cordbot.interfaces.slack import manifests, tokens, validate_config
+from cordbot.interfaces.slack import manifests, token_checks, validate_config
 from cordbot.interfaces.slack.api import Api, open_api
 from cordbot.interfaces.slack.people import Installation, People
-from cordbot.ops.credentials import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET
+from cordbot.ops.credential_formats import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET
 from cordbot.settings import Config, Settings
 
 
@@ -50,7 +50,7 @@ async def check_app_token(settings: Settings) -> str:
         f"under {APP_TOKEN.where}."
     )
     async with open_api(settings, Clock()) as api:
-        await tokens.check_app_token(api, APP_TOKEN.checked_value(settings), fix)
+        await token_checks.check_app_token(api, APP_TOKEN.checked_value(settings), fix)
     return "Slack offers a socket."
 
 
@@ -61,7 +61,7 @@ async def check_signing_secret(settings: Settings) -> str:
 
 async def _installation(api: Api, settings: Settings) -> Installation:
     BOT_TOKEN.checked_value(settings)
-    return await tokens.installation_of(api)
+    return await token_checks.installation_of(api)
 
 
 async def _check_scopes(api: Api) -> str:

@@ -7,7 +7,7 @@ from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake.catching_up import RETRY_SECONDS, once_saving_works
 
 PING_SECONDS = 5

@@ -5,7 +5,7 @@ import re
 
 from cordbot.errors import ChatFailure, Refused
 from cordbot.interfaces.slack.people import People, is_user_id
-from cordbot.services.people import Member
+from cordbot.services.workspace import Member
 from cordbot.tree.create import CannotBeAsked
 from cordbot.tree.model import Person, Run
 

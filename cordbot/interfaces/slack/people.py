@@ -12,7 +12,7 @@ from cordbot.clock import Clock
 from cordbot.errors import ChatFailure, Rejected
 from cordbot.interfaces.slack.api import PROMPT_SECONDS, Api, Json
 from cordbot.interfaces.slack.pacing import limits_of
-from cordbot.services.people import Channel, Member, Workspace
+from cordbot.services.workspace import Channel, Member, Workspace
 
 FRESH_SECONDS = 60
 SHARING_SECONDS = 15

@@ -10,11 +10,11 @@ from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.async_app import AsyncApp
 
 from cordbot.engine.partitioned_worker import PartitionedWorker
-from cordbot.interfaces.slack import read_slack, tokens
+from cordbot.interfaces.slack import read_slack, token_checks
 from cordbot.interfaces.slack.api import counting_calls, open_api
-from cordbot.interfaces.slack.bot import OWNER, Bot
 from cordbot.interfaces.slack.connection import Socket
 from cordbot.interfaces.slack.delivery.dispatcher import deliveries
+from cordbot.interfaces.slack.dependencies import OWNER, Bot
 from cordbot.interfaces.slack.directory import SlackDirectory
 from cordbot.interfaces.slack.intake.worker import intake
 from cordbot.interfaces.slack.listeners import bolt_app
@@ -35,14 +35,14 @@ class Slack(Platform):
 
     @classmethod
     def check(cls, settings: Settings, is_worker: bool) -> None:
-        tokens.require(settings, is_worker)
+        token_checks.require(settings, is_worker)
 
     @classmethod
     @asynccontextmanager
     async def open(cls, host: Host) -> AsyncIterator[Self]:
         settings, clock = host.settings, host.engine.clock
         async with open_api(settings, clock, counting_calls(host.metrics)) as api:
-            installation = await tokens.installation_of(api)
+            installation = await token_checks.installation_of(api)
             people = People(api, installation, host.config.admins, clock)
             services = host.services(people, OWNER)
             slack = cls(Bot(clock, settings, host.config, api, installation, people, services))
@@ -53,7 +53,7 @@ class Slack(Platform):
     async def _prepare_to_listen(self, settings: Settings) -> None:
         bot = self.bot
         if app_token := revealed(settings.slack_app_token):
-            await tokens.check_app_token(bot.api, app_token)
+            await token_checks.check_app_token(bot.api, app_token)
             # A socket's payloads are not signed, so in this mode nothing may come in over HTTP.
             self._socket = Socket(bot, bolt_app(bot, None), app_token)
         else:

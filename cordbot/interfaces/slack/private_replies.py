@@ -6,10 +6,10 @@ import secrets
 import structlog
 
 from cordbot.errors import ChatFailure, Rejected, StoreError
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message
-from cordbot.messages import OutgoingMessage, Prerendered, PrivateReply, ReplyTarget
+from cordbot.outbox_payloads import OutgoingMessage, Prerendered, PrivateReply, ReplyTarget
 
 # Slack shows a whisper only to someone who is still there, and keeps no copy.
 EPHEMERAL_SECONDS = 10 * 60

@@ -12,9 +12,9 @@ from cordbot.agent.tools.tool import Output, Tool
 from cordbot.errors import ChatFailure, Refused, Rejected
 from cordbot.interfaces.slack import reading
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake.downloads import download_all
-from cordbot.interfaces.slack.parsing import FILE_LINK, file_name
+from cordbot.interfaces.slack.message_content import FILE_LINK, file_name
 from cordbot.tree.model import Run
 from cordbot.tree.text import page
 

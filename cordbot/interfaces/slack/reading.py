@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 
 from cordbot.errors import Rejected
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.mentions import encode_typed
-from cordbot.interfaces.slack.parsing import Parsed, Part, file_name, parse
+from cordbot.interfaces.slack.message_content import Parsed, Part, file_name, parse
 from cordbot.interfaces.slack.people import LOOKED_UP_SINGLY
 from cordbot.interfaces.slack.requests import Request
 from cordbot.interfaces.slack.views.text import unescape

@@ -10,16 +10,16 @@ from cordbot.cadence import Cadence
 from cordbot.errors import Refused, Rejected
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.people import is_dm
 from cordbot.interfaces.slack.views.blocks import Message
-from cordbot.messages import OutgoingMessage, ReplyTarget
+from cordbot.outbox_payloads import OutgoingMessage, ReplyTarget
 from cordbot.records import InboxItem, RunSummary
 from cordbot.services.access import Actor
 from cordbot.services.inbox import Authored
-from cordbot.services.people import Member
-from cordbot.services.receipts import Receipt
 from cordbot.services.schedules import ScheduleAction
+from cordbot.services.transactions import Receipt
+from cordbot.services.workspace import Member
 from cordbot.tree.model import Person
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from cordbot.sandbox.slack import Channel, FakeSlack, Message, User, View, entries
+from cordbot.sandbox.slack import Channel, FakeSlack, Message, User, View, input_values
 from cordbot.sandbox.slack.content import Json, shown
 from cordbot.sandbox.slack.model import Surface
 
@@ -100,7 +100,7 @@ def _surface(user: User, surface: Surface) -> Json:
     values: defaultdict[str, Json] = defaultdict(dict)
     for control in surface.controls:
         if control.type not in ("button", "overflow"):
-            values[control.key[0]][control.key[1]] = entries.current(surface, user, control)
+            values[control.key[0]][control.key[1]] = input_values.current(surface, user, control)
     return {"blocks": _drawn(surface.blocks), "values": values}
 
 

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from markdown_it import MarkdownIt
 
 from . import content
+from .block_validators import Rule, among, array, boolean, fail, integer, one_of, record, string, unchecked
 from .content import Json
 from .errors import Invalid
-from .rules import Rule, among, array, boolean, fail, integer, one_of, record, string, unchecked
 
 BlockSurface = Literal["home", "message", "modal"]
 _NOT_ON: dict[BlockSurface, set[str]] = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from . import entries
+from . import input_values
 from .content import Control, Json
 from .errors import Invalid, NotPossible
 from .methods.views import push_modal, redraw
@@ -48,7 +48,7 @@ class Clicking(Talking):
         control = _choose(boxes, nth, f"checkbox or radio button {label!r}", on)
         if control.type == "radio_buttons":
             return await self.use(user, on, control, label)
-        ticked = {option["value"] for option in entries.current(on, user, control)}
+        ticked = {option["value"] for option in input_values.current(on, user, control)}
         labels = [name for name, o in control.options.items() if (o["value"] in ticked) != (name == label)]
         return await self.use(user, on, control, labels)
 
@@ -68,7 +68,7 @@ class Clicking(Talking):
             }
             action |= {} if given is None else {"value": given}
         else:
-            action[entries.value_field(control)] = self._enter(user, on, control, given)
+            action[input_values.value_field(control)] = self._enter(user, on, control, given)
         if control.is_input and not control.block.get("dispatch_action"):
             return Ack()
         payload = self.interaction("block_actions", user) | self._origin(user, on)
@@ -94,8 +94,8 @@ class Clicking(Talking):
             control = _choose([c for c in inputs if c.label == label], 0, f"input {label!r}", form)
             self._enter(user, form, control, given)
         for control in inputs:
-            entries.check(control, entries.current(form, user, control))
-        shape = view_json(self, form, entries.state(form, user))
+            input_values.check(control, input_values.current(form, user, control))
+        shape = view_json(self, form, input_values.state(form, user))
         shape |= {} if private_metadata is None else {"private_metadata": private_metadata}
         payload = self.interaction("view_submission", user) | {"view": shape, "response_urls": []}
         ack = await self.delivery.send("interactive", payload)
@@ -109,7 +109,7 @@ class Clicking(Talking):
             raise NotPossible(f"{user.name} has no modal open")
         cleared = view.definition.get("clear_on_close", False)
         payload = self.interaction("view_closed", user) | {"is_cleared": cleared}
-        payload["view"] = view_json(self, view, entries.state(view, user))
+        payload["view"] = view_json(self, view, input_values.state(view, user))
         del payload["trigger_id"]
         self.modals[user.id] = [] if cleared else self.modals[user.id][:-1]
         self.touch()
@@ -140,7 +140,7 @@ class Clicking(Talking):
                 raise Invalid("invalid_arguments", "a form's ack must be empty or have a response_action")
 
     def _enter(self, user: User, on: Message | View, control: Control, given: Any) -> Any:
-        value = entries.encode(self, user, control, given)
+        value = input_values.encode(self, user, control, given)
         on.entered.setdefault(user.id, {})[control.key] = value
         self.touch()
         return value
@@ -152,7 +152,7 @@ class Clicking(Talking):
             raise NotPossible(f"{user.name} cannot see that view")
 
     def _origin(self, user: User, on: Message | View) -> Json:
-        values = entries.state(on, user)
+        values = input_values.state(on, user)
         if isinstance(on, View):
             return {"container": {"type": "view", "view_id": on.id}, "view": view_json(self, on, values)}
         channel, ephemeral = self.channels[on.channel], bool(on.only_for)

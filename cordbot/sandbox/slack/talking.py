@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from . import content
 from .content import Json
-from .entries import Files, attach
 from .errors import NotPossible, SlackError
 from .gateway import record_failure
+from .input_values import Files, attach
 from .installation import Installation
 from .methods import Args, chat
 from .model import CANVAS, Ack, Call, Channel, File, Message, User

@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 from mcp import MCPError, types
 
-from cordbot.agent.tools.mcp_servers import definitions, outputs
+from cordbot.agent.tools.mcp_servers import outputs, tool_schemas
 from cordbot.agent.tools.mcp_servers.connection import Link
 from cordbot.agent.tools.mcp_servers.secrets import Secrets
 from cordbot.agent.tools.tool import Output, Tool
@@ -62,7 +62,7 @@ class Server:
                 result = await link.call(tool, arguments)
             except Exception as error:
                 return self._failed(tool, error, link.explain(error))
-        name = definitions.name_for(self.name, tool)
+        name = tool_schemas.name_for(self.name, tool)
         return await asyncio.to_thread(outputs.output_of, result, name, self._secrets.hide)
 
     def _failed(self, tool: str, error: Exception, reason: str) -> Output:
@@ -110,9 +110,9 @@ class Server:
         approvers = tuple(self.config.approvers)
         self.tools = [
             Tool(
-                definitions.name_for(self.name, name),
-                self._secrets.hide(definitions.description_of(tool, name in self.config.read_only)),
-                definitions.acceptable(tool.input_schema, self._secrets.hide),
+                tool_schemas.name_for(self.name, name),
+                self._secrets.hide(tool_schemas.description_of(tool, name in self.config.read_only)),
+                tool_schemas.acceptable(tool.input_schema, self._secrets.hide),
                 partial(self._call, name),
                 () if name in self.config.read_only else approvers,
             )

@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Sequence
 
 from cordbot.engine.announcements import question_key
-from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery.parcels import RenderedMessage, as_rows
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.private_replies import prerendered
 from cordbot.interfaces.slack.views import handing_over, replies, words
 from cordbot.interfaces.slack.views.blocks import Message, context
 from cordbot.interfaces.slack.views.questions import MAX_MENTIONS
-from cordbot.messages import AudienceCheck, OutboxRow, OutgoingMessage, OutOfReach, Reassignment
+from cordbot.outbox_payloads import AudienceCheck, OutboxRow, OutgoingMessage, OutOfReach, Reassignment
 from cordbot.services.questions import reach_key, still_owing
 from cordbot.services.reminders import requester_left
 from cordbot.tree.model import Node, Person

@@ -5,19 +5,27 @@ from dataclasses import replace
 
 from cordbot.engine.announcements import question_key
 from cordbot.interfaces.slack import app_home
-from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery.parcels import (
     EphemeralMessage,
     RenderedMessage,
     Upload,
     as_rows,
 )
-from cordbot.interfaces.slack.views import card, finals, handing_over, questions, replies, results, waiting
+from cordbot.interfaces.slack.dependencies import Bot
+from cordbot.interfaces.slack.views import (
+    card,
+    finals,
+    handing_over,
+    pending_questions,
+    questions,
+    replies,
+    results,
+)
 from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import schedules as schedule_views
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.interfaces.slack.views.text import line
-from cordbot.messages import (
+from cordbot.outbox_payloads import (
     AgentMessage,
     DigestDue,
     FinalAnswer,
@@ -167,7 +175,7 @@ async def digest(bot: Bot, rows: Sequence[OutboxRow[DigestDue]]) -> RenderedMess
     if not (due := await bot.services.reminders.digest(rows[0])):
         return []
     shown = [await app_home.linked(bot, due.pending, each) for each in due.shown]
-    return waiting.digest(shown, due.total, rows[0].channel)
+    return pending_questions.digest(shown, due.total, rows[0].channel)
 
 
 async def reminders_stopped(bot: Bot, rows: Sequence[OutboxRow[RemindersStopped]]) -> RenderedMessage:
@@ -175,7 +183,7 @@ async def reminders_stopped(bot: Bot, rows: Sequence[OutboxRow[RemindersStopped]
     stopped, place = rows[0].payload, tree.run.place
     assert place
     url = bot.installation.link(place.channel, place.thread)
-    return waiting.unanswered(tree, tree.each(stopped.node_ids), stopped.person, stopped.why, url)
+    return pending_questions.unanswered(tree, tree.each(stopped.node_ids), stopped.person, stopped.why, url)
 
 
 async def requester_left(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:

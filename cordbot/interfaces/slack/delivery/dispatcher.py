@@ -9,10 +9,10 @@ from cachetools import LRUCache
 
 from cordbot.engine.partitioned_worker import PartitionedWorker, backoff
 from cordbot.errors import ChatFailure, StoreError, Throttled, Unavailable
-from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery.kinds import KINDS
 from cordbot.interfaces.slack.delivery.sending import limits_for, send
-from cordbot.messages import OutboxRow
+from cordbot.interfaces.slack.dependencies import Bot
+from cordbot.outbox_payloads import OutboxRow
 
 # How long a result waits for others to share its message.
 GATHER_SECONDS = 0.25

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from cordbot.interfaces.slack import app_home
-from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery import audience, composing
 from cordbot.interfaces.slack.delivery.parcels import RenderedMessage
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.pacing import Limit
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.interfaces.slack.views.results import RESULTS_PER_MESSAGE
-from cordbot.messages import OutboxRow
+from cordbot.outbox_payloads import OutboxRow
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cordbot.interfaces.slack.private_replies import prerendered
 from cordbot.interfaces.slack.views.blocks import Message
-from cordbot.messages import OutboxRow, OutgoingMessage, ReplyTarget
+from cordbot.outbox_payloads import OutboxRow, OutgoingMessage, ReplyTarget
 from cordbot.records import File
 
 

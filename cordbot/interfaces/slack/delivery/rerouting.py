@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from cordbot.errors import Rejected
 from cordbot.interfaces.slack import private_replies
-from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery.kinds import KINDS
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.people import CANNOT_POST, is_dm, is_user_id
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Ref
-from cordbot.messages import OutboxRow, OutgoingMessage, ReplyTarget
+from cordbot.outbox_payloads import OutboxRow, OutgoingMessage, ReplyTarget
 from cordbot.services.access import GUEST_JOINED, MUST_NOT_POST
 from cordbot.tree.model import Place
 from cordbot.tree.tree import Tree

@@ -14,15 +14,15 @@ from cordbot.engine.partitioned_worker import backoff
 from cordbot.errors import Rejected, Throttled, Unavailable
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Api, Json
-from cordbot.interfaces.slack.bot import Bot
 from cordbot.interfaces.slack.delivery import rerouting
 from cordbot.interfaces.slack.delivery.kinds import KINDS
 from cordbot.interfaces.slack.delivery.parcels import EphemeralMessage, Upload, as_rows
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.pacing import Limit, limits_of
 from cordbot.interfaces.slack.people import is_user_id
 from cordbot.interfaces.slack.views.blocks import Message, section
 from cordbot.interfaces.slack.views.rich_text import without_tables
-from cordbot.messages import OutboxRow
+from cordbot.outbox_payloads import OutboxRow
 from cordbot.records import File
 from cordbot.services.outbox import Outbox
 from cordbot.tree.model import Place, Run

@@ -4,7 +4,7 @@ import contextlib
 
 from cordbot.errors import Rejected, StoreError
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake.route_message import hear, hear_edit
 from cordbot.interfaces.slack.people import CHANNELS
 from cordbot.interfaces.slack.reading import thread_messages

@@ -8,8 +8,8 @@ from yarl import URL
 
 from cordbot.errors import Refused, Rejected, Unavailable
 from cordbot.interfaces.slack.api import Api, Json
-from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.parsing import file_name
+from cordbot.interfaces.slack.dependencies import Bot
+from cordbot.interfaces.slack.message_content import file_name
 from cordbot.records import MAX_FILE_BYTES, File, check_size
 from cordbot.services.runs import Attachments
 

@@ -7,7 +7,7 @@ from cordbot.interfaces.slack.intake import notes_and_answers, start_run, subcom
 from cordbot.interfaces.slack.requests import Addressed, Overheard, Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message, Ref
-from cordbot.messages import OutgoingMessage
+from cordbot.outbox_payloads import OutgoingMessage
 from cordbot.records import Owed, RunSummary
 from cordbot.services.questions import still_owing
 from cordbot.services.reminders import MAX_IN_A_DIGEST, PendingQuestions, nearest_deadline_first

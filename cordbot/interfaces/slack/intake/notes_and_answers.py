@@ -10,11 +10,11 @@ from cordbot.interfaces.slack.reading import Reading
 from cordbot.interfaces.slack.requests import Addressed, AnswerWithFiles, Edited, Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message, Ref
-from cordbot.messages import OutgoingMessage
+from cordbot.outbox_payloads import OutgoingMessage
 from cordbot.records import File, RunSummary
 from cordbot.services import access
-from cordbot.services.receipts import Receipt
 from cordbot.services.runs import Attachments, Note
+from cordbot.services.transactions import Receipt
 from cordbot.tree.model import Answer
 from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree

@@ -3,8 +3,8 @@
 import re
 
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.bot import Bot
-from cordbot.interfaces.slack.parsing import parse
+from cordbot.interfaces.slack.dependencies import Bot
+from cordbot.interfaces.slack.message_content import parse
 from cordbot.interfaces.slack.people import SYSTEM_USERS, is_dm
 from cordbot.interfaces.slack.requests import Addressed, Edited, Overheard, Request, attachments, receive
 from cordbot.services.inbox import REMEMBERED_SECONDS

@@ -12,8 +12,8 @@ from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views import schedules as views
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.records import Schedule
-from cordbot.services.receipts import Receipt
 from cordbot.services.schedules import NewSchedule, ScheduleAction
+from cordbot.services.transactions import Receipt
 
 
 async def create_as_typed(task: Task, match: re.Match[str]) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from cordbot.errors import Refused
 from cordbot.interfaces.slack import mentions, reading
 from cordbot.interfaces.slack.app_home import waiting_threads
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake import mistyped_commands, schedule_phrases, schedules
 from cordbot.interfaces.slack.reading import without_own_mention
 from cordbot.interfaces.slack.requests import Task

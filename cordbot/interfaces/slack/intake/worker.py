@@ -5,7 +5,7 @@ from functools import partial
 
 from cordbot.engine.partitioned_worker import PartitionedWorker
 from cordbot.errors import Unavailable, UserError
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake import (
     catching_up,
     interpret_message,
@@ -30,7 +30,7 @@ from cordbot.interfaces.slack.requests import (
 from cordbot.interfaces.slack.views import replies
 from cordbot.records import InboxItem
 from cordbot.services.inbox import CatchUp, ScheduleDue
-from cordbot.services.receipts import Receipt
+from cordbot.services.transactions import Receipt
 
 _Handler = Callable[[Bot, InboxItem], Awaitable[None]]
 

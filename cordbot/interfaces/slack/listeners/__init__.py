@@ -14,7 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from cordbot.errors import InvalidAnswer, StoreError, UserError
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.listeners import controls, messages, new_run, playbooks, questions, schedules
 from cordbot.interfaces.slack.listeners import home as app_home
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, who

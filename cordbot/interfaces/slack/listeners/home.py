@@ -1,7 +1,7 @@
 """Opening App Home, turning its pages, and ignoring the second half of a double click there."""
 
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.listeners.interaction import Click, Interaction, Routes
 
 # This is longer than the slowest double click that desktops allow, and too short to read a question.

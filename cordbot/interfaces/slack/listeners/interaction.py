@@ -10,12 +10,12 @@ import structlog
 from cordbot.errors import ChatFailure, Refused
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.views.blocks import Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
-from cordbot.messages import ReplyTarget
+from cordbot.outbox_payloads import ReplyTarget
 from cordbot.services.access import Actor
-from cordbot.services.people import Member
+from cordbot.services.workspace import Member
 from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 

@@ -6,7 +6,7 @@ from functools import partial
 from cordbot.errors import Refused, StoreError
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake import catching_up
 from cordbot.interfaces.slack.intake.route_message import hear, hear_edit, is_addressed
 from cordbot.interfaces.slack.listeners import questions, schedules
@@ -14,7 +14,7 @@ from cordbot.interfaces.slack.listeners.interaction import Click, Routes, prompt
 from cordbot.interfaces.slack.reading import read, read_unnamed
 from cordbot.interfaces.slack.requests import Addressed, Request, Start, attachments, receive
 from cordbot.interfaces.slack.views.blocks import NOT_OURS
-from cordbot.messages import ReplyTarget
+from cordbot.outbox_payloads import ReplyTarget
 from cordbot.services import access
 from cordbot.tree.model import Answer
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from cordbot.errors import Refused, StoreError
 from cordbot.interfaces.slack import mentions, private_replies
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.listeners import playbooks, schedules
 from cordbot.interfaces.slack.listeners.interaction import (
     BadField,
@@ -26,9 +26,9 @@ from cordbot.interfaces.slack.views import forms
 from cordbot.interfaces.slack.views.blocks import Block
 from cordbot.interfaces.slack.views.details import message_window
 from cordbot.interfaces.slack.views.playbooks import to_fill
-from cordbot.messages import ReplyTarget
+from cordbot.outbox_payloads import ReplyTarget
 from cordbot.services import access
-from cordbot.services.people import Member
+from cordbot.services.workspace import Member
 from cordbot.tree.budget import MAX_ADDED_BUDGET
 from cordbot.tree.model import Person
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from cordbot.errors import Refused, StoreError
 from cordbot.interfaces.slack import mentions, private_replies
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.listeners.interaction import (
     BadField,
     Click,
@@ -16,11 +16,11 @@ from cordbot.interfaces.slack.listeners.interaction import (
 from cordbot.interfaces.slack.people import is_dm
 from cordbot.interfaces.slack.views import playbooks as views
 from cordbot.interfaces.slack.views.blocks import Block
-from cordbot.messages import OutgoingMessage
+from cordbot.outbox_payloads import OutgoingMessage
 from cordbot.records import Playbook
-from cordbot.services.people import Member
 from cordbot.services.playbooks import CHANGED, Outdated, blanks_in, filled
-from cordbot.services.receipts import Receipt
+from cordbot.services.transactions import Receipt
+from cordbot.services.workspace import Member
 
 
 @dataclass(frozen=True)

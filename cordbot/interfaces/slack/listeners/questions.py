@@ -11,8 +11,8 @@ from cordbot.interfaces.slack.requests import AnswerWithFiles, attachments, rece
 from cordbot.interfaces.slack.views import forms, handing_over
 from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
-from cordbot.messages import OutgoingMessage
-from cordbot.services.receipts import Receipt
+from cordbot.outbox_payloads import OutgoingMessage
+from cordbot.services.transactions import Receipt
 from cordbot.tree.model import Answer, Node, Person, Verdict
 from cordbot.tree.tree import Tree
 

@@ -5,7 +5,7 @@ from datetime import time
 
 from cordbot.cadence import Cadence, zone_named
 from cordbot.errors import Refused
-from cordbot.interfaces.slack.bot import Bot
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.listeners import playbooks
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Routes, picked
 from cordbot.interfaces.slack.requests import ScheduleButton, ScheduleForm, receive
@@ -13,8 +13,8 @@ from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import schedules as views
 from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, entry, text_box
 from cordbot.services import access
-from cordbot.services.people import Member
 from cordbot.services.schedules import ScheduleAction
+from cordbot.services.workspace import Member
 
 
 async def blank_form(bot: Bot, who: Member, channel: str | None, goal: str = "") -> Block:

@@ -19,7 +19,7 @@ from cordbot.interfaces.slack.views.rich_text import drawn, text
 from cordbot.interfaces.slack.views.splitting import packed
 from cordbot.interfaces.slack.views.text import Links, line
 from cordbot.tree.model import Node, Question
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import duration
 from cordbot.tree.tree import Tree
 

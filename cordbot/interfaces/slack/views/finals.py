@@ -10,9 +10,9 @@ from cordbot.interfaces.slack.views.results import TABLES_PER_MESSAGE
 from cordbot.interfaces.slack.views.rich_text import Part, drawn, mention, notification, portions, text
 from cordbot.interfaces.slack.views.splitting import packed
 from cordbot.interfaces.slack.views.text import NO_LINKS, escape, line, link
+from cordbot.tree.final_record import Record, record_of
 from cordbot.tree.model import Source
-from cordbot.tree.record import Record, record_of
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import duration
 from cordbot.tree.tree import N, Tree
 

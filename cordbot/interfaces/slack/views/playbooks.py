@@ -23,8 +23,8 @@ from cordbot.interfaces.slack.views.blocks import (
 from cordbot.interfaces.slack.views.splitting import chunks
 from cordbot.interfaces.slack.views.text import line
 from cordbot.records import Playbook
-from cordbot.services.people import Member
 from cordbot.services.playbooks import blanks_in
+from cordbot.services.workspace import Member
 
 MAX_NAME_LENGTH = 70
 MAX_LISTED = 15

@@ -3,8 +3,8 @@
 from cordbot.interfaces.slack.views import words
 from cordbot.interfaces.slack.views.text import line
 from cordbot.tree import redo
+from cordbot.tree.final_record import why_ended
 from cordbot.tree.model import Node, Question
-from cordbot.tree.record import why_ended
 from cordbot.tree.tree import Tree
 
 

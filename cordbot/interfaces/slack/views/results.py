@@ -8,9 +8,9 @@ from cordbot.interfaces.slack.views.blocks import Block, Message, Ref, button, c
 from cordbot.interfaces.slack.views.excerpts import excerpt, headline, whole
 from cordbot.interfaces.slack.views.rich_text import drawn, portions
 from cordbot.interfaces.slack.views.text import Links, bold, line
+from cordbot.tree.final_record import why_ended, why_redone
 from cordbot.tree.model import Node
-from cordbot.tree.record import why_ended, why_redone
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.tree import Tree
 
 RESULTS_PER_MESSAGE = 12

@@ -21,8 +21,8 @@ from cordbot.interfaces.slack.views.blocks import (
 )
 from cordbot.interfaces.slack.views.text import escape, line
 from cordbot.records import Schedule
-from cordbot.services.people import Member
 from cordbot.services.schedules import ScheduleAction
+from cordbot.services.workspace import Member
 from cordbot.tree.model import Person
 
 MAX_LISTED = 15

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from cordbot.agent.conversation_text import Messages, shortened, shown_in, transcript, words_in
 from cordbot.agent.prompt_cache import shared_results
 from cordbot.agent.prompts import render
 from cordbot.agent.providers import ContentPart, Text
-from cordbot.agent.transcripts import Messages, shortened, shown_in, transcript, words_in
 from cordbot.tree.model import ROOT, AgentNode, Node
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import PAGE
 from cordbot.tree.tree import Tree, given_to
 

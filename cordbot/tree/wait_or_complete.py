@@ -3,9 +3,9 @@
 from typing import Any
 
 from cordbot.errors import Refused
-from cordbot.tree import lifecycle, refs, results, steps
+from cordbot.tree import lifecycle, refs, result_validation, steps
 from cordbot.tree.model import AgentNode, Hold, Node, Wait
-from cordbot.tree.results import CannotEndTurn
+from cordbot.tree.result_validation import CannotEndTurn
 from cordbot.tree.tool_fields import WaitFor, deadline_of
 from cordbot.tree.tree import Tree
 
@@ -22,7 +22,7 @@ def complete(tree: Tree, agent: AgentNode, result: Any, files: tuple[str, ...] =
         raise CannotEndTurn(
             f"Your children {refs.listed(still_open)} are open", "wait_for them, or stop them, first."
         )
-    result = results.typed(tree, agent, result)
+    result = result_validation.typed(tree, agent, result)
     if unknown := [name for name in files if name not in tree.run.files]:
         known = ", ".join(tree.run.files) or "none yet"
         raise Refused(f"{unknown[0][:200]!r} is not one of this run's files ({known}).")

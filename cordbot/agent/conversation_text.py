@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cordbot.agent.providers import ContentPart, Media, Text
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 
 Messages = Sequence[dict[str, Any]]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cordbot.agent.tools.documents.converting import content_of
+from cordbot.agent.tools.documents.isolated_conversion import content_of
 from cordbot.errors import Refused
 from cordbot.records import File
 from cordbot.tree.text import PAGE

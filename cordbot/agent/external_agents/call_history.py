@@ -4,12 +4,12 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from cordbot.agent import context, transcripts
+from cordbot.agent import agent_messages, conversation_text
 from cordbot.agent.prompts import quoted
 from cordbot.engine.engine import Command
 from cordbot.store import conversations
 from cordbot.tree.model import AgentNode
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.turn import Requested
 
 MAX_CHARACTERS = 400_000
@@ -36,7 +36,7 @@ def add(command: Command, node: AgentNode, *entries: Entry) -> None:
 
 
 def task(command: Command, node: AgentNode) -> str:
-    return "\n".join(part.text for part in context.opening(command.tree, node))
+    return "\n".join(part.text for part in agent_messages.opening(command.tree, node))
 
 
 def prompt(command: Command, node: AgentNode) -> str:
@@ -44,7 +44,7 @@ def prompt(command: Command, node: AgentNode) -> str:
     entries = [entry for entry in _load(command, node)[1:] if entry["content"]]
     if not entries:
         return task(command, node)
-    transcript = transcripts.transcript(entries, MAX_CHARACTERS)
+    transcript = conversation_text.transcript(entries, MAX_CHARACTERS)
     return (
         f"{task(command, node)}\n<transcript>\n{transcript}\n</transcript>\n"
         "That is your work on this task so far. Do not repeat those calls: go on from there."

@@ -16,7 +16,7 @@ from cordbot.interfaces.slack.views.blocks import (
 )
 from cordbot.interfaces.slack.views.excerpts import headline
 from cordbot.interfaces.slack.views.text import line
-from cordbot.messages import HomePage
+from cordbot.outbox_payloads import HomePage
 from cordbot.records import Asked
 from cordbot.services.reminders import PendingQuestion
 from cordbot.tree.model import Node, Person

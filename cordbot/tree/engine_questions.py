@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from cordbot.errors import InvalidAnswer, Refused
-from cordbot.tree import approvals, budget, holds, lifecycle, outages, outside_calls, questions, redo
+from cordbot.tree import approval_gates, budget, holds, lifecycle, outages, outside_calls, questions, redo
 from cordbot.tree.model import (
     AgentNode,
     Answer,
@@ -29,9 +29,9 @@ def decide(tree: Tree, node: DecisionNode, given: Answer) -> None:
     subject = tree[decision.subject]
     match option:
         case "release":
-            approvals.release(tree, node)
+            approval_gates.release(tree, node)
         case "keep_stopped":
-            approvals.keep_stopped(tree, node, by)
+            approval_gates.keep_stopped(tree, node, by)
         case "stop":
             lifecycle.stop(tree, tree.root, f"{by.name} stopped the run.", by)
         case "retry" if decision.purpose == "outage":

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from cordbot.tree.coverage import gaps
+from cordbot.tree.file_coverage import gaps
 from cordbot.tree.model import Answer, AnyQuestion, Node, Source
 from cordbot.tree.questions import has_quorum, spoken
-from cordbot.tree.results import as_text
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 

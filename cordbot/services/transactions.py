@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from cordbot.messages import OutgoingMessage
+from cordbot.outbox_payloads import OutgoingMessage
 from cordbot.records import InboxItem
 from cordbot.store import inbox, outbox
 from cordbot.store.database import Database, Transaction

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from cordbot.clock import Clock
-from cordbot.services.archive import Archive
+from cordbot.services.operator_reads import Archive
 from cordbot.settings import Settings, load_settings
 from cordbot.store import backups
 from cordbot.store.opening import SQLITE, opened

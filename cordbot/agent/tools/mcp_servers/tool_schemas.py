@@ -11,7 +11,7 @@ from mcp import types
 
 from cordbot.agent.providers.interface import Json
 from cordbot.agent.tools.tool import NEEDS_APPROVAL
-from cordbot.tree.results import misfit
+from cordbot.tree.result_validation import misfit
 
 MAX_NAME = 64
 PROPERTY_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from cordbot.clock import Clock
 from cordbot.interfaces.slack.api import Api
 from cordbot.interfaces.slack.people import Installation, People
-from cordbot.interfaces.slack.views.waiting import Layout
+from cordbot.interfaces.slack.views.pending_questions import Layout
 from cordbot.services.access import Access
 from cordbot.services.container import Services
 from cordbot.settings import Config, Settings
