@@ -15,6 +15,7 @@ from typing import ClassVar, Self
 from aiohttp.web import RouteDef
 from prometheus_client import CollectorRegistry
 
+from cordbot.agent.providers.tiers import Tiers
 from cordbot.agent.tools.tool import Tool
 from cordbot.engine.directory import Directory
 from cordbot.engine.engine import Engine
@@ -34,10 +35,11 @@ class Host:
     metrics: CollectorRegistry
     # A worker needs only the directory and the tools. It neither listens nor delivers.
     is_worker: bool
+    tiers: Tiers | None = None
 
     def services(self, workspace: Workspace, owner: str) -> Services:
         """Builds the services, given the platform's account of its people and channels."""
-        return build_services(self.engine, workspace, self.config, owner)
+        return build_services(self.engine, workspace, self.config, owner, self.tiers)
 
 
 class Platform(ABC):

@@ -83,7 +83,7 @@ async def _opened(
         core = await enter(open_core(settings, config, clock, shared=True))
         if not core.engine.database.shared:
             await enter(core.engine.database.exclusively("serve", _TAKEN))
-        host = Host(core.engine, settings, config, model_metrics.registry, is_worker)
+        host = Host(core.engine, settings, config, model_metrics.registry, is_worker, core.tiers)
         yield (
             replace(core, tiers=model_metrics.tiers(core.tiers)),
             host,

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from cordbot.agent.providers.tiers import Tiers
 from cordbot.engine.engine import Engine
 from cordbot.engine.timers import TimerSource
 from cordbot.services.access import Access
+from cordbot.services.fast_model import FastModel
 from cordbot.services.inbox import Inbox
 from cordbot.services.outbox import Outbox
 from cordbot.services.playbooks import Playbooks
@@ -26,6 +28,7 @@ class Services:
     schedules: Schedules
     outbox: Outbox
     reminders: Reminders
+    fast_model: FastModel
 
     @property
     def timers(self) -> list[TimerSource]:
@@ -33,13 +36,17 @@ class Services:
         return [self.reminders.queue_due, self.schedules.queue_due]
 
 
-def build_services(engine: Engine, workspace: Workspace, config: Config, owner: str) -> Services:
+def build_services(
+    engine: Engine, workspace: Workspace, config: Config, owner: str, tiers: Tiers | None = None
+) -> Services:
     """`owner` names the interface whose runs these services start and may touch."""
     access = Access(workspace, config.allowed_channels)
     runs = Runs(engine, access, config, owner)
     playbooks = Playbooks(engine, workspace)
     schedules = Schedules(engine, workspace, access, playbooks, config, owner)
+    fast_model = FastModel(engine, tiers)
     return Services(
+        fast_model=fast_model,
         access=access,
         runs=runs,
         questions=Questions(runs, workspace, engine.database),

@@ -41,11 +41,11 @@ class Today:
 
 
 def add(connection: Connection, run: Run, dollars: float, now: float) -> None:
-    channel = run.place.channel if run.place else ""
-    _add(
-        connection,
-        {"day": int(now // DAY), "person": run.requester.id, "channel": channel, "dollars": dollars},
-    )
+    add_for(connection, run.requester.id, run.place.channel if run.place else "", dollars, now)
+
+
+def add_for(connection: Connection, person: str, channel: str, dollars: float, now: float) -> None:
+    _add(connection, {"day": int(now // DAY), "person": person, "channel": channel, "dollars": dollars})
 
 
 def today(connection: Connection, person: str, now: float) -> Today:
