@@ -143,6 +143,38 @@ class ChannelConfig(Section):
     web: bool = True
     code: bool = True
     tools: list[str] = []
+    # Servers that are off until an admin switches them on in Slack.
+    optional_tools: list[str] = []
+    # What a run gets unless its requester says otherwise.
+    budget: Dollars | None = None
+    monthly_budget: Dollars | None = None
+
+
+class ChannelOverrides(BaseModel):
+    """What an admin has set in chat. It is stored, so its fields' names and defaults must stay."""
+
+    instructions: str = ""
+    quiet: bool | None = None
+    web: bool = True
+    code: bool = True
+    # These are the servers that were switched on or off.
+    tools: dict[str, bool] = {}
+    budget: Dollars | None = None
+    monthly_budget: Dollars | None = None
+
+    def applied_to(self, in_file: ChannelConfig) -> ChannelConfig:
+        """The file sets the bounds, even if it was tightened after these were saved."""
+        allowed = dict.fromkeys((*in_file.tools, *in_file.optional_tools))
+        return ChannelConfig(
+            instructions="\n\n".join(filter(None, (in_file.instructions, self.instructions))),
+            quiet=in_file.quiet if self.quiet is None else self.quiet,
+            web=in_file.web and self.web,
+            code=in_file.code and self.code,
+            tools=[name for name in allowed if self.tools.get(name, name in in_file.tools)],
+            optional_tools=in_file.optional_tools,
+            budget=min(filter(None, (in_file.budget, self.budget)), default=None),
+            monthly_budget=min(filter(None, (in_file.monthly_budget, self.monthly_budget)), default=None),
+        )
 
 
 class ProviderConfig(Section):
@@ -165,6 +197,7 @@ class Config(Section):
 
     admins: list[str] = []
     allowed_channels: list[str] = []
+    defaults: ChannelConfig = ChannelConfig()
     channels: dict[str, ChannelConfig] = {}
     mcp: dict[ServerName, ServerConfig] = {}
     providers: dict[str, ProviderConfig] = {}
@@ -173,13 +206,28 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _tools_are_servers(self) -> Self:
-        for channel, config in self.channels.items():
-            if unknown := set(config.tools) - self.mcp.keys():
-                raise ValueError(f"[channels.{channel}] lists {min(unknown)!r} in tools, but [mcp] lacks it")
+        sections = {f"channels.{id_}": each for id_, each in self.channels.items()}
+        for section, config in {"defaults": self.defaults, **sections}.items():
+            for key, names in (("tools", config.tools), ("optional_tools", config.optional_tools)):
+                if unknown := set(names) - self.mcp.keys():
+                    raise ValueError(f"[{section}] lists {min(unknown)!r} in {key}, but [mcp] lacks it")
         return self
 
     def channel(self, channel_id: str) -> ChannelConfig:
-        return self.channels.get(channel_id) or ChannelConfig()
+        """Returns what the file says. `Engine.channel_settings` adds what admins have set in chat."""
+        if (own := self.channels.get(channel_id)) is None:
+            return self.defaults
+        merged = own.model_dump(exclude_unset=True)
+        if "tools" in merged:
+            merged.setdefault("optional_tools", [])  # A channel's own list is all that it may have.
+        return self.defaults.model_copy(update=merged)
+
+    def servers(self, at_terminal: bool) -> set[str]:
+        """Names the MCP servers that a run at the terminal, or else in chat, can come to have."""
+        if at_terminal:
+            return set(self.channel(TERMINAL).tools)
+        in_chat = (self.defaults, *(self.channel(id_) for id_ in self.channels if id_ != TERMINAL))
+        return {name for each in in_chat for name in (*each.tools, *each.optional_tools)}
 
 
 class Settings(BaseSettings):
@@ -207,6 +255,7 @@ class Settings(BaseSettings):
     cord_run_budget_usd: Dollars = 5
     cord_person_daily_budget_usd: Dollars = 25
     cord_daily_budget_usd: Dollars = 100
+    cord_monthly_budget_usd: Dollars | None = None
     cord_max_nodes: PositiveInt = 200
     cord_max_depth: Annotated[int, Field(gt=0, le=100)] = 5
     cord_max_turns: Annotated[int, Field(ge=3)] = 50

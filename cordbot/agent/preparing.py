@@ -16,7 +16,7 @@ from cordbot.agent.tools.tool import HostedTools, Toolbox
 from cordbot.engine.engine import Command, Engine
 from cordbot.store import conversations
 from cordbot.tree import budget, outside_calls, steps
-from cordbot.tree.model import AgentNode, Call, Conversation, Job, News, Run
+from cordbot.tree.model import AgentNode, AllowedTools, Call, Conversation, Job, News, Run
 from cordbot.tree.tree import Tree
 
 FIRST_MAX_TOKENS = 8_192
@@ -79,6 +79,7 @@ class Preparer:
         node = steps.claim(tree, job)
         if node is None:
             return None
+        tree.change_run(allowed=self._allowed_tools(command))
         if any(call.status != "done" for call in node.calls):
             return OutsideCalls(replace(tree.run), outside_calls.start(tree, node))
         if steps.out_of_turns(tree, node):
@@ -102,6 +103,31 @@ class Preparer:
         call = _widened(call, tree, daily.now)
         return call if budget.reserve(tree, node, call.worst_cost, daily, call.hosted_cost) else None
 
+    def _allowed_tools(self, command: Command) -> AllowedTools:
+        """A run that has moved keeps the bans of where it was, since it holds what it read there."""
+        channels = [place.channel for place in command.tree.run.places] or [""]
+        visited = [self.engine.channel_settings(command.connection, channel) for channel in channels]
+        return AllowedTools(
+            web=all(each.web for each in visited),
+            code=all(each.code for each in visited),
+            servers=tuple(sorted(set(visited[-1].tools))),
+        )
+
+    def _drop_forbidden_tools(
+        self, command: Command, node: AgentNode, model: Model, has_replied: bool
+    ) -> None:
+        """The model's turns are bound to the tools it had, so after any it goes on from a summary."""
+        talk = node.conversation
+        assert talk
+        had = self.prefixes.stored(command.transaction, talk.prefix).tools
+        allowed = {tool["name"] for tool in self.hosted(command.tree.run)}
+        if any("type" in tool and tool["name"] not in allowed for tool in had):
+            if has_replied:
+                talk = replace(talk, overflowed=True, unfinished=False)
+            else:
+                talk = replace(talk, prefix=self.current_prefix(command, model).digest)
+            command.tree.change(node, conversation=talk)
+
     def current_prefix(self, command: Command, model: Model) -> Prefix:
         run, policy = command.tree.run, self.engine.policy
         allowed = [tool for tool in self.hosted(run) if model.is_claude and tool["name"] not in run.tools_off]
@@ -120,6 +146,9 @@ class Preparer:
         is_lone_turn = prompt_cache.wakes_for_one_turn(tree, node)
         model = self.tiers.model(self.tiers.name_for(node))
         room = agent_messages.room_within(model.window)
+        if node.conversation:
+            has_replied = any(message["role"] == "assistant" for message in messages)
+            self._drop_forbidden_tools(command, node, model, has_replied)
         if node.conversation is None:
             prefix = self.current_prefix(command, model)
             begun = Conversation(self.tiers.names[node.tier], prefix.digest, max_tokens=FIRST_MAX_TOKENS)

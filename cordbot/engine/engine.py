@@ -1,7 +1,8 @@
 """Runs a command against a run: lock it, change its tree, then save and enqueue all that follows."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -11,7 +12,8 @@ from sqlalchemy import Connection
 
 from cordbot.clock import Clock
 from cordbot.engine.announcements import FIRST_REMINDER_SECONDS, announcements, newly_owed, replacements
-from cordbot.store import outbox, reminders, spending, trees
+from cordbot.settings import TERMINAL, ChannelConfig, Config
+from cordbot.store import channel_settings, outbox, reminders, spending, trees
 from cordbot.store.database import Database, Transaction
 from cordbot.tree.budget import KEPT_FOR_FINAL, DailyRoom
 from cordbot.tree.model import Job, Limits
@@ -36,6 +38,8 @@ class Policy:
     person_daily_budget: float
     daily_budget: float
     runs_per_minute: int
+    monthly_budget: float = math.inf
+    config: Config = field(default_factory=Config)
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,13 @@ class Engine:
         if any(node.timer is not None for node in tree.each(changes.nodes)):
             transaction.signal("timers")
         transaction.signal("runs", tree.run.id)
+
+    def channel_settings(self, connection: Connection, channel_id: str | None) -> ChannelConfig:
+        """Return the settings in force there. They are never cached, so every process agrees at once."""
+        return channel_settings.effective(connection, self.policy.config, channel_id or TERMINAL)
+
+    async def read_channel_settings(self, channel_id: str | None) -> ChannelConfig:
+        return await self.database.read(lambda connection: self.channel_settings(connection, channel_id))
 
     def daily_room(self, command: Command) -> DailyRoom:
         """Return what the daily budgets leave for the requester. It stays true until the commit."""

@@ -30,6 +30,7 @@ class NewRun:
     # URLs that people wrote in the background. Agents may fetch these, and none that a model wrote.
     links: tuple[str, ...] = ()
     timezone: str = "UTC"
+    # These come after the channel's own.
     instructions: str = ""
     budget: float | None = None
     # The JSON Schema that the final result must fit. Without one, the result is text.
@@ -61,16 +62,17 @@ def start_within(
         return earlier
     if runs.started_by(connection, new.requester.id, now - 60) >= policy.runs_per_minute:
         raise Refused(f"You can start {policy.runs_per_minute} runs a minute. Try again shortly.")
+    channel = engine.channel_settings(connection, new.place.channel if new.place else None)
     run = Run(
         id=secrets.token_hex(6),
         owner=new.owner,
         requester=new.requester,
-        budget=new.budget or policy.run_budget,
+        budget=new.budget or channel.budget or policy.run_budget,
         created_at=now,
         limits=policy.limits,
         place=new.place,
         timezone=new.timezone,
-        instructions=new.instructions,
+        instructions="\n\n".join(filter(None, (channel.instructions, new.instructions))),
         mentioned=new.mentioned,
         links=new.links,
     )

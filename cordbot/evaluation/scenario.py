@@ -157,8 +157,13 @@ def _fitted(question: Question, canned: Answer) -> Answer:
 async def open_scenario(core: Core, model: str, check: Check) -> AsyncIterator[Scenario]:
     """Plays the check's opening moves, up to the moment when the model takes over."""
     runner, provider = ManualRunner(), ScriptedProvider(core.tiers.model(model).provider)
+    # Web and code tools are offered as at the terminal. Nothing that acts on the user's own systems is.
+    terminal = core.config.channel(TERMINAL)
+    config = Config(channels={TERMINAL: ChannelConfig(web=terminal.web, code=terminal.code)})
     policy = replace(
         core.engine.policy,
+        config=config,
+        monthly_budget=math.inf,
         limits=Limits(),
         daily_budget=math.inf,
         person_daily_budget=math.inf,
@@ -170,9 +175,6 @@ async def open_scenario(core: Core, model: str, check: Check) -> AsyncIterator[S
         names=dict.fromkeys(core.tiers.names, model),
         providers={split_name(model)[0]: cast(Provider, provider)},
     )
-    # Web and code tools are offered as at the terminal. Nothing that acts on the user's own systems is.
-    terminal = core.config.channel(TERMINAL)
-    config = Config(channels={TERMINAL: ChannelConfig(web=terminal.web, code=terminal.code)})
     async with replace(core, config=config, engine=engine, runner=runner, tiers=tiers).working(OWNER, Team()):
         new = NewRun(check.goal, OWNER, REQUESTER, mentioned=check.mentioned, budget=RUN_BUDGET)
         scenario = Scenario(check, engine, await start(engine, new), runner.work, provider)

@@ -1,9 +1,10 @@
 """Wires the core together: the store, the engine, the agents and their tools."""
 
+import math
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from cordbot.agent.external_agents.delegate import open_delegate
 from cordbot.agent.loop import Agent
@@ -20,11 +21,11 @@ from cordbot.engine.engine import Engine, Policy, Runner
 from cordbot.engine.jobs import JobHandler
 from cordbot.engine.timers import TimerSource, deadlines, run_timers
 from cordbot.services.deletion import retention
-from cordbot.settings import OWNER_PREFIX, TERMINAL, Config, Settings
+from cordbot.settings import OWNER_PREFIX, Config, Settings
 from cordbot.store.database import Database
 from cordbot.store.opening import opened
 from cordbot.tasks import in_background
-from cordbot.tree.model import Limits, Run
+from cordbot.tree.model import Limits
 
 
 class WorkingRunner(Runner, Protocol):
@@ -63,33 +64,22 @@ class Core:
             context,
             self.tiers,
             max_calls=self.settings.cord_max_agents,
-            hosted_tools=self._hosted_tools,
+            hosted_tools=lambda run: hosted.offered(web=run.allowed.web, code=run.allowed.code),
             delegate=self.delegate,
         )
-
-    def _hosted_tools(self, run: Run) -> Sequence[dict[str, Any]]:
-        channel = self.config.channel(_channel_of(run))
-        return hosted.offered(web=channel.web, code=channel.code)
 
     @asynccontextmanager
     async def working(
         self, owner: str, directory: Directory, timers: Sequence[TimerSource] = (), tools: Sequence[Tool] = ()
     ) -> AsyncIterator[Agent]:
         """Runs the agents and fires the timers of the owner's runs."""
-        at_terminal = owner.startswith(OWNER_PREFIX)
-        servers = {
-            id_: each.tools for id_, each in self.config.channels.items() if (id_ == TERMINAL) == at_terminal
-        }
+        servers = self.config.servers(at_terminal=owner.startswith(OWNER_PREFIX))
         expiry = retention(self.engine, self.settings.cord_retention_days)
         timers = [deadlines(self.engine, owner), *timers, expiry]
         async with open_toolbox(self.config.mcp, servers) as company_tools:
-            agent = self.agent(directory, lambda run: [*tools, *company_tools(_channel_of(run))])
+            agent = self.agent(directory, lambda run: [*tools, *company_tools(run.allowed.servers)])
             async with self.runner.working(owner, agent.work), in_background(run_timers(self.engine, timers)):
                 yield agent
-
-
-def _channel_of(run: Run) -> str:
-    return run.place.channel if run.place else TERMINAL
 
 
 @asynccontextmanager
@@ -99,7 +89,7 @@ async def open_core(
     """Opens the models and the engine. With `shared`, any process on the same database may take the jobs."""
     async with (
         open_tiers(settings, config) as tiers,
-        open_engine(settings, clock, shared) as (engine, runner),
+        open_engine(settings, clock, shared, config) as (engine, runner),
         open_delegate(config.commands) as delegate,
     ):
         yield Core(settings, config, engine, runner, tiers, delegate)
@@ -107,7 +97,7 @@ async def open_core(
 
 @asynccontextmanager
 async def open_engine(
-    settings: Settings, clock: Clock, shared: bool = False
+    settings: Settings, clock: Clock, shared: bool = False, config: Config | None = None
 ) -> AsyncIterator[tuple[Engine, WorkingRunner]]:
     """Opens only what is needed to change a run. That takes no model, and so no key."""
     policy = Policy(
@@ -116,6 +106,8 @@ async def open_engine(
         settings.cord_person_daily_budget_usd,
         settings.cord_daily_budget_usd,
         settings.cord_max_runs_per_minute,
+        settings.cord_monthly_budget_usd or math.inf,
+        config or Config(),
     )
     async with opened(settings.cord_database_url.get_secret_value()) as database:
         runner = runner_for(database, shared, settings.cord_max_agents)

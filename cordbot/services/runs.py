@@ -18,7 +18,7 @@ from cordbot.services.deletion import delete_run
 from cordbot.services.operator_reads import Archive
 from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
 from cordbot.services.workspace import Member
-from cordbot.settings import TERMINAL, Config
+from cordbot.settings import Config
 from cordbot.store import files, runs
 from cordbot.store.database import Transaction
 from cordbot.tree import controls
@@ -163,7 +163,6 @@ class Runs:
             mentioned=tuple(dict.fromkeys(draft.mentioned)),
             links=tuple(dict.fromkeys(draft.links)),
             timezone=draft.requester.timezone,
-            instructions=self.config.channel(draft.place.channel if draft.place else TERMINAL).instructions,
             budget=draft.budget,
             result_schema=draft.result_schema,
         )

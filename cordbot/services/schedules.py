@@ -242,7 +242,6 @@ class Schedules:
             mentioned=schedule.mentioned,
             links=links_in(schedule.plan),
             timezone=schedule.cadence.zone,
-            instructions=self.config.channel(schedule.channel).instructions,
         )
         run_id = start_within(self.engine, transaction, new)
         changes = _next_time(schedule, now) | {"last_run": run_id, "result_run": result_run}

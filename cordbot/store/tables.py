@@ -138,6 +138,28 @@ spend = Table(
     Column("dollars", Double, nullable=False),
 )
 
+# The latest known name of each person and channel that has spent, for reports that cannot ask the chat.
+names = Table(
+    "names",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+)
+
+# One row for each thing that admins have been told about a cap, so that they hear it once.
+cap_alerts = Table("cap_alerts", metadata, Column("key", Text, primary_key=True))
+
+# One row for each change that an admin made in chat. `state` is a `settings.ChannelOverrides`.
+channel_settings = Table(
+    "channel_settings",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("author", Text, nullable=False),
+    Column("changed_at", Double, nullable=False),
+    Column("state", Text, nullable=False),
+)
+
 
 # One row per chat message. It is rendered when it is sent, so a newer revision replaces an unsent one.
 outbox = Table(

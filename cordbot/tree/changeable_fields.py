@@ -75,6 +75,7 @@ class RunChange(TypedDict, total=False):
     files: tuple[str, ...]
     links: tuple[str, ...]
     tools_off: tuple[str, ...]
+    allowed: model.AllowedTools
     notices: tuple[str, ...]
     readings: tuple[model.Reading, ...]
     read_elsewhere: bool

@@ -457,6 +457,15 @@ class Place:
 
 
 @dataclass(frozen=True)
+class AllowedTools:
+    """What the settings of a run's conversation allowed at its latest step."""
+
+    web: bool = True
+    code: bool = True
+    servers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Run:
     id: str
     owner: str
@@ -475,6 +484,7 @@ class Run:
     links: tuple[str, ...] = ()
     # The server tools that the organisation has turned off.
     tools_off: tuple[str, ...] = ()
+    allowed: AllowedTools = AllowedTools()
     notices: tuple[str, ...] = ()
     readings: tuple[Reading, ...] = ()
     # Whether an agent has read a conversation other than the run's own.

@@ -26,11 +26,11 @@ class Tools:
 
     @property
     def names(self):
-        return [tool.name for tool in self.toolbox("terminal")]
+        return [tool.name for tool in self.toolbox(["tracker"])]
 
     async def __call__(self, name, **arguments):
         approved = Call("id", name=f"tracker__{name}", input=arguments, approvers=(RUN.requester,))
-        return await use(self.toolbox("terminal"), RUN, approved)
+        return await use(self.toolbox(["tracker"]), RUN, approved)
 
     async def work(self):
         return (await self("search", query="x")).text == "No tickets match x."
@@ -38,7 +38,7 @@ class Tools:
 
 @asynccontextmanager
 async def connected(config, wait=60):
-    async with open_toolbox({"tracker": config}, {"terminal": ["tracker"]}, wait) as toolbox:
+    async with open_toolbox({"tracker": config}, ["tracker"], wait) as toolbox:
         yield Tools(toolbox)
 
 

@@ -10,7 +10,7 @@ from cordbot.settings import TERMINAL, Config
 def checks(people: People, config: Config) -> Iterator[tuple[str, Awaitable[str]]]:
     """Each check, with the setting that it is about."""
     channels = {id_: each for id_, each in config.channels.items() if id_ != TERMINAL}
-    in_slack = {name for channel in channels.values() for name in channel.tools}
+    in_slack = config.servers(at_terminal=False)
     for admin in config.admins:
         yield "admins", _person(people, admin)
     for name, server in config.mcp.items():

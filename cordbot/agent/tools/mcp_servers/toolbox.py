@@ -1,7 +1,7 @@
 """Gives each channel the tools of the servers that it enables."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -19,13 +19,13 @@ START_SECONDS = 15
 
 @asynccontextmanager
 async def open_toolbox(
-    configs: Mapping[str, ServerConfig], enabled: Mapping[str, Sequence[str]], wait: float = START_SECONDS
-) -> AsyncIterator[Callable[[str], list[Tool]]]:
-    """`enabled` names the servers of each channel. Only those are started."""
-    servers = {name: _server(name, configs[name]) for name in set().union(*enabled.values())}
+    configs: Mapping[str, ServerConfig], enabled: Collection[str], wait: float = START_SECONDS
+) -> AsyncIterator[Callable[[Sequence[str]], list[Tool]]]:
+    """Starts only the `enabled` servers. What it yields gives the tools of the servers that it is given."""
+    servers = {name: _server(name, configs[name]) for name in enabled}
 
-    def tools_of(channel: str) -> list[Tool]:
-        return [tool for name in sorted(set(enabled.get(channel, ()))) for tool in servers[name].tools]
+    def tools_of(names: Sequence[str]) -> list[Tool]:
+        return [tool for name in names if name in servers for tool in servers[name].tools]
 
     watchers = [asyncio.create_task(server.watch()) for server in servers.values()]
     try:

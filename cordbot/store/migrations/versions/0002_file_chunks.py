@@ -1,5 +1,6 @@
 """Files' bytes move into chunks, under their digest."""
 
+import json
 from hashlib import sha256
 
 import sqlalchemy as sa
@@ -13,6 +14,26 @@ CHUNK_BYTES = 2**20
 
 def upgrade() -> None:
     _split_files()
+    _add_administration()
+
+
+def _add_administration() -> None:
+    names = op.create_table(
+        "names", sa.Column("id", sa.Text(), primary_key=True), sa.Column("name", sa.Text(), nullable=False)
+    )
+    states = op.get_bind().scalars(sa.text("SELECT state FROM runs ORDER BY created_at"))
+    requesters = (json.loads(state)["requester"] for state in states)
+    latest = {each["id"]: each["name"] for each in requesters}
+    op.bulk_insert(names, [{"id": id_, "name": name} for id_, name in latest.items()])
+    op.create_table("cap_alerts", sa.Column("key", sa.Text(), primary_key=True))
+    op.create_table(
+        "channel_settings",
+        sa.Column("channel", sa.Text(), primary_key=True),
+        sa.Column("version", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("changed_at", sa.Double(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+    )
 
 
 def _split_files() -> None:
