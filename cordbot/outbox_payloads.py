@@ -9,7 +9,7 @@ from typing import Annotated, Any, Generic, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from typing_extensions import TypeVar
 
-from cordbot.records import Playbook, Schedule
+from cordbot.records import Asked, Playbook, Schedule
 from cordbot.tree.model import Person
 
 
@@ -37,8 +37,9 @@ class PrivateQuestion(Payload):
 class Reassignment(Payload):
     kind: Literal["reassigned"] = "reassigned"
     text: str
-    # It is None when a deadline passed the question to its backup.
+    # It is None when the question passed to its backup, or to the delegate that `to` names.
     by: str | None
+    to: str | None = None
 
 
 class AudienceCheck(Payload):
@@ -99,6 +100,26 @@ class HomePage(Payload):
 
 class DigestDue(Payload):
     kind: Literal["reminder"] = "reminder"
+
+
+class DeadlineNear(Payload):
+    kind: Literal["deadline"] = "deadline"
+
+
+class ReminderPost(Payload):
+    """A reminder with the controls to answer. It is edited as its questions stop waiting for its reader."""
+
+    kind: Literal["reminder_post"] = "reminder_post"
+    shown: list[Asked]
+    total: int
+    is_deadline: bool = False
+    settled: list[Asked] = []
+
+
+class AbsenceBegun(Payload):
+    """Somebody has left, so what waits on them may pass to their delegate."""
+
+    kind: Literal["absence"] = "absence"
 
 
 class RemindersStopped(Payload):
@@ -191,6 +212,9 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
         | FinalAnswer
         | HomePage
         | DigestDue
+        | DeadlineNear
+        | ReminderPost
+        | AbsenceBegun
         | RemindersStopped
         | RequesterLeft
         | PlainNotice
@@ -203,7 +227,7 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
     ]
 )
 # Messages of these kinds are kept up to date, so their payloads outlast delivery.
-EDITABLE_KINDS = ("card", "question", "private", "out_of_reach", "home")
+EDITABLE_KINDS = ("card", "question", "private", "out_of_reach", "home", "reminder_post")
 
 
 def parse_payload(kind: str, stored: dict[str, Any] | None) -> Payload:

@@ -3,10 +3,12 @@
 import mimetypes
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date, datetime, time, timedelta
 from difflib import get_close_matches
 from itertools import count
 from pathlib import PurePath
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from cordbot.cadence import Cadence
 from cordbot.errors import Refused
@@ -134,6 +136,37 @@ class Reminder:
     due_at: float | None
     sent: int
     digest: str | None = None
+
+
+@dataclass(frozen=True)
+class Away:
+    """Whole days in `zone` on which somebody is not to be waited for."""
+
+    first_day: date
+    last_day: date
+    zone: str
+    # The id of whoever is asked in their place, and whether that goes for approvals too.
+    delegate: str | None = None
+    approvals: bool = False
+
+    @property
+    def starts_at(self) -> float:
+        return datetime.combine(self.first_day, time(), ZoneInfo(self.zone)).timestamp()
+
+    @property
+    def ends_at(self) -> float:
+        return datetime.combine(self.last_day + timedelta(days=1), time(), ZoneInfo(self.zone)).timestamp()
+
+
+@dataclass(frozen=True)
+class ApiToken:
+    """Lets a program act as `person` in these channels. An id is never used again, whereas a name may be."""
+
+    id: str
+    name: str
+    person: str
+    channels: tuple[str, ...]
+    created_at: float
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,13 @@ def add(transaction: Transaction, owed: Sequence[tuple[Asked, str]], due_at: flo
     transaction.signal("timers")
 
 
+def review(transaction: Transaction, person: str, now: float) -> None:
+    """Has the timing of their reminders decided again, now that their hours or their absence has changed."""
+    put_off = reminders.c.person == person, reminders.c.sent == 0, reminders.c.due_at > now
+    transaction.connection.execute(update(reminders).where(*put_off).values(due_at=now))
+    transaction.signal("timers")
+
+
 def missing(connection: Connection) -> list[tuple[Asked, str]]:
     """Returns who owes a question that has no reminder, and whose audience has yet to be checked."""
     same_question = (outbox.c[name] == waits.c[name] for name in _KEY[:-1])

@@ -219,6 +219,47 @@ reminders = Table(
     partial_index("reminders_due", "due_at", where="due_at IS NOT NULL"),
 )
 
+# One row for each person who owes a question that has a deadline.
+deadline_reminders = Table(
+    "deadline_reminders",
+    metadata,
+    run_id(primary_key=True),
+    Column("node_id", Integer, primary_key=True),
+    Column("epoch", Integer, primary_key=True),
+    Column("person", Text, primary_key=True),
+    # When to see whether it is time. It is NULL once the outbox row with the key `message` has that job.
+    Column("due_at", Double),
+    Column("message", Text),
+    # The deadline that they have been reminded of.
+    Column("reminded_of", Double),
+    Index("deadline_reminders_by_person", "person"),
+    partial_index("deadline_reminders_due", "due_at", where="due_at IS NOT NULL"),
+)
+
+availability = Table(
+    "availability",
+    metadata,
+    Column("person", Text, primary_key=True),
+    Column("hours", JSON(none_as_null=True)),
+    Column("away", JSON(none_as_null=True)),
+    Column("delegate", Text),
+    # When their absence begins, until the questions that they then owe have been looked at.
+    Column("leaves_at", Double),
+    partial_index("availability_leaving", "leaves_at", where="leaves_at IS NOT NULL"),
+)
+
+# Only a token's SHA-256 is kept.
+api_tokens = Table(
+    "api_tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("person", Text, nullable=False),
+    Column("channels", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
 schedules = Table(
     "schedules",
     metadata,

@@ -41,6 +41,7 @@ EventKind = Literal[
     "asked",
     "answered",
     "reassigned",
+    "away",
     "withdrawn",
     "ended",
     "redone",
@@ -72,6 +73,18 @@ class Answer:
     mentioned: tuple[Person, ...] = ()
 
 
+@dataclass(frozen=True)
+class Absence:
+    """Somebody who was asked is away until a time, which is the end of `last_day` where they are."""
+
+    person: Person
+    until: float
+    last_day: str
+    # Who is asked in their place, and whether that goes for approvals too.
+    delegate: Person | None = None
+    approvals: bool = False
+
+
 @final
 @dataclass(frozen=True)
 class Question:
@@ -89,6 +102,7 @@ class Question:
     hidden: bool = False
     answers: tuple[Answer, ...] = ()
     assumed: bool = False
+    absences: tuple[Absence, ...] = ()
 
     @property
     def missing(self) -> tuple[Person, ...]:
@@ -106,6 +120,11 @@ class Question:
 
     def answer_of(self, person_id: str) -> Answer | None:
         return next((answer for answer in self.answers if answer.by.id == person_id), None)
+
+    def stood_for(self, person_id: str) -> Person | None:
+        """Returns the absent person in whose place this one was asked."""
+        covered = (each for each in self.absences if each.delegate and each.delegate.id == person_id)
+        return next((each.person for each in covered), None)
 
     def may_answer(self, person_id: str) -> bool:
         return self.anyone or any(person.id == person_id for person in self.assignees)
@@ -457,6 +476,19 @@ class Place:
 
 
 @dataclass(frozen=True)
+class ApiRequest:
+    """The call to the HTTP API that started a run."""
+
+    token_id: str
+    token_name: str
+    # A digest of what was asked, to tell a repeat from another request with the same idempotency key.
+    fingerprint: str = ""
+    # The engine asks these people to approve the result, and the run ends with their verdict.
+    approvers: tuple[Person, ...] = ()
+    quorum: int = 1
+
+
+@dataclass(frozen=True)
 class AllowedTools:
     """What the settings of a run's conversation allowed at its latest step."""
 
@@ -485,6 +517,7 @@ class Run:
     # The server tools that the organisation has turned off.
     tools_off: tuple[str, ...] = ()
     allowed: AllowedTools = AllowedTools()
+    api: ApiRequest | None = None
     notices: tuple[str, ...] = ()
     readings: tuple[Reading, ...] = ()
     # Whether an agent has read a conversation other than the run's own.

@@ -14,6 +14,8 @@ CHUNK_BYTES = 2**20
 
 def upgrade() -> None:
     _split_files()
+    _add_availability()
+    _add_api_tokens()
     _add_administration()
 
 
@@ -59,3 +61,43 @@ def _split_files() -> None:
             connection.execute(add_chunk, {"digest": digest, "position": position, "data": part})
     op.drop_column("files", "data")
     op.create_index("files_by_digest", "files", ["digest"])
+
+
+def _add_availability() -> None:
+    op.create_table(
+        "availability",
+        sa.Column("person", sa.Text(), primary_key=True),
+        sa.Column("hours", sa.JSON()),
+        sa.Column("away", sa.JSON()),
+        sa.Column("delegate", sa.Text()),
+        sa.Column("leaves_at", sa.Double()),
+    )
+    op.create_table(
+        "deadline_reminders",
+        sa.Column("run_id", sa.Text(), sa.ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("node_id", sa.Integer(), primary_key=True),
+        sa.Column("epoch", sa.Integer(), primary_key=True),
+        sa.Column("person", sa.Text(), primary_key=True),
+        sa.Column("due_at", sa.Double()),
+        sa.Column("message", sa.Text()),
+        sa.Column("reminded_of", sa.Double()),
+    )
+    op.create_index("deadline_reminders_by_person", "deadline_reminders", ["person"])
+    for name, table, column in (
+        ("availability_leaving", "availability", "leaves_at"),
+        ("deadline_reminders_due", "deadline_reminders", "due_at"),
+    ):
+        is_set = sa.text(f"{column} IS NOT NULL")
+        op.create_index(name, table, [column], sqlite_where=is_set, postgresql_where=is_set)
+
+
+def _add_api_tokens() -> None:
+    op.create_table(
+        "api_tokens",
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("name", sa.Text(), nullable=False, unique=True),
+        sa.Column("digest", sa.Text(), nullable=False, unique=True),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("channels", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+    )
