@@ -296,3 +296,36 @@ playbooks = Table(
     Index("playbooks_by_owner", "owner"),
     Index("playbooks_by_channel", "channel"),
 )
+
+# What can be searched for: one row for each thing said in a run, and for each note kept for a conversation.
+memories = Table(
+    "memories",
+    metadata,
+    Column("key", Text, primary_key=True),
+    run_id(),
+    Column("node_id", Integer),
+    Column("conversation", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("person", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("changed", Boolean, nullable=False),
+    Index("memories_by_node", "run_id", "node_id"),
+    partial_index("memories_kept", "conversation", where="run_id IS NULL"),
+)
+
+# The migration puts each database's own full-text index on `terms`, under the name `passage_index`.
+passages = Table(
+    "passages",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("memory", Text, ForeignKey("memories.key", ondelete="CASCADE"), nullable=False),
+    Column("start", Integer, nullable=False),
+    Column("terms", Text, nullable=False),
+    Index("passages_by_memory", "memory"),
+)
+
+# The runs from before there was a search, until they have been indexed.
+unindexed = Table("unindexed", metadata, run_id(primary_key=True))

@@ -110,7 +110,7 @@ async def test_text_with_a_nul_is_stored(database):
 
 async def test_the_migrations_make_exactly_the_tables(database):
     def ours(name, kind, _):
-        return kind != "table" or not name.startswith(("pgqueuer", "receipts"))
+        return not (name or "").startswith(("pgqueuer", "receipts", "passage_index"))
 
     def differences(connection):
         return compare_metadata(MigrationContext.configure(connection, opts={"include_name": ours}), metadata)

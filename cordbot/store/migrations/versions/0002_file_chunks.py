@@ -14,6 +14,7 @@ CHUNK_BYTES = 2**20
 
 def upgrade() -> None:
     _split_files()
+    _add_memory()
     _add_availability()
     _add_api_tokens()
     _add_administration()
@@ -100,4 +101,50 @@ def _add_api_tokens() -> None:
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("channels", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
+    )
+
+
+def _add_memory() -> None:
+    op.create_table(
+        "memories",
+        sa.Column("key", sa.Text(), primary_key=True),
+        sa.Column("run_id", sa.Text(), sa.ForeignKey("runs.id", ondelete="CASCADE")),
+        sa.Column("node_id", sa.Integer()),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("conversation", "kind", "person", "name")),
+        sa.Column("at", sa.Double(), nullable=False),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("subject", "text")),
+        sa.Column("changed", sa.Boolean(), nullable=False),
+    )
+    op.create_index("memories_by_node", "memories", ["run_id", "node_id"])
+    op.execute("CREATE INDEX memories_kept ON memories (conversation) WHERE run_id IS NULL")
+    op.create_table(
+        "passages",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        sa.Column("memory", sa.Text(), sa.ForeignKey("memories.key", ondelete="CASCADE"), nullable=False),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("terms", sa.Text(), nullable=False),
+    )
+    op.create_index("passages_by_memory", "passages", ["memory"])
+    op.create_table(
+        "unindexed",
+        sa.Column("run_id", sa.Text(), sa.ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    )
+    op.execute("INSERT INTO unindexed SELECT id FROM runs")
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute(
+            "CREATE INDEX passage_index ON passages "
+            "USING gin (array_to_tsvector(string_to_array(terms, ' '))) WITH (gin_pending_list_limit = 64)"
+        )
+        return
+    op.execute(
+        "CREATE VIRTUAL TABLE passage_index USING fts5"
+        "(terms, content=passages, content_rowid=id, tokenize=ascii, detail=none, columnsize=0)"
+    )
+    op.execute(
+        "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN "
+        "INSERT INTO passage_index (rowid, terms) VALUES (new.id, new.terms); END"
+    )
+    op.execute(
+        "CREATE TRIGGER passage_deleted AFTER DELETE ON passages BEGIN "
+        "INSERT INTO passage_index (passage_index, rowid, terms) VALUES ('delete', old.id, old.terms); END"
     )
