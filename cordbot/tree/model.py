@@ -3,7 +3,7 @@
 They are stored as JSON without their defaults, so a field's name and default are part of the stored format.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, final
 
 from pydantic import Field
@@ -62,6 +62,52 @@ class Person:
 
 
 @dataclass(frozen=True)
+class FormField:
+    label: str
+    type: Literal["text", "number", "date", "choice"] = "text"
+    options: tuple[str, ...] = ()
+    multiple: bool = False
+    optional: bool = False
+    # The form begins with this filled in.
+    value: str = ""
+    # The spreadsheet column that it fills, counted from 0.
+    column: int = 0
+
+
+@dataclass(frozen=True)
+class Row:
+    """A spreadsheet's row, which its owner fills in. `cells` and `values` have a string for each field."""
+
+    number: int
+    name: str
+    text: str
+    owner: Person
+    # These are what the file had, and `values` are what a person confirmed.
+    cells: tuple[str, ...]
+    values: tuple[str, ...] = ()
+    edited: bool = False
+    confirmed_by: Person | None = None
+    confirmed_at: float = 0
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Says where a question's rows came from, so that the file can be handed back filled in."""
+
+    file: str
+    header: int
+    # This counts the columns that are added for fields.
+    width: int
+    # A workbook's tab is this part of its archive. A CSV file has an encoding and a separator instead.
+    part: str = ""
+    encoding: str = ""
+    separator: str = ""
+    # The labels of the fields that had no column, and the names of the rows that have no owner.
+    added: tuple[str, ...] = ()
+    unassigned: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Answer:
     by: Person
     verdict: Verdict = "answer"
@@ -69,6 +115,9 @@ class Answer:
     text: str = ""
     files: tuple[str, ...] = ()
     at: float = 0
+    # A form is answered with a value for each field. Rows are confirmed a few at a time, by number.
+    values: tuple[str, ...] = field(default=(), kw_only=True)
+    rows: tuple[tuple[int, tuple[str, ...]], ...] = field(default=(), kw_only=True)
     # Those whom the text names. Only agents are shown their ids.
     mentioned: tuple[Person, ...] = ()
 
@@ -102,10 +151,30 @@ class Question:
     hidden: bool = False
     answers: tuple[Answer, ...] = ()
     assumed: bool = False
+    fields: tuple[FormField, ...] = ()
+    rows: tuple[Row, ...] = ()
+    sheet: Sheet | None = None
+    # An anonymous poll has no `answers`. Its `tally` has a count for each option, and its `voters` are
+    # erased when it ends. Neither may leave the store while it is open.
+    anonymous: bool = False
+    tally: tuple[int, ...] = ()
+    voters: tuple[str, ...] = ()
     absences: tuple[Absence, ...] = ()
 
     @property
+    def takes_typed_replies(self) -> bool:
+        return not (self.anonymous or self.fields)
+
+    @property
+    def has_findings(self) -> bool:
+        """Whether people have said anything that the work can use."""
+        return bool(self.useful_answers or self.tally or any(row.confirmed_by for row in self.rows))
+
+    @property
     def missing(self) -> tuple[Person, ...]:
+        """An anonymous poll names nobody, since that would tell who voted and when."""
+        if self.anonymous:
+            return ()
         answered = {answer.by.id for answer in self.answers}
         return tuple(person for person in self.assignees if person.id not in answered)
 
@@ -420,7 +489,7 @@ class QuestionNode(BaseNode):
 
     @property
     def is_unanswered(self) -> bool:
-        return self.status == "complete" and not (self.question.useful_answers or self.question.assumed)
+        return self.status == "complete" and not (self.question.has_findings or self.question.assumed)
 
     @property
     def is_declined(self) -> bool:
