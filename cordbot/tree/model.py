@@ -591,6 +591,10 @@ class Run:
     readings: tuple[Reading, ...] = ()
     # Whether an agent has read a conversation other than the run's own.
     read_elsewhere: bool = False
+    # Whether a message or a reaction began it. Its requester owns the trigger, and did not just ask.
+    triggered: bool = False
+    # Whether it posts nothing unless it has a question or something to report.
+    quiet: bool = False
     spent: float = 0
     cost_is_estimate: bool = False
     reserved: float = 0
