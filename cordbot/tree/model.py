@@ -107,6 +107,36 @@ class Sheet:
     unassigned: tuple[str, ...] = ()
 
 
+@final
+@dataclass(frozen=True)
+class AnswerPart:
+    """What one typed message brought to an answer. `message` is the chat platform's id for it."""
+
+    message: str
+    verdict: Verdict = "answer"
+    choices: tuple[str, ...] = ()
+    text: str = ""
+    files: tuple[str, ...] = ()
+
+
+@final
+@dataclass(frozen=True)
+class Remark:
+    """An assignee's words that are no answer: nobody has confirmed them, or they came after the close."""
+
+    by: Person
+    text: str
+    late: bool = False
+    message: str = ""
+
+
+@final
+@dataclass(frozen=True)
+class Handover:
+    by: Person
+    to: Person
+
+
 @dataclass(frozen=True)
 class Answer:
     by: Person
@@ -120,6 +150,8 @@ class Answer:
     rows: tuple[tuple[int, tuple[str, ...]], ...] = field(default=(), kw_only=True)
     # Those whom the text names. Only agents are shown their ids.
     mentioned: tuple[Person, ...] = ()
+    # The messages that a typed answer is made of, each of which can be undone or edited.
+    parts: tuple[AnswerPart, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -151,6 +183,8 @@ class Question:
     hidden: bool = False
     answers: tuple[Answer, ...] = ()
     assumed: bool = False
+    remarks: tuple[Remark, ...] = ()
+    handovers: tuple[Handover, ...] = ()
     fields: tuple[FormField, ...] = ()
     rows: tuple[Row, ...] = ()
     sheet: Sheet | None = None
@@ -177,6 +211,12 @@ class Question:
             return ()
         answered = {answer.by.id for answer in self.answers}
         return tuple(person for person in self.assignees if person.id not in answered)
+
+    @property
+    def silent(self) -> tuple[Person, ...]:
+        """Those who have neither answered nor replied."""
+        replied = {remark.by.id for remark in self.remarks}
+        return tuple(person for person in self.missing if person.id not in replied)
 
     @property
     def is_open_poll(self) -> bool:
@@ -221,6 +261,8 @@ class Refusal:
     people: tuple[Person, ...]
     quorum: int | Literal["all"]
     binds: tuple[int, ...]
+    # After "changes", the text that was reviewed, so that the next round can show what is different.
+    reviewed: str = ""
 
 
 @dataclass(frozen=True)
