@@ -45,6 +45,13 @@ class ServerConfig(BaseModel):
     cwd: str | None = None
     url: str = Field(default="", repr=False)
     headers: dict[str, str] = Field(default={}, repr=False)
+    # Whose account agents use, on a server that wants OAuth: one that an admin connects, or the requester's.
+    sign_in: Literal["shared", "personal"] | None = None
+    scopes: list[Annotated[str, StringConstraints(pattern=r"^[!#-\[\]-~]+$")]] | None = None
+    # These are for a service that does not let clients register themselves, such as GitHub.
+    issuer: str = ""
+    client_id: str = ""
+    client_secret: str = Field(default="", repr=False)
     # These run freely. Any other tool waits for one of the approvers, and without them is not offered.
     read_only: list[str] = []
     approvers: list[Annotated[str, StringConstraints(pattern=r"^\S+$")]] = []
@@ -61,6 +68,14 @@ class ServerConfig(BaseModel):
             raise ValueError("headers go with url, not with command")
         if self.url and not self.url.startswith(("http://", "https://", "${")):
             raise ValueError("url must begin with https:// or http://")
+        if self.sign_in and not self.url:
+            raise ValueError("sign_in goes with url, not with command")
+        if not self.sign_in and (self.scopes or self.issuer or self.client_id or self.client_secret):
+            raise ValueError(
+                'scopes, issuer, client_id and client_secret need sign_in = "shared" or "personal"'
+            )
+        if (self.client_id and not self.issuer) or (self.client_secret and not self.client_id):
+            raise ValueError("client_secret needs client_id, which needs issuer")
         if not (self.read_only or self.approvers):
             raise ValueError("list its read_only tools, or approvers for the others, or both")
         return self
@@ -124,6 +139,8 @@ class CommandConfig(BaseModel):
 
 
 Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Cloud = Literal["aws", "bedrock", "google_cloud", "vertex", "foundry"]
+MIN_TOKEN_KEY = 32
 ENV_FILE = ".env"
 TEXT_ENCODING = "utf-8-sig"
 _OUR_OWN = re.compile(r"SLACK_(BOT_TOKEN|APP_TOKEN|SIGNING_SECRET)|ANTHROPIC_API_KEY|CORD_\w+", re.I)
@@ -245,6 +262,10 @@ class Settings(BaseSettings):
     anthropic_base_url: str | None = None
     anthropic_workspace_id: Annotated[str | None, Field(pattern=r"^\s*[\w-]+\s*$")] = None
 
+    # Claude through a cloud's account, in place of ANTHROPIC_API_KEY.
+    cord_cloud: Cloud | None = None
+    # It encrypts the tokens of those who have signed in to tools.
+    cord_token_key: SecretStr | None = None
     cord_config: Path | None = None
     cord_database_url: SecretStr = Field(
         default_factory=lambda: SecretStr(f"sqlite:///{user_data_path('cordbot') / 'cord.db'}")
@@ -299,6 +320,17 @@ def saved_variables() -> dict[str, str | None]:
 def revealed(value: SecretStr | None) -> str:
     """Empty if it is not set, or blank."""
     return value.get_secret_value().strip() if value else ""
+
+
+def token_key(settings: Settings, config: Config) -> str:
+    """The key to the stored sign-ins. It is needed only if some server takes one."""
+    key = revealed(settings.cord_token_key)
+    if len(key) < MIN_TOKEN_KEY and any(server.sign_in for server in config.mcp.values()):
+        raise SettingsError(
+            f"sign_in in cord.toml needs CORD_TOKEN_KEY, of at least {MIN_TOKEN_KEY} characters. "
+            "Make one with `openssl rand -hex 32`, and keep it apart from the database's backups."
+        )
+    return key
 
 
 def secret(variable: str) -> str:

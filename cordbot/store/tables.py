@@ -329,3 +329,14 @@ passages = Table(
 
 # The runs from before there was a search, until they have been indexed.
 unindexed = Table("unindexed", metadata, run_id(primary_key=True))
+
+# OAuth tokens, sign-ins under way and each account's list of tools, encrypted with CORD_TOKEN_KEY.
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("key", Text, primary_key=True),
+    # This is "shared" for an account that an admin connected for everybody.
+    Column("person", Text, nullable=False),
+    Column("value", LargeBinary, nullable=False),
+    Column("expires_at", Double),
+)

@@ -14,6 +14,7 @@ CHUNK_BYTES = 2**20
 
 def upgrade() -> None:
     _split_files()
+    _add_sign_ins()
     _add_memory()
     _add_availability()
     _add_api_tokens()
@@ -147,4 +148,14 @@ def _add_memory() -> None:
     op.execute(
         "CREATE TRIGGER passage_deleted AFTER DELETE ON passages BEGIN "
         "INSERT INTO passage_index (passage_index, rowid, terms) VALUES ('delete', old.id, old.terms); END"
+    )
+
+
+def _add_sign_ins() -> None:
+    op.create_table(
+        "sign_ins",
+        sa.Column("key", sa.Text(), primary_key=True),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("value", sa.LargeBinary(), nullable=False),
+        sa.Column("expires_at", sa.Double()),
     )
