@@ -84,4 +84,8 @@ class RunChange(TypedDict, total=False):
     reserved: float
     beyond_daily_until: float
     wrapping_up: bool
+    weighing_note: bool
+    recurring: bool
+    named: tuple[str, ...]
+    asked_unnamed: tuple[str, ...]
     tickets: int

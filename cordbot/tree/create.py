@@ -194,6 +194,8 @@ def _question(tree: Tree, parent: AgentNode, call: Ask, people: People) -> Quest
         backup=_people(call.backup, people),
         default=call.default,
         hidden=call.visibility == "after_close",
+        title=call.title or "",
+        draft=call.draft or "",
     )
 
 

@@ -17,10 +17,21 @@ Tier = Literal["fast", "standard", "deep"]
 Returns = Literal["text", "boolean", "list", "structured", "file"]
 Verdict = Literal["answer", "unknown", "approve", "changes", "reject", "decline"]
 Purpose = Literal[
-    "release", "failure", "budget", "daily_budget", "outage", "redo", "rerun", "action", "repeat"
+    "release", "failure", "budget", "daily_budget", "outage", "redo", "rerun", "action", "repeat", "outreach"
 ]
 OptionId = Literal[
-    "release", "keep_stopped", "retry", "stop", "add_budget", "wrap_up", "redo", "keep", "run_again", "leave"
+    "release",
+    "keep_stopped",
+    "retry",
+    "stop",
+    "add_budget",
+    "wrap_up",
+    "redo",
+    "keep",
+    "run_again",
+    "leave",
+    "send",
+    "hold_back",
 ]
 # Stored decisions and posted buttons know an option by its position here, so add new ones at the end.
 OPTION_IDS: dict[Purpose, tuple[OptionId, ...]] = {
@@ -33,6 +44,7 @@ OPTION_IDS: dict[Purpose, tuple[OptionId, ...]] = {
     "redo": ("redo", "keep"),
     "repeat": ("run_again", "leave"),
     "action": (),
+    "outreach": ("send", "hold_back"),
 }
 # "not_needed": an agent stopped the node and gave no reason.
 ReasonCode = Literal["not_needed"]
@@ -183,6 +195,9 @@ class Question:
     hidden: bool = False
     answers: tuple[Answer, ...] = ()
     assumed: bool = False
+    # A few words that name it in lists, and the text that it is about.
+    title: str = ""
+    draft: str = ""
     remarks: tuple[Remark, ...] = ()
     handovers: tuple[Handover, ...] = ()
     fields: tuple[FormField, ...] = ()
@@ -250,6 +265,8 @@ class Decision:
     reason: str = ""
     by: Person | None = None
     answer: Answer | None = None
+    # For "outreach", the questions that the requester is shown.
+    covers: tuple[int, ...] = ()
 
 
 @final
@@ -289,6 +306,8 @@ class News:
     wakes: bool = True
     author: Person | None = None
     role: Literal["requester", "admin", "colleague"] | None = None
+    # What people wrote in the thread before a note, which it may refer to.
+    thread: str = ""
 
 
 @dataclass(frozen=True)
@@ -428,6 +447,11 @@ class BaseNode:
         return f"#{self.id}"
 
     @property
+    def title(self) -> str:
+        """What names it in a list."""
+        return self.goal
+
+    @property
     def is_open(self) -> bool:
         return self.status in OPEN
 
@@ -524,6 +548,10 @@ class QuestionNode(BaseNode):
 
     question: Question
     refusal: Refusal | None = None
+
+    @property
+    def title(self) -> str:
+        return self.question.title or self.goal
 
     @property
     def is_approval(self) -> bool:
@@ -642,6 +670,14 @@ class Run:
     reserved: float = 0
     beyond_daily_until: float = 0
     wrapping_up: bool = False
+    # The root has yet to act on a person's note, so nobody is asked anything new.
+    weighing_note: bool = False
+    # A schedule or a trigger started it, so its requester is not there to check who is asked.
+    recurring: bool = False
+    # The ids of the people, groups and channels that the requester named or agreed to ask.
+    named: tuple[str, ...] = ()
+    # The ids of the other people who have been asked.
+    asked_unnamed: tuple[str, ...] = ()
     tickets: int = 0
 
     @property

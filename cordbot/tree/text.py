@@ -19,6 +19,8 @@ OPTION_LABELS: "dict[OptionId, str]" = {
     "keep": "Keep it",
     "run_again": "Run it again",
     "leave": "Leave it",
+    "send": "Ask them",
+    "hold_back": "Don't ask",
 }
 
 

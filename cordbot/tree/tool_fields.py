@@ -62,6 +62,9 @@ class Work(Child):
 
 class Ask(Child):
     question: Words
+    # A model that overshoots is not refused: the title is cut where it is shown.
+    title: Words | None = None
+    draft: Words | None = None
     kind: Literal[*OFFERED]  # type: ignore[valid-type]
     options: Annotated[tuple[Option, ...], Field(max_length=MAX_OPTIONS)] = ()
     multiple: bool = False
@@ -127,6 +130,7 @@ class Retry(Fields):
 
 class Modify(Retry):
     goal: Words | None = None
+    draft: Words | None = None
 
 
 class AnswerChild(Fields):
