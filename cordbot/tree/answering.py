@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cordbot.errors import InvalidAnswer, Refused
-from cordbot.tree import controls, engine_questions, lifecycle, questions, redo
+from cordbot.tree import anonymous_polls, controls, engine_questions, forms, lifecycle, questions, redo
 from cordbot.tree.model import (
     Answer,
     AnyQuestion,
@@ -26,7 +26,10 @@ def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool 
     if not (question.may_answer(by.id) or stands_in):
         names = ", ".join(person.name for person in question.assignees)
         raise Refused(f"This question is for {names}. Only they can answer it.")
-    has_answered = question.answer_of(by.id) is not None
+    if by.id in question.voters:
+        raise Refused("You have already voted. The poll is anonymous, so your vote cannot be changed.")
+    # Rows can be edited again for as long as their question is open.
+    has_answered = question.answer_of(by.id) is not None and not question.rows
     if changing and has_answered and takes_changes(node):
         redo.check_possible(tree, node)
         return node
@@ -41,7 +44,8 @@ def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool 
 def takes_changes(node: Node) -> bool:
     """Whether those who have answered it may change their answers."""
     stands = node.status in ("waiting", "complete", "rejected")
-    return node.decision is None and stands and not _votes_are_shown(node)
+    has_rows = bool(node.question and node.question.rows)
+    return node.decision is None and stands and not (has_rows or _votes_are_shown(node))
 
 
 def _votes_are_shown(node: Node) -> bool:
@@ -51,13 +55,20 @@ def _votes_are_shown(node: Node) -> bool:
 
 def can_be_reassigned(question: Question) -> bool:
     """A poll that is open to anyone waits for nobody, unless it also names people."""
-    return not question.is_open_poll or bool(question.missing)
+    return not question.anonymous and (not question.is_open_poll or bool(question.missing))
 
 
 def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool = False) -> str:
     """Record an answer. Returns what, if anything, its author must be told."""
     node = answerable(tree, node_id, epoch, given.by, changing)
+    given = forms.written_out(node.question, given)
     check_fits(node, given)
+    if node.question.anonymous:
+        anonymous_polls.vote(tree, node, given)
+        return anonymous_polls.COUNTED
+    if node.question.rows and not node.decision:
+        questions.confirm_rows(tree, node, given)
+        return ""
     if node.is_open:
         questions.store_answer(tree, node, given)
         if node.decision:
@@ -83,6 +94,8 @@ def reassign(tree: Tree, node_id: int, epoch: int, by: Person, to: Person) -> No
     """An assignee hands over their own part; the requester or an admin, that of all who have not answered."""
     node, question = _seen(tree, node_id, epoch)
     _check_open(node)
+    if question.anonymous:
+        raise Refused("An anonymous poll cannot be reassigned.")
     if not can_be_reassigned(question):
         raise Refused("This poll is open to anyone here. To bring it to someone, mention them.")
     owes_answer = any(person.id == by.id for person in question.missing)
@@ -90,11 +103,16 @@ def reassign(tree: Tree, node_id: int, epoch: int, by: Person, to: Person) -> No
     if not (owes_answer or by.admin or (by.id == tree.run.requester.id and not is_gate)):
         who = "its assignee or an admin" if is_gate else "the requester, its assignee or an admin"
         raise Refused(f"Only {who} can reassign this.")
+    leaving = [person for person in question.missing if person.id == by.id or not owes_answer]
+    if question.rows and (others := [person for person in leaving if person.id != to.id]):
+        # Rows may also go to somebody who has rows of their own.
+        tree.change(node, question=forms.handed_over(question, others, to))
+        tree.record("reassigned", node, f"{by.name} reassigned unconfirmed rows to {to.name}.", by)
+        return
     if any(person.id == to.id for person in question.assignees):
         raise Refused(f"{to.name} is already asked.")
     if question.answer_of(to.id):
         raise Refused(f"{to.name} has already answered.")
-    leaving = [person for person in question.missing if person.id == by.id or not owes_answer]
     staying = [person for person in question.assignees if person not in leaving]
     needed = len(question.assignees) if question.quorum == "all" else question.quorum
     if len(staying) + 1 < needed:
@@ -158,7 +176,7 @@ def check_fits(node: AnyQuestion, given: Answer) -> None:
         raise InvalidAnswer(f"Pick one of: {', '.join(question.options)}.")
     if len(given.text) > MAX_GOAL:
         raise InvalidAnswer(f"An answer can have {MAX_GOAL:,} characters; this one has {len(given.text):,}.")
-    if given.verdict == "answer":
+    if given.verdict == "answer" and not question.fields:
         kind.check(given)
 
 

@@ -171,7 +171,7 @@ def wrap_up(tree: Tree, reason: str, by: Person | None = None) -> None:
     unfinished = [node for node in tree.subtree(root)[1:] if node.is_open]
     for node in unfinished:
         # An approval that is short of its quorum was not given, so it is stopped with the rest.
-        if node.awaits_people and node.question and node.question.useful_answers and not node.is_approval:
+        if node.awaits_people and node.question and node.question.has_findings and not node.is_approval:
             questions.close(tree, node, by)
     lifecycle.stop_descendants(tree, root, reason, by)
     for node in unfinished:

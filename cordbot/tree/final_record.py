@@ -93,7 +93,7 @@ def why_redone(tree: Tree, node: Node) -> str:
 
 
 def _answered_by_people(node: AnyQuestion) -> bool:
-    return bool(node.question.answers and not node.question.to_parent)
+    return node.question.has_findings and not node.question.to_parent
 
 
 def _answers(node: Node) -> tuple[Answer, ...]:
@@ -105,11 +105,17 @@ def _said(answers: Iterable[Answer]) -> str:
 
 
 def _decision(node: AnyQuestion) -> str:
+    if node.question.anonymous:
+        return as_text(node.result).replace("\n", " ", 1).replace("\n", "; ")
+    if node.question.rows:
+        return as_text(node.result).partition("\n")[0]
     cut_short = not (node.decision or has_quorum(node.question))
     return "; ".join(filter(None, (_said(_answers(node)), _missing(node) if cut_short else "")))
 
 
 def _silence(node: Node) -> str:
+    if node.question and node.question.anonymous:
+        return as_text(node.result)
     closer = f"Closed by {node.ended_by.name}" if node.ended_by else ""
     return "; ".join(filter(None, (closer, _said(_answers(node)), _missing(node)))) or "Nobody answered"
 

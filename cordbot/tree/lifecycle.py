@@ -122,6 +122,10 @@ def end(
     tree: Tree, node: Node, status: Status, result: Any = None, reason: str = "", by: Person | None = None
 ) -> None:
     halt(tree, node)
+    if node.question and node.question.anonymous:
+        # With the voters gone, even a unanimous tally does not say whose votes it holds.
+        tally = node.question.tally if status == "complete" else ()
+        tree.change(node, question=replace(node.question, voters=(), tally=tally))
     tree.change(
         node,
         status=status,

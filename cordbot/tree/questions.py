@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
-from cordbot.tree import lifecycle
+from cordbot.tree import anonymous_polls, forms, lifecycle
 from cordbot.tree.model import (
     Answer,
     AnyQuestion,
@@ -46,6 +46,21 @@ def store_answer(tree: Tree, node: AnyQuestion, answer: Answer) -> None:
     tree.record("answered", node, "" if node.question.hidden else spoken(answer), answer.by)
 
 
+def confirm_rows(tree: Tree, node: QuestionNode, given: Answer) -> None:
+    """An owner has answered once they have confirmed all their rows, or left the rest."""
+    if given.verdict == "answer":
+        tree.change(node, question=forms.confirmed(tree, node, given))
+    own = forms.rows_of(node.question, given.by.id)
+    done = [row for row in own if row.confirmed_by]
+    if given.verdict == "answer" and len(done) < len(own):
+        tree.record("answered", node, forms.progress(own), given.by)
+        return
+    store_answer(
+        tree, node, Answer(given.by, text=forms.progress(own)) if done else Answer(given.by, "unknown")
+    )
+    close_if_decided(tree, node)
+
+
 def has_quorum(question: Question) -> bool:
     if question.quorum == "all":
         return not (question.anyone or question.missing)
@@ -70,8 +85,11 @@ def close_if_decided(tree: Tree, node: QuestionNode) -> None:
 def close(tree: Tree, node: AnyQuestion, by: Person | None = None) -> None:
     """Complete the question with the answers it has."""
     question = node.question
-    result = _summary(question) or "Nobody answered."
-    if question.missing and not has_quorum(question):
+    if question.anonymous:
+        anonymous_polls.close(tree, node, by)
+        return
+    result = forms.summary(question) if question.rows else _summary(question) or "Nobody answered."
+    if question.missing and not (has_quorum(question) or question.rows):
         result += f"\nNo answer from: {', '.join(person.name for person in question.missing)}"
     if node.refusal:
         tree.change(node, refusal=None)
@@ -81,7 +99,7 @@ def close(tree: Tree, node: AnyQuestion, by: Person | None = None) -> None:
 
 def expire(tree: Tree, node: QuestionNode) -> None:
     question = node.question
-    if question.kind != "approval" and question.useful_answers:
+    if question.kind != "approval" and (question.has_findings or question.anonymous):
         close(tree, node)
     elif question.backup:
         _move_to_backup(tree, node)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cordbot.errors import Refused
-from cordbot.tree import approval_gates, holds, lifecycle, questions
+from cordbot.tree import approval_gates, forms, holds, lifecycle, questions
 from cordbot.tree.model import (
     ROOT,
     Answer,
@@ -283,4 +283,5 @@ def _clear_attempt(tree: Tree, node: Node) -> None:
         tree.change(node, conversation=None, briefing=None, calls=(), wait=None, sources=())
         tree.change(node, turns=0, strikes=0, resumable=False, reopened=False)
     else:
-        tree.change(node, question=replace(node.question, answers=(), assumed=False))
+        question = replace(node.question, rows=forms.unconfirmed(node.question.rows), tally=(), voters=())
+        tree.change(node, question=replace(question, answers=(), assumed=False))
