@@ -21,6 +21,9 @@ from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.tree import Changes, Tree
 
 FIRST_REMINDER_SECONDS = 4 * 3_600
+# However near its deadline is, nobody is reminded of a question sooner than this.
+QUIET_SECONDS = 15 * 60
+_NEW_ASSIGNEES = ("asked", "reassigned", "away")
 
 
 def card_key(run_id: str) -> str:
@@ -56,11 +59,25 @@ def newly_owed(tree: Tree, changes: Changes) -> list[tuple[Asked, str]]:
     """Returns who owes each question that the command asked or reassigned, in a run that has a channel."""
     if tree.run.place is None:
         return []
-    nodes = tree.each({each.node for each in changes.events if each.kind in ("asked", "reassigned")})
+    nodes = tree.each({each.node for each in changes.events if each.kind in _NEW_ASSIGNEES})
     return [
         ((tree.run.id, node.id, node.epoch), person.id)
         for node in nodes
         if node.question and node.awaits_people
+        for person in node.question.missing
+    ]
+
+
+def owed_by_a_deadline(tree: Tree, changes: Changes) -> list[tuple[Asked, str]]:
+    """Returns who owes each question whose deadline the command set or moved, if there is time to remind."""
+    if tree.run.place is None:
+        return []
+    moved = {each.node for each in changes.events if each.kind in _NEW_ASSIGNEES}
+    resumed = tree.each(each.node for each in changes.events if each.kind == "resumed")
+    return [
+        ((tree.run.id, node.id, node.epoch), person.id)
+        for node in tree.each(moved.union(below.id for top in resumed for below in tree.subtree(top)))
+        if node.question and node.awaits_people and (node.due_at or 0) >= tree.now + 2 * QUIET_SECONDS
         for person in node.question.missing
     ]
 
@@ -104,7 +121,7 @@ def _new_messages(tree: Tree, node: Node, event: Event) -> tuple[Payload, ...]:
     match event.kind:
         case "said":
             return (AgentMessage(text=event.text),)
-        case "asked":
+        case "asked" | "away":
             return (AudienceCheck(at=event.at),)
         case "reassigned":
             return Reassignment(text=event.text, by=event.by.id if event.by else None), AudienceCheck(

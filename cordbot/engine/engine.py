@@ -11,7 +11,14 @@ from cachetools import LRUCache
 from sqlalchemy import Connection
 
 from cordbot.clock import Clock
-from cordbot.engine.announcements import FIRST_REMINDER_SECONDS, announcements, newly_owed, replacements
+from cordbot.engine.announcements import (
+    FIRST_REMINDER_SECONDS,
+    QUIET_SECONDS,
+    announcements,
+    newly_owed,
+    owed_by_a_deadline,
+    replacements,
+)
 from cordbot.settings import TERMINAL, ChannelConfig, Config
 from cordbot.store import channel_settings, outbox, reminders, spending, trees
 from cordbot.store.database import Database, Transaction
@@ -101,6 +108,8 @@ class Engine:
             outbox.queue(transaction, *outgoing)
         if owed := newly_owed(tree, changes):
             reminders.add(transaction, owed, tree.now + FIRST_REMINDER_SECONDS)
+        if owed := owed_by_a_deadline(tree, changes):
+            reminders.watch_deadlines(transaction, owed, tree.now + QUIET_SECONDS)
         if changes.jobs or changes.cancelled:
             self.runner.dispatch(transaction, changes.jobs, changes.cancelled)
         if any(node.timer is not None for node in tree.each(changes.nodes)):

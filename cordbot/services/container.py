@@ -6,6 +6,7 @@ from cordbot.agent.providers.tiers import Tiers
 from cordbot.engine.engine import Engine
 from cordbot.engine.timers import TimerSource
 from cordbot.services.access import Access
+from cordbot.services.availability import Availability
 from cordbot.services.fast_model import FastModel
 from cordbot.services.inbox import Inbox
 from cordbot.services.outbox import Outbox
@@ -28,12 +29,13 @@ class Services:
     schedules: Schedules
     outbox: Outbox
     reminders: Reminders
+    availability: Availability
     fast_model: FastModel
 
     @property
     def timers(self) -> list[TimerSource]:
         """What must happen when its time comes. These only queue work, so they never wait for chat."""
-        return [self.reminders.queue_due, self.schedules.queue_due]
+        return [self.reminders.queue_due, self.availability.queue_due, self.schedules.queue_due]
 
 
 def build_services(
@@ -45,6 +47,7 @@ def build_services(
     playbooks = Playbooks(engine, workspace)
     schedules = Schedules(engine, workspace, access, playbooks, config, owner)
     fast_model = FastModel(engine, tiers)
+    availability = Availability(engine, access)
     return Services(
         fast_model=fast_model,
         access=access,
@@ -54,5 +57,6 @@ def build_services(
         playbooks=playbooks,
         schedules=schedules,
         outbox=Outbox(engine, access, workspace, schedules.pause_after_lost_run),
-        reminders=Reminders(engine, access, workspace),
+        reminders=Reminders(engine, access, workspace, availability),
+        availability=availability,
     )

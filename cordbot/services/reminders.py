@@ -1,4 +1,4 @@
-"""The questions that wait on a person, and the one digest a working day that reminds them.
+"""The questions that wait on a person, and their reminders: one digest a working day, and one a deadline.
 
 The engine makes a reminder as it asks a question. A digest is decided as it is sent, so it is never stale.
 """
@@ -7,19 +7,27 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import partial
-from zoneinfo import ZoneInfo
 
-from cordbot.cadence import WEEKDAYS, Cadence
+from sqlalchemy import Connection
+
 from cordbot.engine.announcements import FIRST_REMINDER_SECONDS, question_key
 from cordbot.engine.engine import Engine
 from cordbot.errors import NoSuchRun
-from cordbot.outbox_payloads import DigestDue, OutboxRow, OutgoingMessage, RemindersStopped, RequesterLeft
+from cordbot.outbox_payloads import (
+    DeadlineNear,
+    DigestDue,
+    OutboxRow,
+    OutgoingMessage,
+    ReminderPost,
+    RemindersStopped,
+    RequesterLeft,
+)
 from cordbot.records import Asked, Owed, Reminder
 from cordbot.services.access import Access
+from cordbot.services.availability import Availability
 from cordbot.services.outbox import notify
-from cordbot.services.questions import private_key
+from cordbot.services.questions import private_key, still_owing
 from cordbot.services.workspace import Member, Workspace
 from cordbot.store import outbox, reminders
 from cordbot.store.database import Transaction
@@ -29,8 +37,6 @@ from cordbot.tree.tree import Tree
 MAX_REMINDERS = 3
 MAX_IN_A_DIGEST = 8
 PEOPLE_AT_ONCE = 100
-WORKING_HOURS = range(9, 17)
-SATURDAY = 5
 
 
 @dataclass(frozen=True)
@@ -83,9 +89,8 @@ class PendingQuestions:
 @dataclass(frozen=True)
 class Digest:
     pending: PendingQuestions
-    # These are the most urgent of the `total` that the digest is about.
-    shown: list[PendingQuestion]
-    total: int
+    # What each of the reminder's questions is now, or None for one that no longer waits for its reader.
+    shown: list[PendingQuestion | None]
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,7 @@ class Reminders:
     engine: Engine
     access: Access
     workspace: Workspace
+    availability: Availability
 
     async def pending_for(self, member: Member) -> PendingQuestions:
         owed, private = await self.engine.database.read(
@@ -115,7 +121,9 @@ class Reminders:
     async def was_reminded_lately(self, user_id: str) -> bool:
         """This stays true after they answer, until their next digest would have been due."""
         stored = await self.engine.database.read(partial(reminders.of, person=user_id))
-        return any(reminder.sent for reminder in stored.values())
+        deadlines = await self.engine.database.read(partial(reminders.deadlines_of, person=user_id))
+        is_near = any((each.reminded_of or 0) > self.engine.clock.now() for each in deadlines.values())
+        return is_near or any(reminder.sent for reminder in stored.values())
 
     async def add_missing(self) -> None:
         """An older database can hold questions whose reminders were left to be made at delivery."""
@@ -124,20 +132,22 @@ class Reminders:
             await self.engine.database.write(lambda transaction: reminders.add(transaction, owed, due_at))
 
     async def queue_due(self, now: float) -> float | None:
-        """Queues a `DigestDue` for each person who has a reminder due, and returns when to look again."""
+        """Queues a row for each person who has a reminder due, and returns when to look again."""
         database = self.engine.database
 
         def claim(transaction: Transaction) -> None:
             database.lock(transaction, "reminders")
             for person in reminders.claim(transaction.connection, now, PEOPLE_AT_ONCE):
                 notify(transaction, person, DigestDue())
+            for person, key in reminders.claim_deadlines(transaction.connection, now, PEOPLE_AT_ONCE).items():
+                outbox.queue(transaction, OutgoingMessage(key, person, DeadlineNear()))
 
         due_at = await database.read(reminders.next_due)
         if due_at is not None and due_at <= now:
             await database.write(claim)
         return due_at
 
-    async def digest(self, row: OutboxRow[DigestDue]) -> Digest | None:
+    async def digest(self, row: OutboxRow[DigestDue]) -> ReminderPost | None:
         """Returns what to send now, if anything. However often a row is tried, it counts as one reminder."""
         person = row.channel
         stored = await self.engine.database.read(partial(reminders.of, person=person))
@@ -150,9 +160,9 @@ class Reminders:
             return None
         member = await self.workspace.member(person, fresh=True) or Member(person, person, deleted=True)
         pending, now = await self.pending_for(member), self.engine.clock.now()
-        tomorrow = Cadence(WEEKDAYS, 1, WORKING_HOURS.start, 0, member.timezone).next_after(now)
+        tomorrow = (await self.availability.hours(person)).next_start(now, member.timezone)
         if not member.deleted:
-            free_at = await self.workspace.free_from(person, now) if _is_at_work(member, now) else tomorrow
+            free_at = await self._free_from(member, now)
             if free_at > now:
                 await self._save(
                     person, {asked: replace(each, due_at=free_at) for asked, each in due.items()}
@@ -160,7 +170,10 @@ class Reminders:
                 return None
         owed = {each.asked: each for each in pending.owed if each.asked in own}
         live = [each for each in owed.values() if not each.paused]
-        if not any(each.asked in due for each in live):
+        # A question that is due before tomorrow has a reminder of its own today.
+        watched = await self.engine.database.read(partial(reminders.deadlines_of, person=person))
+        urgent = {each.asked for each in live if each.asked in watched and 0 < (each.due_at or 0) <= tomorrow}
+        if not any(each.asked in due and each.asked not in urgent for each in live):
             live = []
         spent = [each for each in live if member.deleted or own[each.asked].sent >= MAX_REMINDERS]
         going = [each for each in live if not member.deleted and own[each.asked].sent < MAX_REMINDERS]
@@ -169,11 +182,72 @@ class Reminders:
         }
         changes |= {each.asked: Reminder(tomorrow, own[each.asked].sent + 1, row.key) for each in going}
         changes |= {each.asked: None for each in spent}
-        visible = nearest_deadline_first(filter(pending.may_see, going))
-        shown = [found for each in visible[:MAX_IN_A_DIGEST] if (found := await pending.show(each))]
         notices = [*await self._left_behind(pending, going), *await self._giving_up(pending, spent)]
         await self._save(person, changes, notices)
-        return Digest(pending, shown, len(visible)) if shown else None
+        return _post(filter(pending.may_see, going))
+
+    async def before_deadline(self, row: OutboxRow[DeadlineNear]) -> None:
+        """Queues the reminder of the deadlines whose time has come, and sets a time for the others."""
+        person, database = row.channel, self.engine.database
+        watched = await database.read(partial(reminders.deadlines_of, person=person))
+        member = await self.workspace.member(person, fresh=True)
+        if member is None or member.deleted:
+            return
+        pending, now = await self.pending_for(member), self.engine.clock.now()
+        hours, free_at = await self.availability.hours(person), await self._free_from(member, now)
+        near, changes = [], {}
+        for owed in filter(pending.may_see, pending.owed):
+            own = watched.get(owed.asked)
+            if not (own and own.message == row.key and owed.due_at):
+                continue
+            at = hours.warning_time(owed.since, owed.due_at, member.timezone)
+            if at is None or own.reminded_of == owed.due_at or free_at >= owed.due_at:
+                continue
+            if (at := max(at, free_at)) > now:
+                changes[owed.asked] = replace(own, due_at=at)
+            else:
+                changes[owed.asked] = replace(own, reminded_of=owed.due_at)
+                near.append(owed)
+        post = _post(near, is_deadline=True)
+
+        def record(transaction: Transaction) -> None:
+            reminders.save_deadlines(transaction, person, changes)
+            outbox.queue(transaction, *as_message(row, post))
+
+        await database.write(record)
+
+    async def draw(self, row: OutboxRow[ReminderPost]) -> Digest:
+        member = await self.workspace.member(row.channel) or Member(row.channel, row.channel, deleted=True)
+        pending = await self.pending_for(member)
+        owed = {each.asked: each for each in pending.owed if pending.may_see(each)}
+        shown = [await pending.show(owed[each]) if each in owed else None for each in row.payload.shown]
+        if not any(shown):  # This is its last edit.
+            await self.engine.database.write(partial(reminders.forget_post, key=row.key))
+        return Digest(pending, shown)
+
+    async def refresh(self, asked: Asked, node: AnyQuestion) -> None:
+        """Redraws the reminders which show this question to somebody who no longer owes it."""
+        owing = {person.id for person in still_owing(node, asked[2])}
+        people = {each.id for each in (*node.question.assignees, *(a.person for a in node.question.absences))}
+
+        def edits(connection: Connection) -> list[OutgoingMessage]:
+            return [
+                OutgoingMessage(key, person, post.model_copy(update={"settled": [*post.settled, asked]}))
+                for key, person, post in reminders.posts(connection, [*map(_posts_of, people - owing)])
+                if asked in post.shown and asked not in post.settled
+            ]
+
+        if people - owing and await self.engine.database.read(edits):
+            await self.engine.database.write(lambda each: outbox.queue(each, *edits(each.connection)))
+
+    async def _free_from(self, member: Member, now: float) -> float:
+        """Returns `now` if they may be reminded now, or else when to see again."""
+        hours = await self.availability.hours(member.id)
+        if await self.availability.away_now([member.id]):
+            await self.availability.cover_all(member.id)  # Their delegate may have been invited since.
+            return hours.next_start(now, member.timezone)
+        at_work = hours.next_working(now, member.timezone)
+        return at_work if at_work > now else await self.workspace.free_from(member.id, now)
 
     async def _left_behind(self, pending: PendingQuestions, owed: Sequence[Owed]) -> list[OutgoingMessage]:
         """A platform may not say when a requester is removed from their run's channel, so it shows here."""
@@ -227,6 +301,18 @@ def nearest_deadline_first(owed: Iterable[Owed]) -> list[Owed]:
     return sorted(owed, key=lambda each: each.due_at or math.inf)
 
 
-def _is_at_work(member: Member, now: float) -> bool:
-    local = datetime.fromtimestamp(now, ZoneInfo(member.timezone))
-    return local.weekday() < SATURDAY and local.hour in WORKING_HOURS
+def as_message(row: OutboxRow, post: ReminderPost | None) -> list[OutgoingMessage]:
+    """Returns the message that takes the place of a row which asked whether a reminder is due."""
+    if post is None:
+        return []
+    return [OutgoingMessage(f"{row.key}:post", row.channel, post, follows=_posts_of(row.channel))]
+
+
+def _post(owed: Iterable[Owed], is_deadline: bool = False) -> ReminderPost | None:
+    asked = [each.asked for each in nearest_deadline_first(owed)]
+    post = ReminderPost(shown=asked[:MAX_IN_A_DIGEST], total=len(asked), is_deadline=is_deadline)
+    return post if asked else None
+
+
+def _posts_of(person: str) -> str:
+    return f"reminders:{person}"

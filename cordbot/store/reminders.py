@@ -1,17 +1,21 @@
 """Who owes which answers, and when each of them is next reminded."""
 
+import secrets
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import Connection, and_, bindparam, delete, exists, func, select, update
 
-from cordbot.outbox_payloads import PrivateQuestion
+from cordbot.outbox_payloads import PrivateQuestion, ReminderPost
 from cordbot.records import Asked, Owed, Reminder
 from cordbot.store.database import Transaction
 from cordbot.store.statements import PreparedStatement, Upsert
+from cordbot.store.tables import deadline_reminders as deadlines
 from cordbot.store.tables import nodes, outbox, reminders, runs, waits
 
 _KEY = ("run_id", "node_id", "epoch", "person")
 _add = PreparedStatement(Upsert(reminders, _KEY))
+_watch = PreparedStatement(Upsert(deadlines, _KEY, lambda new: {"due_at": new.due_at}))
 _SAME_WAIT = [waits.c[name] == reminders.c[name] for name in _KEY]
 _OWED = exists().where(*_SAME_WAIT)
 _REMINDED = (
@@ -20,6 +24,13 @@ _REMINDED = (
     .group_by(reminders.c.person)
 )
 _THIS = and_(*(reminders.c[name] == bindparam(f"its_{name}") for name in _KEY))
+
+
+@dataclass(frozen=True)
+class DeadlineReminder:
+    due_at: float | None
+    message: str | None
+    reminded_of: float | None
 
 
 def owed_by(connection: Connection, person: str) -> list[Owed]:
@@ -60,9 +71,8 @@ def add(transaction: Transaction, owed: Sequence[tuple[Asked, str]], due_at: flo
 
 
 def review(transaction: Transaction, person: str, now: float) -> None:
-    """Has the timing of their reminders decided again, now that their hours or their absence has changed."""
-    put_off = reminders.c.person == person, reminders.c.sent == 0, reminders.c.due_at > now
-    transaction.connection.execute(update(reminders).where(*put_off).values(due_at=now))
+    """Has their deadlines' reminders timed again, now that their hours or their absence has changed."""
+    transaction.connection.execute(update(deadlines).where(deadlines.c.person == person).values(due_at=now))
     transaction.signal("timers")
 
 
@@ -75,9 +85,9 @@ def missing(connection: Connection) -> list[tuple[Asked, str]]:
 
 
 def next_due(connection: Connection) -> float | None:
-    return connection.scalars(
-        select(func.min(reminders.c.due_at)).where(reminders.c.due_at.is_not(None))
-    ).first()
+    firsts = (select(func.min(at)).where(at.is_not(None)) for at in (reminders.c.due_at, deadlines.c.due_at))
+    found = connection.execute(select(*(each.scalar_subquery() for each in firsts))).one()
+    return min((at for at in found if at is not None), default=None)
 
 
 def claim(connection: Connection, now: float, limit: int) -> list[str]:
@@ -105,3 +115,45 @@ def save(connection: Connection, person: str, changes: dict[Asked, Reminder | No
         connection.execute(delete(reminders).where(_THIS), ended)
     if kept := [key(asked) | vars(reminder) for asked, reminder in changes.items() if reminder]:
         connection.execute(update(reminders).where(_THIS), kept)
+
+
+def watch_deadlines(transaction: Transaction, owed: Sequence[tuple[Asked, str]], due_at: float) -> None:
+    rows = (dict(zip(_KEY, (*asked, person), strict=True)) | {"due_at": due_at} for asked, person in owed)
+    _watch(transaction.connection, *rows)
+    transaction.signal("timers")
+
+
+def claim_deadlines(connection: Connection, now: float, limit: int) -> dict[str, str]:
+    """Returns, for each person who may be due a deadline's reminder, the key of the row that must decide."""
+    due, owed = deadlines.c.due_at <= now, exists().where(*(waits.c[n] == deadlines.c[n] for n in _KEY))
+    connection.execute(delete(deadlines).where(due, ~owed))
+    people = connection.scalars(select(deadlines.c.person).where(due).distinct().limit(limit))
+    keys = {person: f"deadline:{secrets.token_hex(8)}" for person in people}
+    for person, key in keys.items():
+        theirs = update(deadlines).where(due, deadlines.c.person == person)
+        connection.execute(theirs.values(due_at=None, message=key))
+    return keys
+
+
+def deadlines_of(connection: Connection, person: str) -> dict[Asked, DeadlineReminder]:
+    return {
+        (row.run_id, row.node_id, row.epoch): DeadlineReminder(row.due_at, row.message, row.reminded_of)
+        for row in connection.execute(select(deadlines).where(deadlines.c.person == person))
+    }
+
+
+def save_deadlines(transaction: Transaction, person: str, changes: dict[Asked, DeadlineReminder]) -> None:
+    for asked, reminder in changes.items():
+        this = (deadlines.c[name] == part for name, part in zip(_KEY, (*asked, person), strict=True))
+        transaction.connection.execute(update(deadlines).where(*this).values(vars(reminder)))
+    transaction.signal("timers")
+
+
+def posts(connection: Connection, following: Sequence[str]) -> list[tuple[str, str, ReminderPost]]:
+    """Returns the key, the reader and the payload of each reminder that is still kept up to date."""
+    query = select(outbox.c.key, outbox.c.channel, outbox.c.payload).where(outbox.c.follows.in_(following))
+    return [(key, person, ReminderPost(**payload)) for key, person, payload in connection.execute(query)]
+
+
+def forget_post(transaction: Transaction, key: str) -> None:
+    transaction.connection.execute(delete(outbox).where(outbox.c.key == key))

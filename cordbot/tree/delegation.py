@@ -7,6 +7,9 @@ from cordbot.tree import lifecycle
 from cordbot.tree.model import Absence, AnyQuestion, Person, Question
 from cordbot.tree.tree import Tree
 
+# The engine's other decisions are about the requester's own run, money or accounts.
+_APPROVING = ("release", "action", "repeat", "sign_off")
+
 
 def note_absences(tree: Tree, node_id: int, epoch: int, absences: Iterable[Absence]) -> list[Absence]:
     """Asks each delegate in the absent person's place, where the rules allow. Returns what was news."""
@@ -47,6 +50,8 @@ def _may_stand_in(tree: Tree, node: AnyQuestion, absence: Absence, delegate: Per
         return False
     if not (node.is_approval or node.decision):
         return True
+    if node.decision and node.decision.purpose not in _APPROVING:
+        return False
     # An approval that was lent to somebody is not theirs to lend on.
     if not absence.approvals or delegate.id == tree.run.requester.id or question.stood_for(absence.person.id):
         return False

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 
-from cordbot.store import inbox, outbox, reminders, schedules
+from cordbot.store import availability, inbox, outbox, reminders, schedules
 from cordbot.store.tables import schedules as schedules_table
 
 
@@ -18,7 +18,11 @@ async def settle(office):
     """Until nothing is due or queued, so that whatever has not happened by then will not."""
 
     def busy(connection):
-        due = (reminders.next_due(connection), schedules.next_due(connection))
+        due = (
+            availability.next_leaving(connection),
+            reminders.next_due(connection),
+            schedules.next_due(connection),
+        )
         starting = select(schedules_table).where(
             schedules_table.c.paused == "", schedules_table.c.next_at <= office.clock.now()
         )

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 from cordbot.engine.announcements import question_key
-from cordbot.interfaces.slack.delivery.parcels import RenderedMessage, as_rows
+from cordbot.interfaces.slack.delivery.parcels import RenderedMessage, as_rows, asked_in
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.private_replies import prerendered
 from cordbot.interfaces.slack.views import handing_over, replies, words
@@ -22,6 +22,7 @@ MAX_PROMPTS = 10
 async def check(bot: Bot, rows: Sequence[OutboxRow[AudienceCheck]]) -> RenderedMessage:
     """There is such a row whenever a question gets new assignees."""
     row = rows[0]
+    await bot.services.availability.cover(asked_in(row), is_posted=True)
     tree, node = await bot.services.outbox.subject(row)
     run, owing = tree.run, [person.id for person in still_owing(node, row.epoch)]
     has_left = run.requester.id in owing and not await bot.services.access.requester_may_read(run)
@@ -29,6 +30,11 @@ async def check(bot: Bot, rows: Sequence[OutboxRow[AudienceCheck]]) -> RenderedM
         *(requester_left(run) if has_left else []),
         *await _for_the_others(bot, row, tree, node),
     ]
+
+
+async def absence_begun(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    await bot.services.availability.cover_all(rows[0].channel)
+    return []
 
 
 async def _for_the_others(
@@ -107,7 +113,11 @@ async def reassigned(bot: Bot, rows: Sequence[OutboxRow[Reassignment]]) -> Rende
     if not (owing := still_owing(node, row.epoch)):
         return []
     # A person is reassigned to one at a time, and is listed last. A backup replaces all who were missing.
-    newcomers = owing[-1:] if row.payload.by else owing
+    newcomers = (
+        owing[-1:] if row.payload.by else [each for each in owing if row.payload.to in (None, each.id)]
+    )
+    if not newcomers:
+        return []
     return handing_over.reassigned(node, row.payload.text, newcomers[:MAX_MENTIONS])
 
 

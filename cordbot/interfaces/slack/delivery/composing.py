@@ -10,6 +10,7 @@ from cordbot.interfaces.slack.delivery.parcels import (
     RenderedMessage,
     Upload,
     as_rows,
+    asked_in,
 )
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.views import (
@@ -27,6 +28,7 @@ from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.interfaces.slack.views.text import line
 from cordbot.outbox_payloads import (
     AgentMessage,
+    DeadlineNear,
     DigestDue,
     FinalAnswer,
     FullReport,
@@ -37,11 +39,13 @@ from cordbot.outbox_payloads import (
     Prerendered,
     PrivateQuestion,
     PrivateReply,
+    ReminderPost,
     RemindersStopped,
     ScheduleChanged,
     ScheduleOrphaned,
 )
 from cordbot.records import File
+from cordbot.services.reminders import as_message
 from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
@@ -60,8 +64,12 @@ async def run_card(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
 
 async def question(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     row = rows[0]
+    if row.message_ts is None:  # So that it calls the delegates, and not those who are away.
+        await bot.services.availability.cover(asked_in(row), is_posted=False)
     tree, node = await bot.services.outbox.subject(row)
     assert node.question
+    if row.message_ts:
+        await bot.services.reminders.refresh(asked_in(row), node)
     await bot.services.outbox.refresh_homes(*(each.id for each in node.question.assignees))
     current = node.epoch == row.epoch and not node.superseded
     if row.message_ts is None and not (current and node.awaits_people):
@@ -172,10 +180,21 @@ async def plain_notice(bot: Bot, rows: Sequence[OutboxRow[PlainNotice]]) -> Rend
 
 
 async def digest(bot: Bot, rows: Sequence[OutboxRow[DigestDue]]) -> RenderedMessage:
-    if not (due := await bot.services.reminders.digest(rows[0])):
+    return as_message(rows[0], await bot.services.reminders.digest(rows[0]))
+
+
+async def deadline_near(bot: Bot, rows: Sequence[OutboxRow[DeadlineNear]]) -> RenderedMessage:
+    await bot.services.reminders.before_deadline(rows[0])
+    return []
+
+
+async def reminder(bot: Bot, rows: Sequence[OutboxRow[ReminderPost]]) -> RenderedMessage:
+    row = rows[0]
+    due = await bot.services.reminders.draw(row)
+    if not (row.message_ts or any(due.shown)):
         return []
-    shown = [await app_home.linked(bot, due.pending, each) for each in due.shown]
-    return pending_questions.digest(shown, due.total, rows[0].channel)
+    shown = [await app_home.linked(bot, due.pending, each) if each else None for each in due.shown]
+    return pending_questions.reminder(shown, row.payload, row.channel)
 
 
 async def reminders_stopped(bot: Bot, rows: Sequence[OutboxRow[RemindersStopped]]) -> RenderedMessage:

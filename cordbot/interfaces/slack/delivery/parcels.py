@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cordbot.interfaces.slack.private_replies import prerendered
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.outbox_payloads import OutboxRow, OutgoingMessage, ReplyTarget
-from cordbot.records import File
+from cordbot.records import Asked, File
 
 
 @dataclass(frozen=True)
@@ -34,3 +34,9 @@ def as_rows(row: OutboxRow, messages: Sequence[Message]) -> list[OutgoingMessage
         OutgoingMessage(f"{row.key}:{number}", row.channel, prerendered(message), row.run_id)
         for number, message in enumerate(messages)
     ]
+
+
+def asked_in(row: OutboxRow) -> Asked:
+    """Returns the question that the row is about."""
+    assert row.run_id and row.node_id is not None and row.epoch is not None
+    return row.run_id, row.node_id, row.epoch

@@ -110,10 +110,10 @@ def _day(typed: str, earliest: date) -> date:
             defaults = start, next_month, start.replace(start.year + 1, 1, 1)
             days = [parse(typed, default=each, dayfirst=day_first, ignoretz=True).date() for each in defaults]
         except (ValueError, OverflowError):
-            raise Refused(
-                f"Cord cannot read “{typed[:60]}” as a day. Write it like this: {_EXAMPLE}"
-            ) from None
+            continue
         readings.add(next((day for day in days if day >= earliest), days[0]))
+    if not readings:
+        raise Refused(f"Cord cannot read “{typed[:60]}” as a day. Write it like this: {_EXAMPLE}")
     if len(readings) > 1:
         raise Refused(f"“{typed}” can be read with the day or the month first. Write the month's name.")
     return readings.pop()

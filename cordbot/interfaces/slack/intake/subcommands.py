@@ -9,7 +9,7 @@ from cordbot.errors import Refused
 from cordbot.interfaces.slack import mentions, reading
 from cordbot.interfaces.slack.app_home import waiting_threads
 from cordbot.interfaces.slack.dependencies import Bot
-from cordbot.interfaces.slack.intake import mistyped_commands, schedule_phrases, schedules
+from cordbot.interfaces.slack.intake import availability, mistyped_commands, schedule_phrases, schedules
 from cordbot.interfaces.slack.reading import without_own_mention
 from cordbot.interfaces.slack.requests import Task
 from cordbot.interfaces.slack.views import playbooks as playbook_views
@@ -236,6 +236,18 @@ SUBCOMMANDS = [
         "`/cord playbooks` lists them, to run, schedule or edit",
         _list_playbooks,
         "playbooks playbook templates",
+    ),
+    Subcommand(
+        availability.AWAY,
+        "`/cord away until 30 March, ask @someone` passes your questions on, and `/cord back` ends that",
+        availability.propose,
+        free_text=True,
+    ),
+    Subcommand(availability.CONFIRMED, "", availability.confirm),
+    Subcommand(r"back", "", availability.come_back),
+    Subcommand(r"away|ooo|(?:working\s+)?hours", "", availability.show),
+    Subcommand(
+        availability.HOURS, "`/cord hours 8-16 Mon-Thu` sets when you get reminders", availability.set_hours
     ),
     Subcommand(
         r"help|\?",

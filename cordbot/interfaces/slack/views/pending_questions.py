@@ -1,5 +1,6 @@
 """Draws questions away from their threads: in App Home, in a reminder, and when reminders have failed."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -7,6 +8,7 @@ from cordbot.interfaces.slack.views import handing_over, questions, words
 from cordbot.interfaces.slack.views.blocks import (
     Block,
     Message,
+    Ref,
     actions,
     button,
     context,
@@ -15,12 +17,16 @@ from cordbot.interfaces.slack.views.blocks import (
     section,
 )
 from cordbot.interfaces.slack.views.excerpts import headline
+from cordbot.interfaces.slack.views.rich_text import without_tables
 from cordbot.interfaces.slack.views.text import line
-from cordbot.outbox_payloads import HomePage
+from cordbot.outbox_payloads import HomePage, ReminderPost
 from cordbot.records import Asked
 from cordbot.services.reminders import PendingQuestion
 from cordbot.tree.model import Node, Person
 from cordbot.tree.tree import Tree
+
+MAX_REMINDER_BLOCKS = 50
+MAX_REMINDER_BYTES = 12_000
 
 
 @dataclass(frozen=True)
@@ -80,22 +86,54 @@ def answerable(waiting: LinkedQuestion, reader: str, revision: int) -> list[Bloc
     if waiting.private:
         asked = handing_over.private_question(tree, node, node.epoch, reader, waiting.private)
         return [*asked.blocks, context(f"<{waiting.url}|Sent to you privately>", _since(waiting))]
-    run = f"<{waiting.url}|{line(tree.root.goal, 80, 'hidden')}>"
-    origin = context(run, _from(waiting, reader), _since(waiting), "⏸️ paused" if waiting.owed.paused else "")
+    paused = "⏸️ paused" if waiting.owed.paused else ""
+    origin = context(_run(waiting), _from(waiting, reader), _since(waiting), paused)
     # Slack previews no link in App Home, so all of them work.
     return [origin, *questions.question_message(tree, node, revision, is_edit=False).blocks]
 
 
-def digest(shown: Sequence[LinkedQuestion], total: int, reader: str) -> Message:
-    lead = "A question is waiting for you" if total == 1 else f"{total:,} questions are waiting for you"
+def reminder(shown: Sequence[LinkedQuestion | None], post: ReminderPost, reader: str) -> Message:
+    """Shows as many questions as fit with their controls, and links to the rest. None is one that closed."""
+    lead = "A question is" if post.total == 1 else f"{post.total:,} questions are"
+    lead += " due soon" if post.is_deadline else " waiting for you"
+    waiting = [each for each in shown if each]
     blocks = [section(f"⏰ *{lead}*")]
-    for each in shown:
-        asked = line(each.private, 150, "hidden") if each.private else headline(each.node.goal, 150)
-        due = f"*due {words.moment(each.node.due_at)}*" if each.node.due_at else ""
-        blocks += [section(f"<{each.url}|{asked}>"), context(_from(each, reader), _since(each), due)]
-    more = f"And {total - len(shown):,} more. " if total > len(shown) else ""
-    where = "it in its thread or" if total == 1 else "each in its thread, or all of them"
-    return Message(lead, [*blocks, context(f"{more}Answer {where} in Cord's *Home* tab.")])
+    if closed := len(shown) - len(waiting):
+        which = "It no longer needs" if post.total == 1 else f"{closed} of them no longer need"
+        blocks.append(context(f"✅ {which}{'s' if closed == 1 < post.total else ''} your answer."))
+    for at, each in enumerate(waiting, start=1):
+        whole = [*blocks, *_in_a_reminder(each, reader)]
+        # Each later question must keep room for its link.
+        fits = len(whole) + 2 * (len(waiting) - at) < MAX_REMINDER_BLOCKS
+        blocks = (
+            whole if fits and len(json.dumps(whole)) < MAX_REMINDER_BYTES else blocks + _link(each, reader)
+        )
+    if more := post.total - len(shown):
+        blocks.append(context(f"And {more:,} more, in Cord's *Home* tab."))
+    return Message(lead, without_tables(blocks))
+
+
+def _in_a_reminder(waiting: LinkedQuestion, reader: str) -> list[Block]:
+    if waiting.private:
+        return answerable(waiting, reader, 0)
+    tree, node = waiting.tree, waiting.node
+    blocks = questions.question_message(tree, node, 0, is_edit=True).blocks
+    # Of the controls that are no answer, only "Read all" belongs here.
+    if blocks[-1].get("block_id") == str(Ref.to(tree, node, 0)):
+        reading = [each for each in blocks.pop()["elements"] if each["action_id"] == "read"]
+        blocks += [actions(*reading)] if reading else []
+    return [context(_run(waiting), _from(waiting, reader), _since(waiting)), *blocks]
+
+
+def _link(waiting: LinkedQuestion, reader: str) -> list[Block]:
+    asked = line(waiting.private, 150, "hidden") if waiting.private else headline(waiting.node.goal, 150)
+    due = f"*due {words.moment(waiting.node.due_at)}*" if waiting.node.due_at else ""
+    run = "" if waiting.private else _run(waiting)
+    return [context(run, _from(waiting, reader), _since(waiting), due), section(f"<{waiting.url}|{asked}>")]
+
+
+def _run(waiting: LinkedQuestion) -> str:
+    return f"<{waiting.url}|{line(waiting.tree.root.goal, 80, 'hidden')}>"
 
 
 def unanswered(tree: Tree, nodes: Sequence[Node], person: Person, why: str, url: str) -> Message:

@@ -1,10 +1,12 @@
 """Words a question's small print: what it is called, what it still needs, and how it ended."""
 
+from datetime import date
+
 from cordbot.interfaces.slack.views import words
 from cordbot.interfaces.slack.views.text import line
 from cordbot.tree import redo
 from cordbot.tree.final_record import why_ended
-from cordbot.tree.model import Node, Question
+from cordbot.tree.model import Absence, Node, Question
 from cordbot.tree.tree import Tree
 
 
@@ -37,11 +39,22 @@ def standing(node: Node, question: Question) -> list[str]:
         terms.append(f"{useful} of {question.quorum} {noun}s so far")
     elif len(question.assignees) > 1:
         terms.append(f"{count} of {len(question.assignees)} {noun}s so far")
+    if away := [
+        _away(each) for each in question.absences if each.delegate or each.person in question.missing
+    ]:
+        terms.append(words.series(away, 3))
     if question.hidden:
         terms.append("answers stay hidden until it closes")
     if node.due_at:
         terms.append("its deadline is paused" if node.holds else _deadline(node.due_at, question))
     return terms
+
+
+def _away(absence: Absence) -> str:
+    if absence.delegate:
+        return f"{words.name(absence.delegate)} stands in for {words.name(absence.person)}"
+    last_day = date.fromisoformat(absence.last_day)
+    return f"{words.name(absence.person)} is away through {last_day.day} {last_day:%B}"
 
 
 def _deadline(due_at: float, question: Question) -> str:
