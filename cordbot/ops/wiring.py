@@ -56,7 +56,7 @@ class Core:
 
     def agent(self, directory: Directory, more_tools: Toolbox = lambda _: ()) -> Agent:
         tool_context = ToolContext(self.engine, directory, self.tiers)
-        built_in = [make(tool_context) for make in BUILT_IN]
+        built_in = [make(tool_context) for make in BUILT_IN.values()]
         context = StepContext(
             self.engine, directory, lambda run: [*built_in, *more_tools(run)], self.settings.cord_step_seconds
         )

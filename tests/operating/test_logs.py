@@ -7,7 +7,7 @@ from pathlib import Path
 CARELESS = """
 import logging, os, threading, warnings
 import structlog
-from cordbot import logs
+from cordbot.ops import logs
 
 logs.configure()
 secrets = os.environ["LEAKS"].split("|")

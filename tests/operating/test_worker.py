@@ -49,8 +49,9 @@ async def test_workers_share_a_machine_and_hand_their_jobs_back_on_sigterm(offic
         [heir] = workers.values()
         heir.terminate()
         assert await asyncio.gather(busy.wait(), heir.wait()) == [0, 0]
-        [failure], [ended] = [
+        [failure], [*answered, ended] = [
             list(map(json.loads, (await each.stderr.read()).splitlines())) for each in (busy, heir)
         ]
     assert (failure["event"], failure["node"], failure["run"]) == ("model call failed", 0, ended["run"])
+    assert {line["event"] for line in answered} == {"model answered"}
     assert (ended["event"], ended["status"]) == ("run ended", "complete")

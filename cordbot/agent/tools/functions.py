@@ -23,7 +23,7 @@ _NAME = re.compile(r"(?!.*__)[a-zA-Z0-9_]{1,64}")
 _RESERVED_NAMES = {
     *TOOLS,
     *(definition["name"] for definition in (*hosted.WEB, *hosted.CODE)),
-    *(make.__module__.rpartition(".")[2] for make in BUILT_IN),
+    *BUILT_IN,
 }
 
 
