@@ -6,14 +6,20 @@ from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
 import structlog
+from pydantic import TypeAdapter
 
 from cordbot.agent.tools import tool
+from cordbot.agent.tools.documents.content import Selection
+from cordbot.agent.tools.documents.isolated_conversion import content_of
 from cordbot.engine.directory import Directory
 from cordbot.engine.engine import Command, Engine
-from cordbot.errors import StoreError
+from cordbot.errors import Refused, StoreError
+from cordbot.records import check_listed
+from cordbot.store import files
 from cordbot.store.database import until_saved
 from cordbot.tree import create, steps, turn
 from cordbot.tree.model import AgentNode, Job, Person, Run
+from cordbot.tree.sheet_rows import Grid
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -28,11 +34,13 @@ class StepContext:
     step_seconds: float
 
     async def turn_context(self, run: Run, requested: Sequence[turn.Requested]) -> turn.TurnContext:
-        """Looks up the people that the calls name, which must happen before their transaction."""
+        """Looks up the people and sheets that the calls name, which must happen before their transaction."""
         ids = dict.fromkeys(each for call in requested for each in create.ids_to_look_up(call.fields))
+        sheets = {name for call in requested for name in create.sheets_to_read(call.fields)}
         called = {call.name for call in requested}
         return turn.TurnContext(
             people={each: await self._look_up(run, each) for each in ids},
+            sheets={name: await self._read_sheet(run, name) for name in sheets},
             outside={
                 tool.name: turn.OutsideTool(await self._approvers(run, tool), tool.input_schema)
                 for tool in self.toolbox(run)
@@ -61,6 +69,16 @@ class StepContext:
             return await self.directory.resolve(run, reference)
         except create.CannotBeAsked as error:
             return error
+
+    async def _read_sheet(self, run: Run, name: str) -> list[Grid] | Refused:
+        try:
+            check_listed(name, (await self.engine.view(run.id)).run.files)
+            file = await self.engine.database.read(partial(files.load, run_id=run.id, name=name))
+            assert file
+            cells = await content_of(file, Selection(cells=True))
+        except Refused as refusal:
+            return refusal
+        return TypeAdapter(list[Grid]).validate_json(cells.text)
 
     async def _approvers(self, run: Run, tool: tool.Tool) -> tuple[Person, ...]:
         """Look up a tool's approvers. An unknown one is kept, since a tool with none would run freely."""

@@ -11,6 +11,7 @@ from cachetools import LRUCache
 from sqlalchemy import Connection
 
 from cordbot.clock import Clock
+from cordbot.engine import filled_sheets
 from cordbot.engine.announcements import (
     FIRST_REMINDER_SECONDS,
     QUIET_SECONDS,
@@ -90,6 +91,7 @@ class Engine:
         tree.now, before, was = self.clock.now(), dict(vars(tree.run)), trees.indexed(tree)
         result = work(Command(tree, transaction))
         settle(tree)
+        filled_sheets.hand_back(transaction.connection, tree)
         changes = tree.take_changes()
         if changes.nodes or changes.events or vars(tree.run) != before:
             trees.save(transaction.connection, copy, changes, was)

@@ -31,7 +31,10 @@ def reach_key(run_id: str, node_id: int, epoch: int, user_id: str) -> str:
 
 def still_owing(node: Node, epoch: int | None) -> tuple[Person, ...]:
     """Returns who has yet to answer the question as it was asked at that epoch."""
-    return node.question.missing if node.question and node.awaits_people and node.epoch == epoch else ()
+    if not (node.question and node.awaits_people and node.epoch == epoch):
+        return ()
+    # An anonymous poll never tells who has voted, so it goes on waiting for everyone.
+    return node.question.assignees if node.question.anonymous else node.question.missing
 
 
 class _NotAskedByName(Refused):

@@ -30,7 +30,7 @@ def vote(tree: Tree, node: AnyQuestion, given: Answer) -> None:
     )
     question = replace(question, tally=tuple(tally), voters=tuple(sorted({*question.voters, given.by.id})))
     tree.change(node, question=question)
-    if len(question.voters) == question.quorum or not (question.anyone or yet_to_vote(question)):
+    if not (question.anyone or yet_to_vote(question)):
         close(tree, node)
 
 

@@ -1,16 +1,18 @@
 """An agent creates its children."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TypedDict
 
 from cordbot.errors import Refused
-from cordbot.tree import approval_gates, refs, result_validation
+from cordbot.tree import anonymous_polls, approval_gates, forms, refs, result_validation, sheet_rows
 from cordbot.tree.model import (
     ANYONE,
     ROOT,
     AgentNode,
     Answer,
     Deadline,
+    FormField,
     Hold,
     Kind,
     Node,
@@ -20,7 +22,7 @@ from cordbot.tree.model import (
     Returns,
 )
 from cordbot.tree.question_kinds import KINDS
-from cordbot.tree.tool_fields import Ask, Child, Serial, Work, deadline_of
+from cordbot.tree.tool_fields import Ask, Child, FieldSpec, Serial, Work, deadline_of
 from cordbot.tree.tree import Tree
 
 
@@ -30,6 +32,8 @@ class CannotBeAsked(Refused):
 
 # For each user or group id in a response: who it stands for, or the error to raise in each call naming it.
 People = Mapping[str, tuple[Person, ...] | CannotBeAsked]
+# For each spreadsheet that a response splits into rows: its tabs, or why it cannot be read.
+Sheets = Mapping[str, Sequence[sheet_rows.Grid] | Refused]
 
 
 class _Placement(TypedDict):
@@ -46,12 +50,12 @@ class _Placement(TypedDict):
     held_at: float | None
 
 
-def child(tree: Tree, parent: AgentNode, kind: Kind, call: Work | Ask, people: People) -> str:
-    node = _add(tree, parent, kind, call, call.label, (), people)
-    return f"Created {_named(node)}." + approval_gates.hold_if_refused(tree, parent, node, [node])
+def child(tree: Tree, parent: AgentNode, kind: Kind, call: Work | Ask, people: People, sheets: Sheets) -> str:
+    node = _add(tree, parent, kind, call, call.label, (), people, sheets)
+    return _created([node]) + approval_gates.hold_if_refused(tree, parent, node, [node])
 
 
-def serial(tree: Tree, parent: AgentNode, call: Serial, people: People) -> str:
+def serial(tree: Tree, parent: AgentNode, call: Serial, people: People, sheets: Sheets) -> str:
     last = call.steps[-1]
     if call.label and last.label and call.label != last.label:
         raise Refused("The serial's label means its last step, which has another. Give only one of the two.")
@@ -60,20 +64,31 @@ def serial(tree: Tree, parent: AgentNode, call: Serial, people: People) -> str:
     for number, step in enumerate(call.steps, start=1):
         label = step.label or (call.label if number == len(call.steps) else None)
         try:
-            chain.append(_add(tree, parent, step.type, step, label, after, people))
+            chain.append(_add(tree, parent, step.type, step, label, after, people, sheets))
         except Refused as refusal:
             raise Refused(f"Step {number}: {refusal} No step was created.") from None
         after = (chain[-1].id,)
-    created = " then ".join(_named(node) for node in chain)
-    return f"Created {created}." + approval_gates.hold_if_refused(tree, parent, chain[0], chain)
+    return _created(chain) + approval_gates.hold_if_refused(tree, parent, chain[0], chain)
 
 
 def ids_to_look_up(call: object) -> list[str]:
     if isinstance(call, Serial):
         return [each for step in call.steps for each in ids_to_look_up(step)]
     if isinstance(call, Ask):
-        return [each for each in (*call.assignees, *call.backup) if each != ANYONE]
+        owners = call.sheet.owners.values() if call.sheet else ()
+        return [*(each for each in (*call.assignees, *call.backup) if each != ANYONE), *owners]
     return [call.assignee] if isinstance(call, Work) and call.assignee else []
+
+
+def sheets_to_read(call: object) -> list[str]:
+    if isinstance(call, Serial):
+        return [each for step in call.steps for each in sheets_to_read(step)]
+    return [call.sheet.file] if isinstance(call, Ask) and call.sheet else []
+
+
+def _created(nodes: Sequence[Node]) -> str:
+    rows = (sheet_rows.described(node.question) for node in nodes if node.question)
+    return f"Created {' then '.join(map(_named, nodes))}.{''.join(rows)}"
 
 
 def _named(node: Node) -> str:
@@ -88,6 +103,7 @@ def _add(
     label: str | None,
     after: tuple[int, ...],
     people: People,
+    sheets: Sheets,
 ) -> Node:
     _check_room(tree, parent, call)
     if label and (taken := tree.labelled(parent, label)):
@@ -109,9 +125,8 @@ def _add(
         held_at=tree.now if parent.holds else None,
     )
     if isinstance(call, Ask):
-        return tree.add(
-            QuestionNode(**placement, goal=call.question, question=_question(tree, parent, call, people))
-        )
+        question = _with_rows(_question(tree, parent, call, people), call, people, sheets)
+        return tree.add(QuestionNode(**placement, goal=call.question, question=question))
     returns = _returns(call)
     if call.assignee:
         task = Question("task", _people([call.assignee], people))
@@ -160,7 +175,28 @@ def _question(tree: Tree, parent: AgentNode, call: Ask, people: People) -> Quest
     if not (assignees or anyone or to_parent):
         assignees = (tree.run.requester,)
     options, has_options = tuple(dict.fromkeys(call.options)), KINDS[call.kind].has_options
+    is_form, anonymous = call.kind == "form", call.visibility == "anonymous"
     problems = {
+        'kind="form" needs fields, and only it takes fields and sheet.': (
+            not call.fields if is_form else call.fields or call.sheet
+        ),
+        "Two fields have the same label.": len({each.label.casefold() for each in call.fields})
+        < len(call.fields),
+        "Only people fill in a form, so it takes no default and cannot go to your parent.": (
+            is_form and (call.default or call.to == "parent")
+        ),
+        "A sheet's owners are who is asked. Drop assignees, backup and visibility.": (
+            call.sheet and (call.assignees or call.backup or call.visibility != "open")
+        ),
+        f"A sheet takes at most {sheet_rows.MAX_FIELDS} fields.": (
+            call.sheet and len(call.fields) > sheet_rows.MAX_FIELDS
+        ),
+        "Only a choice with no backup or default can be anonymous.": (
+            anonymous and (call.kind != "choice" or call.backup or call.default)
+        ),
+        f"An anonymous poll needs at least {anonymous_polls.MIN_VOTES} people.": (
+            anonymous and not anyone and len(assignees) < anonymous_polls.MIN_VOTES
+        ),
         "A choice needs at least two different options.": has_options and len(options) < 2,
         'Only kind="choice" takes options and multiple.': not has_options and (options or call.multiple),
         'Only people give approvals. Drop to="parent".': call.kind == "approval" and to_parent,
@@ -176,7 +212,7 @@ def _question(tree: Tree, parent: AgentNode, call: Ask, people: People) -> Quest
         ),
         'A backup is a user or a group, not "anyone".': ANYONE in call.backup,
         f"The quorum is larger than the {len(assignees)} people asked.": (
-            not (anyone or to_parent) and call.quorum != "all" and call.quorum > len(assignees)
+            not (anyone or to_parent or call.sheet) and call.quorum != "all" and call.quorum > len(assignees)
         ),
     }
     if found := [problem for problem, applies in problems.items() if applies]:
@@ -190,13 +226,40 @@ def _question(tree: Tree, parent: AgentNode, call: Ask, people: People) -> Quest
         to_parent=to_parent,
         options=options,
         multiple=call.multiple,
-        quorum=call.quorum,
+        # A count that closed an anonymous poll would tell an onlooker that a vote had just come in.
+        quorum="all" if anonymous else call.quorum,
         backup=_people(call.backup, people),
         default=call.default,
-        hidden=call.visibility == "after_close",
+        hidden=call.visibility != "open",
+        anonymous=anonymous,
+        fields=tuple(map(_field, call.fields)),
         title=call.title or "",
         draft=call.draft or "",
     )
+
+
+def _field(spec: FieldSpec) -> FormField:
+    options = tuple({each.casefold(): " ".join(each.split()) for each in spec.options}.values())
+    kind = "choice" if options and "type" not in spec.model_fields_set else spec.type
+    if len(options) < 2 if kind == "choice" else options or spec.multiple:
+        raise Refused(f"{spec.label!r}: a choice needs two options, and only it takes options and multiple.")
+    if spec.multiple and any(forms.SEPARATOR.strip() in each for each in options):
+        raise Refused(f"{spec.label!r}: with multiple, an option cannot hold a semicolon.")
+    field = FormField(spec.label, kind, options, spec.multiple, spec.optional)
+    return replace(field, value=forms.checked(field, spec.value)) if spec.value.strip() else field
+
+
+def _with_rows(question: Question, call: Ask, people: People, sheets: Sheets) -> Question:
+    if call.sheet is None:
+        return question
+    if isinstance(grids := sheets[call.sheet.file], Refused):
+        raise grids
+    owners = {}
+    for rows, reference in call.sheet.owners.items():
+        owners[rows], *others = _people([reference], people)
+        if others:
+            raise Refused(f"A row has one owner, and {reference} is several people. Name one of them.")
+    return sheet_rows.split(question, call.sheet, grids, owners)
 
 
 def _people(ids: Iterable[str], people: People) -> tuple[Person, ...]:

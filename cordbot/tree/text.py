@@ -1,6 +1,9 @@
 """Plain text: a line or a page of it, the links in it, a length of time, and no control characters."""
 
+import csv
+import io
 import re
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # `cordbot --help` imports this module, and must not wait for pydantic.
@@ -59,6 +62,20 @@ def printable(text: str) -> str:
 def printable_line(text: str) -> str:
     """For a table, where a line break or a change of direction would also disturb the other cells."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+# This first line of a CSV file tells Excel the separator.
+SEPARATOR_HINT = re.compile(r'"?sep=(.)"?(?:\r\n|\n|\r)')
+
+
+def csv_records(text: str, separator: str) -> Iterator[list[str]]:
+    body = text[hint.end() :] if (hint := SEPARATOR_HINT.match(text)) else text
+    return csv.reader(io.StringIO(body, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def numbered_records(records: Iterable[list[str]]) -> dict[int, list[str]]:
+    """Empty records get no number, since agents are not shown them."""
+    return dict(enumerate((each for each in records if "".join(each).strip()), start=1))
 
 
 _URL = re.compile(r"https?://[^\s<>|\"]*[^\s<>|\".,;:!?)\]']")

@@ -20,11 +20,18 @@ from cordbot.tree.question_kinds import OFFERED
 MAX_GOAL = 40_000
 MAX_OPTIONS = 100
 MAX_OPTION = 500
+# A Slack window holds 100 blocks, and a menu's option 75 characters.
+MAX_FIELDS = 80
+MAX_FIELD_LABEL = 500
+MAX_FIELD_OPTION = 75
 MAX_YEARS = 100
 LAST_YEAR = 2200
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_GOAL)]
 Option = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_OPTION)]
+FieldOption = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_FIELD_OPTION)
+]
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 Ref = Annotated[str, BeforeValidator(lambda value: f"#{value}" if type(value) is int else value)]
 When = Annotated[timedelta | AwareDatetime, WithJsonSchema({"type": "string"})]
@@ -60,6 +67,24 @@ class Work(Child):
     deadline: When | None = None
 
 
+class FieldSpec(Fields):
+    label: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_FIELD_LABEL)]
+    type: Literal["text", "number", "date", "choice"] = "text"
+    options: Annotated[tuple[FieldOption, ...], Field(max_length=MAX_OPTIONS)] = ()
+    multiple: bool = False
+    optional: bool = False
+    value: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
+
+
+class SheetRows(Fields):
+    file: str
+    show: Annotated[tuple[Words, ...], Field(min_length=1)]
+    owners: Annotated[dict[str, str], Field(min_length=1)]
+    owner_column: Words | None = None
+    key: Words | None = None
+    tab: Words | None = None
+
+
 class Ask(Child):
     question: Words
     # A model that overshoots is not refused: the title is cut where it is shown.
@@ -75,7 +100,9 @@ class Ask(Child):
     ] = ()
     deadline: When | None = None
     default: Words | None = None
-    visibility: Literal["open", "after_close"] = "open"
+    visibility: Literal["open", "after_close", "anonymous"] = "open"
+    fields: Annotated[tuple[FieldSpec, ...], Field(max_length=MAX_FIELDS)] = ()
+    sheet: SheetRows | None = None
     to: Literal["people", "parent"] = "people"
 
 

@@ -49,6 +49,7 @@ class TurnContext:
     """What a response's calls need from outside the tree."""
 
     people: create.People = field(default_factory=dict)
+    sheets: create.Sheets = field(default_factory=dict)
     outside: Mapping[str, OutsideTool] = field(default_factory=dict)
 
 
@@ -126,9 +127,11 @@ class _Turn:
             case WaitFor() | Complete():
                 return self._end_turn(call, fields)
             case Serial():
-                return create.serial(tree, agent, fields, self.context.people)
+                return create.serial(tree, agent, fields, self.context.people, self.context.sheets)
             case Work() | Ask():
-                return create.child(tree, agent, cast(Kind, call.name), fields, self.context.people)
+                return create.child(
+                    tree, agent, cast(Kind, call.name), fields, self.context.people, self.context.sheets
+                )
         assert tool.rule
         return tool.rule(tree, agent, fields)
 

@@ -11,7 +11,7 @@ from cordbot.tree.question_kinds import OFFERED
 from cordbot.tree.tool_fields import Ask, Fields, Work
 from cordbot.tree.tools import TOOLS
 
-_NOISE = ("title", "default", "minLength", "maxLength", "maxItems", "additionalProperties")
+_NOISE = ("title", "default", "minLength", "maxLength", "maxItems", "minProperties", "additionalProperties")
 
 
 @cache
@@ -30,15 +30,22 @@ class _OptionalMeansOmitted(GenerateJsonSchema):
 def _bare(fields: type[Fields]) -> dict[str, Any]:
     """Strip a schema to what a model needs, since every token of it is sent with every call."""
     schema = fields.model_json_schema(schema_generator=_OptionalMeansOmitted)
-    properties = {name: _without_noise(field) for name, field in schema["properties"].items()}
+    nested = {f"#/$defs/{name}": each for name, each in schema.get("$defs", {}).items()}
+    return _object(schema, nested)
+
+
+def _object(schema: dict[str, Any], nested: dict[str, Any]) -> dict[str, Any]:
+    properties = {name: _without_noise(field, nested) for name, field in schema["properties"].items()}
     required = schema.get("required", [])
     ordered = {name: properties[name] for name in (*required, *properties)}
     return {"type": "object", "properties": ordered} | ({"required": required} if required else {})
 
 
-def _without_noise(field: dict[str, Any]) -> dict[str, Any]:
+def _without_noise(field: dict[str, Any], nested: dict[str, Any]) -> dict[str, Any]:
+    if field.get("$ref") in nested and "properties" in nested[field["$ref"]]:
+        return _object(nested[field["$ref"]], nested)
     return {
-        key: _without_noise(value) if key == "items" else value
+        key: _without_noise(value, nested) if key == "items" else value
         for key, value in field.items()
         if key not in _NOISE
     }
@@ -49,6 +56,8 @@ def _schema(name: str) -> dict[str, Any]:
     if name == "serial":
         kinds = {"type": {"type": "string", "enum": ["spawn", "fork", "ask"]}}
         step = kinds | _bare(Work)["properties"] | _bare(Ask)["properties"]
+        # These two are long, and `ask` has already spelt them out.
+        step |= {"fields": {"type": "array", "items": {"type": "object"}}, "sheet": {"type": "object"}}
         schema["properties"]["steps"] = {
             "type": "array",
             "items": {"type": "object", "properties": step, "required": ["type"]},

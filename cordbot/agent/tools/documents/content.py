@@ -20,6 +20,8 @@ class Selection(NamedTuple):
     encoding: str = ""
     # This names an e-mail's attachment, which is returned unconverted as `media`.
     attachment: str = ""
+    # This asks for a spreadsheet's cells, as JSON in `text`.
+    cells: bool = False
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ class Decoded(NamedTuple):
     text: str
     # This is empty unless the code page was guessed.
     guess: str
+    encoding: str
 
 
 def decoded(data: bytes, encoding: str = "") -> Decoded | None:
@@ -30,4 +31,4 @@ def decoded(data: bytes, encoding: str = "") -> Decoded | None:
         return None
     text = io.TextIOWrapper(io.BytesIO(data), used, errors="replace").read()
     guess = "" if encoding or used.lower() in UNICODE else used
-    return Decoded(text.removeprefix("\ufeff").replace("\0", "\ufffd"), guess)
+    return Decoded(text.removeprefix("\ufeff").replace("\0", "\ufffd"), guess, used)

@@ -30,6 +30,18 @@ def read(data: bytes) -> str:
     return _Workbook(Package(data)).text()
 
 
+def grids(data: bytes) -> list[dict[str, object]]:
+    """Returns each tab's bare cells, with no remarks among them. It is empty for any other Office file."""
+    package = Package(data)
+    if not package.related(package.main, "worksheet"):
+        return []
+    book = _Workbook(package)
+    return [
+        {"name": name, "part": part, "hidden": hidden} | _Cells(book, part).grid()
+        for name, part, hidden in book.tabs()
+    ]
+
+
 class _Workbook:
     def __init__(self, package: Package) -> None:
         self.package, self._main = package, package.main
@@ -54,13 +66,19 @@ class _Workbook:
                     code = codes.get(number, "General")
                     self.formats[str(at)] = formatter(code, MAC_EPOCH if is_1904 else WINDOWS_EPOCH)
 
-    def text(self) -> str:
-        relations, texts = self.package.relations(self._main), []
+    def tabs(self) -> Iterator[tuple[str, str, bool]]:
+        """Yields each tab's name, its part of the archive, and whether it is hidden."""
+        relations = self.package.relations(self._main)
         for sheet in self._root.iterfind("{*}sheets/{*}sheet"):
-            relation = relations.get(attribute(sheet, "id"))
-            if relation and (text := _Sheet(self, relation.target).text()):
-                hidden = "" if sheet.get("state", "visible") == "visible" else " (hidden)"
-                texts.append(f"## Sheet: {sheet.get('name')}{hidden}\n{text}")
+            if relation := relations.get(attribute(sheet, "id")):
+                yield sheet.get("name"), relation.target, sheet.get("state", "visible") != "visible"
+
+    def text(self) -> str:
+        texts = [
+            f"## Sheet: {name}{' (hidden)' * hidden}\n{text}"
+            for name, part, hidden in self.tabs()
+            if (text := _Sheet(self, part).text())
+        ]
         if texts and attribute(self._root.find("{*}calcPr"), "calcMode") == "manual":
             texts.insert(0, "[Calculation is set to manual, so the results of formulas may be out of date.]")
         return "\n".join(texts)
@@ -188,6 +206,35 @@ class _Sheet:
         row = self._rows[number]
         row += [""] * (column - len(row))
         row[column - 1] = f"{row[column - 1]} [{remark}]".lstrip()
+
+
+class _Cells(_Sheet):
+    def grid(self) -> dict[str, object]:
+        fixed: set[tuple[int, int]] = set()
+        number = 0
+        for element in self._package.stream(self._part, "row", "mergeCell"):
+            if name_of(element) == "mergeCell":
+                fixed.update(self._spread(element.get("ref")))
+            elif name_of(element.getparent()) == "sheetData":
+                number = int(element.get("r", number + 1))
+                self._read_row(number, element)
+                for cell in element.iterfind("{*}c/{*}f/.."):
+                    column = (
+                        coordinate_to_tuple(cell.get("r"))[1] - 1 if cell.get("r") else element.index(cell)
+                    )
+                    fixed.add((number, column))
+        return {"rows": self._rows, "fixed": sorted(fixed)}
+
+    def _spread(self, merged: str) -> Iterator[tuple[int, int]]:
+        """Repeats a merged cell's value in each of its rows, and yields the cells that it covers."""
+        first, _, last = merged.partition(":")
+        (top, left), (bottom, right) = coordinate_to_tuple(first), coordinate_to_tuple(last or first)
+        value = self._rows.get(top, [])[left - 1 : left]
+        for number in filter(self._rows.__contains__, range(top, bottom + 1)):
+            if value:
+                self._rows[number] += [""] * (left - len(self._rows[number]))
+                self._rows[number][left - 1] = value[0]
+            yield from ((number, at) for at in range(left - 1 + (number == top), right))
 
 
 def _string(element: Element) -> str:

@@ -2,13 +2,13 @@
 
 import csv
 import io
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime, time
 from itertools import islice
 
 from cordbot.agent.tools.documents.content import MAX_CHARACTERS
+from cordbot.tree.text import SEPARATOR_HINT, csv_records
 
 SUFFIXES = (".csv", ".tsv")
 SEPARATORS = "\t;,|"
@@ -18,12 +18,8 @@ NO_FIT = (0, 0)
 
 def read_csv(text: str) -> str:
     csv.field_size_limit(MAX_CHARACTERS)
-    if hint := re.match(r'"?sep=(.)"?\n', text):  # This line tells Excel the separator.
-        body, separator = text[hint.end() :], hint[1]
-    else:
-        body, separator = text, _separator(text)
     try:
-        return as_csv(_rows(body, separator))
+        return as_csv(csv_records(text, separator_of(text)))
     except csv.Error:  # With a stray quote any parse is a guess, so the model gets the text itself.
         return text
 
@@ -50,11 +46,9 @@ def plain(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _rows(text: str, separator: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-
-
-def _separator(text: str) -> str:
+def separator_of(text: str) -> str:
+    if hint := SEPARATOR_HINT.match(text):
+        return hint[1]
     fits = {each: _fit(text, each) for each in SEPARATORS}
     best = max(fits, key=lambda each: fits[each])
     return best if fits[best] != NO_FIT else ","
@@ -63,7 +57,7 @@ def _separator(text: str) -> str:
 def _fit(text: str, separator: str) -> tuple[int, int]:
     """Returns how many rows split into the commonest number of cells, and that number."""
     try:
-        rows = (row for row in _rows(text, separator) if any(row))
+        rows = (row for row in csv_records(text, separator) if any(row))
         widths = Counter(map(len, islice(rows, SAMPLE_ROWS)))
     except csv.Error:
         return NO_FIT

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import filetype  # type: ignore[import-untyped]
 
-from cordbot.agent.tools.documents import excel, mail, pdfs_and_images, slides, tables, web, word
+from cordbot.agent.tools.documents import excel, grids, mail, pdfs_and_images, slides, tables, web, word
 from cordbot.agent.tools.documents.content import (
     MAX_CHARACTERS,
     MAX_MEMORY,
@@ -36,8 +36,12 @@ OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
 OFFICE_PARTS = {"word/document": word.read, "xl/workbook": excel.read, "ppt/presentation": slides.read}
 
 
-def convert(data: bytes, suffix: str, first_page: int, encoding: str = "", attachment: str = "") -> Content:
+def convert(
+    data: bytes, suffix: str, first_page: int, encoding: str = "", attachment: str = "", cells: bool = False
+) -> Content:
     """Picks a reader by what the file holds. Its suffix only says what kind of text to expect."""
+    if cells:
+        return Content(grids.read(data, suffix))
     if attachment:
         return Content(media_type="application/octet-stream", media=mail.attachment(data, attachment))
     if _is_pdf(data, suffix):

@@ -15,7 +15,15 @@ from cordbot.errors import InvalidAnswer, StoreError, UserError
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.dependencies import Bot
-from cordbot.interfaces.slack.listeners import controls, messages, new_run, playbooks, questions, schedules
+from cordbot.interfaces.slack.listeners import (
+    controls,
+    filling_in,
+    messages,
+    new_run,
+    playbooks,
+    questions,
+    schedules,
+)
 from cordbot.interfaces.slack.listeners import home as app_home
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, who
 from cordbot.interfaces.slack.views.details import message_window
@@ -24,6 +32,7 @@ ROUTES = [
     new_run.ROUTES,
     messages.ROUTES,
     questions.ROUTES,
+    filling_in.ROUTES,
     controls.ROUTES,
     app_home.ROUTES,
     schedules.ROUTES,

@@ -8,7 +8,7 @@ from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, picked
 from cordbot.interfaces.slack.private_replies import prerendered
 from cordbot.interfaces.slack.requests import AnswerWithFiles, attachments, receive
-from cordbot.interfaces.slack.views import forms, handing_over
+from cordbot.interfaces.slack.views import filling_in, forms, handing_over
 from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
 from cordbot.outbox_payloads import OutgoingMessage
@@ -91,6 +91,10 @@ async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
     earlier = node.question.answer_of(click.who.id)
     if mode == "change" and earlier is None:
         raise Refused("You have not answered this question yet.")
+    if node.question.fields:
+        draw = filling_in.rows_page if node.question.rows else filling_in.fields_form
+        click.open(draw(tree, node, click.who.id, private))
+        return
     form = forms.answer_form(tree, node, mode, earlier, typed, private)
     # A sent form does not say where it was opened, and its files may be refused after it has closed.
     about = f"{form['private_metadata']}|{click.channel or ''}|{click.reply_target.thread or ''}"

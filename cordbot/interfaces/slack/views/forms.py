@@ -93,6 +93,8 @@ def answer_form(
     if picks:
         *listing, control = options.menu(question)
         blocks += [*listing, entry("choices", "Your choice", control, optional=mode == "change")]
+    if question.anonymous:  # It has no box for a comment, whose words could give the voter away.
+        return modal(title, [*blocks, *options.privacy(question)], "answer", Ref.to(tree, node, mode), "Vote")
     if judges:
         verdicts = {
             "type": "radio_buttons",
@@ -159,6 +161,9 @@ def private_form(tree: Tree, node: AnyQuestion, user_id: str, name: str) -> Bloc
     blocks = [entry("text", "Text to send", text_box(draft), hint=hint)]
     if node.question.options:
         blocks += [context("They also see the options:"), *options.numbered(node.question.options)]
+    if node.question.fields:
+        rows = ", and their own rows" if node.question.rows else ""
+        blocks.append(context(f"They also see the form's fields{rows}."))
     if arguments := options.call_arguments(node):
         blocks += [context("They also see the exact call:"), *arguments]
     return modal("Send privately", blocks, "private", Ref.to(tree, node, user_id))

@@ -15,6 +15,7 @@ from cordbot.interfaces.slack.views.blocks import (
     option,
 )
 from cordbot.interfaces.slack.views.text import line
+from cordbot.tree.anonymous_polls import MIN_VOTES
 from cordbot.tree.model import AnyQuestion, DecisionNode, Node, Question
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
@@ -31,6 +32,19 @@ _STYLES = {"stop": "danger", "retry": "primary"}
 
 
 def ways_to_answer(tree: Tree, node: AnyQuestion) -> list[Block]:
+    return [*privacy(node.question), *_controls(tree, node)]
+
+
+def privacy(question: Question) -> list[Block]:
+    """Says who will see an answer that is hidden now, wherever one can be given."""
+    if question.anonymous:
+        shown = f"Only totals are shown, after it closes and from {MIN_VOTES} votes up."
+        return [context(f"🔒 *Anonymous.* {shown} Your vote is final, and typed replies do not count.")]
+    warning = "👀 *Not anonymous.* When this closes, each answer is shown with its author's name."
+    return [context(warning)] if question.hidden else []
+
+
+def _controls(tree: Tree, node: AnyQuestion) -> list[Block]:
     question, ref = node.question, Ref.to(tree, node)
     kind = kind_of(question)
     if "approve" in kind.verdicts:
@@ -38,6 +52,13 @@ def ways_to_answer(tree: Tree, node: AnyQuestion) -> list[Block]:
     if node.decision:
         return [actions(*(_decision(tree, node, at) for at in range(len(question.options))))]
     ways_out = [button(*_WAYS_OUT[verdict], ref) for verdict in kind.verdicts if verdict in _WAYS_OUT]
+    if question.rows:
+        return [actions(button("Review my rows", "form:answer", ref, "primary"))]
+    if question.fields:
+        labels = words.series([line(each.label, 60) for each in question.fields], MAX_PREVIEWED, " · ")
+        return [context(labels), actions(button("Fill in", "form:answer", ref, "primary"), *ways_out)]
+    if question.anonymous:
+        return _choices(tree, node, question, [])
     if kind.has_options:
         return _choices(tree, node, question, [button("Other…", "form:other", ref), *ways_out])
     return [actions(button("Answer", "form:answer", ref, "primary"), *ways_out)]
@@ -95,7 +116,7 @@ def _choices(tree: Tree, node: Node, question: Question, others: list[Block]) ->
                 as_typed(text)[0] | {"accessory": button("Choose", "choose", Ref.to(tree, node, at))}
                 for at, text in enumerate(options)
             ]
-            return [*rows, actions(*others)]
+            return [*rows, *button_rows([], others)]
     # The form lists them all. Here they would push the question off the screen.
     listing = [context(words.series([line(text, 60) for text in options], MAX_PREVIEWED, " · "))]
     return [*listing, actions(button(f"Choose from {len(options)}…", "form:choose", ref, "primary"), *others)]

@@ -4,7 +4,7 @@ from datetime import date
 
 from cordbot.interfaces.slack.views import words
 from cordbot.interfaces.slack.views.text import line
-from cordbot.tree import redo
+from cordbot.tree import forms, redo
 from cordbot.tree.final_record import why_ended
 from cordbot.tree.model import Absence, Node, Question
 from cordbot.tree.tree import Tree
@@ -29,7 +29,11 @@ def standing(node: Node, question: Question) -> list[str]:
     useful = len(question.useful_answers)
     noun = "approval" if question.kind == "approval" else "answer"
     count = len(question.answers)
-    if question.quorum == 1:
+    if question.anonymous:
+        terms.append("anonymous poll")  # A count that rose would show when each vote came in.
+    elif question.rows:
+        terms.append(forms.progress(question.rows))
+    elif question.quorum == 1:
         if len(question.assignees) > 1:
             terms.append("one of you is enough")
     elif question.hidden or question.is_open_poll:
@@ -43,7 +47,7 @@ def standing(node: Node, question: Question) -> list[str]:
         _away(each) for each in question.absences if each.delegate or each.person in question.missing
     ]:
         terms.append(words.series(away, 3))
-    if question.hidden:
+    if question.hidden and not question.anonymous:
         terms.append("answers stay hidden until it closes")
     if node.due_at:
         terms.append("its deadline is paused" if node.holds else _deadline(node.due_at, question))

@@ -9,6 +9,7 @@ from cordbot.interfaces.slack.views.blocks import (
     Message,
     Ref,
     actions,
+    as_typed,
     button,
     confirmed,
     context,
@@ -39,6 +40,8 @@ from cordbot.interfaces.slack.views.text import (
     only_those_in,
     unescape,
 )
+from cordbot.tree import forms
+from cordbot.tree.anonymous_polls import MIN_VOTES
 from cordbot.tree.answering import can_be_reassigned, takes_changes
 from cordbot.tree.model import AnyQuestion, Decision, Event, Node, Question
 from cordbot.tree.question_kinds import kind_of
@@ -118,7 +121,7 @@ def _lead(tree: Tree, node: Node, question: Question) -> list[Span]:
         icon = _DECISION_ICONS.get(node.decision.purpose, "🙋")
     else:
         icon = "📝" if question.kind == "task" else "🙋"
-    missing = question.missing
+    missing = question.assignees if question.anonymous else question.missing
     new = _not_yet_called(tree, node, {person.id for person in missing})
     called = [person for person in missing if person.id in new]
     lead = [text(icon), *(span for each in called[:MAX_MENTIONS] for span in (text(" "), mention(each.id)))]
@@ -171,6 +174,8 @@ def _asked(node: Node, lead: list[Span], links: Links) -> tuple[list[Block], boo
 
 def _inputs(tree: Tree, node: Node, links: Links) -> list[Block]:
     shown = shown_with(tree, node)
+    if node.question and node.question.rows:  # Drafts are shown in the rows that they fill.
+        shown = [each for each in shown if not forms.drafts_in(each, node.question)]
     if not shown:
         return []
     # An approver reads the work itself; others need only its gist.
@@ -212,6 +217,12 @@ def _at_stake(tree: Tree, node: Node) -> list[Block]:
 
 
 def _answers(node: AnyQuestion, links: Links) -> tuple[list[Block], bool]:
+    if node.question.anonymous:
+        totals = str(node.result) if node.status == "complete" else ""
+        shown = "\n".join(totals.splitlines()[: MAX_ANSWERS + 1])
+        return as_typed(shown), shown != totals
+    if node.question.rows:
+        return sections([_rows_by_owner(node.question)]), False
     answers = visible_answers(node)
     room = ROOM_FOR_ANSWERS // max(1, min(len(answers), MAX_ANSWERS))
     lines = [f"*{words.name(each.by)}:* {line(spoken(each), room, links)}" for each in answers[:MAX_ANSWERS]]
@@ -221,6 +232,16 @@ def _answers(node: AnyQuestion, links: Links) -> tuple[list[Block], bool]:
     if len(answers) > 2 and (tally := _tally(node.question)):
         lines.insert(0, tally)
     return sections(["\n".join(lines)] if lines else []), abridged
+
+
+def _rows_by_owner(question: Question) -> str:
+    owners = dict.fromkeys((*question.assignees, *(row.owner for row in question.rows)))
+    stood_in_for = {each.person.id for each in question.absences if each.delegate}
+    shares = {
+        each.id: (each, forms.rows_of(question, each.id)) for each in owners if each.id not in stood_in_for
+    }
+    lines = [f"*{words.name(person)}:* {forms.progress(rows)}" for person, rows in shares.values() if rows]
+    return words.series(lines, 2 * MAX_ANSWERS, "\n")
 
 
 def _tally(question: Question) -> str:
@@ -239,6 +260,10 @@ def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) ->
     if kind_of(question).closes_early and not node.decision:
         count = len(question.answers)
         has = f"with the {words.counted(count, 'answer')} so far" if count else "without an answer"
+        if question.anonymous:
+            has = f"with the totals, if at least {MIN_VOTES} people have voted"
+        elif question.rows:
+            has = f"with {forms.progress(question.rows)}"
         close = button("Close now", "close", ref)
         controls.append(confirmed(close, "Close this question?", f"The work goes on {has}.", "Close now"))
     return [*controls, reassign_menu()] if can_be_reassigned(question) else controls
