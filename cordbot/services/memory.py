@@ -1,0 +1,339 @@
+"""What the team said before: who may find it, what a run recalls of it, and each conversation's notes."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from cordbot.agent.tools import recall as for_agents
+from cordbot.engine.engine import Command, Engine
+from cordbot.engine.timers import TimerSource
+from cordbot.errors import ChatFailure, NoSuchRun, Refused, Rejected, StoreError, Unavailable
+from cordbot.records import Hit
+from cordbot.services.access import NOT_ANSWERING, Access, Actor, check_full_member
+from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
+from cordbot.services.workspace import Member, Workspace
+from cordbot.settings import TERMINAL
+from cordbot.store import memories
+from cordbot.store.database import Database, Transaction
+from cordbot.store.search import Query, search
+from cordbot.tree import recall, steps
+from cordbot.tree.model import ROOT, Job, Person, Recalled, Run
+from cordbot.tree.recall import Memory, MemoryKind
+from cordbot.tree.text import one_line
+
+# Each is a number of hits, and the characters of one and of all.
+FIRST_MESSAGE, TOOL_OUTPUT = (5, 1_500, 5_000), (8, 4_000, 14_000)
+ROOM_FOR_NOTES = 2_000
+MAX_NOTES = 100
+MAX_EXPERTS = 5
+# A search is repeated without the conversations that turned out to be closed, up to this many times.
+MAX_ROUNDS = 4
+# A run does not wait longer than this for the chat platform to say which channels are public.
+LOOKUP_SECONDS = 3
+INDEXED_AT_ONCE = 5
+_NOT_IN_CHAT = frozenset({TERMINAL, memories.NOWHERE})
+_GONE = "That note has been changed or forgotten. `/cord memory` lists them as they are now."
+
+
+async def index_older_runs(database: Database) -> bool:
+    """Indexes a few runs from before there was a search. Returns False once none is left."""
+    if not await database.read(memories.has_unindexed):
+        return False
+    await database.write(lambda transaction: memories.index_older(transaction.connection, INDEXED_AT_ONCE))
+    return True
+
+
+def indexing(database: Database) -> TimerSource:
+    """Works through the older runs between other timers, so that neither start-up nor a command waits."""
+    has_more = True
+
+    async def index_some(now: float) -> float | None:
+        nonlocal has_more
+        has_more = has_more and await index_older_runs(database)
+        return now if has_more else None
+
+    return index_some
+
+
+async def _best(
+    database: Database,
+    query: Query,
+    limit: int,
+    is_open: Callable[[str], Awaitable[bool]],
+    wanted: Callable[[Hit], Awaitable[bool]],
+) -> list[Hit]:
+    """Returns the best hits that are wanted, from open conversations. Each is asked about only if needed."""
+    verdicts: dict[str, bool] = {}
+    found: dict[tuple[str, ...], Hit] = {}
+    for _ in range(MAX_ROUNDS):
+        hits = [hit for hit in await database.read(partial(search, query=query)) if await wanted(hit)]
+        while hits and len(found) < limit:
+            batch, hits = hits[:limit], hits[limit:]
+            unknown = list({hit.conversation for hit in batch} - verdicts.keys())
+            verdicts |= zip(unknown, await asyncio.gather(*map(is_open, unknown)), strict=True)
+            for hit in (hit for hit in batch if verdicts[hit.conversation]):
+                # A final often repeats a step's result, and a confirmed answer the earlier one.
+                said = hit.memory
+                found.setdefault((said.by.id, said.text, said.subject if said.by.id else ""), hit)
+        closed = query.not_in | {each for each, verdict in verdicts.items() if not verdict}
+        if len(found) >= limit or closed == query.not_in:
+            break
+        query = replace(query, not_in=closed)
+    return list(found.values())[:limit]
+
+
+@dataclass(frozen=True)
+class Memories:
+    """Search and notes, for people."""
+
+    engine: Engine
+    access: Access
+    workspace: Workspace
+
+    async def search(self, member: Member, words: str, limit: int) -> list[Hit]:
+        """Returns only what this person may read."""
+        if not member.verified:
+            raise Refused(NOT_ANSWERING)
+
+        async def is_open(channel: str) -> bool:
+            if self.workspace.is_dm(channel):
+                return channel == await self.workspace.dm(member.id)
+            try:
+                await self.workspace.channel(channel, fresh=True)
+            except Rejected:
+                return False
+            return await self.access.may_read_in(member, channel, member.id)
+
+        async def wanted(hit: Hit) -> bool:
+            return member.is_full or not (hit.run and hit.run.read_elsewhere)
+
+        try:
+            return await _best(
+                self.engine.database, Query(words, not_in=_NOT_IN_CHAT), limit, is_open, wanted
+            )
+        except Unavailable:
+            raise Refused(NOT_ANSWERING) from None
+
+    async def notes(self, by: Actor, channel: str) -> list[Hit]:
+        await self._check_is_in(by, channel)
+        return await self.engine.database.read(partial(memories.notes, conversation=channel))
+
+    async def note(self, by: Actor, key: str) -> Hit:
+        """Returns a note that this person may correct or forget."""
+        check_full_member(by.member)
+        found = await self.engine.database.read(partial(memories.with_keys, keys=[key]))
+        if not found or found[0].run:
+            raise Refused(_GONE)
+        await self._check_is_in(by, found[0].conversation)
+        return found[0]
+
+    async def remember(
+        self, by: Actor, channel: str, text: str, replacing: str = "", receipt: Receipt[None] = NO_RECEIPT
+    ) -> None:
+        """Keeps a note in this person's name. `replacing` is the key of the one that it corrects."""
+        check_full_member(by.member)
+        recall.check_note(text)
+        await self._check_is_in(by, channel)
+        note = Memory("note", Person(by.member.id, by.member.name), self.engine.clock.now(), "", text)
+
+        def keep(transaction: Transaction) -> None:
+            self.engine.database.lock(transaction, f"notes:{channel}")
+            kept = {each.key: each.memory.text for each in memories.notes(transaction.connection, channel)}
+            if replacing and not (
+                kept.pop(replacing, None) and memories.remove(transaction.connection, [replacing])
+            ):
+                raise Refused(_GONE)
+            if text in kept.values():
+                return
+            if len(kept) >= MAX_NOTES:
+                raise Refused(
+                    f"A conversation can keep {MAX_NOTES} notes. Forget one in `/cord memory` first."
+                )
+            memories.add_note(transaction.connection, channel, note)
+
+        await commit(self.engine.database, keep, receipt)
+
+    async def forget(self, by: Actor, key: str, receipt: Receipt[Hit] = NO_RECEIPT) -> None:
+        note = await self.note(by, key)
+
+        def remove(transaction: Transaction) -> Hit:
+            if not memories.remove(transaction.connection, [key]):
+                raise Refused(_GONE)
+            return note
+
+        await commit(self.engine.database, remove, receipt)
+
+    async def _check_is_in(self, by: Actor, channel: str) -> None:
+        is_in = by.seen_in == channel or await by.look_up(self.workspace.can_see(by.member, channel))
+        if not is_in or self.access.is_unwelcome(by.member, channel):
+            raise Refused(NOT_ANSWERING if is_in is None else "You are not in that conversation.")
+
+
+@dataclass(frozen=True)
+class Recall:
+    """Memory for agents: their run's own conversation and, if all there are members, public channels."""
+
+    engine: Engine
+    access: Access
+    workspace: Workspace
+
+    async def prime(self, job: Job) -> None:
+        if job.node != ROOT or job.ticket != 1:
+            return
+        # The step that follows reports a database that cannot be used, and waits for it.
+        with contextlib.suppress(NoSuchRun, StoreError):
+            tree = await self.engine.view(job.run)
+            run, here = tree.run, memories.conversation_of(tree.run)
+            if tree.root.conversation or tree.root.memories or not await self._is_on(run):
+                return
+            notes = await self.engine.database.read(partial(memories.notes, conversation=here))
+
+            limit, each, room = FIRST_MESSAGE
+            notes = _within(notes, recall.MAX_NOTE, ROOM_FOR_NOTES)
+            is_news = partial(_is_news, run, {note.key for note in notes})
+            hits = await self._find(run, tree.root.goal, limit, ("referral", "goal"), is_news)
+            if not (hits := [*notes, *_within(hits, each, room)]):
+                return
+
+            def give(command: Command) -> None:
+                if (root := steps.current_node(command.tree, job)) and not root.conversation:
+                    command.tree.change(root, memories=self._show(hits, each, command))
+
+            await self.engine.command(run.id, give)
+
+    async def recall(self, run: Run, words: str) -> str:
+        limit, each, room = TOOL_OUTPUT
+        hits = _within(await self._find(run, words, limit) if await self._is_on(run) else [], each, room)
+        return await self.engine.command(run.id, partial(self._show, hits, each)) if hits else ""
+
+    async def read(self, run: Run, ref: str) -> str:
+        key = recall.shown(run, ref).key
+        hits = await self.engine.database.read(partial(memories.with_keys, keys=[key]))
+        reach = _Reach(self.access, run)
+        if not (hits and await reach.allows(hits[0]) and await reach.is_open(hits[0].conversation)):
+            raise Refused(f"{ref} can no longer be read.")
+        return await self.engine.command(run.id, partial(self._show, hits, recall.MAX_TEXT))
+
+    async def who_knows(self, run: Run, words: str) -> list[str]:
+        if not await self._is_on(run):
+            return []
+        others: list[MemoryKind] = ["goal", "final", "result", "unknown", "note"]
+        hits = await self._find(run, words, 3 * MAX_EXPERTS, others, lambda hit: hit.is_close)
+        best: dict[str, Hit] = {}
+        for hit in hits:
+            with contextlib.suppress(ChatFailure):
+                if len(best) < MAX_EXPERTS and hit.memory.by.id not in best:
+                    member = await self.workspace.member(hit.memory.by.id)
+                    best |= {member.id: hit} if member and not member.cannot_answer else {}
+        if not best:
+            return []
+        kept = await self.engine.command(run.id, partial(self._record, list(best.values())))
+        return [for_agents.person_line(run, hit.memory) for _, hit in kept]
+
+    async def propose(self, run: Run, text: str) -> None:
+        if run.place is None:
+            raise Refused("Only a chat's conversations keep notes.")
+        await self.engine.change(run.id, recall.propose, text)
+
+    async def _is_on(self, run: Run) -> bool:
+        here = memories.conversation_of(run)
+        return here != memories.NOWHERE and (await self.engine.read_channel_settings(here)).memory
+
+    async def _find(
+        self,
+        run: Run,
+        words: str,
+        limit: int,
+        not_kinds: Collection[MemoryKind] = ("referral",),
+        is_relevant: Callable[[Hit], bool] = lambda _: True,
+    ) -> list[Hit]:
+        reach = _Reach(self.access, run)
+
+        async def wanted(hit: Hit) -> bool:
+            return not (hit.run and hit.run.id == run.id) and is_relevant(hit) and await reach.allows(hit)
+
+        best = partial(_best, self.engine.database, limit=limit, is_open=reach.is_open, wanted=wanted)
+        if run.place:
+            hits = await best(Query(words, not_in=_NOT_IN_CHAT, not_kinds=not_kinds))
+            if reach.all_ours is not False:
+                return hits
+        return await best(Query(words, only_in=reach.here, not_kinds=not_kinds))
+
+    def _record(self, hits: Sequence[Hit], command: Command) -> list[tuple[Recalled, Hit]]:
+        """Notes in the run what it is shown, so that deleting the source reaches it."""
+        tree, shown = command.tree, []
+        existing = memories.lock_existing(command.connection, [hit.key for hit in hits])
+        for hit in (hit for hit in hits if hit.key in existing):
+            said, source = hit.memory, hit.run
+            if _is_from_elsewhere(hit, memories.conversation_of(tree.run)):
+                tree.change_run(read_elsewhere=True)
+            can_be_offered = (
+                said.kind == "answer" and not said.changed and len(said.text) <= recall.MAX_OFFERED
+            )
+            recalled = Recalled(
+                hit.key,
+                source.id if source else None,
+                said.by,
+                said.at,
+                subject=one_line(said.subject or said.text, 100),
+                answer=said.text if can_be_offered else "",
+                link=self.workspace.link(hit.conversation, hit.thread),
+            )
+            shown.append((recall.show(tree, recalled), hit))
+        return shown
+
+    def _show(self, hits: Sequence[Hit], length: int, command: Command) -> str:
+        return for_agents.listing(command.tree.run, self._record(hits, command), length)
+
+
+class _Reach:
+    """What one run may recall just now. When the chat platform cannot say, the answer is no."""
+
+    def __init__(self, access: Access, run: Run) -> None:
+        self._access, self.here = access, memories.conversation_of(run)
+        # Whether everyone here is a full member. It is looked up only when a hit depends on it.
+        self.all_ours: bool | None = None if run.place else False
+
+    async def allows(self, hit: Hit) -> bool:
+        if self.here == TERMINAL or not _is_from_elsewhere(hit, self.here):
+            return hit.conversation == self.here
+        if self.all_ours is None:
+            self.all_ours = await _or_no(self._access.is_all_ours(self.here, fresh=True))
+        return self.all_ours
+
+    async def is_open(self, channel: str) -> bool:
+        if channel == self.here:
+            return True
+        return not self._access.workspace.is_dm(channel) and await _or_no(self._access.is_public(channel))
+
+
+async def _or_no(lookup: Awaitable[bool]) -> bool:
+    try:
+        return await asyncio.wait_for(lookup, LOOKUP_SECONDS)
+    except (ChatFailure, TimeoutError):
+        return False
+
+
+def _is_news(run: Run, given: Collection[str], hit: Hit) -> bool:
+    """Another channel needs a closer match, since recalling it closes the run to guests."""
+    if hit.conversation != memories.conversation_of(run):
+        return hit.is_close
+    # A follow-up is given its thread's earlier work anyway.
+    return hit.key not in given and not (run.place and hit.thread and hit.thread == run.place.thread)
+
+
+def _is_from_elsewhere(hit: Hit, here: str) -> bool:
+    """An earlier run of this conversation may itself have read another."""
+    return hit.conversation != here or bool(hit.run and hit.run.read_elsewhere)
+
+
+def _within(hits: Sequence[Hit], each: int, room: int) -> list[Hit]:
+    """Returns the hits that fit the room, counting what is shown of each beside its text."""
+    fitting = []
+    for hit in hits:
+        if (size := min(len(hit.memory.text), each) + len(hit.memory.subject) + 150) <= room:
+            fitting.append(hit)
+            room -= size
+    return fitting

@@ -1,0 +1,139 @@
+"""Finds and ranks memories. The database's full-text index names candidates, and BM25 orders them.
+
+Postgres ranks without regard to how rare a word is, and both databases would rank every match of a common
+word. So each term gives only its newest matches, which makes a search's cost independent of the history.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from sqlalchemy import Connection, TextClause, bindparam, func, select, text
+
+from cordbot.records import Hit
+from cordbot.store import memories, search_terms
+from cordbot.store.tables import passages
+from cordbot.tree.recall import MemoryKind
+
+MAX_QUERY_LENGTH = 2_000
+MAX_TERMS = 24
+MAX_MATCHES = 200
+MAX_RANKED = 100
+MAX_HITS = 30
+# These are BM25's constants, the usual number of terms in a passage, and what a second passage adds.
+K1, B, USUAL_LENGTH, SECOND_PASSAGE = 1.2, 0.5, 60, 0.2
+_WEIGHTS = {"answer": 1.2, "approval": 1.2, "note": 1.2, "goal": 0.7}
+CHANGED_WEIGHT = 0.6
+_NEWEST = {
+    "sqlite": "SELECT rowid AS id FROM passage_index WHERE passage_index MATCH :q{n} ORDER BY rowid DESC",
+    "postgresql": "SELECT id FROM passages WHERE array_to_tsvector(string_to_array(terms, ' ')) "
+    "@@ CAST(:q{n} AS tsquery) ORDER BY id DESC",
+}
+_ID_RANGE = select(*(select(end(passages.c.id)).scalar_subquery() for end in (func.min, func.max)))
+_PASSAGES = select(passages).where(passages.c.id.in_(bindparam("ids", expanding=True)))
+
+
+@dataclass(frozen=True)
+class Query:
+    words: str
+    # The one conversation to look in. Without it, all but those in `not_in`.
+    only_in: str | None = None
+    not_in: frozenset[str] = frozenset()
+    not_kinds: Collection[MemoryKind] = ("referral",)
+
+
+def search(connection: Connection, query: Query) -> list[Hit]:
+    """Returns the best hits first. The caller must check who may see each."""
+    terms = search_terms.of_query(query.words[:MAX_QUERY_LENGTH])[:MAX_TERMS]
+    rarity, ids = _candidates(connection, query, terms) if terms else ({}, [])
+    if not ids:
+        return []
+    scored = defaultdict(list)
+    for row in connection.execute(_PASSAGES, {"ids": ids}):
+        words = row.terms.split()
+        counts = Counter(word for word in words if word in rarity)
+        damping = K1 * (1 - B + B * len(words) / USUAL_LENGTH)
+        score = sum(rarity[term] * count / (count + damping) for term, count in counts.items())
+        scored[row.memory].append((score, row.start, len(counts)))
+    for each in scored.values():
+        each.sort(reverse=True)
+    scores = {
+        key: best[0] + SECOND_PASSAGE * (rest[0][0] if rest else 0) for key, (best, *rest) in scored.items()
+    }
+
+    def rank(hit: Hit) -> float:
+        weight = _WEIGHTS.get(hit.memory.kind, 1) * (CHANGED_WEIGHT if hit.memory.changed else 1)
+        return -scores[hit.key] * weight
+
+    found = memories.with_keys(connection, sorted(scores, key=lambda key: -scores[key])[:MAX_HITS])
+    return [
+        replace(hit, start=scored[hit.key][0][1], is_close=scored[hit.key][0][2] >= min(2, len(terms) / 3))
+        for hit in sorted(found, key=rank)
+    ]
+
+
+def _candidates(
+    connection: Connection, query: Query, terms: Sequence[str]
+) -> tuple[dict[str, float], list[int]]:
+    """Returns each term's weight, and the passages that are worth ranking."""
+    *matches, in_scope = _newest(connection, query, [*([term] for term in terms), []])
+    if not any(matches):
+        return {}, []
+    first, last = connection.execute(_ID_RANGE).one()
+
+    def total(ids: Sequence[int]) -> float:
+        """How far back a full list reaches tells how many matches there are in all."""
+        return len(ids) * ((last - first + 1) / (last - min(ids) + 1) if len(ids) == MAX_MATCHES else 1)
+
+    size = total(in_scope) if query.only_in is not None else last - first + 1
+    by_term = {term: ids for term, ids in zip(terms, matches, strict=True) if ids}
+    rarity = {
+        term: math.log(1 + (max(size - total(ids), 0) + 0.5) / (total(ids) + 0.5))
+        for term, ids in by_term.items()
+    }
+    found = {term: set(ids) for term, ids in by_term.items()}
+    # An old passage is in no common term's newest matches, but few passages have several of those terms.
+    common = sorted(
+        (term for term in found if len(found[term]) == MAX_MATCHES), key=lambda term: -rarity[term]
+    )
+    if groups := [common[:count] for count in (2, 3) if count <= len(common)]:
+        for group, ids in zip(groups, _newest(connection, query, groups), strict=True):
+            for term in group:
+                found[term].update(ids)
+    weights: defaultdict[int, float] = defaultdict(float)
+    for term, passage_ids in found.items():
+        for each in passage_ids:
+            weights[each] += rarity[term]
+    return rarity, sorted(weights, key=lambda each: (weights[each], each), reverse=True)[:MAX_RANKED]
+
+
+def _newest(connection: Connection, query: Query, groups: Sequence[Sequence[str]]) -> list[list[int]]:
+    """Returns, for each group of terms, the newest passages in the query's scope that have all of them."""
+    dialect = connection.dialect.name
+    scope = [] if query.only_in is None else [search_terms.tag("in", query.only_in)]
+    banned = [search_terms.tag("in", each) for each in query.not_in]
+    banned += [search_terms.tag("kind", each) for each in query.not_kinds]
+    both, but_not = (" AND ", " NOT ") if dialect == "sqlite" else (" & ", " & !")
+    either = " OR " if dialect == "sqlite" else " | "
+    exclusion = f"{but_not}({either.join(banned)})" if banned else ""
+    wanted = [[*group, *scope] for group in groups if group or scope]
+    if dialect == "postgresql":
+        # The best plan for a rare word is the worst for a common one.
+        connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
+    found: list[list[int]] = [[] for _ in groups]
+    expressions = {f"q{n}": f"({both.join(group)}){exclusion}" for n, group in enumerate(wanted)}
+    for n, ids in connection.execute(_statement(dialect, len(wanted)), expressions):
+        found[n] = [*map(int, ids.split(","))] if ids else []
+    return found
+
+
+@cache
+def _statement(dialect: str, count: int) -> TextClause:
+    joined = "group_concat(id)" if dialect == "sqlite" else "string_agg(CAST(id AS text), ',')"
+    parts = (
+        f"SELECT {n}, {joined} FROM ({_NEWEST[dialect].format(n=n)} LIMIT {MAX_MATCHES}) AS newest"
+        for n in range(count)
+    )
+    return text(" UNION ALL ".join(parts))
