@@ -109,13 +109,16 @@ class Access:
 
     async def enter_to_read(self, here: str, channel_id: str) -> bool:
         """Joins another channel if everyone `here` may read it. Then mark the run `read_elsewhere`."""
-        channel, allowed = await self.workspace.channel(channel_id, fresh=True), self.allowed_channels
-        is_allowed = channel_id in allowed or not (allowed or channel.is_shared)
-        if not (channel.is_public and is_allowed and await self.is_all_ours(here, fresh=True)):
+        if not (await self.is_public(channel_id) and await self.is_all_ours(here, fresh=True)):
             return False
-        if not channel.has_cord:
+        if not (await self.workspace.channel(channel_id)).has_cord:
             await self.workspace.join(channel_id)
         return True
+
+    async def is_public(self, channel_id: str) -> bool:
+        """Says whether the channel is public at this moment, and one that Cord is allowed in."""
+        channel, allowed = await self.workspace.channel(channel_id, fresh=True), self.allowed_channels
+        return channel.is_public and (channel_id in allowed or not (allowed or channel.is_shared))
 
     async def is_all_ours(self, channel_id: str, fresh: bool = False) -> bool:
         """Says whether everyone in the channel is a full member of the workspace."""

@@ -94,6 +94,10 @@ class Workspace(ABC):
         """Returns when their do-not-disturb ends, or `now` if it is off."""
         return now
 
+    def link(self, channel_id: str, thread: str | None) -> str:
+        """Returns the address of a conversation or of a thread in it, if the platform has addresses."""
+        return ""
+
     async def is_shared(self, channel_id: str) -> bool:
         return (await self.channel(channel_id)).is_shared
 

@@ -201,6 +201,9 @@ class People(Workspace):
     def is_dm(self, channel_id: str) -> bool:
         return is_dm(channel_id)
 
+    def link(self, channel_id: str, thread: str | None) -> str:
+        return self._installation.link(channel_id, thread)
+
     async def dm(self, user_id: str) -> str:
         if user_id not in self._dms:
             self._dms[user_id] = (await self._api.call("conversations.open", users=user_id))["channel"]["id"]
