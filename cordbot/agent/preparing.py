@@ -136,7 +136,11 @@ class Preparer:
 
     def _prefix(self, command: Command, hosted_tools: list[dict[str, Any]]) -> Prefix:
         offered = {None, *(tool["name"] for tool in hosted_tools)}
-        own = [tool.definition for tool in self.toolbox(command.tree.run) if tool.serves in offered]
+        own = [
+            tool.definition
+            for tool in self.toolbox(command.tree.run)
+            if tool.is_offered and tool.serves in offered
+        ]
         return self.prefixes.current(command.transaction, [*own, *hosted_tools])
 
     def _turn(self, command: Command, node: AgentNode) -> ModelCall:

@@ -14,7 +14,7 @@ from cordbot.engine.starting import add_file
 from cordbot.errors import Refused
 from cordbot.records import File
 from cordbot.store import conversations, files
-from cordbot.tree import budget, file_coverage, lifecycle, outages, outside_calls, steps, turn
+from cordbot.tree import accounts, budget, file_coverage, lifecycle, outages, outside_calls, steps, turn
 from cordbot.tree.model import AgentNode, Reading
 from cordbot.tree.tree import Tree
 
@@ -124,6 +124,13 @@ def save_fault(
 
 
 def save_output(command: Command, node: AgentNode, call_id: str, output: Output) -> None:
+    call = next(call for call in node.calls if call.id == call_id)
+    if output.needs:
+        accounts.wait(command.tree, node, call, output.needs)
+        return
+    if output.changes_tools and node.conversation:
+        # The model's turns are bound to the tools it had, so it goes on from a summary.
+        command.tree.change(node, conversation=replace(node.conversation, overflowed=True))
     saved, unsaved = _keep_files(command, output.fetched)
     if output.shown and not _has_room_for(command, node, output):
         output = Output(render("too_much_shown"), is_error=True)
@@ -132,7 +139,7 @@ def save_output(command: Command, node: AgentNode, call_id: str, output: Output)
         file_coverage.add(command.tree, each)
     text = "\n".join([output.text, *(f"Saved as the file {name}." for name in saved), *unsaved])
     done = replace(
-        next(call for call in node.calls if call.id == call_id),
+        call,
         status="done",
         output=text,
         is_error=output.is_error,

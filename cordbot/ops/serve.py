@@ -46,7 +46,13 @@ async def serving(
     async with (
         _opened(platform_type, settings, config, clock, is_worker=False) as (core, host, platform),
         _delivering(host.engine.database, platform),
-        core.working(platform.owner, platform.directory, platform.services.timers, platform.tools) as agent,
+        core.working(
+            platform.owner,
+            platform.directory,
+            platform.services.timers,
+            platform.tools,
+            platform.services.access.workspace.is_dm,
+        ) as agent,
         agent.draining(),
         listening(host, platform, [settings.cord_port]) as port,
         in_background(platform.listen()),
@@ -66,7 +72,12 @@ async def working(
     async with (
         _opened(platform_type, settings, config, clock, is_worker=True) as (core, host, platform),
         listening(host, platform, ports) as port,
-        core.working(platform.owner, platform.directory, tools=platform.tools) as agent,
+        core.working(
+            platform.owner,
+            platform.directory,
+            tools=platform.tools,
+            is_dm=platform.services.access.workspace.is_dm,
+        ) as agent,
         agent.draining(),
     ):
         log.info("working", **platform.details, port=port)

@@ -1,8 +1,8 @@
 """Wires the core together: the store, the engine, the agents and their tools."""
 
 import math
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,7 +12,7 @@ from cordbot.agent.providers.tiers import Tiers, open_tiers
 from cordbot.agent.step_context import Delegate, StepContext
 from cordbot.agent.tools import hosted
 from cordbot.agent.tools.built_in import BUILT_IN
-from cordbot.agent.tools.mcp_servers.toolbox import open_toolbox
+from cordbot.agent.tools.mcp_servers.toolbox import SignedInTools, open_toolbox
 from cordbot.agent.tools.tool import Tool, Toolbox, ToolContext
 from cordbot.clock import Clock
 from cordbot.engine.directory import Directory
@@ -21,11 +21,11 @@ from cordbot.engine.engine import Engine, Policy, Runner
 from cordbot.engine.jobs import JobHandler
 from cordbot.engine.timers import TimerSource, deadlines, run_timers
 from cordbot.services.deletion import retention
-from cordbot.settings import OWNER_PREFIX, Config, Settings
+from cordbot.settings import OWNER_PREFIX, Config, Settings, token_key
 from cordbot.store.database import Database
 from cordbot.store.opening import opened
 from cordbot.tasks import in_background
-from cordbot.tree.model import Limits
+from cordbot.tree.model import Job, Limits
 
 
 class WorkingRunner(Runner, Protocol):
@@ -70,15 +70,29 @@ class Core:
 
     @asynccontextmanager
     async def working(
-        self, owner: str, directory: Directory, timers: Sequence[TimerSource] = (), tools: Sequence[Tool] = ()
+        self,
+        owner: str,
+        directory: Directory,
+        timers: Sequence[TimerSource] = (),
+        tools: Sequence[Tool] = (),
+        is_dm: Callable[[str], bool] = lambda _: False,
     ) -> AsyncIterator[Agent]:
         """Runs the agents and fires the timers of the owner's runs."""
         servers = self.config.servers(at_terminal=owner.startswith(OWNER_PREFIX))
         expiry = retention(self.engine, self.settings.cord_retention_days)
         timers = [deadlines(self.engine, owner), *timers, expiry]
-        async with open_toolbox(self.config.mcp, servers) as company_tools:
-            agent = self.agent(directory, lambda run: [*tools, *company_tools(run.allowed.servers)])
-            async with self.runner.working(owner, agent.work), in_background(run_timers(self.engine, timers)):
+        configs = {name: self.config.mcp[name] for name in servers}
+        signed_in = SignedInTools(configs, self.engine, token_key(self.settings, self.config), is_dm)
+        async with open_toolbox(configs, servers) as company_tools, aclosing(signed_in):
+            agent = self.agent(
+                directory, lambda run: [*tools, *company_tools(run.allowed.servers), *signed_in.tools_of(run)]
+            )
+
+            async def work(job: Job) -> None:
+                await signed_in.load(job.run)
+                await agent.work(job)
+
+            async with self.runner.working(owner, work), in_background(run_timers(self.engine, timers)):
                 yield agent
 
 

@@ -22,6 +22,9 @@ OPTION_LABELS: "dict[OptionId, str]" = {
     "keep": "Keep it",
     "run_again": "Run it again",
     "leave": "Leave it",
+    "allow": "Allow for this run",
+    "connect": "Connect",
+    "go_without": "Go on without it",
     "send": "Ask them",
     "hold_back": "Don't ask",
 }

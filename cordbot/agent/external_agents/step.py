@@ -197,6 +197,10 @@ def _apply_unless_it_ends_the_turn(
 
 
 def _save_output(command: Command, node: AgentNode, call: Call, output: tool.Output) -> Reply:
+    if output.needs:
+        # The program cannot wait for a person. The call ends its turn, and is made again once that is saved.
+        command.tree.change(node, calls=())
+        return TURN_OVER
     saving.save_output(command, node, call.id, output)
     return _deliver(command, node)
 

@@ -14,6 +14,7 @@ from cordbot.engine.engine import Engine
 from cordbot.errors import Refused
 from cordbot.records import File, check_listed
 from cordbot.store import files
+from cordbot.tree.accounts import AccountNeeded
 from cordbot.tree.model import Call, Reading, Run
 from cordbot.tree.result_validation import check_fields
 from cordbot.tree.text import PAGE
@@ -36,6 +37,10 @@ class Output:
     uploads: tuple[str, ...] = ()
     # The part of a long file that this gives.
     reading: Reading | None = None
+    # With this, the call was not sent. It waits for a person, and is then made again.
+    needs: AccountNeeded | None = None
+    # Whether the agent now has tools that its conversation did not begin with.
+    changes_tools: bool = False
 
     @classmethod
     def paged(cls, name: str, text: str, is_error: bool = False, files: Sequence[File] = ()) -> "Output":
@@ -62,6 +67,8 @@ class Tool:
     approvers: tuple[str, ...] = ()
     # The hosted tool without which this one is not offered.
     serves: str | None = None
+    # If not, only conversations that already have it can call it.
+    is_offered: bool = True
 
     @property
     def definition(self) -> dict[str, Any]:

@@ -3,16 +3,48 @@
 import base64
 import json
 import mimetypes
+import re
 from collections.abc import Callable
 
+import filetype
 from mcp import types
 
 from cordbot.agent.tools.tool import Output
 from cordbot.records import File
 
+# No prose has a word this long. A `data:` address says what it is, so a shorter one counts too.
+_BASE64 = re.compile(
+    r"data:(?P<type>[\w.+-]{1,40}/[\w.+-]{1,80});base64,(?P<typed>[A-Za-z0-9+/]{64,}={0,2})"
+    r"|(?<![A-Za-z0-9+/])(?P<bare>[A-Za-z0-9+/]{1000,}={0,2})"
+)
+_IN_A_FILE = "[base64, given as a file]"
+
 
 def output_of(result: types.CallToolResult, name: str, hide: Callable[[str], str]) -> Output:
-    texts, files = [], []
+    texts: list[str] = []
+    files: dict[str, File] = {}
+
+    def as_file(encoded: str, media_type: str | None) -> None:
+        """Raises ValueError if it is not base64. Servers repeat a file in their structured content."""
+        if encoded not in files:
+            data = base64.b64decode(encoded)
+            media_type = media_type or filetype.guess_mime(data) or "application/octet-stream"
+            files[encoded] = File(name + (mimetypes.guess_extension(media_type) or ""), media_type, data)
+
+    def moved_to_a_file(found: re.Match[str]) -> str:
+        encoded = found["typed"] or found["bare"]
+        if (
+            found["bare"]
+            and encoded not in files
+            and (encoded.isupper() or encoded.islower() or encoded.isdigit())
+        ):
+            return found[0]  # It is hexadecimal, a long number or a gene.
+        try:
+            as_file(encoded, found["type"])
+        except ValueError:
+            return found[0]
+        return _IN_A_FILE
+
     for block in result.content:
         part = block.resource if isinstance(block, types.EmbeddedResource) else block
         if isinstance(part, types.TextContent | types.TextResourceContents):
@@ -20,18 +52,19 @@ def output_of(result: types.CallToolResult, name: str, hide: Callable[[str], str
         elif isinstance(part, types.ResourceLink):
             texts.append(f"{part.name}: {part.uri} {part.description or ''}".strip())
         else:
-            media_type = part.mime_type or "application/octet-stream"
             try:
-                data = base64.b64decode(
-                    part.blob if isinstance(part, types.BlobResourceContents) else part.data
+                as_file(
+                    part.blob if isinstance(part, types.BlobResourceContents) else part.data, part.mime_type
                 )
             except ValueError:
                 texts.append("[A file in this result was damaged.]")
-            else:
-                files.append(File(name + (mimetypes.guess_extension(media_type) or ""), media_type, data))
     if result.structured_content is not None and not _is_repeated(result.structured_content, texts):
-        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return Output.paged(name, hide("\n".join(texts)), bool(result.is_error), files)
+        structured = json.dumps(result.structured_content, ensure_ascii=False)
+        for encoded in files:
+            structured = structured.replace(json.dumps(encoded), json.dumps(_IN_A_FILE))
+        texts.append(structured)
+    text = _BASE64.sub(moved_to_a_file, hide("\n".join(texts)))
+    return Output.paged(name, text, bool(result.is_error), [*files.values()])
 
 
 def _is_repeated(structured: object, texts: list[str]) -> bool:

@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import httpx2
 import structlog
 from mcp import MCPError, types
+from mcp.client.oauth import AuthorizationRequiredError
 
 from cordbot.agent.tools.mcp_servers import outputs, tool_schemas
-from cordbot.agent.tools.mcp_servers.connection import Link
+from cordbot.agent.tools.mcp_servers.connection import Link, Listing, first_of
 from cordbot.agent.tools.mcp_servers.secrets import Secrets
 from cordbot.agent.tools.tool import Output, Tool
 from cordbot.errors import Refused
@@ -19,6 +22,8 @@ from cordbot.tree.model import Run
 
 MAX_RETRY_SECONDS = 60
 REFRESH_SECONDS = 300
+# They are sent with every model call.
+MAX_INSTRUCTIONS = 4_000
 log = structlog.get_logger()
 
 
@@ -30,11 +35,12 @@ class Server:
     def __init__(self, name: str, config: ServerConfig) -> None:
         self.name, self.config = name, config
         # The tools last listed are kept through an outage, which then fails only the calls made in it.
-        self.listed: list[types.Tool] | None = None
+        self.listed: Listing | None = None
         self.tools = [self._stand_in()]
         self.fault = ""
         self.tried = asyncio.Event()
         self._secrets = Secrets(config.env | config.headers)
+        self._auth: httpx2.Auth | None = None
         self._links: list[Link] = []
 
     async def watch(self) -> None:
@@ -52,18 +58,21 @@ class Server:
         return False
 
     async def close(self) -> None:
-        for link in self._links:
-            link.retire()
-        await asyncio.gather(*(link.task for link in self._links), return_exceptions=True)
+        await asyncio.gather(*(link.close() for link in self._links))
 
     async def _call(self, tool: str, _: Run, arguments: dict[str, Any]) -> Output:
         async with self._answering() as link:
             try:
                 result = await link.call(tool, arguments)
             except Exception as error:
+                _raise_if_signed_out(error)
                 return self._failed(tool, error, link.explain(error))
+            await self._learn_secrets()
         name = tool_schemas.name_for(self.name, tool)
         return await asyncio.to_thread(outputs.output_of, result, name, self._secrets.hide)
+
+    async def _learn_secrets(self) -> None:
+        """Masks any secret that a call may have been sent with, besides those in `cord.toml`."""
 
     def _failed(self, tool: str, error: Exception, reason: str) -> Output:
         log.warning("MCP call failed", server=self.name, tool=tool, error=type(error).__name__)
@@ -81,9 +90,10 @@ class Server:
             had_connected = link.client is not None
             with link.in_use():
                 try:
-                    self._offer(await link.list_tools())
+                    self._offer(await link.listing())
                 except Exception as error:
                     link.retire()
+                    _raise_if_signed_out(error)
                     if may_reconnect and had_connected:
                         continue
                     raise self._down(link, error) from None
@@ -94,7 +104,7 @@ class Server:
     def _current_link(self) -> Link:
         if not self._links or self._links[-1].retired:
             closing = [link for link in self._links if not link.task.done()]
-            self._links = [*closing, Link(self.config, self._secrets)]
+            self._links = [*closing, Link(self.config, self._secrets, self._auth)]
         return self._links[-1]
 
     def _down(self, link: Link, error: Exception) -> Down:
@@ -104,7 +114,7 @@ class Server:
             log.warning("MCP server is down", server=self.name, error=self.fault)
         return Down(f"{self.name} cannot be reached, so the call was not made: {reason}.")
 
-    def _offer(self, listed: list[types.Tool]) -> None:
+    def _offer(self, listed: Listing) -> None:
         if listed == self.listed:
             return
         approvers = tuple(self.config.approvers)
@@ -116,9 +126,14 @@ class Server:
                 partial(self._call, name),
                 () if name in self.config.read_only else approvers,
             )
-            for name, tool in sorted({tool.name: tool for tool in listed}.items())
-            if approvers or name in self.config.read_only
+            for name, tool in sorted({tool.name: tool for tool in listed.tools}.items())
+            if (approvers or name in self.config.read_only) and is_callable(tool)
         ]
+        if self.tools and (instructions := self._secrets.hide(listed.instructions).strip()):
+            # They go with a tool, and not into the system prompt, whose authority a server must not have.
+            first, about = self.tools[0], f"The server says this of all {self.name}__ tools:"
+            description = f"{first.description}\n\n{about}\n{instructions[:MAX_INSTRUCTIONS]}"
+            self.tools[0] = replace(first, description=description)
         self.listed = listed
 
     def _stand_in(self) -> Tool:
@@ -132,3 +147,13 @@ class Server:
             "them, say so in your result, or spawn a child later, which will have them if it is back."
         )
         return Tool(f"{self.name}__unavailable", description, {"type": "object", "properties": {}}, status)
+
+
+def is_callable(tool: types.Tool) -> bool:
+    """A tool that runs only as an MCP task refuses every plain call."""
+    return not (tool.execution and tool.execution.task_support == "required")
+
+
+def _raise_if_signed_out(error: Exception) -> None:
+    if isinstance(cause := first_of(error), AuthorizationRequiredError):
+        raise cause from None

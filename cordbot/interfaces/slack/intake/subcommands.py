@@ -9,7 +9,13 @@ from cordbot.errors import Refused
 from cordbot.interfaces.slack import mentions, reading
 from cordbot.interfaces.slack.app_home import waiting_threads
 from cordbot.interfaces.slack.dependencies import Bot
-from cordbot.interfaces.slack.intake import availability, mistyped_commands, schedule_phrases, schedules
+from cordbot.interfaces.slack.intake import (
+    availability,
+    mistyped_commands,
+    schedule_phrases,
+    schedules,
+    sign_ins,
+)
 from cordbot.interfaces.slack.reading import without_own_mention
 from cordbot.interfaces.slack.requests import Task
 from cordbot.interfaces.slack.views import playbooks as playbook_views
@@ -248,6 +254,11 @@ SUBCOMMANDS = [
     Subcommand(r"away|ooo|(?:working\s+)?hours", "", availability.show),
     Subcommand(
         availability.HOURS, "`/cord hours 8-16 Mon-Thu` sets when you get reminders", availability.set_hours
+    ),
+    Subcommand(
+        sign_ins.PATTERN,
+        "`/cord connect` lists the tools that you can sign in to",
+        sign_ins.connect,
     ),
     Subcommand(
         r"help|\?",

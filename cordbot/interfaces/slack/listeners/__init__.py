@@ -23,6 +23,7 @@ from cordbot.interfaces.slack.listeners import (
     playbooks,
     questions,
     schedules,
+    sign_ins,
 )
 from cordbot.interfaces.slack.listeners import home as app_home
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, who
@@ -37,6 +38,7 @@ ROUTES = [
     app_home.ROUTES,
     schedules.ROUTES,
     playbooks.ROUTES,
+    sign_ins.ROUTES,
 ]
 _ANY = re.compile(".*")
 _CANNOT_SAVE = "Cord cannot save anything just now, so nothing changed. Please try again."

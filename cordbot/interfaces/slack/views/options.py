@@ -139,6 +139,8 @@ def _verdicts(node: Node, ref: Ref) -> list[Block]:
 def _decision(tree: Tree, node: DecisionNode, at: int) -> Block:
     label = node.question.options[at]
     option = node.option_ids[label]
+    if option == "connect":
+        return button(label, "connect", node.decision.reason, "primary")
     if option == "add_budget":
         return button(label, "form:budget", Ref.to(tree, node), "primary")
     drawn = button(label, f"choose:{at}", Ref.to(tree, node, at), _STYLES.get(option))

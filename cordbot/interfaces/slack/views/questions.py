@@ -40,7 +40,7 @@ from cordbot.interfaces.slack.views.text import (
     only_those_in,
     unescape,
 )
-from cordbot.tree import forms
+from cordbot.tree import accounts, forms
 from cordbot.tree.anonymous_polls import MIN_VOTES
 from cordbot.tree.answering import can_be_reassigned, takes_changes
 from cordbot.tree.model import AnyQuestion, Decision, Event, Node, Question
@@ -60,6 +60,8 @@ _DECISION_ICONS = {
     "budget": "💰",
     "daily_budget": "💰",
     "action": "🔐",
+    "consent": "🔐",
+    "sign_in": "🔐",
     "repeat": "⚠️",
     "redo": "↩️",
 }
@@ -255,7 +257,7 @@ def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) ->
     controls = [button("Read all", "read", ref)] if has_more else []
     if question.answers and takes_changes(node) and not is_inside_stopped_work(tree, node):
         controls.append(button("Change answer", "form:change", ref))
-    if not node.is_open:
+    if not node.is_open or (node.decision and node.decision.purpose in accounts.PURPOSES):
         return controls
     if kind_of(question).closes_early and not node.decision:
         count = len(question.answers)
