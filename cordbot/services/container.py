@@ -13,6 +13,7 @@ from cordbot.services.outbox import Outbox
 from cordbot.services.playbooks import Playbooks
 from cordbot.services.questions import Questions
 from cordbot.services.reminders import Reminders
+from cordbot.services.replies import Replies
 from cordbot.services.runs import Runs
 from cordbot.services.schedules import Schedules
 from cordbot.services.workspace import Workspace
@@ -31,6 +32,7 @@ class Services:
     reminders: Reminders
     availability: Availability
     fast_model: FastModel
+    replies: Replies
 
     @property
     def timers(self) -> list[TimerSource]:
@@ -50,6 +52,7 @@ def build_services(
     availability = Availability(engine, access)
     return Services(
         fast_model=fast_model,
+        replies=Replies(runs, fast_model),
         access=access,
         runs=runs,
         questions=Questions(runs, workspace, engine.database),

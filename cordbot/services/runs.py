@@ -22,7 +22,7 @@ from cordbot.settings import Config
 from cordbot.store import files, runs
 from cordbot.store.database import Transaction
 from cordbot.tree import controls
-from cordbot.tree.model import ROOT, Event, Node, Person, Place
+from cordbot.tree.model import ROOT, Answer, Event, Node, Person, Place
 from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import links_in
 from cordbot.tree.tree import Tree
@@ -62,6 +62,14 @@ class Attachments:
         if self.read_elsewhere:
             command.tree.change_run(read_elsewhere=True)
         return tuple(add_file(command, file) for file in self.files)
+
+    def joined_to(self, answer: Answer, command: Command) -> Answer:
+        """Adds the files to the run, and returns the answer with their names and any gaps."""
+        gaps = " ".join(self.gaps)
+        if gaps and not (self.files or answer.text or answer.choices):
+            raise Refused(gaps)  # Nothing is left of the answer, so the question stays open.
+        text = f"{answer.text}\n[{gaps}]".strip() if gaps else answer.text
+        return replace(answer, text=text, files=self.add_to(command))
 
 
 @dataclass(frozen=True)

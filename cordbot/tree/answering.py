@@ -8,6 +8,7 @@ from cordbot.tree.model import (
     Answer,
     AnyQuestion,
     Decision,
+    Handover,
     Node,
     Person,
     Question,
@@ -78,7 +79,7 @@ def answer(tree: Tree, node_id: int, epoch: int, given: Answer, changing: bool =
         return ""
     assert not node.decision  # A decision takes no changed answers.
     earlier = node.question.answer_of(given.by.id)
-    if earlier and replace(earlier, at=0, by=given.by) == given:
+    if earlier and replace(earlier, at=0, by=given.by, parts=()) == given:
         _take_back_unconfirmed(tree, node, given.by)
         return "That is the answer you already gave, so nothing changed."
     # Taking back an approval cannot wait for anyone.
@@ -119,7 +120,10 @@ def reassign(tree: Tree, node_id: int, epoch: int, by: Person, to: Person) -> No
         if question.quorum == "all":
             raise Refused("Everyone asked must answer this, so each of them hands over their own part.")
         staying = list(question.assignees)  # Reassigning never lowers the quorum.
-    tree.change(node, question=replace(question, assignees=(*staying, to)))
+    handovers = (*question.handovers, *([Handover(by, to)] if owes_answer and not is_gate else []))
+    remarks = tuple(each for each in question.remarks if not (each.aside and each.by.id == by.id))
+    question = replace(question, assignees=(*staying, to), handovers=handovers, remarks=remarks)
+    tree.change(node, question=question)
     tree.record("reassigned", node, f"{by.name} reassigned it to {to.name}.", by)
 
 

@@ -209,6 +209,7 @@ def _partial_result(node: Node) -> str:
     """What there is of an unfinished node: people's answers, or an agent's own words and its sources."""
     if node.question:
         parts = [f"{answer.by.name}: {questions.spoken(answer)}" for answer in node.question.answers]
+        parts += questions.remarks(node.question)
     else:
         parts = [node.conversation.findings] if node.conversation and node.conversation.findings else []
         if node.sources:

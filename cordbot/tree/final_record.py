@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from cordbot.tree.file_coverage import gaps
 from cordbot.tree.model import Answer, AnyQuestion, Node, Source
-from cordbot.tree.questions import has_quorum, spoken
+from cordbot.tree.questions import has_quorum, remarks, spoken
 from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
@@ -121,9 +121,12 @@ def _silence(node: Node) -> str:
 
 
 def _missing(node: Node) -> str:
-    names = [person.name for person in node.question.missing] if node.question else []
+    if node.question is None:
+        return ""
+    names = [person.name for person in node.question.silent]
     more = f" and {len(names) - MAX_NAMES} more" if names[MAX_NAMES:] else ""
-    return f"no answer from {', '.join(names[:MAX_NAMES])}{more}" if names else ""
+    silence = [f"no answer from {', '.join(names[:MAX_NAMES])}{more}"] if names else []
+    return "; ".join([*(one_line(each, 200) for each in remarks(node.question)), *silence])
 
 
 def _objections(node: Node) -> str:

@@ -139,6 +139,8 @@ class Remark:
     by: Person
     text: str
     late: bool = False
+    # It did not read as an answer, so it matters only if its author never gives one.
+    aside: bool = False
     message: str = ""
 
 

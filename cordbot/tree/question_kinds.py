@@ -32,7 +32,7 @@ KINDS = {
     "approval": QuestionKind(
         "Approve, Request changes or Reject.", verdicts=("approve", "changes", "reject"), closes_early=False
     ),
-    "text": QuestionKind("a written answer."),
+    "text": QuestionKind("a written answer.", takes_files=True),
     # A spawn or fork that a person works.
     "task": QuestionKind(None, takes_files=True, verdicts=("answer", "decline"), closes_early=False),
 }

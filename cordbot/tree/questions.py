@@ -1,5 +1,6 @@
 """How a question gathers its answers and closes: quorums, refusals and deadlines."""
 
+import re
 from dataclasses import replace
 from typing import Literal
 
@@ -13,7 +14,8 @@ from cordbot.tree.model import (
     QuestionNode,
     Refusal,
 )
-from cordbot.tree.tree import Tree
+from cordbot.tree.result_validation import as_text
+from cordbot.tree.tree import Tree, given_to
 
 _VERDICTS = {
     "approve": "Approved",
@@ -88,13 +90,41 @@ def close(tree: Tree, node: AnyQuestion, by: Person | None = None) -> None:
     if question.anonymous:
         anonymous_polls.close(tree, node, by)
         return
-    result = forms.summary(question) if question.rows else _summary(question) or "Nobody answered."
-    if question.missing and not (has_quorum(question) or question.rows):
-        result += f"\nNo answer from: {', '.join(person.name for person in question.missing)}"
     if node.refusal:
         tree.change(node, refusal=None)
     tree.change(node, files=tuple(name for answer in question.answers for name in answer.files))
-    lifecycle.end(tree, node, "complete", result, by=by)
+    lifecycle.end(tree, node, "complete", result_of(question), by=by)
+
+
+def result_of(question: Question) -> str:
+    """What agents are given of a completed question."""
+    if question.rows:
+        return forms.summary(question)
+    if question.assumed:
+        assumed = f"Assumed, because nobody answered in time: {question.default}"
+        return "\n".join([assumed, *remarks(question)])
+    lines = [_summary(question) or "Nobody answered."]
+    lines += (f"{each.by.name} handed this on to {each.to.name}." for each in question.handovers)
+    if question.silent and not has_quorum(question):
+        lines.append(f"No answer from: {', '.join(person.name for person in question.silent)}")
+    return "\n".join(lines)
+
+
+def remarks(question: Question) -> list[str]:
+    """A line for each typed reply that is not part of an answer, marked as what it is."""
+    answered = {answer.by.id for answer in question.answers}
+    return [
+        f"{each.by.name} ({'late' if each.late else 'unconfirmed'}): {each.text}"
+        for each in question.remarks
+        if not (each.aside and each.by.id in answered)
+    ]
+
+
+def under_review(tree: Tree, node: Node) -> list[str]:
+    """The sentences that an approval shows its reviewers."""
+    draft = node.question.draft if node.question else ""
+    shown = "\n".join([*(as_text(each.result) for each in given_to(tree, node)), draft or "", node.goal])
+    return [each.strip() for each in re.split(r"(?<=[.!?])\s+|(?<=。)|\n", shown) if each.strip()]
 
 
 def expire(tree: Tree, node: QuestionNode) -> None:
@@ -107,13 +137,14 @@ def expire(tree: Tree, node: QuestionNode) -> None:
         _refuse(tree, node, "expired", question.assignees or (tree.run.requester,), question.quorum)
     elif question.default is not None:
         tree.change(node, question=replace(question, assumed=True))
-        lifecycle.end(tree, node, "complete", f"Assumed, because nobody answered in time: {question.default}")
+        lifecycle.end(tree, node, "complete", result_of(node.question))
     else:
-        lifecycle.fail(tree, node, "Nobody answered before the deadline.")
+        lifecycle.fail(tree, node, "\n".join(["Nobody answered before the deadline.", *remarks(question)]))
 
 
 def _summary(question: Question) -> str:
-    return "\n".join(f"{answer.by.name}: {spoken(answer)}" for answer in question.answers)
+    answers = (f"{answer.by.name}: {spoken(answer)}" for answer in question.answers)
+    return "\n".join([*answers, *remarks(question)])
 
 
 def _refuse(
@@ -128,7 +159,8 @@ def _refuse(
     if verdict == "expired":
         result = f"{result}\nNot approved before the deadline.".strip()
     binds = node.refusal.binds if node.refusal else (node.parent,)
-    tree.change(node, refusal=Refusal(verdict, people, quorum, binds))
+    reviewed = "\n".join(under_review(tree, node)) if verdict == "changes" else ""
+    tree.change(node, refusal=Refusal(verdict, people, quorum, binds, reviewed))
     lifecycle.end(tree, node, "rejected", result)
     lifecycle.tell_parent(tree, node, f"Approval {node.ref} was not given. {result}\n{_WHAT_NEXT[verdict]}")
 

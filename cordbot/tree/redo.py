@@ -6,6 +6,7 @@ from cordbot.errors import Refused
 from cordbot.tree import approval_gates, forms, holds, lifecycle, questions
 from cordbot.tree.model import (
     ROOT,
+    AgentNode,
     Answer,
     Deadline,
     DecisionNode,
@@ -163,13 +164,18 @@ def withdraw(tree: Tree, node: Node, news: str, by: Person | Node) -> list[Node]
         if ancestor is by:
             break
         if ancestor.id in changing:
-            _record_withdrawal(tree, ancestor)
-            tree.record("redone", ancestor, news, by if isinstance(by, Person) else None)
-            tree.change(ancestor, status="waiting", result=None, reason="", ended_at=None, wait=None, turns=0)
-            tree.change(ancestor, reopened=True)
+            go_on(tree, ancestor, news, by if isinstance(by, Person) else None)
         # It has nothing to do until the redone work ends, so this alone does not cost it a call.
         lifecycle.tell(tree, ancestor, news, wakes=False)
     return users
+
+
+def go_on(tree: Tree, agent: AgentNode, why: str, by: Person | None) -> None:
+    """Take back an ended agent's result, and let it go on in the same conversation."""
+    _record_withdrawal(tree, agent)
+    tree.record("redone", agent, why, by)
+    tree.change(agent, status="waiting", result=None, reason="", ended_at=None, wait=None, turns=0)
+    tree.change(agent, reopened=True)
 
 
 def _with_ended_ancestors(tree: Tree, node: Node) -> list[Node]:
@@ -218,7 +224,7 @@ def _reopen(
         epoch=node.epoch + 1,
         previous=Previous(node.result, reason),
         redone_inputs=tuple(sorted({*still_awaited, *redone}.difference(node.blocked_by))),
-        deadline=_next_deadline(tree, node),
+        deadline=next_deadline(tree, node),
     )
     _clear_attempt(tree, node)
     if node.is_agent:
@@ -267,7 +273,7 @@ def restart_failed_root(tree: Tree, by: Person) -> None:
         tree.change(child, reported=False)
 
 
-def _next_deadline(tree: Tree, node: Node) -> Deadline | None:
+def next_deadline(tree: Tree, node: Node) -> Deadline | None:
     """A fixed time that has passed would end the new attempt at once, so it gets as long as the last had."""
     if node.deadline is None or node.deadline.due(tree.now) > tree.now:
         return node.deadline
@@ -284,4 +290,4 @@ def _clear_attempt(tree: Tree, node: Node) -> None:
         tree.change(node, turns=0, strikes=0, resumable=False, reopened=False)
     else:
         question = replace(node.question, rows=forms.unconfirmed(node.question.rows), tally=(), voters=())
-        tree.change(node, question=replace(question, answers=(), assumed=False))
+        tree.change(node, question=replace(question, answers=(), assumed=False, remarks=()))
