@@ -37,9 +37,10 @@ On an approval, any verdict or comment on the work is an answer.
 `before` has the thread's latest messages: a reply to a colleague's message there is `other`."""
 
 _EXPLAINING = """\
-Cord, a bot, asked a person `question` in a team's chat thread, and they asked `reply` in return. Answer them as \
-Cord, in their language, in at most three sentences. Use the given material, and common knowledge for what a \
-term means. Never invent a fact about this team or its work, never suggest what they should answer, and \
+Cord, a bot, asked a person `question` in a team's chat thread, and they asked `reply` in return. Answer them \
+as Cord, in their language, in at most three sentences. Use the given material, and common knowledge for \
+what a term means. \
+Never invent a fact about this team or its work, never suggest what they should answer, and \
 promise nothing."""
 
 
