@@ -14,7 +14,7 @@ from cordbot.services.runs import Attachments, NodeRef, Runs
 from cordbot.services.transactions import NO_RECEIPT, Receipt
 from cordbot.store import files
 from cordbot.tree import answering, typed_replies
-from cordbot.tree.model import Answer, Person, QuestionNode, Remark, Verdict
+from cordbot.tree.model import Answer, AnswerPart, Person, QuestionNode, Remark, Verdict
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.questions import spoken
 from cordbot.tree.result_validation import as_text
@@ -37,11 +37,10 @@ On an approval, any verdict or comment on the work is an answer.
 `before` has the thread's latest messages: a reply to a colleague's message there is `other`."""
 
 _EXPLAINING = """\
-Cord, a bot, asked a person `question` in a team's chat thread, and they asked `reply` in return. Answer them \
-as Cord, in their language, in at most three sentences. Use the given material, and common knowledge for \
-what a term means. \
-Never invent a fact about this team or its work, never suggest what they should answer, and \
-promise nothing."""
+Cord, a bot, asked a person `question` in a team's chat thread, and they asked `reply` in return. Answer \
+them as Cord, in their language, in at most three sentences. Use the given material, and common knowledge \
+for what a term means. Never invent a fact about this team or its work, never suggest what they should \
+answer, and promise nothing."""
 
 
 class ReplyMeaning(BaseModel):
@@ -64,6 +63,11 @@ class Candidate:
     standing: Standing
     # The text that was sent to them privately, if that is all they may see of the run.
     private: str | None = None
+
+    def parts_by(self, person_id: str) -> tuple[AnswerPart, ...] | None:
+        """Returns the typed messages in their answer, or None if they have not answered."""
+        own = self.node.question.answer_of(person_id)
+        return own and own.parts
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,12 @@ class Replies:
             for node, stands in typed_replies.candidates(tree, person_id, message)
         ]
         return sorted(found, key=lambda each: each.standing != "owed")
+
+    async def is_too_late(self, by: Actor, ref: NodeRef) -> bool:
+        """Says whether the question has closed on them, so that `count` must pass their words on."""
+        tree = await self.runs.view(ref.run)
+        node = tree.nodes.get(ref.node)
+        return bool(node and typed_replies.standing(tree, node, by.member.id) in ("late", "review"))
 
     async def understand(
         self, reply: TypedReply, candidates: Sequence[Candidate], before: Sequence[str] = ()

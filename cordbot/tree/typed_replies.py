@@ -156,7 +156,10 @@ def _add(tree: Tree, node: QuestionNode, given: Answer, part: AnswerPart) -> Non
 
 def _pass_on_late(tree: Tree, node: QuestionNode, given: Answer, message: str) -> None:
     said = questions.spoken(given)
-    _keep_remark(tree, node, Remark(given.by, said, late=True, message=message))
+    late = Remark(given.by, said, late=True, message=message)
+    if late in node.question.remarks:
+        return
+    _keep_remark(tree, node, late)
     if node.status == "complete":
         tree.change(node, result=questions.result_of(node.question))
     tree.record("answered", node, said, given.by)

@@ -118,6 +118,8 @@ class AnswerWithFiles(Request):
     kind = "answer"
     ref: str
     changing: bool
+    # The typed message that it is, if it came from no form.
+    reply_ts: str = ""
     choices: tuple[str, ...] = ()
     mentioned: tuple[Person, ...] = ()
 

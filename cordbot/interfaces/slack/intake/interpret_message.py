@@ -1,9 +1,11 @@
 """Decides what a message means: a subcommand, a note to a live run, a new run, or perhaps an answer."""
 
+from dataclasses import replace
+
 from cordbot.errors import Refused
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
-from cordbot.interfaces.slack.intake import notes_and_answers, start_run, subcommands
+from cordbot.interfaces.slack.intake import notes_and_answers, start_run, subcommands, typed_replies
 from cordbot.interfaces.slack.requests import Addressed, Overheard, Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message, Ref
@@ -12,23 +14,29 @@ from cordbot.records import Owed, RunSummary
 from cordbot.services.questions import still_owing
 from cordbot.services.reminders import MAX_IN_A_DIGEST, PendingQuestions, nearest_deadline_first
 from cordbot.tree.model import Node
-from cordbot.tree.tree import Tree
 
 MAX_MESSAGES_ABOVE = 10
+_NOT_PASSED_ON = "Cord did not pass that on: the question no longer waits for you."
 
 
 async def addressed(task: Task[Addressed]) -> None:
     request = task.request
     may_be_command = not request.no_command
-    if offered := await _under_private_question(task):
-        return await _finish_with(task, offered)
+    if await _under_private_question(task):
+        return None
     if may_be_command and await subcommands.carry_out(task):
         return None
-    here = await task.runs_in_thread()
+    # Whoever has answered with a button, and then mentions Cord, has something else to say.
+    asked = await typed_replies.candidates_in_thread(task)
+    heard = await typed_replies.hear(
+        task, [each for each in asked if not typed_replies.has_pressed(each, request.user)]
+    )
+    if heard.is_done:
+        return None
+    here, offered = await task.runs_in_thread(), [*heard.offers]
+    if offered and not (await task.author()).is_full:
+        return await _finish_with(task, offered)  # A guest cannot send notes.
     if live := _live_runs(request.user, [run for run in here if request.run in (None, run.id)]):
-        tree = await task.bot.services.runs.view(live[0].id)
-        # In a DM every reply is a note, so one that was meant as an answer gets its offer too.
-        offered = _offers_in_thread(task, tree) if request.direct else []
         if may_be_command and not offered and await subcommands.catch_mistyped(task, as_note=True):
             return None
         return await notes_and_answers.note(task, offered, live)
@@ -42,12 +50,12 @@ async def addressed(task: Task[Addressed]) -> None:
 
 
 async def overheard(task: Task[Overheard]) -> None:
-    trees = [
-        await task.bot.services.runs.view(run.id)
-        for run in _live_runs(task.request.user, await task.runs_in_thread())
-    ]
-    offered = [offer for tree in trees for offer in _offers_in_thread(task, tree)]
-    if trees and not offered and task.request.user == (tree := trees[0]).run.requester.id:
+    heard = await typed_replies.hear(task, await typed_replies.candidates_in_thread(task))
+    if heard.is_done:
+        return
+    live, offered = _live_runs(task.request.user, await task.runs_in_thread()), [*heard.offers]
+    if live and not offered and task.request.user == live[0].requester:
+        tree = await task.bot.services.runs.view(live[0].id)
         offer = replies.note_offer(tree, task.item.key)
         offered = [private_replies.notice(task.reply_target, offer, f"{tree.run.id}:note-offer", tree.run.id)]
     await _finish_with(task, offered)
@@ -63,25 +71,22 @@ async def _finish_with(task: Task, offered: list[OutgoingMessage]) -> None:
     await task.bot.services.inbox.finish(task.receipt(offers=offered, keep=bool(offered)))
 
 
-def _offers_in_thread(task: Task, tree: Tree) -> list[OutgoingMessage]:
-    """A typed reply counts as an answer only once its author presses the button that this offers."""
-    user = task.request.user
-    asked = [node for node in tree.each(sorted(tree.alive)) if _waits_for(node, node.epoch, user)]
-    return _to_author(task, replies.answer_offer(tree, asked, task.item.key, private=False)) if asked else []
-
-
-async def _under_private_question(task: Task) -> list[OutgoingMessage]:
+async def _under_private_question(task: Task) -> bool:
     """A reply under a question that was sent privately is never a new run."""
     user, thread = task.request.user, task.request.thread
     if not (thread and task.request.direct):
-        return []
+        return False
     if not (ref := await task.bot.services.questions.private_question_at(user, thread)):
-        return []
-    tree = await task.bot.services.runs.view(ref.run)
-    if _waits_for(node := tree[ref.node], ref.epoch, user):
-        return _to_author(task, replies.answer_offer(tree, [node], task.item.key, private=True))
-    late = "Cord did not pass that on: a reply counts only while the question waits for you."
-    return _to_author(task, replies.brief(late))
+        return False
+    asked = [each for each in await task.bot.services.replies.candidates(user, [ref.run]) if each.ref == ref]
+    if asked:
+        _, _, text = await task.bot.services.questions.read(await task.actor(), ref)
+        asked = [replace(asked[0], private=text)]
+    if not (heard := await typed_replies.hear(task, asked)).is_done:
+        is_owed = asked and asked[0].standing == "owed"
+        why = "The question still waits for your answer." if is_owed else _NOT_PASSED_ON
+        await _finish_with(task, [*heard.offers] or _to_author(task, replies.brief(why)))
+    return True
 
 
 async def _answer_or_goal(task: Task) -> list[OutgoingMessage]:

@@ -43,6 +43,7 @@ _THANKS = _set(
     "goodbye lol nevermind nvm mind danke gracias merci grazie obrigado obrigada bedankt tack спасибо "
     "ありがとう ありがとうございます 谢谢 감사합니다"
 )
+_YES_OR_NO = _set("yes y yep yeah yup sure no n nope nah ja nein oui non sí si sim não да нет はい いいえ")
 _SMALL_TALK = _POLITE | _set(
     "a again all and are bot doing everyone for help how i is it its job looks lot many me much never no "
     "really so sounds stuff super team that thats the this u up very was done there whats work you your "
@@ -124,11 +125,19 @@ def commands_meant(text: str, vocabulary: Mapping[str, Sequence[str]]) -> list[s
     ]
     if found and all(found):
         return list(dict.fromkeys(names[word] for word in found if word))
+    if not rest and {"delete", "remove"} & set(words):
+        return [name for name in ("schedules", "playbooks") if name in vocabulary]
     is_option = bool(re.fullmatch(r"(?:--?|[–—])[a-z][\w=-]*", text, re.IGNORECASE))
     asks_about_cord = (
         not rest and {"how", "what"} & set(words) and {"you", "use", "work", "cord"} & set(words)
     )
-    return ["help"] if is_option or asks_about_cord else []
+    is_lone_filler = not rest and len(words) == 1 and "help" in vocabulary
+    return ["help"] if is_option or asks_about_cord or is_lone_filler else []
+
+
+def is_yes_or_no(text: str) -> bool:
+    words = set(_words(text)) if len(text) <= MAX_LENGTH else set()
+    return bool(words & _YES_OR_NO) and words <= _YES_OR_NO | _POLITE
 
 
 def is_about_a_schedule(text: str) -> bool:

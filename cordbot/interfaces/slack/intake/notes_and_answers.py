@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cordbot.interfaces.slack import reading
-from cordbot.interfaces.slack.intake import start_run
+from cordbot.interfaces.slack.intake import start_run, typed_replies
 from cordbot.interfaces.slack.intake.downloads import download_all
 from cordbot.interfaces.slack.reading import Reading
 from cordbot.interfaces.slack.requests import Addressed, AnswerWithFiles, Edited, Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message, Ref
+from cordbot.interfaces.slack.views.typed_replies import became
 from cordbot.outbox_payloads import OutgoingMessage
 from cordbot.records import File, RunSummary
 from cordbot.services import access
@@ -18,6 +19,7 @@ from cordbot.services.transactions import Receipt
 from cordbot.tree.model import Answer
 from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
+from cordbot.tree.typed_replies import Standing
 
 # The kinds of request that one message can have been, each under its own key.
 _MESSAGE_KINDS = ("addressed", "overheard", "start", "goal:addressed")
@@ -53,6 +55,8 @@ def _as_note(said: Reading, attached: Attachments) -> Note:
 
 async def edited(task: Task[Edited]) -> None:
     """Corrects the runs that the message started or was a note to, and the copy that a button would use."""
+    if await typed_replies.hear_edit(task):
+        return
     services, request = task.bot.services, task.request
     own = [f"{kind}:{request.channel}:{request.ts}" for kind in _MESSAGE_KINDS]
     keys = [*own, *(f"note:{run.id}:{key}" for run in await task.runs_in_thread() for key in own)]
@@ -99,4 +103,9 @@ async def answer_with_files(task: Task[AnswerWithFiles]) -> None:
         return [each for words in (said, " ".join(attached.gaps)) if words for each in replies.told(words)]
 
     given = Answer(by.person, "answer", request.choices, request.text, mentioned=request.mentioned)
+    if request.reply_ts or await bot.services.replies.is_too_late(by, ref):
+        node = await bot.services.questions.being_answered(by, ref)
+        receipt: Receipt[Standing] = task.receipt(about=lambda standing: told(became(node, standing)))
+        await bot.services.replies.count(ref, given, request.reply_ts, attached, receipt)
+        return
     await bot.services.questions.answer(by, ref, given, request.changing, attached, task.receipt(about=told))

@@ -32,7 +32,7 @@ async def hear(bot: Bot, channel: str, message: Json) -> None:
     if not _may_be_a_persons(bot, message):
         return
     request = _request(Addressed if is_addressed(bot, channel, message) else Overheard, channel, message)
-    if isinstance(request, Addressed) or await _has_live_run(bot, channel, request.thread):
+    if isinstance(request, Addressed) or await _is_listening(bot, request, request.thread):
         # A mention comes as two events, and again after each edit. They all have this key.
         await receive(bot, f"{request.kind}:{channel}:{request.ts}", request)
 
@@ -47,7 +47,7 @@ async def hear_edit(bot: Bot, channel: str, message: Json, previous: Json | None
     is_recent = float(message["ts"]) > bot.clock.now() - REMEMBERED_SECONDS
     if addressed and previous and (is_recent or not is_addressed(bot, channel, previous)):
         await hear(bot, channel, message)
-    if addressed or await _has_live_run(bot, channel, request.thread or message["ts"]):
+    if addressed or await _is_listening(bot, request, request.thread or message["ts"]):
         await receive(bot, f"edited:{channel}:{request.ts}:{message['edited']['ts']}", request)
 
 
@@ -65,5 +65,11 @@ def _request(kind: type[Request], channel: str, message: Json) -> Request:
     )
 
 
-async def _has_live_run(bot: Bot, channel: str, thread: str | None) -> bool:
-    return any(not run.finished for run in await bot.services.runs.in_thread(channel, thread))
+async def _is_listening(bot: Bot, request: Request, thread: str | None) -> bool:
+    """Once a thread's runs have ended, Cord hears only those whose answer could still be of use."""
+    runs = await bot.services.runs.in_thread(request.channel, thread)
+    if any(not run.finished for run in runs):
+        return True
+    return bool(
+        await bot.services.replies.candidates(request.user, [run.id for run in runs], request.ts or "")
+    )

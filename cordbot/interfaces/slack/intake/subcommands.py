@@ -84,6 +84,8 @@ async def catch_mistyped(task: Task, as_note: bool = False) -> bool:
     is_bare = not task.request.has_material
     if is_bare and (reply := mistyped_commands.pleasantry_reply(text)):
         await mistyped_commands.PossibleGoal.of(task).finish(replies.brief(reply))
+    elif is_bare and not as_note and mistyped_commands.is_yes_or_no(text):
+        await mistyped_commands.PossibleGoal.of(task).finish(replies.brief(replies.NOTHING_ASKED))
     elif is_bare and (meant := mistyped_commands.commands_meant(text, vocabulary)):
         # "Cancel my schedule" is about a schedule, so it must not suggest stopping a run.
         meant = ([each for each in meant if each in ("schedules", "playbooks")] or meant)[:MAX_SUGGESTIONS]

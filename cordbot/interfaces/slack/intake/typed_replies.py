@@ -29,6 +29,26 @@ class Heard:
     offers: Sequence[OutgoingMessage] = ()
 
 
+async def candidates_in_thread(task: Task) -> list[Candidate]:
+    runs = [run.id for run in await task.runs_in_thread()]
+    return await task.bot.services.replies.candidates(task.request.user, runs, task.request.ts or "")
+
+
+async def hear_edit(task: Task) -> bool:
+    """Returns False unless the edited message is part of an answer, which then follows it."""
+    counted = [
+        asked
+        for asked in await candidates_in_thread(task)
+        if any(part.message == task.request.ts for part in asked.parts_by(task.request.user) or ())
+    ]
+    if counted and not (heard := await hear(task, counted)).is_done:
+        unchanged = (
+            () if heard.offers else replies.told("Your answer still reads as it did before that edit.")
+        )
+        await task.bot.services.inbox.finish(task.receipt(*unchanged, offers=heard.offers, keep=True))
+    return bool(counted)
+
+
 def typed_reply(by: Person, message: str, said: Reading) -> TypedReply:
     mentioned = tuple(dict.fromkeys((*said.mentioned, *said.mentioned_in_extras)))
     return TypedReply(by, message, said.as_reply, mentioned, tuple(map(file_name, said.files)))
@@ -73,8 +93,7 @@ async def hear(task: Task, candidates: Sequence[Candidate]) -> Heard:
 
 
 def has_pressed(asked: Candidate, user: str) -> bool:
-    own = asked.node.question.answer_of(user)
-    return own is not None and not own.parts
+    return asked.parts_by(user) == ()
 
 
 async def _count(task: Task, understood: Understood, said: Reading) -> None:

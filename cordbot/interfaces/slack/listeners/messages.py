@@ -9,14 +9,16 @@ from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake import catching_up
 from cordbot.interfaces.slack.intake.route_message import hear, hear_edit, is_addressed
+from cordbot.interfaces.slack.intake.typed_replies import typed_reply
 from cordbot.interfaces.slack.listeners import questions, schedules
 from cordbot.interfaces.slack.listeners.interaction import Click, Routes, promptly
-from cordbot.interfaces.slack.reading import read, read_unnamed
-from cordbot.interfaces.slack.requests import Addressed, Request, Start, attachments, receive
+from cordbot.interfaces.slack.reading import read, read_unnamed, without_own_mention
+from cordbot.interfaces.slack.requests import Addressed, AnswerWithFiles, Request, Start, attachments, receive
 from cordbot.interfaces.slack.views.blocks import NOT_OURS
+from cordbot.interfaces.slack.views.typed_replies import became
 from cordbot.outbox_payloads import ReplyTarget
 from cordbot.services import access
-from cordbot.tree.model import Answer
+from cordbot.tree.model import QuestionNode
 
 _UNSAVED = "Cord cannot save anything just now. It will read your message as soon as it can."
 
@@ -55,19 +57,42 @@ async def _take(bot: Bot, event: Json) -> None:
 
 async def use_as_answer(click: Click) -> None:
     reply = await kept_request(click, click.ref.extra)
+    message = reply.message | {"text": without_own_mention(click.bot, reply.text)}
     node = await click.bot.services.questions.being_answered(click.actor, click.ref)
-    written = await promptly(click.bot, read(click.bot, reply.message, None)) or read_unnamed(reply.message)
-    text, files = written.as_reply, attachments(written.files)
-    if node.is_approval:
+    written = await promptly(click.bot, read(click.bot, message, None)) or read_unnamed(message)
+    services, typed = click.bot.services, typed_reply(click.who.person, reply.ts or click.ref.extra, written)
+    if not isinstance(node, QuestionNode):
+        raise Refused(NOT_OURS)
+    if node.is_approval and not await services.replies.is_too_late(click.actor, click.ref):
         # "Fine, but…" is no approval until its author says so.
-        return await questions.open_form(click, "decide", text)
-    options = node.question.options if node.question else ()
-    choices = tuple(option for option in options if option.casefold() == text.casefold())[:1]
-    mentioned = tuple(dict.fromkeys((*written.mentioned, *written.mentioned_in_extras)))
-    given = Answer(click.who.person, choices=choices, text="" if choices else text, mentioned=mentioned)
-    said = await questions.give(click, click.ref, given, files=files, key=f"answer:{click.ref}")
-    counts = "will be your answer, once Cord has fetched its files" if files else "is your answer now"
-    return await click.tell(said or f"That {counts}.")
+        return await questions.open_form(click, "decide", typed.text)
+    given = typed.as_answer(node)
+    if not written.files:
+        return await click.tell(became(node, await services.replies.count(click.ref, given, typed.message)))
+    with_files = AnswerWithFiles(
+        click.who.id,
+        click.channel,
+        given.text,
+        encoded=False,
+        thread=click.reply_target.thread,
+        files=attachments(written.files),
+        opened_in=click.channel,
+        ref=str(click.ref),
+        changing=False,
+        reply_ts=typed.message,
+        choices=given.choices,
+        mentioned=given.mentioned,
+    )
+    return await receive(click.bot, f"answer:{click.ref}", with_files)
+
+
+async def undo_reply(click: Click) -> None:
+    await click.bot.services.replies.undo(click.actor, click.ref, click.ref.extra)
+    await click.tell("Undone. That message no longer counts.")
+
+
+async def hand_on(click: Click) -> None:
+    await click.bot.services.questions.reassign(click.actor, click.ref, click.ref.extra)
 
 
 async def _take_reply_as(kind: type[Request], click: Click) -> None:
@@ -124,6 +149,8 @@ ROUTES = Routes(
         "as_schedule": open_as_schedule,
         "note_to": note_to_run,
         "use": use_as_answer,
+        "undo_reply": undo_reply,
+        "hand_on": hand_on,
         "send": partial(_take_reply_as, Addressed),
         "dm_goal": partial(_take_reply_as, Start),
     },

@@ -20,13 +20,14 @@ from cordbot.interfaces.slack.views.splitting import chunks
 from cordbot.interfaces.slack.views.text import escape, line
 from cordbot.records import RunSummary
 from cordbot.services.reminders import MAX_IN_A_DIGEST
-from cordbot.tree.model import Node, Person
+from cordbot.tree.model import Person
 from cordbot.tree.tree import Tree
 
 GIVEN_BACK_PER_MESSAGE = 10_000
 MAX_LISTED = 15
 MAX_THREADS = 8
 GREETING = "👋 Hello! Tell Cord what you want done, or type `/cord help`."
+NOTHING_ASKED = "Nothing here is waiting for a yes or a no from you, so nothing has started."
 ACKNOWLEDGEMENT = "🙂 Any time."
 
 
@@ -115,18 +116,6 @@ def run_list(
         links = [f"<{url}|thread {number}>" for number, url in enumerate(waiting, start=1)]
         blocks.append(section(f"🙋 *Waiting on you:* {words.series(links, MAX_THREADS, total=all_waiting)}"))
     return Message(heading, blocks)
-
-
-def answer_offer(tree: Tree, asked: Sequence[Node], reply_key: str, private: bool) -> Message:
-    text = "Was that your answer? A reply counts only if you say so."
-    rows = [
-        section(
-            "The question above" if private else line(words.title(node, 200), 200),
-            button("Use as my answer", "use", Ref.to(tree, node, reply_key), "primary"),
-        )
-        for node in asked[:5]
-    ]
-    return Message(text, [context(text), *rows])
 
 
 def answer_or_goal(sent: Sequence[tuple[Ref, str]], reply_key: str) -> Message:
