@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from typing_extensions import TypeVar
 
 from cordbot.records import Asked, Playbook, Schedule
-from cordbot.tree.model import Person
+from cordbot.tree.model import CapKind, Person, Place
 
 
 class Payload(BaseModel):
@@ -172,6 +172,24 @@ class PlaybookChanged(Payload):
     deleted: bool
 
 
+class CapAlert(Payload):
+    """Tells every admin that a cap is nearly used up, or has stopped a run."""
+
+    kind: Literal["cap_alert"] = "cap_alert"
+    cap: CapKind
+    # The person or channel whose cap it is, if it is not everyone's.
+    subject: str
+    limit: float
+    spent: float
+    resets_at: float
+    stopped_in: Place | None
+
+
+class SpendExport(Payload):
+    kind: Literal["spend_export"] = "spend_export"
+    month: str
+
+
 class Prerendered(Payload):
     """A message that the interface which queued it has already laid out."""
 
@@ -221,6 +239,8 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
         | ScheduleChanged
         | ScheduleOrphaned
         | PlaybookChanged
+        | CapAlert
+        | SpendExport
         | Prerendered
         | PrivateReply,
         Field(discriminator="kind"),

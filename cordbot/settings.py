@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from dotenv import dotenv_values
 from platformdirs import user_data_path
@@ -182,16 +182,23 @@ class ChannelOverrides(BaseModel):
     def applied_to(self, in_file: ChannelConfig) -> ChannelConfig:
         """The file sets the bounds, even if it was tightened after these were saved."""
         allowed = dict.fromkeys((*in_file.tools, *in_file.optional_tools))
-        return ChannelConfig(
-            instructions="\n\n".join(filter(None, (in_file.instructions, self.instructions))),
-            quiet=in_file.quiet if self.quiet is None else self.quiet,
-            web=in_file.web and self.web,
-            code=in_file.code and self.code,
-            tools=[name for name in allowed if self.tools.get(name, name in in_file.tools)],
-            optional_tools=in_file.optional_tools,
-            budget=min(filter(None, (in_file.budget, self.budget)), default=None),
-            monthly_budget=min(filter(None, (in_file.monthly_budget, self.monthly_budget)), default=None),
-        )
+        changed = {
+            "instructions": "\n\n".join(filter(None, (in_file.instructions, self.instructions))),
+            "quiet": in_file.quiet if self.quiet is None else self.quiet,
+            "web": in_file.web and self.web,
+            "code": in_file.code and self.code,
+            "tools": [name for name in allowed if self.tools.get(name, name in in_file.tools)],
+            "budget": min(filter(None, (in_file.budget, self.budget)), default=None),
+            "monthly_budget": min(filter(None, (in_file.monthly_budget, self.monthly_budget)), default=None),
+        }
+        return in_file.model_copy(update=changed)
+
+
+class SettingsChange(NamedTuple):
+    version: int
+    author: str
+    at: float
+    overrides: ChannelOverrides
 
 
 class ProviderConfig(Section):

@@ -1,8 +1,7 @@
 """Runs a command against a run: lock it, change its tree, then save and enqueue all that follows."""
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -11,7 +10,7 @@ from cachetools import LRUCache
 from sqlalchemy import Connection
 
 from cordbot.clock import Clock
-from cordbot.engine import filled_sheets
+from cordbot.engine import caps, filled_sheets
 from cordbot.engine.announcements import (
     FIRST_REMINDER_SECONDS,
     QUIET_SECONDS,
@@ -20,11 +19,12 @@ from cordbot.engine.announcements import (
     owed_by_a_deadline,
     replacements,
 )
-from cordbot.settings import TERMINAL, ChannelConfig, Config
+from cordbot.engine.caps import Policy as Policy
+from cordbot.settings import TERMINAL, ChannelConfig
 from cordbot.store import channel_settings, outbox, reminders, spending, trees
 from cordbot.store.database import Database, Transaction
-from cordbot.tree.budget import KEPT_FOR_FINAL, DailyRoom
-from cordbot.tree.model import Job, Limits
+from cordbot.tree.budget import DailyRoom
+from cordbot.tree.model import Job
 from cordbot.tree.settle import settle
 from cordbot.tree.tree import Changes, Tree
 
@@ -37,17 +37,6 @@ log = structlog.get_logger()
 class Runner(Protocol):
     def dispatch(self, transaction: Transaction, jobs: Sequence[Job], cancelled: Sequence[Job]) -> None:
         """If the transaction commits, run each job at least once and interrupt the cancelled ones."""
-
-
-@dataclass(frozen=True)
-class Policy:
-    limits: Limits
-    run_budget: float
-    person_daily_budget: float
-    daily_budget: float
-    runs_per_minute: int
-    monthly_budget: float = math.inf
-    config: Config = field(default_factory=Config)
 
 
 @dataclass(frozen=True)
@@ -98,6 +87,7 @@ class Engine:
             if tree.run.spent > before["spent"]:
                 spending.add(transaction.connection, tree.run, tree.run.spent - before["spent"], tree.now)
             self._queue_effects(transaction, copy, changes)
+            self._watch_caps(transaction, tree, changes, has_spent=tree.run.spent > before["spent"])
             _log_start_and_end(transaction, copy, was["finished"])
         return result
 
@@ -126,15 +116,19 @@ class Engine:
         return await self.database.read(lambda connection: self.channel_settings(connection, channel_id))
 
     def daily_room(self, command: Command) -> DailyRoom:
-        """Return what the daily budgets leave for the requester. It stays true until the commit."""
+        """Return what the caps leave for this run. It stays true until the commit."""
         self.database.lock(command.transaction, "daily-budget")
-        today = spending.today(command.connection, command.tree.run.requester.id, command.tree.now)
-        share = 1 if command.tree.run.wrapping_up else 1 - KEPT_FOR_FINAL
-        everyone = share * self.policy.daily_budget - today.spent
-        person = share * self.policy.person_daily_budget - today.person_spent
-        return DailyRoom(
-            min(everyone - today.reserved, person - today.person_reserved), min(everyone, person)
-        )
+        return caps.room(self._caps(command.connection, command.tree), command.tree.run.wrapping_up)
+
+    def _caps(self, connection: Connection, tree: Tree) -> list[caps.Cap]:
+        channel = tree.run.place.channel if tree.run.place else ""
+        return caps.in_force(connection, self.policy, tree.run.requester.id, channel, tree.now)
+
+    def _watch_caps(self, transaction: Transaction, tree: Tree, changes: Changes, has_spent: bool) -> None:
+        asked = (tree[event.node].decision for event in changes.events if event.kind == "asked")
+        has_stopped = any(decision and decision.purpose == "daily_budget" for decision in asked)
+        if tree.run.place and (has_spent or has_stopped):
+            caps.alert_admins(transaction, self._caps(transaction.connection, tree), tree.run, has_stopped)
 
     async def view(self, run_id: str) -> Tree:
         """Return the run as last committed, for reading. A later `view` may update it in place."""

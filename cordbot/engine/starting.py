@@ -8,7 +8,7 @@ from typing import Any
 from cordbot.engine.engine import Command, Engine
 from cordbot.errors import Refused
 from cordbot.records import File, check_size, named_apart
-from cordbot.store import files, runs, trees
+from cordbot.store import files, runs, spending, trees
 from cordbot.store.database import Transaction
 from cordbot.tree.model import ROOT, AgentNode, Person, Place, Returns, Run
 from cordbot.tree.tool_fields import MAX_GOAL
@@ -84,6 +84,7 @@ def start_within(
         )
     )
     trees.create(connection, tree, new.origin)
+    spending.remember_name(connection, new.requester.id, new.requester.name)
 
     def fill(command: Command) -> None:
         for file in new.files:

@@ -6,6 +6,7 @@ from cordbot.agent.providers.tiers import Tiers
 from cordbot.engine.engine import Engine
 from cordbot.engine.timers import TimerSource
 from cordbot.services.access import Access
+from cordbot.services.administration import Administration
 from cordbot.services.availability import Availability
 from cordbot.services.fast_model import FastModel
 from cordbot.services.inbox import Inbox
@@ -23,6 +24,7 @@ from cordbot.settings import Config
 @dataclass(frozen=True)
 class Services:
     access: Access
+    administration: Administration
     runs: Runs
     questions: Questions
     inbox: Inbox
@@ -54,6 +56,7 @@ def build_services(
         fast_model=fast_model,
         replies=Replies(runs, fast_model),
         access=access,
+        administration=Administration(engine, access, owner),
         runs=runs,
         questions=Questions(runs, workspace, engine.database),
         inbox=Inbox(engine),

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from cordbot.agent.conversation import most_tokens
 from cordbot.agent.providers import ModelError, ModelRequest, Response, Text
 from cordbot.agent.providers.tiers import Tiers
+from cordbot.engine import caps
 from cordbot.engine.engine import Command, Engine
 from cordbot.errors import NoSuchRun
 from cordbot.store import spending
@@ -71,11 +72,10 @@ class FastModel:
         engine, policy = self.engine, self.engine.policy
         if isinstance(payer, Payer):
             now = engine.clock.now()
-            today = await engine.database.read(lambda db: spending.today(db, payer.person, now))
-            return min(
-                policy.daily_budget - today.spent - today.reserved,
-                policy.person_daily_budget - today.person_spent - today.person_reserved,
+            in_force = await engine.database.read(
+                lambda db: caps.in_force(db, policy, payer.person, payer.channel, now)
             )
+            return caps.room(in_force, for_final=True).now
         return await engine.command(
             payer, lambda command: min(budget.available(command.tree), engine.daily_room(command).now)
         )

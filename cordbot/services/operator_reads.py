@@ -2,11 +2,11 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
 
 from sqlalchemy import Connection
 
 from cordbot.records import File, RunSummary, check_listed
+from cordbot.spend_report import Period, SpendReport
 from cordbot.store import files, runs, spending, trees
 from cordbot.store.database import Database
 from cordbot.tree.model import Event
@@ -42,7 +42,5 @@ class Archive:
 
         return await self.database.read(read)
 
-    async def spend(self, days: int) -> dict[str, Any]:
-        return await self.database.read(
-            lambda connection: spending.spend_report(connection, days, time.time())
-        )
+    async def spend(self, period: Period) -> SpendReport:
+        return await self.database.read(lambda connection: spending.report(connection, period))

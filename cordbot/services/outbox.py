@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.partitioned_worker import LaneStep, PartitionedWorker
-from cordbot.errors import Refused, Rejected
+from cordbot.errors import ChatFailure, Refused, Rejected
 from cordbot.outbox_payloads import (
     AudienceCheck,
     HomePage,
@@ -24,7 +24,7 @@ from cordbot.records import File
 from cordbot.services.access import Access
 from cordbot.services.questions import private_key
 from cordbot.services.workspace import Workspace
-from cordbot.store import files, outbox, trees
+from cordbot.store import files, outbox, spending, trees
 from cordbot.store.database import Transaction
 from cordbot.tree import answering
 from cordbot.tree.model import ROOT, Event, Node, Place, Run
@@ -32,6 +32,7 @@ from cordbot.tree.tree import Tree
 
 # A platform may say when someone opens their Home, but not when they leave it.
 WATCHED_SECONDS = 3_600
+DIRECT_MESSAGE = "(direct message)"
 
 
 def notify(transaction: Transaction, to: str, payload: Payload) -> None:
@@ -113,6 +114,7 @@ class Outbox:
     async def landed(self, rows: Sequence[OutboxRow], message_id: str, settled: bool = True) -> None:
         """Records the rows' message. A run that has no thread yet gets one under its card."""
         row = rows[0]
+        name = await self._name_of(row.channel) if isinstance(row.payload, RunCard) else ""
 
         def start_thread(command: Command) -> None:
             place = command.tree.run.place
@@ -122,11 +124,23 @@ class Outbox:
         def record(transaction: Transaction) -> None:
             if isinstance(row.payload, RunCard) and row.run_id:
                 self.engine.command_within(transaction, row.run_id, start_thread)
+            if name:
+                spending.remember_name(transaction.connection, row.channel, name)
             outbox.landed(transaction, rows, message_id)
             if settled:
                 outbox.settle(transaction, rows)
 
         await self.engine.database.write(record)
+
+    async def _name_of(self, channel_id: str) -> str:
+        """Names it for the spending report. A group DM's own name would list the people in it."""
+        if self.workspace.is_dm(channel_id):
+            return DIRECT_MESSAGE
+        try:
+            name = (await self.workspace.channel(channel_id)).name
+        except ChatFailure:
+            return ""
+        return DIRECT_MESSAGE if name.startswith("mpdm-") else name and f"#{name}"
 
     async def settle(self, rows: Sequence[OutboxRow], instead: Sequence[OutgoingMessage] = ()) -> None:
         """Records that the rows need no more work, and queues whatever takes their place."""

@@ -1,12 +1,14 @@
 """Every model call reserves its worst case first, so a run cannot spend past its budget."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from itertools import chain
 
 from cordbot.tree import holds, lifecycle, questions
 from cordbot.tree.model import (
     AgentNode,
     BlockedReason,
+    CapKind,
     Decision,
     News,
     Node,
@@ -28,10 +30,11 @@ MAX_FINDINGS, MAX_INNER_RESULTS = 8_000, 100_000
 
 @dataclass(frozen=True)
 class DailyRoom:
-    """Dollars left today under the tighter daily budget: right now, and if every call in flight were free."""
+    """Dollars left under the tightest cap: right now, and if every call in flight were free."""
 
     now: float
     at_best: float
+    cap: CapKind = "daily"
 
 
 def available(tree: Tree) -> float:
@@ -59,6 +62,8 @@ def reserve(tree: Tree, agent: AgentNode, amount: float, daily: DailyRoom, hoste
     elif run.wrapping_up:
         finish_without_model(tree)
     else:
+        if fits:
+            tree.change_run(stopped_by_cap=daily.cap)
         tree.change(
             agent, ticket=None, blocked_reason="daily_budget" if fits else "budget", budget_needed=needs
         )
@@ -136,9 +141,19 @@ def allocate(tree: Tree) -> None:
         text = f"This run has spent {spent} of its ${run.budget:.2f}, and its next step does not fit."
         lifecycle.ask_requester(tree, Decision("budget"), text)
     else:
-        text = "Today's budget is used up. This run goes on at 00:00 UTC, or when an admin adds budget."
-        asked = lifecycle.ask_requester(tree, Decision("daily_budget"), text)
-        tree.change(asked, wake_at=(tree.now // DAY + 1) * DAY)
+        _wait_for_cap(tree)
+
+
+def _wait_for_cap(tree: Tree) -> None:
+    cap, until = tree.run.stopped_by_cap, (tree.now // DAY + 1) * DAY
+    text = "Today's budget is used up. This run goes on at 00:00 UTC"
+    if cap in ("monthly", "channel"):
+        first = datetime.fromtimestamp(until - DAY, UTC).replace(day=1)
+        until = (first + timedelta(31)).replace(day=1).timestamp()
+        whose = "This conversation's" if cap == "channel" else "Cord's"
+        text = f"{whose} budget for the month is used up. This run goes on next month"
+    asked = lifecycle.ask_requester(tree, Decision("daily_budget"), f"{text}, or when an admin adds budget.")
+    tree.change(asked, wake_at=until)
 
 
 def add(tree: Tree, amount: float, by: Person) -> None:

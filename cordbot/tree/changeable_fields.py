@@ -83,6 +83,7 @@ class RunChange(TypedDict, total=False):
     cost_is_estimate: bool
     reserved: float
     beyond_daily_until: float
+    stopped_by_cap: model.CapKind
     wrapping_up: bool
     weighing_note: bool
     recurring: bool

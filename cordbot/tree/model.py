@@ -10,6 +10,8 @@ from pydantic import Field
 
 ROOT = 0
 ANYONE = "anyone"
+# What a person is called once they have been forgotten.
+FORMER_MEMBER = "a former member"
 
 Kind = Literal["goal", "spawn", "fork", "ask"]
 Status = Literal["blocked", "running", "waiting", "complete", "skipped", "rejected", "failed", "stopped"]
@@ -49,6 +51,8 @@ OPTION_IDS: dict[Purpose, tuple[OptionId, ...]] = {
 # "not_needed": an agent stopped the node and gave no reason.
 ReasonCode = Literal["not_needed"]
 BlockedReason = Literal["budget", "daily_budget", "outage"]
+# The limits that span runs. Any of them blocks an agent with "daily_budget".
+CapKind = Literal["daily", "person", "monthly", "channel"]
 EventKind = Literal[
     "asked",
     "answered",
@@ -671,6 +675,8 @@ class Run:
     cost_is_estimate: bool = False
     reserved: float = 0
     beyond_daily_until: float = 0
+    # The cap that last had no room for one of its calls.
+    stopped_by_cap: CapKind = "daily"
     wrapping_up: bool = False
     # The root has yet to act on a person's note, so nobody is asked anything new.
     weighing_note: bool = False

@@ -1,6 +1,7 @@
 """`cordbot runs`, `show`, `export` and `spend`. They only read, so they work while the bot runs."""
 
 import json
+import time
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
@@ -14,9 +15,11 @@ from cordbot.tree.text import printable, printable_line
 if TYPE_CHECKING:
     from cordbot.records import RunSummary
     from cordbot.services.operator_reads import Archive
+    from cordbot.spend_report import Grouping, SpendReport, Total
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, from `cordbot runs`.")]
 SCREENFUL = 50
+SPEND_DAYS = 30
 
 
 async def runs(
@@ -68,13 +71,30 @@ async def export(
 
 
 async def spend(
-    days: Annotated[int, typer.Option(min=1, max=36_500, help="UTC days, counting today.")] = 30,
+    days: Annotated[
+        int | None,
+        typer.Option(min=1, max=36_500, help=f"UTC days, counting today. {SPEND_DAYS} by default."),
+    ] = None,
+    month: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM", help="A calendar month instead, or `this` or `last`.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print a row a month, person and channel.")] = False,
 ) -> None:
     """Show what was spent, by person and by channel."""
+    from cordbot.spend_report import Period
+
+    if (days and month is not None) or (as_json and as_csv):
+        raise typer.BadParameter("Give at most one of --days and --month, and one of --json and --csv.")
+    now = time.time()
+    period = Period.days_until(now, days or SPEND_DAYS) if month is None else Period.month(month, now)
     async with _archive() as archive:
-        report = await archive.spend(days)
-    typer.echo(json.dumps(report) if as_json else spend_table(report))
+        report = await archive.spend(period)
+    if as_csv:
+        text = report.as_csv()
+        typer.echo(printable(text) if goes_to_a_terminal() else text.encode(), nl=False)
+    else:
+        typer.echo(spend_json(report) if as_json else spend_table(report, is_month=month is not None))
 
 
 def _archive() -> "AbstractAsyncContextManager[Archive]":
@@ -116,12 +136,33 @@ def runs_table(runs: "Sequence[RunSummary]") -> str:
     return "\n".join(lines)
 
 
-def spend_table(report: dict[str, Any]) -> str:
-    lines = [f"{_cost(report['total'], 'costIsEstimate' in report)} since {report['since']} (UTC)"]
-    for heading, key in (("person", "people"), ("channel", "channels")):
-        if report[key]:
-            lines.append(f"\n{'COST':>10}  {heading.upper()}")
-        for row in report[key]:
-            cost = _cost(row["cost"], "costIsEstimate" in row)
-            lines.append(f"{cost:>10}  {printable_line(row[heading] or '(terminal)')}")
+def spend_json(report: "SpendReport") -> str:
+    def estimate(total: "Total") -> dict[str, bool]:
+        return {"costIsEstimate": True} if total.is_estimate else {}
+
+    def listed(grouping: "Grouping") -> list[dict[str, Any]]:
+        return [
+            {grouping: total.key or None, "cost": total.dollars}
+            | ({"name": report.names[total.key]} if total.key in report.names else {})
+            | estimate(total)
+            for total in report.by(grouping)
+        ]
+
+    span = {"since": report.period.first.isoformat(), "until": report.period.last.isoformat()}
+    totals = {"people": listed("person"), "channels": listed("channel"), "months": listed("month")}
+    return json.dumps({**span, "total": report.total.dollars, **totals, **estimate(report.total)})
+
+
+def spend_table(report: "SpendReport", is_month: bool) -> str:
+    when = f"in {report.period.first:%B %Y}" if is_month else f"since {report.period.first}"
+    lines = [f"{_cost(report.total.dollars, report.total.is_estimate)} {when} (UTC)"]
+    groupings: tuple[Grouping, ...] = ("person", "channel") if is_month else ("person", "channel", "month")
+    for grouping in groupings if report.rows else ():
+        lines.append(f"\n{'COST':>10}  {grouping.upper()}")
+        for total in report.by(grouping):
+            name = report.names.get(total.key, total.key)
+            label = name if name == total.key else f"{name}  {total.key}"
+            lines.append(
+                f"{_cost(total.dollars, total.is_estimate):>10}  {printable_line(label or '(terminal)')}"
+            )
     return "\n".join(lines)
