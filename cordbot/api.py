@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, AsyncExitStack, aclosing
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -30,7 +30,8 @@ from cordbot.services.local import (
 from cordbot.services.operator_reads import Archive
 from cordbot.services.runs import NodeRef
 from cordbot.settings import Config, Settings, load_config, load_settings
-from cordbot.tree.model import Answer, AnyQuestion, Event, Person
+from cordbot.tree.forms import as_value
+from cordbot.tree.model import Answer, AnyQuestion, Event, FormField, Person
 from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import printable
 from cordbot.tree.tree import Tree, given_to
@@ -252,7 +253,7 @@ class OpenQuestion:
 
     run_id: str
     node_id: int
-    # It is "choice", "approval", "text" or "task".
+    # It is "choice", "approval", "text", "form" or "task".
     kind: str
     text: str
     # The name of the person who is asked.
@@ -265,6 +266,9 @@ class OpenQuestion:
     # These two are set when the question is whether a call of a tool may run.
     tool: str | None = field(compare=False)
     arguments: dict[str, Any] | None = field(compare=False)
+    # A form has fields. If it is about a spreadsheet, these are the rows that this person has yet to confirm.
+    fields: tuple[FormField, ...] = field(compare=False, repr=False)
+    rows: tuple[typed_answers.OpenRow, ...] = field(compare=False, repr=False)
     _epoch: int = field(repr=False)
     _person: Person = field(repr=False)
     _cord: Cord = field(compare=False, repr=False)
@@ -285,6 +289,8 @@ class OpenQuestion:
             material=tuple(as_text(source.result) for source in given_to(tree, node)),
             tool=call.name if call else None,
             arguments=deepcopy(call.input) if call else None,
+            fields=node.question.fields,
+            rows=typed_answers.open_rows(tree, node, person),
             _epoch=node.epoch,
             _person=person,
             _cord=cord,
@@ -302,6 +308,17 @@ class OpenQuestion:
         """
         check_encoding(text)
         await self._give(lambda node: typed_answers.parse(node, text, self._person))
+
+    async def fill(self, values: Mapping[str, object]) -> None:
+        """Answers a form, by its fields' labels. A field that is left out keeps its prefilled value."""
+        check_encoding("".join(map(as_value, values.values())))
+        await self._give(lambda node: typed_answers.filled(node, values, self._person))
+
+    async def confirm(self, rows: Mapping[str, Mapping[str, object]]) -> None:
+        """Confirms some rows, by name, each with its changes. `{}` accepts a row as it is prefilled."""
+        check_encoding("".join(as_value(value) for row in rows.values() for value in row.values()))
+        tree = await self._cord._runs.view(self.run_id)
+        await self._give(lambda node: typed_answers.confirming(tree, node, rows, self._person))
 
     async def approve(self) -> None:
         await self._give(lambda _: Answer(self._person, "approve"))

@@ -13,11 +13,10 @@ from cordbot.agent.providers.tiers import COMMAND
 from cordbot.agent.step_context import Delegate, StepContext
 from cordbot.engine.engine import Command
 from cordbot.errors import Refused
-from cordbot.services import typed_answers
 from cordbot.services.local import LocalRuns
 from cordbot.services.runs import NodeRef
 from cordbot.tree import answering, outages, turn, wait_or_complete
-from cordbot.tree.model import Conversation, Job, Person
+from cordbot.tree.model import Answer, AnyQuestion, Conversation, Job
 from cordbot.tree.result_validation import as_text
 from cordbot.tree.tool_fields import ReadTree
 from cordbot.tree.tools import TOOLS
@@ -65,13 +64,11 @@ class McpSession:
     async def view(self) -> Tree:
         return await self._local.view(self.run_id)
 
-    async def answer(self, person: Person, ref: NodeRef, line: str) -> None:
-        """Takes what the client's user typed into a form, as that person's answer."""
+    async def answer(self, ref: NodeRef, given: Callable[[Tree, AnyQuestion], Answer]) -> None:
+        """Takes what the client's user put into a form."""
 
         def answer(tree: Tree) -> None:
-            answering.answer(
-                tree, ref.node, ref.epoch, typed_answers.parse(tree.asked(ref.node), line, person)
-            )
+            answering.answer(tree, ref.node, ref.epoch, given(tree, tree.asked(ref.node)))
             _take_root(tree)  # Retry starts a failed root afresh, which would give it to a model.
 
         await self._engine.change(self.run_id, answer)

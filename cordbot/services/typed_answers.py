@@ -1,9 +1,12 @@
 """Who owes an answer, and what a typed line means, by the traits of the question's kind."""
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from cordbot.errors import InvalidAnswer
-from cordbot.tree.model import Answer, AnyQuestion, Person, Verdict
+from cordbot.tree import anonymous_polls, forms
+from cordbot.tree.model import Answer, AnyQuestion, FormField, Person, Verdict
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tree import Tree
 
@@ -25,6 +28,50 @@ def owed(tree: Tree) -> list[tuple[AnyQuestion, Person]]:
     return [(node, person) for node in oldest_first for person in _owing(tree, node)]
 
 
+@dataclass(frozen=True)
+class OpenRow:
+    """A spreadsheet's row that waits to be confirmed. `values` has what it is prefilled with, by label."""
+
+    name: str
+    text: str
+    values: dict[str, str]
+
+
+def open_rows(tree: Tree, node: AnyQuestion, by: Person) -> tuple[OpenRow, ...]:
+    labels, values = [field.label for field in node.question.fields], forms.prefilled(tree, node)
+    return tuple(
+        OpenRow(row.name, row.text, dict(zip(labels, values[row.number], strict=True)))
+        for row in forms.open_rows(node.question, by.id)
+    )
+
+
+def filled(node: AnyQuestion, values: Mapping[str, object], by: Person) -> Answer:
+    """Answers a form by its fields' labels. A field that is left out keeps what it was prefilled with."""
+    fields = node.question.fields
+    if node.question.rows or not fields:
+        raise InvalidAnswer("This question is not a single form.")
+    return Answer(by, values=_merged(fields, [field.value for field in fields], values))
+
+
+def confirming(tree: Tree, node: AnyQuestion, rows: Mapping[str, Mapping[str, object]], by: Person) -> Answer:
+    """Confirms rows by their names, each with the changes to what it was prefilled with."""
+    numbers = {row.name: row.number for row in forms.rows_of(node.question, by.id)}
+    if unknown := [repr(name) for name in rows if name not in numbers] or ([] if numbers else ["at all"]):
+        raise InvalidAnswer(f"{by.name} has no row {forms.listed(unknown)} in this question.")
+    fields, before = node.question.fields, forms.prefilled(tree, node)
+    merged = ((numbers[name], _merged(fields, before[numbers[name]], each)) for name, each in rows.items())
+    return Answer(by, rows=tuple(merged))
+
+
+def _merged(
+    fields: Sequence[FormField], before: Sequence[str], changes: Mapping[str, object]
+) -> forms.Values:
+    values = dict(zip((field.label for field in fields), before, strict=True))
+    if unknown := [label for label in changes if label not in values]:
+        raise InvalidAnswer(f"There is no field {unknown[0]!r}. The form has: {', '.join(values)}.")
+    return tuple(map(forms.as_value, (values | dict(changes)).values()))
+
+
 def choices(node: AnyQuestion) -> tuple[str, ...]:
     return (*node.question.options, *_rulings(node))
 
@@ -41,13 +88,20 @@ def hint(node: AnyQuestion) -> str:
         reason = '; a reason may follow, as in "2: shorter, please"' if _rulings(node) else ""
         return f"Type a number or its words{reason}."
     numbers = "numbers with commas" if node.question.multiple else "a number"
+    if node.question.fields:
+        return (
+            "Type each field in turn. Enter keeps what is in brackets, - empties it, and ? leaves the rest."
+        )
+    if node.question.anonymous:
+        return f"Type {numbers} or an option. The poll is anonymous, and a vote is final."
     ways = [numbers, "an option", "your own answer"] if choices(node) else ["your answer"]
     if "unknown" in _verdicts(node):
         ways.append("? if you don't know")
     if "decline" in _verdicts(node):
         ways.append('"decline: why"')
     *others, last = ways
-    return f"Type {', '.join(others)}, or {last}." if others else f"Type {last}."
+    warning = " When it closes, your answer is shown with your name." * node.question.hidden
+    return (f"Type {', '.join(others)}, or {last}." if others else f"Type {last}.") + warning
 
 
 def parse(node: AnyQuestion, line: str, by: Person) -> Answer:
@@ -75,6 +129,9 @@ def parse(node: AnyQuestion, line: str, by: Person) -> Answer:
 
 
 def _owing(tree: Tree, node: AnyQuestion) -> tuple[Person, ...]:
+    if node.question.anonymous:
+        may_vote = node.question.anyone and tree.run.requester.id not in node.question.voters
+        return anonymous_polls.yet_to_vote(node.question) or ((tree.run.requester,) if may_vote else ())
     open_to_all = node.question.anyone and not node.question.answers
     return node.question.missing or ((tree.run.requester,) if open_to_all else ())
 

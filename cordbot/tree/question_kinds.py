@@ -33,6 +33,8 @@ KINDS = {
         "Approve, Request changes or Reject.", verdicts=("approve", "changes", "reject"), closes_early=False
     ),
     "text": QuestionKind("a written answer.", takes_files=True),
+    # Its values are checked against its fields, in `forms.py`.
+    "form": QuestionKind("several fields in one message, or a spreadsheet's rows."),
     # A spawn or fork that a person works.
     "task": QuestionKind(None, takes_files=True, verdicts=("answer", "decline"), closes_early=False),
 }

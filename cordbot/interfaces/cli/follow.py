@@ -14,6 +14,7 @@ from cordbot.api import POLL_SECONDS, OpenQuestion, RunHandle
 from cordbot.errors import Refused
 from cordbot.interfaces import keyboard
 from cordbot.interfaces.cli import views
+from cordbot.interfaces.cli.filling_in import TypedForm
 from cordbot.interfaces.keyboard import goes_to_a_terminal
 from cordbot.services.local import only_people_can_move
 from cordbot.tree.result_validation import as_text
@@ -47,6 +48,7 @@ class _Session:
         self.progress = _Progress(run, self.console)
         self.wake = asyncio.Event()
         self.asking: OpenQuestion | None = None
+        self.form: TypedForm | None = None
         self.line: asyncio.Future[str] | None = None
         self.input_ended = False
 
@@ -105,7 +107,13 @@ class _Session:
         if keyboard.is_live() and self.line and self.line.done():
             self.line = None
         self.console.print(views.question_view(tree, tree.asked(self.asking.node_id), self.asking.assignee))
+        self.form = TypedForm(self.asking) if self.asking.fields else None
+        self._prompt_field()
         self._listen()
+
+    def _prompt_field(self) -> None:
+        if self.form:
+            self.console.print(Text(printable(self.form.prompt())), soft_wrap=True)
 
     def _listen(self) -> None:
         if self.line is None and not self.input_ended:
@@ -122,12 +130,17 @@ class _Session:
             self.input_ended = True
             return
         try:
-            if line.strip():
+            if self.form:
+                if await self.form.take(line):
+                    self.asking = None
+                    return
+            elif line.strip():
                 await self.asking.answer(line)
                 self.asking = None
                 return
         except Refused as refusal:
             self._tell(str(refusal))
+        self._prompt_field()
         self._listen()
 
 

@@ -9,6 +9,7 @@ from rich.text import Text
 from cordbot.errors import Refused
 from cordbot.services import typed_answers
 from cordbot.tree.final_record import record_of
+from cordbot.tree.forms import drafts_in
 from cordbot.tree.model import AnyQuestion, Event, Node
 from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import dollars, duration, one_line, printable
@@ -66,7 +67,8 @@ def record_lines(tree: Tree) -> list[Text]:
 
 
 def question_view(tree: Tree, node: AnyQuestion, assignee: str) -> RenderableType:
-    shown = (_result_panel(source) for source in given_to(tree, node))
+    # Drafts are shown in the rows that they fill.
+    shown = (_result_panel(each) for each in given_to(tree, node) if not drafts_in(each, node.question))
     options = (f"  {number}. {option}" for number, option in enumerate(typed_answers.choices(node), start=1))
     text = "\n".join(filter(None, (node.goal, node.prompt, *options)))
     title = f"{node.ref} for {assignee}" if node.decision is None else f"For {assignee}"
