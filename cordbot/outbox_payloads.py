@@ -99,20 +99,14 @@ class HomePage(Payload):
 
 
 class DigestDue(Payload):
+    """A reminder. What it shows is decided as it is sent, and it is edited as those questions close."""
+
     kind: Literal["reminder"] = "reminder"
-
-
-class DeadlineNear(Payload):
-    kind: Literal["deadline"] = "deadline"
-
-
-class ReminderPost(Payload):
-    """A reminder with the controls to answer. It is edited as its questions stop waiting for its reader."""
-
-    kind: Literal["reminder_post"] = "reminder_post"
-    shown: list[Asked]
-    total: int
     is_deadline: bool = False
+    # These are the most urgent of the `total` that it is about.
+    shown: list[Asked] = []
+    total: int = 0
+    # Those of `shown` whose closing has been given an edit.
     settled: list[Asked] = []
 
 
@@ -230,8 +224,6 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
         | FinalAnswer
         | HomePage
         | DigestDue
-        | DeadlineNear
-        | ReminderPost
         | AbsenceBegun
         | RemindersStopped
         | RequesterLeft
@@ -247,7 +239,7 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
     ]
 )
 # Messages of these kinds are kept up to date, so their payloads outlast delivery.
-EDITABLE_KINDS = ("card", "question", "private", "out_of_reach", "home", "reminder_post")
+EDITABLE_KINDS = ("card", "question", "private", "out_of_reach", "home", "reminder")
 
 
 def parse_payload(kind: str, stored: dict[str, Any] | None) -> Payload:

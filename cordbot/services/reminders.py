@@ -15,11 +15,9 @@ from cordbot.engine.announcements import FIRST_REMINDER_SECONDS, question_key
 from cordbot.engine.engine import Engine
 from cordbot.errors import NoSuchRun
 from cordbot.outbox_payloads import (
-    DeadlineNear,
     DigestDue,
     OutboxRow,
     OutgoingMessage,
-    ReminderPost,
     RemindersStopped,
     RequesterLeft,
 )
@@ -88,6 +86,7 @@ class PendingQuestions:
 
 @dataclass(frozen=True)
 class Digest:
+    post: DigestDue
     pending: PendingQuestions
     # What each of the reminder's questions is now, or None for one that no longer waits for its reader.
     shown: list[PendingQuestion | None]
@@ -140,15 +139,25 @@ class Reminders:
             for person in reminders.claim(transaction.connection, now, PEOPLE_AT_ONCE):
                 notify(transaction, person, DigestDue())
             for person, key in reminders.claim_deadlines(transaction.connection, now, PEOPLE_AT_ONCE).items():
-                outbox.queue(transaction, OutgoingMessage(key, person, DeadlineNear()))
+                outbox.queue(transaction, OutgoingMessage(key, person, DigestDue(is_deadline=True)))
 
         due_at = await database.read(reminders.next_due)
         if due_at is not None and due_at <= now:
             await database.write(claim)
         return due_at
 
-    async def digest(self, row: OutboxRow[DigestDue]) -> ReminderPost | None:
-        """Returns what to send now, if anything. However often a row is tried, it counts as one reminder."""
+    async def digest(self, row: OutboxRow[DigestDue]) -> Digest | None:
+        """Returns what to show now, if anything. However often a row is tried, it counts as one reminder."""
+        post, database = row.payload, self.engine.database
+        if row.message_ts is None:
+            post = await (self._near_deadlines(row) if post.is_deadline else self._daily(row))
+        digest = await self._as_it_stands(row.channel, post) if post.shown else None
+        if digest and any(digest.shown):
+            return digest
+        await database.write(partial(reminders.forget_post, key=row.key))
+        return digest if row.message_ts else None
+
+    async def _daily(self, row: OutboxRow[DigestDue]) -> DigestDue:
         person = row.channel
         stored = await self.engine.database.read(partial(reminders.of, person=person))
         own = {
@@ -157,17 +166,15 @@ class Reminders:
         }
         due = {asked: each for asked, each in own.items() if each.due_at is None}
         if not due:
-            return None
+            return DigestDue()
         member = await self.workspace.member(person, fresh=True) or Member(person, person, deleted=True)
         pending, now = await self.pending_for(member), self.engine.clock.now()
         tomorrow = (await self.availability.hours(person)).next_start(now, member.timezone)
         if not member.deleted:
             free_at = await self._free_from(member, now)
             if free_at > now:
-                await self._save(
-                    person, {asked: replace(each, due_at=free_at) for asked, each in due.items()}
-                )
-                return None
+                await self._save(row, {asked: replace(each, due_at=free_at) for asked, each in due.items()})
+                return DigestDue()
         owed = {each.asked: each for each in pending.owed if each.asked in own}
         live = [each for each in owed.values() if not each.paused]
         # A question that is due before tomorrow has a reminder of its own today.
@@ -183,16 +190,17 @@ class Reminders:
         changes |= {each.asked: Reminder(tomorrow, own[each.asked].sent + 1, row.key) for each in going}
         changes |= {each.asked: None for each in spent}
         notices = [*await self._left_behind(pending, going), *await self._giving_up(pending, spent)]
-        await self._save(person, changes, notices)
-        return _post(filter(pending.may_see, going))
+        post = _post(filter(pending.may_see, going))
+        await self._save(row, changes, notices, post)
+        return post
 
-    async def before_deadline(self, row: OutboxRow[DeadlineNear]) -> None:
-        """Queues the reminder of the deadlines whose time has come, and sets a time for the others."""
+    async def _near_deadlines(self, row: OutboxRow[DigestDue]) -> DigestDue:
+        """Returns the reminder of the deadlines whose time has come, and sets a time for the others."""
         person, database = row.channel, self.engine.database
         watched = await database.read(partial(reminders.deadlines_of, person=person))
         member = await self.workspace.member(person, fresh=True)
         if member is None or member.deleted:
-            return
+            return DigestDue()
         pending, now = await self.pending_for(member), self.engine.clock.now()
         hours, free_at = await self.availability.hours(person), await self._free_from(member, now)
         near, changes = [], {}
@@ -200,6 +208,8 @@ class Reminders:
             own = watched.get(owed.asked)
             if not (own and own.message == row.key and owed.due_at):
                 continue
+            if owed.asked in row.payload.shown:  # An earlier try of this row was not delivered.
+                own = replace(own, reminded_of=None)
             at = hours.warning_time(owed.since, owed.due_at, member.timezone)
             if at is None or own.reminded_of == owed.due_at or free_at >= owed.due_at:
                 continue
@@ -212,18 +222,17 @@ class Reminders:
 
         def record(transaction: Transaction) -> None:
             reminders.save_deadlines(transaction, person, changes)
-            outbox.queue(transaction, *as_message(row, post))
+            reminders.fill_post(transaction, row.key, post, _posts_of(person))
 
         await database.write(record)
+        return post
 
-    async def draw(self, row: OutboxRow[ReminderPost]) -> Digest:
-        member = await self.workspace.member(row.channel) or Member(row.channel, row.channel, deleted=True)
+    async def _as_it_stands(self, person: str, post: DigestDue) -> Digest:
+        member = await self.workspace.member(person) or Member(person, person, deleted=True)
         pending = await self.pending_for(member)
         owed = {each.asked: each for each in pending.owed if pending.may_see(each)}
-        shown = [await pending.show(owed[each]) if each in owed else None for each in row.payload.shown]
-        if not any(shown):  # This is its last edit.
-            await self.engine.database.write(partial(reminders.forget_post, key=row.key))
-        return Digest(pending, shown)
+        shown = [await pending.show(owed[each]) if each in owed else None for each in post.shown]
+        return Digest(post, pending, shown)
 
     async def refresh(self, asked: Asked, node: AnyQuestion) -> None:
         """Redraws the reminders which show this question to somebody who no longer owes it."""
@@ -278,10 +287,16 @@ class Reminders:
         return messages
 
     async def _save(
-        self, person: str, changes: dict[Asked, Reminder | None], notices: Sequence[OutgoingMessage] = ()
+        self,
+        row: OutboxRow,
+        changes: dict[Asked, Reminder | None],
+        notices: Sequence[OutgoingMessage] = (),
+        post: DigestDue | None = None,
     ) -> None:
         def record(transaction: Transaction) -> None:
-            reminders.save(transaction.connection, person, changes)
+            reminders.save(transaction.connection, row.channel, changes)
+            if post:
+                reminders.fill_post(transaction, row.key, post, _posts_of(row.channel))
             transaction.signal("timers")
             outbox.queue(transaction, *notices)
 
@@ -301,17 +316,9 @@ def nearest_deadline_first(owed: Iterable[Owed]) -> list[Owed]:
     return sorted(owed, key=lambda each: each.due_at or math.inf)
 
 
-def as_message(row: OutboxRow, post: ReminderPost | None) -> list[OutgoingMessage]:
-    """Returns the message that takes the place of a row which asked whether a reminder is due."""
-    if post is None:
-        return []
-    return [OutgoingMessage(f"{row.key}:post", row.channel, post, follows=_posts_of(row.channel))]
-
-
-def _post(owed: Iterable[Owed], is_deadline: bool = False) -> ReminderPost | None:
+def _post(owed: Iterable[Owed], is_deadline: bool = False) -> DigestDue:
     asked = [each.asked for each in nearest_deadline_first(owed)]
-    post = ReminderPost(shown=asked[:MAX_IN_A_DIGEST], total=len(asked), is_deadline=is_deadline)
-    return post if asked else None
+    return DigestDue(is_deadline=is_deadline, shown=asked[:MAX_IN_A_DIGEST], total=len(asked))
 
 
 def _posts_of(person: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, and_, bindparam, delete, exists, func, select, update
 
-from cordbot.outbox_payloads import PrivateQuestion, ReminderPost
+from cordbot.outbox_payloads import DigestDue, PrivateQuestion
 from cordbot.records import Asked, Owed, Reminder
 from cordbot.store.database import Transaction
 from cordbot.store.statements import PreparedStatement, Upsert
@@ -149,10 +149,16 @@ def save_deadlines(transaction: Transaction, person: str, changes: dict[Asked, D
     transaction.signal("timers")
 
 
-def posts(connection: Connection, following: Sequence[str]) -> list[tuple[str, str, ReminderPost]]:
+def posts(connection: Connection, following: Sequence[str]) -> list[tuple[str, str, DigestDue]]:
     """Returns the key, the reader and the payload of each reminder that is still kept up to date."""
     query = select(outbox.c.key, outbox.c.channel, outbox.c.payload).where(outbox.c.follows.in_(following))
-    return [(key, person, ReminderPost(**payload)) for key, person, payload in connection.execute(query)]
+    return [(key, person, DigestDue(**payload)) for key, person, payload in connection.execute(query)]
+
+
+def fill_post(transaction: Transaction, key: str, post: DigestDue, follows: str) -> None:
+    """Records what the row is about to show, without asking for another delivery."""
+    values = {"payload": post.model_dump(exclude={"kind"}), "follows": follows}
+    transaction.connection.execute(update(outbox).where(outbox.c.key == key).values(values))
 
 
 def forget_post(transaction: Transaction, key: str) -> None:

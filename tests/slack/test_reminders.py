@@ -45,7 +45,8 @@ async def test_one_digest_a_working_day_in_their_zone_and_then_the_requester_is_
     await office.open()
     for day in ("09", "10", "11", "12", "15"):
         await go_to(office, f"2027-03-{day} 09:05", "Asia/Tokyo")
-    assert ["Shade?" in each.plain for each in digests(office, office.sre)] == [True, False, False]
+    assert ["Shade?" in each.plain for each in digests(office, office.sre)] == [False] * 3
+    assert "1 of them no longer needs your answer" in digest.plain
     assert len(digests(office, office.legal)) == 3
     (told,) = office.private(office.requester)
     assert "3 reminders went unanswered" in told.plain
@@ -138,7 +139,8 @@ async def test_an_overfull_digest_begins_with_what_has_a_deadline(office):
     await office.until(lambda: len(office.replies(office.slack.messages(office.eng)[0])) == 10, hurry=0.5)
     await go_to(office, "2027-03-08 09:01")
     (digest,) = digests(office, office.requester)
-    assert "Sign today?" in digest.plain.splitlines()[1] and "And 2 more" in digest.plain
+    assert digest.plain.index("Sign today?") < digest.plain.index("Colour 0?")
+    assert "And 2 more" in digest.plain
 
 
 async def reminded(office):

@@ -28,7 +28,6 @@ from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.interfaces.slack.views.text import line
 from cordbot.outbox_payloads import (
     AgentMessage,
-    DeadlineNear,
     DigestDue,
     FinalAnswer,
     FullReport,
@@ -39,13 +38,11 @@ from cordbot.outbox_payloads import (
     Prerendered,
     PrivateQuestion,
     PrivateReply,
-    ReminderPost,
     RemindersStopped,
     ScheduleChanged,
     ScheduleOrphaned,
 )
 from cordbot.records import File
-from cordbot.services.reminders import as_message
 from cordbot.tree.model import Node
 from cordbot.tree.tree import Tree
 
@@ -179,22 +176,12 @@ async def plain_notice(bot: Bot, rows: Sequence[OutboxRow[PlainNotice]]) -> Rend
     return parts[0] if len(parts) == 1 else as_rows(rows[0], parts)
 
 
-async def digest(bot: Bot, rows: Sequence[OutboxRow[DigestDue]]) -> RenderedMessage:
-    return as_message(rows[0], await bot.services.reminders.digest(rows[0]))
-
-
-async def deadline_near(bot: Bot, rows: Sequence[OutboxRow[DeadlineNear]]) -> RenderedMessage:
-    await bot.services.reminders.before_deadline(rows[0])
-    return []
-
-
-async def reminder(bot: Bot, rows: Sequence[OutboxRow[ReminderPost]]) -> RenderedMessage:
+async def reminder(bot: Bot, rows: Sequence[OutboxRow[DigestDue]]) -> RenderedMessage:
     row = rows[0]
-    due = await bot.services.reminders.draw(row)
-    if not (row.message_ts or any(due.shown)):
+    if not (due := await bot.services.reminders.digest(row)):
         return []
     shown = [await app_home.linked(bot, due.pending, each) if each else None for each in due.shown]
-    return pending_questions.reminder(shown, row.payload, row.channel)
+    return pending_questions.reminder(shown, due.post, row.channel)
 
 
 async def reminders_stopped(bot: Bot, rows: Sequence[OutboxRow[RemindersStopped]]) -> RenderedMessage:

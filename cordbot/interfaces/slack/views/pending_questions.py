@@ -19,7 +19,7 @@ from cordbot.interfaces.slack.views.blocks import (
 from cordbot.interfaces.slack.views.excerpts import headline
 from cordbot.interfaces.slack.views.rich_text import without_tables
 from cordbot.interfaces.slack.views.text import line
-from cordbot.outbox_payloads import HomePage, ReminderPost
+from cordbot.outbox_payloads import DigestDue, HomePage
 from cordbot.records import Asked
 from cordbot.services.reminders import PendingQuestion
 from cordbot.tree.model import Node, Person
@@ -92,7 +92,7 @@ def answerable(waiting: LinkedQuestion, reader: str, revision: int) -> list[Bloc
     return [origin, *questions.question_message(tree, node, revision, is_edit=False).blocks]
 
 
-def reminder(shown: Sequence[LinkedQuestion | None], post: ReminderPost, reader: str) -> Message:
+def reminder(shown: Sequence[LinkedQuestion | None], post: DigestDue, reader: str) -> Message:
     """Shows as many questions as fit with their controls, and links to the rest. None is one that closed."""
     lead = "A question is" if post.total == 1 else f"{post.total:,} questions are"
     lead += " due soon" if post.is_deadline else " waiting for you"
