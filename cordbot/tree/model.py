@@ -184,6 +184,26 @@ class Absence:
     approvals: bool = False
 
 
+@dataclass(frozen=True)
+class Recalled:
+    """A memory that the run's agents were shown. They cite it by its `ref`."""
+
+    key: str
+    # A conversation's note comes from no run.
+    source_run: str | None
+    by: Person
+    at: float
+    number: int = 0
+    subject: str = ""
+    # The whole of a person's answer, if a question may offer it for confirming.
+    answer: str = ""
+    link: str = ""
+
+    @property
+    def ref(self) -> str:
+        return f"m{self.number}"
+
+
 @final
 @dataclass(frozen=True)
 class Question:
@@ -201,6 +221,8 @@ class Question:
     hidden: bool = False
     answers: tuple[Answer, ...] = ()
     assumed: bool = False
+    # An earlier answer, which one press confirms.
+    remembered: Recalled | None = None
     # A few words that name it in lists, and the text that it is about.
     title: str = ""
     draft: str = ""
@@ -520,6 +542,8 @@ class AgentNode(BaseNode):
     ticket: int | None = None
     conversation: Conversation | None = None
     briefing: str | None = None
+    # What the root's first message recalls of earlier runs.
+    memories: str = ""
     turns: int = 0
     calls: tuple[Call, ...] = ()
     wait: Wait | None = None
@@ -667,6 +691,9 @@ class Run:
     readings: tuple[Reading, ...] = ()
     # Whether an agent has read a conversation other than the run's own.
     read_elsewhere: bool = False
+    recalled: tuple[Recalled, ...] = ()
+    # What agents think the conversation should remember. Only a person's press keeps one.
+    proposed_notes: tuple[str, ...] = ()
     # Whether a message or a reaction began it. Its requester owns the trigger, and did not just ask.
     triggered: bool = False
     # Whether it posts nothing unless it has a question or something to report.
