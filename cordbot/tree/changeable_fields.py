@@ -45,6 +45,7 @@ class AgentChange(NodeChange, total=False):
     ticket: int | None
     conversation: model.Conversation | None
     briefing: str | None
+    memories: str
     turns: int
     calls: tuple[model.Call, ...]
     wait: model.Wait | None
@@ -79,6 +80,8 @@ class RunChange(TypedDict, total=False):
     notices: tuple[str, ...]
     readings: tuple[model.Reading, ...]
     read_elsewhere: bool
+    recalled: tuple[model.Recalled, ...]
+    proposed_notes: tuple[str, ...]
     spent: float
     cost_is_estimate: bool
     reserved: float
