@@ -159,6 +159,8 @@ class ChannelConfig(Section):
     quiet: bool = False
     web: bool = True
     code: bool = True
+    # Whether its runs recall earlier ones.
+    memory: bool = True
     tools: list[str] = []
     # Servers that are off until an admin switches them on in Slack.
     optional_tools: list[str] = []
