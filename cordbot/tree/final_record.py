@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from cordbot.tree import recall
 from cordbot.tree.file_coverage import gaps
 from cordbot.tree.model import Answer, AnyQuestion, Node, Source
 from cordbot.tree.questions import has_quorum, remarks, spoken
@@ -24,6 +25,8 @@ class Record:
     failed: list[Node]
     stopped: list[Node]
     notices: tuple[str, ...]
+    # A line about each memory that the results cite.
+    recalled: list[str]
     sources: list[Source]
     seconds: float
     # Why the whole run ended early, which its entries need not repeat.
@@ -43,6 +46,7 @@ class Record:
                 _entry(node, "" if self.ending.endswith(node.reason) else why_ended(node))
                 for node in self.stopped
             ],
+            "Relied on": self.recalled,
             "Note": list(self.notices),
         }
         return {heading: entries for heading, entries in lines.items() if entries}
@@ -72,6 +76,7 @@ def record_of(tree: Tree) -> Record:
         skipped=ended("skipped"),
         failed=ended("failed"),
         stopped=ended("stopped"),
+        recalled=[recall.described(tree, each) for each in recall.relied_on(tree)],
         notices=(*tree.run.notices, *gaps(tree.run)),
         sources=list({source.url: source for node in nodes for source in node.sources}.values()),
         seconds=(tree.root.ended_at or tree.now) - tree.run.created_at,
