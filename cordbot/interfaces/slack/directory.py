@@ -8,6 +8,7 @@ from cordbot.interfaces.slack.people import People, is_user_id
 from cordbot.services.workspace import Member
 from cordbot.tree.create import CannotBeAsked
 from cordbot.tree.model import Person, Run
+from cordbot.tree.names import best_matches
 
 LOOKUP_SECONDS = 20
 MAX_MATCHES = 20
@@ -44,21 +45,18 @@ class SlackDirectory:
                 roster, groups = await self._people.roster(stale_will_do=True), await self._people.groups()
         except (ChatFailure, TimeoutError):
             raise Refused("Slack is not answering. Ask the requester who is meant.") from None
-        words = query.casefold().replace("@", " ").split()
-
-        def matches(*texts: str) -> bool:
-            return all(word in " ".join(texts).casefold() for word in words)
-
-        lines = [
-            f"@{group['handle']} (id {group['id']}): a group of {len(group.get('users', []))} people"
+        known = {
+            f"@{group['handle']} (id {group['id']}): a group of {len(group.get('users', []))} people": (
+                f"{group['handle']} {group['name']}"
+            )
             for group in groups.values()
-            if matches(group["handle"], group["name"])
-        ]
-        lines += (
-            _line(member)
+        } | {
+            described(member): f"{member.name} {member.handle} {member.title}"
             for member in roster.values()
-            if not member.cannot_answer and matches(member.name, member.handle, member.title)
-        )
+            if not member.cannot_answer
+        }
+        # A workspace may have a hundred thousand people.
+        lines = await asyncio.to_thread(best_matches, query, known)
         more = len(lines) - MAX_MATCHES
         return lines if more <= 0 else [*lines[:MAX_MATCHES], f"{more} more match. Narrow the query."]
 
@@ -85,7 +83,7 @@ class SlackDirectory:
         return found
 
 
-def _line(member: Member) -> str:
+def described(member: Member) -> str:
     about = ", ".join(
         filter(None, (f"@{member.handle}", member.title, "guest" if member.guest else "", member.timezone))
     )

@@ -19,6 +19,7 @@ SHARING_SECONDS = 15
 ROSTER_SECONDS = 600
 STALE_SECONDS = 3_600
 LOOKED_UP_SINGLY = 10
+SMALL_CHANNEL = 30
 # Slack's own users, which send reminders and notices but are not marked as bots.
 SYSTEM_USERS = ("USLACKBOT", "USLACK")
 CHANNELS = "public_channel,private_channel,mpim"
@@ -63,6 +64,7 @@ class People(Workspace):
         self._listing, self._next_listing, self._clock = asyncio.Lock(), 0.0, clock
         self._inside: TTLCache[str, frozenset[str]] = TTLCache(200, FRESH_SECONDS, clock.now)
         self._roster: TTLCache[None, dict[str, Member]] = TTLCache(1, ROSTER_SECONDS, clock.now)
+        self._small: TTLCache[str, list[str]] = TTLCache(1_000, FRESH_SECONDS, clock.now)
         self._last_roster: dict[str, Member] = {}
         self._loading: asyncio.Task[dict[str, Member]] | None = None
         self._groups: TTLCache[None, dict[str, Json]] = TTLCache(1, FRESH_SECONDS, clock.now)
@@ -156,7 +158,7 @@ class People(Workspace):
 
     def forget(self, channel_id: str) -> None:
         """The next questions about this conversation go to Slack."""
-        for known in (self._channels, self._shared, self._inside):
+        for known in (self._channels, self._shared, self._inside, self._small):
             known.pop(channel_id, None)
 
     def note_shared(self, channel_id: str) -> None:
@@ -175,6 +177,14 @@ class People(Workspace):
         listed = self._api.pages("conversations.members", "members", channel=channel_id)
         ids = self._inside[channel_id] = frozenset([each async for each in listed])
         return ids
+
+    async def of_small_channel(self, channel_id: str) -> list[Member]:
+        """Its members, or nobody if it has many. This costs one page at most, however large it is."""
+        if (ids := self._small.get(channel_id)) is None:
+            page = await self._api.call("conversations.members", channel=channel_id, limit=SMALL_CHANNEL + 1)
+            is_large = page["members"][SMALL_CHANNEL:] or page.get("response_metadata", {}).get("next_cursor")
+            ids = self._small[channel_id] = [] if is_large else page["members"]
+        return await self.several(ids)
 
     async def only_full_members(self, channel_id: str, fresh: bool = False) -> bool:
         """Whether no guest, and nobody from another organisation, is in it."""

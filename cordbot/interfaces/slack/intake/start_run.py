@@ -1,7 +1,11 @@
 """Starts a run from a request, with its files, its thread and that thread's earlier runs."""
 
-from cordbot.errors import Refused, Rejected
+import asyncio
+import contextlib
+
+from cordbot.errors import ChatFailure, Refused, Rejected
 from cordbot.interfaces.slack import reading
+from cordbot.interfaces.slack.directory import described
 from cordbot.interfaces.slack.intake.downloads import download_all
 from cordbot.interfaces.slack.requests import Start, Task
 from cordbot.interfaces.slack.views import replies
@@ -11,6 +15,7 @@ from cordbot.tree.model import Place
 from cordbot.tree.text import links_in
 
 MAX_THREAD_FILES = 20
+MEMBERS_SECONDS = 1
 _MOVED = "Cord cannot join this conversation, so your run is in your DM with Cord."
 
 
@@ -41,8 +46,22 @@ async def start(task: Task) -> None:
         draft.gaps.append("Cord cannot read a DM between people, so it has only that one message.")
     if thread:
         await _add_thread(task, draft)
+    draft.context.append(await _members(task, channel))
     said = " ".join([*([_MOVED] if is_moved else []), *draft.gaps])
     await bot.services.runs.start(draft, task.item.key, task.receipt(*(replies.told(said) if said else ())))
+
+
+async def _members(task: Task, channel: str) -> str:
+    """Lists a small channel's people, which spares the root its look-ups. The run does not need it."""
+    people = task.bot.people
+    if people.is_dm(channel):
+        return ""
+    with contextlib.suppress(ChatFailure, TimeoutError):
+        async with asyncio.timeout(MEMBERS_SECONDS):
+            members = await people.of_small_channel(channel)
+            lines = [described(each) for each in members if not each.cannot_answer]
+            return "\n".join(["In this channel:", *lines]) if lines[1:] else ""
+    return ""
 
 
 async def _add_thread(task: Task, draft: Draft) -> None:
