@@ -37,8 +37,15 @@ def hand_back(connection: Connection, tree: Tree) -> None:
             continue
         if node.files or (original := files.load(connection, tree.run.id, question.sheet.file)) is None:
             continue
-        fill = _workbook if question.sheet.part else _csv
-        data = fill(original.data, question.sheet, _cells(question, question.sheet, tree.run.timezone))
+        data, fill = original.data, _workbook if question.sheet.part else _csv
+        # The copy also holds the workbook's other tabs that have been filled in, so the last one is whole.
+        tabs = {
+            each.sheet.part: (each.sheet, _cells(each, each.sheet, tree.run.timezone))
+            for each in (*(other.question for other in tree.nodes.values() if other.files), question)
+            if each and each.sheet and each.sheet.file == question.sheet.file
+        }
+        for sheet, cells in tabs.values():
+            data = fill(data, sheet, cells)
         path = PurePath(original.name)
         filled = File(f"{path.stem} (filled in){path.suffix}", original.media_type, data)
         [filled] = named_apart([filled], tree.run.files)

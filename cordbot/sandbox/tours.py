@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from cordbot.sandbox import rest_or_graphql_demo
+from cordbot.sandbox import questionnaire_demo, rest_or_graphql_demo
 from cordbot.sandbox.model import Call, Fault, ModelRequest, Reply
 from cordbot.sandbox.script import Script, Turn, approval, ask, call, fork, goal_of, node_of, spawn, wait_for
 
@@ -135,6 +135,29 @@ TOURS = [
             fork("Report the votes", label=LAST, blocked_by=["poll"]),
         ],
         {"Report the votes": "**The poll is closed.** Here is every vote:\n\n{heard}"},
+    ),
+    Tour(
+        "Split a questionnaire",
+        "As each of the five owners, press Review my rows. Close now hands back the rows confirmed so far.",
+        f"@Cord {questionnaire_demo.GOAL}",
+        lambda ids: questionnaire_demo.plan(ids, LAST),
+        {questionnaire_demo.DRAFTING: questionnaire_demo.drafts().replace("{", "{{").replace("}", "}}")},
+        way="thread",
+        about="security",
+    ),
+    Tour(
+        "Vote anonymously",
+        "Vote as three or more people. Then, as whoever started it, press Close now.",
+        "Ask everyone here, anonymously, how their workload feels.",
+        lambda _: [
+            ask(
+                "How does your workload feel?",
+                *("Light", "About right", "Too heavy"),
+                label=LAST,
+                assignees=["channel"],
+                visibility="anonymous",
+            )
+        ],
     ),
     Tour(
         "Ask in words",

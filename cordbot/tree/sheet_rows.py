@@ -28,8 +28,9 @@ class Grid:
     encoding: str = ""
     separator: str = ""
     hidden: bool = False
-    # The cells that cannot be written to: formulas, and all but the first of merged cells.
-    fixed: frozenset[tuple[int, int]] = frozenset()
+    # Neither of these can be written to. `covered` has all but the first cell of each merged range.
+    formulas: frozenset[tuple[int, int]] = frozenset()
+    covered: frozenset[tuple[int, int]] = frozenset()
 
     def cell(self, number: int, column: int) -> str:
         cells = self.rows[number]
@@ -52,12 +53,13 @@ def split(
         width += is_new
     if overwritten := [field.label for field in fields if field.column in columns.values()]:
         raise Refused(f"{overwritten[0]!r} is a field, so it cannot also be shown, the key or the owner.")
+    answered_in = [field.column for field in fields if field.column < len(headings)]
     # A long table may repeat its header, and a section's title has no cell to answer in.
     numbers = [
         number
         for number, cells in sorted(grid.rows.items())
         if number > header and any(grid.cell(number, at) for at in shown) and cells != grid.rows[header]
-        if not all((number, field.column) in grid.fixed for field in fields)
+        if not (answered_in and all((number, column) in grid.covered for column in answered_in))
     ]
     names = {n: one_line(grid.cell(n, columns[call.key]), 80) if call.key else str(n) for n in numbers}
     if call.owner_column:
@@ -169,7 +171,7 @@ def _text(grid: Grid, header: int, number: int, shown: Sequence[int]) -> str:
 def _cells(grid: Grid, number: int, fields: Sequence[FormField]) -> tuple[str, ...]:
     for field in fields:
         where = f"{field.label!r} in row {number}"
-        if (number, field.column) in grid.fixed:
+        if (number, field.column) in grid.formulas or (number, field.column) in grid.covered:
             raise Refused(f"{where} is a formula or a merged cell. Give the field a new column's label.")
         if len(grid.cell(number, field.column)) > MAX_VALUE:
             raise Refused(f"{where} has over {MAX_VALUE:,} characters. Give the field a new column's label.")

@@ -13,6 +13,9 @@ from cordbot.tree.names import best_matches
 LOOKUP_SECONDS = 20
 MAX_MATCHES = 20
 _ID = re.compile(r"(?:<?@|<!subteam\^)?([UWS][A-Z0-9]{2,})(?:\|[^>]*)?>?")
+# "channel", with neither a name nor an id, is the run's own.
+_CHANNEL = re.compile(r"(?:<?#)?(?P<id>[CG][A-Z0-9]{2,})(?:\|[^>]*)?>?|(?P<name>#\S+)|@?channel")
+MAX_CHANNEL_MEMBERS = 500
 _HOW_TO_FIND = "Use find_people to get the right id."
 
 
@@ -21,8 +24,16 @@ class SlackDirectory:
         self._people = people
 
     async def resolve(self, run: Run, reference: str) -> tuple[Person, ...]:
+        if channel := _CHANNEL.fullmatch(reference.strip()):
+            try:
+                async with asyncio.timeout(LOOKUP_SECONDS):
+                    return await self._members(run, channel["id"] or channel["name"])
+            except (ChatFailure, TimeoutError):
+                raise CannotBeAsked("Slack cannot list that channel. Ask its people by id.") from None
         if not (match := _ID.fullmatch(reference.strip())):
-            raise CannotBeAsked(f"{reference!r} is not the id of a user or a group. {_HOW_TO_FIND}")
+            raise CannotBeAsked(
+                f"{reference!r} is not the id of a user, a group or a channel. {_HOW_TO_FIND}"
+            )
         slack_id = match[1]
         if slack_id == run.requester.id:
             return (run.requester,)
@@ -71,6 +82,33 @@ class SlackDirectory:
                 f"{member.name} is from another organisation and not in this conversation. Ask someone else."
             )
         return (member.person,)
+
+    async def _members(self, run: Run, named: str | None) -> tuple[Person, ...]:
+        """Who is in another channel is told only if everybody in the run's own may see that."""
+        assert run.place
+        own = await self._people.channel(run.place.channel)
+        channel_id = own.id
+        if named not in (None, own.id, f"#{own.name}"):
+            public = (await self._people.public_channels()).items()
+            found = next((each for each, name in public if named in (each, f"#{name}")), None)
+            if not (found and await self._people.only_full_members(own.id)):
+                raise CannotBeAsked(
+                    "Only this conversation can be asked or, if it has no guests, a public channel. "
+                    "Ask the people by id."
+                )
+            channel_id = found
+        inside = await self._people.inside(channel_id)
+        if len(inside) > MAX_CHANNEL_MEMBERS:
+            raise CannotBeAsked(
+                f'That channel has over {MAX_CHANNEL_MEMBERS} members. Use "anyone" or a group.'
+            )
+        members = await self._people.several(sorted(inside))
+        able = (
+            each for each in members if not each.cannot_answer and (channel_id == own.id or not each.external)
+        )
+        if not (people := tuple(member.person for member in able)):
+            raise CannotBeAsked("That channel has nobody in it who can answer. Ask someone else.")
+        return people
 
     async def _group(self, group_id: str) -> tuple[Person, ...]:
         group = (await self._people.groups()).get(group_id)

@@ -210,11 +210,12 @@ class _Sheet:
 
 class _Cells(_Sheet):
     def grid(self) -> dict[str, object]:
-        fixed: set[tuple[int, int]] = set()
+        formulas: list[tuple[int, int]] = []
+        covered: list[tuple[int, int]] = []
         number = 0
         for element in self._package.stream(self._part, "row", "mergeCell"):
             if name_of(element) == "mergeCell":
-                fixed.update(self._spread(element.get("ref")))
+                covered.extend(self._spread(element.get("ref")))
             elif name_of(element.getparent()) == "sheetData":
                 number = int(element.get("r", number + 1))
                 self._read_row(number, element)
@@ -222,8 +223,8 @@ class _Cells(_Sheet):
                     column = (
                         coordinate_to_tuple(cell.get("r"))[1] - 1 if cell.get("r") else element.index(cell)
                     )
-                    fixed.add((number, column))
-        return {"rows": self._rows, "fixed": sorted(fixed)}
+                    formulas.append((number, column))
+        return {"rows": self._rows, "formulas": formulas, "covered": covered}
 
     def _spread(self, merged: str) -> Iterator[tuple[int, int]]:
         """Repeats a merged cell's value in each of its rows, and yields the cells that it covers."""
