@@ -1,7 +1,7 @@
 """Starting, finding, reading and steering runs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from cordbot.agent.tools.documents.describe_files import background
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.starting import NewRun, add_file, check_goal, start_within
-from cordbot.errors import NoSuchRun, Refused
+from cordbot.errors import NoSuchRun, Refused, StoreError
 from cordbot.records import File, RunSummary, named_apart
 from cordbot.services.access import Access, Actor, check_full_member
 from cordbot.services.deletion import delete_run
@@ -142,9 +142,16 @@ class Runs:
     # The interface whose runs these are. To it, no other run exists.
     owner: str
 
-    @property
-    def default_budget(self) -> float:
-        return self.engine.policy.run_budget
+    async def default_budget(self, channel: str | None) -> float:
+        """Without a channel, or while the database is down, it is that of most conversations."""
+        settings = self.config.defaults
+        if channel:
+            with suppress(StoreError):
+                settings = await self.engine.read_channel_settings(channel)
+        return settings.budget or self.engine.policy.run_budget
+
+    async def is_quiet_in(self, channel: str) -> bool:
+        return (await self.engine.read_channel_settings(channel)).quiet
 
     async def draft(
         self, by: Member, goal: str, place: Place | None = None, follow_up: bool = False

@@ -25,6 +25,8 @@ OUTCOMES = {
     "/cord resume": "no such run to resume",
     "/cord schedules": "schedules",
     "/cord playbooks": "playbooks",
+    "/cord settings": "Settings for",
+    "/cord spend": "Your spend",
     "/cord schedule every Monday at 09:00 Europe/Berlin: Sum up last week": "Monday at 09:00 Europe/Berlin",
     "/cord schedule every Monday at 9: your goal": "Monday at 09:00",
     "/cord save playbook Vendor check: Compare {vendor} with what we use now": "asks for vendor",

@@ -12,7 +12,8 @@ from tests.slack.times import settle
 SLIPS = {
     "/cord status": "stauts | staus | Status? | list | ls | list my runs | show status"
     " | `status` | /cord status",
-    "/cord help": "--help | -h | hlep | help me | help! | what can you do? | settings | --verbose",
+    "/cord help": "--help | -h | hlep | help me | help! | what can you do? | --verbose",
+    "/cord settings": "setings | config",
     "/cord stop": "cancel | stop all | stpo | Stop. | cancel my run | abort | stop it please | stop 3fa85f",
     "/cord pause": "puase | pause all | pause this run",
     "/cord resume": "unpause | resmue",

@@ -6,13 +6,14 @@ from functools import partial
 
 from cordbot.errors import Rejected
 from cordbot.interfaces.slack.dependencies import Bot
-from cordbot.interfaces.slack.views import home, pending_questions
+from cordbot.interfaces.slack.views import administration, home, pending_questions
 from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import schedules as schedule_views
 from cordbot.interfaces.slack.views.blocks import Block
 from cordbot.interfaces.slack.views.rich_text import without_tables
 from cordbot.outbox_payloads import HomePage, OutboxRow, OutgoingMessage
 from cordbot.records import Owed
+from cordbot.services.administration import is_admin
 from cordbot.services.reminders import PendingQuestion, PendingQuestions
 from cordbot.services.workspace import Member
 
@@ -53,7 +54,8 @@ class _Home:
             parts |= {"runs": self._runs, "schedules": self._schedules, "playbooks": self._playbooks}
         if part not in parts:
             listings = {name: await load(0, FIRST_FEW) for name, load in parts.items()}
-            return home.overview(listings, self.member.is_full)
+            for_admins = administration.home_section() if is_admin(self.member) else []
+            return home.overview(listings, self.member.is_full, for_admins)
         listing = await parts[part](start, PAGE)
         if start and not listing.items:
             return await self.page(part, 0)

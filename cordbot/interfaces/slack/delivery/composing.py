@@ -91,11 +91,12 @@ async def private(bot: Bot, rows: Sequence[OutboxRow[PrivateQuestion]]) -> Rende
 
 async def step_results(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     tree, _ = await bot.services.outbox.subject(rows[0])
+    is_quiet = await _is_quiet(bot, rows[0])
     ended = {
         node.id: node
         for row in rows
         if _still_stands(row, node := tree[row.node_id or 0])
-        if node.status == "failed" or not _is_quiet(bot, rows[0])
+        if node.status == "failed" or not is_quiet
     }
     unseen = [node for node in ended.values() if not await _shown_by_a_question(bot, tree, node)]
     return results.results(tree, unseen) if unseen else []
@@ -106,10 +107,9 @@ async def amended_results(bot: Bot, row: OutboxRow) -> Message:
     rows = await bot.services.outbox.in_one_message(row)
     nodes = {node.id: node for node in tree.each(each.node_id or 0 for each in rows)}
     standing = {each.node_id for each in rows if _still_stands(each, nodes[each.node_id or 0])}
+    is_quiet = await _is_quiet(bot, row)
     shown = [
-        node
-        for node in nodes.values()
-        if node.id not in standing or node.status == "failed" or not _is_quiet(bot, row)
+        node for node in nodes.values() if node.id not in standing or node.status == "failed" or not is_quiet
     ]
     return results.results(tree, shown, replaced=nodes.keys() - standing)
 
@@ -135,7 +135,7 @@ async def said(bot: Bot, rows: Sequence[OutboxRow[AgentMessage]]) -> RenderedMes
 async def made_file(bot: Bot, rows: Sequence[OutboxRow[MadeFile]]) -> RenderedMessage:
     row, name = rows[0], rows[0].payload.name
     tree, node = await bot.services.outbox.subject(row)
-    if _is_quiet(bot, row) and not tree.finished and not _awaits_a_reader(tree, node.id):
+    if await _is_quiet(bot, row) and not tree.finished and not _awaits_a_reader(tree, node.id):
         return []
     file = await bot.services.outbox.file(row)
     if file is None or not file.data:
@@ -212,8 +212,8 @@ async def playbook_changed(bot: Bot, rows: Sequence[OutboxRow[PlaybookChanged]])
     return as_rows(rows[0], playbook_views.given_back(lead, change.before))
 
 
-def _is_quiet(bot: Bot, row: OutboxRow) -> bool:
-    return bot.config.channel(row.channel).quiet
+async def _is_quiet(bot: Bot, row: OutboxRow) -> bool:
+    return await bot.services.runs.is_quiet_in(row.channel)
 
 
 def _awaits_a_reader(tree: Tree, node_id: int) -> bool:

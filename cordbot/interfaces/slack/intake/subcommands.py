@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from cordbot.errors import Refused
-from cordbot.interfaces.slack import mentions, reading
+from cordbot.interfaces.slack import administration, mentions, reading
 from cordbot.interfaces.slack.app_home import waiting_threads
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake import (
@@ -263,9 +263,21 @@ SUBCOMMANDS = [
         sign_ins.connect,
     ),
     Subcommand(
+        r"settings",
+        "`/cord settings` shows this channel's settings, which admins can change",
+        administration.show_settings,
+        "settings config configure preferences",
+    ),
+    Subcommand(
+        administration.SPEND_PATTERN,
+        "`/cord spend` shows this month's cost",
+        administration.show_spend,
+        "spend spending spent cost costs",
+    ),
+    Subcommand(
         r"help|\?",
         "`/cord help` shows this",
         _help,
-        "help commands usage options settings config version about start undo redo retry restart",
+        "help commands usage options version about start undo redo retry restart",
     ),
 ]

@@ -16,6 +16,7 @@ from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.listeners import (
+    administration,
     controls,
     filling_in,
     messages,
@@ -38,6 +39,7 @@ ROUTES = [
     app_home.ROUTES,
     schedules.ROUTES,
     playbooks.ROUTES,
+    administration.ROUTES,
     sign_ins.ROUTES,
 ]
 _ANY = re.compile(".*")

@@ -51,7 +51,7 @@ async def start_form(
     about = {"channel": channel, "thread": thread, "pinned": mentions.for_metadata(mentioned)}
     about |= {"channel_name": channel_name, "kept": kept}
     return forms.start_form(
-        about, bot.services.runs.default_budget, what, offer_shared=bot.access.allows_shared
+        about, await bot.services.runs.default_budget(channel), what, offer_shared=bot.access.allows_shared
     )
 
 
@@ -68,7 +68,8 @@ async def open_with_playbook(click: Click) -> None:
         else {"channel": None, "thread": None, "opened_in": click.channel}
     )
     about |= playbooks.reference(playbook)
-    budget, suggested = click.bot.services.runs.default_budget, click.channel or playbook.channel
+    suggested = click.channel or playbook.channel
+    budget = await click.bot.services.runs.default_budget(about["channel"] or suggested)
     form = forms.start_form(about, budget, to_fill(playbook), suggested, click.bot.access.allows_shared)
     click.open(form, in_place=True)
 

@@ -44,7 +44,7 @@ class Listing:
     total: int
 
 
-def overview(listings: dict[str, Listing], may_start: bool) -> list[Block]:
+def overview(listings: dict[str, Listing], may_start: bool, below: Sequence[Block] = ()) -> list[Block]:
     new = (
         button("New run", "new_run", "home", "primary"),
         *(button(f"New {thing}", f"new_{thing}", "home") for thing in ("schedule", "playbook")),
@@ -54,6 +54,7 @@ def overview(listings: dict[str, Listing], may_start: bool) -> list[Block]:
     for part, listing in listings.items():
         if part != "waiting":
             rest += [divider(), *_opening(part, listing, [])]
+    rest += below
     return [*top, *_opening("waiting", listings["waiting"], [*top, *rest]), *rest]
 
 
