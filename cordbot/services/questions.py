@@ -93,11 +93,7 @@ class Questions:
             node = answering.answerable(command.tree, ref.node, ref.epoch, by.person, changing)
             written = given(node) if callable(given) else given
             if attached:
-                gaps = " ".join(attached.gaps)
-                if gaps and not (attached.files or written.text or written.choices):
-                    raise Refused(gaps)  # Nothing is left of the answer, so the question stays open.
-                text = f"{written.text}\n[{gaps}]".strip() if gaps else written.text
-                written = replace(written, text=text, files=attached.add_to(command))
+                written = attached.joined_to(written, command)
             return answering.answer(
                 command.tree, ref.node, ref.epoch, replace(written, by=by.person), changing
             )

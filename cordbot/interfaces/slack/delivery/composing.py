@@ -24,7 +24,7 @@ from cordbot.interfaces.slack.views import (
 )
 from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import schedules as schedule_views
-from cordbot.interfaces.slack.views.blocks import Message
+from cordbot.interfaces.slack.views.blocks import Message, Ref
 from cordbot.interfaces.slack.views.text import line
 from cordbot.outbox_payloads import (
     AgentMessage,
@@ -77,7 +77,9 @@ async def question(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     answers = {each.by and each.by.id: each for each in own if each.kind == "answered"}
     # A retry may have reworded the question since. The answers belong under what their authors saw.
     asked = next((each.text for each in own if each.kind == "withdrawn"), "") or node.goal
-    return questions.withdrawn(replace(node, goal=asked), list(answers.values()))
+    return questions.withdrawn(
+        replace(node, goal=asked), list(answers.values()), Ref(tree.run.id, node.id, row.epoch or 0)
+    )
 
 
 async def private(bot: Bot, rows: Sequence[OutboxRow[PrivateQuestion]]) -> RenderedMessage:

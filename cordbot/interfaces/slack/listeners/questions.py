@@ -11,6 +11,7 @@ from cordbot.interfaces.slack.requests import AnswerWithFiles, attachments, rece
 from cordbot.interfaces.slack.views import filling_in, forms, handing_over
 from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
+from cordbot.interfaces.slack.views.typed_replies import became
 from cordbot.outbox_payloads import OutgoingMessage
 from cordbot.services.transactions import Receipt
 from cordbot.tree.model import Answer, Node, Person, Verdict
@@ -34,12 +35,16 @@ async def give(
     opened_in: Sequence[str] = (),
 ) -> str:
     """Returns what, if anything, its author must be told. `opened_in` is a form's channel and thread."""
-    questions = by.bot.services.questions
-    if not files:
+    questions, replies = by.bot.services.questions, by.bot.services.replies
+    if not changing and await replies.is_too_late(by.actor, ref):
+        if not files:
+            node = await questions.being_answered(by.actor, ref)
+            return became(node, await replies.count(ref, given, key))
+    elif not files:
         return await questions.answer(by.actor, ref, given, changing)
-    await questions.check_answer(
-        by.actor, ref, replace(given, files=tuple(file["id"] for file in files)), changing
-    )
+    else:
+        named = replace(given, files=tuple(file["id"] for file in files))
+        await questions.check_answer(by.actor, ref, named, changing)
     channel, thread = opened_in or (by.channel, by.reply_target.thread)
     request = AnswerWithFiles(
         by.who.id,
@@ -85,9 +90,17 @@ async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
     ref, mode = click.ref, mode or click.variant
     if mode not in forms.MODES:
         raise Refused(NOT_OURS)
-    tree, node, private = await click.bot.services.questions.answerable(
-        click.actor, ref, changing=mode == "change", adding_budget=mode == "budget"
-    )
+    services = click.bot.services
+    if mode != "change" and await services.replies.is_too_late(click.actor, ref):
+        tree, _, private = await services.questions.read(click.actor, ref)
+        node = tree.asked(ref.node)
+        mode = "comment" if node.is_approval else mode
+    elif mode == "comment":
+        raise Refused("Only this approval's reviewers can comment, until its revision is ready.")
+    else:
+        tree, node, private = await services.questions.answerable(
+            click.actor, ref, changing=mode == "change", adding_budget=mode == "budget"
+        )
     earlier = node.question.answer_of(click.who.id)
     if mode == "change" and earlier is None:
         raise Refused("You have not answered this question yet.")

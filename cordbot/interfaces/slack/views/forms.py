@@ -38,12 +38,17 @@ MODES = {
     "reject": ("Reject", "Reject", "Why?"),
     "decline": ("Decline", "Decline", "Why?"),
     "change": ("Change answer", "Change answer", "Your answer"),
+    "comment": ("Comment", "Send", "What else should change?"),
     "decide": ("Your decision", "Send", "Comment"),
     "budget": ("Add budget", "Add budget", "Dollars to add"),
 }
 _VERDICTS = {"approve": "Approve", "changes": "Request changes", "reject": "Reject"}
 _HINTS = {
-    "reject": "Nothing that waits on this approval will start. For another try, use Request changes.",
+    "reject": (
+        "Nothing that waits on this approval will start. For another try, use Request changes. "
+        "If it is not yours to decide, use Reassign."
+    ),
+    "comment": "Another reviewer has sent this back already. Your comment goes to the same revision.",
     "changes": "The revised work comes back to you for approval.",
 }
 _FILES = {"type": "file_input"}

@@ -60,7 +60,8 @@ def _controls(tree: Tree, node: AnyQuestion) -> list[Block]:
     if question.anonymous:
         return _choices(tree, node, question, [])
     if kind.has_options:
-        return _choices(tree, node, question, [button("Other…", "form:other", ref), *ways_out])
+        comment = button("With a comment…", "form:choose", ref)
+        return _choices(tree, node, question, [comment, button("Other…", "form:other", ref), *ways_out])
     return [actions(button("Answer", "form:answer", ref, "primary"), *ways_out)]
 
 
@@ -119,7 +120,8 @@ def _choices(tree: Tree, node: Node, question: Question, others: list[Block]) ->
             return [*rows, *button_rows([], others)]
     # The form lists them all. Here they would push the question off the screen.
     listing = [context(words.series([line(text, 60) for text in options], MAX_PREVIEWED, " · "))]
-    return [*listing, actions(button(f"Choose from {len(options)}…", "form:choose", ref, "primary"), *others)]
+    choose = button(f"Choose from {len(options)}…", "form:choose", ref, "primary")
+    return [*listing, actions(choose, *(each for each in others if each["action_id"] != "form:choose"))]
 
 
 def _needs_review(node: Node) -> bool:

@@ -98,7 +98,7 @@ def ending(node: Node, question: Question) -> str:
         return line(why_ended(node) or "No longer needed.", 300)
     if node.decision:
         return "" if question.answers else line(str(node.result), 300)
-    awaited = question.missing if question.quorum != 1 or not question.answers else ()
+    awaited = question.silent if question.quorum != 1 or not question.answers else ()
     if not (awaited or node.ended_by):
         return ""
     closer = f"Closed by {words.name(node.ended_by)}" if node.ended_by else "Closed"

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from cordbot.interfaces.slack.views import options, question_status, words
+from cordbot.interfaces.slack.views import options, question_status, typed_replies, words
 from cordbot.interfaces.slack.views.blocks import (
     Block,
     Message,
@@ -45,13 +45,15 @@ from cordbot.tree.anonymous_polls import MIN_VOTES
 from cordbot.tree.answering import can_be_reassigned, takes_changes
 from cordbot.tree.model import AnyQuestion, Decision, Event, Node, Question
 from cordbot.tree.question_kinds import kind_of
-from cordbot.tree.questions import spoken, visible_answers
+from cordbot.tree.questions import spoken, under_review, visible_answers
 from cordbot.tree.redo import is_inside_stopped_work
 from cordbot.tree.tree import Tree, given_to
+from cordbot.tree.typed_replies import is_being_revised
 
 MAX_INPUTS = 5
 MAX_MENTIONS = 60
 MAX_ANSWERS = 10
+MAX_LATE_ANSWERS = 3
 ROOM_FOR_INPUTS = 2_400
 ROOM_FOR_ANSWERS = 1_200
 _DECISION_ICONS = {
@@ -77,6 +79,7 @@ def question_message(tree: Tree, node: AnyQuestion, revision: int, is_edit: bool
     blocks = [
         context(*question_status.standing(node, question)),
         *_inputs(tree, node, links),
+        *_changes(tree, node),
         *body,
         *answers,
     ]
@@ -95,7 +98,7 @@ def shown_with(tree: Tree, node: Node) -> list[Node]:
     return given_to(tree, node)[:MAX_INPUTS]
 
 
-def withdrawn(node: Node, answers: Sequence[Event]) -> Message:
+def withdrawn(node: Node, answers: Sequence[Event], ref: Ref | None = None) -> Message:
     """Draws a question whose work was redone. `answers` are those that it had."""
     # An answer that was picked repeats a model's words.
     is_typed = node.question and not kind_of(node.question).has_options
@@ -108,7 +111,21 @@ def withdrawn(node: Node, answers: Sequence[Event]) -> Message:
         section("\n".join([f"↩️ {line(words.title(node, 300), 300)}", words.series(said, 8, "\n")]).strip()),
         context("The work behind this was redone, so it no longer applies."),
     ]
+    if ref and (comment := _comment_button(node, ref)):
+        blocks.append(actions(*comment))
     return Message("This question no longer applies.", blocks)
+
+
+def _comment_button(node: Node, ref: Ref) -> list[Block]:
+    """One reviewer's Request changes closes the round, while the others may still have something to say."""
+    has_others = node.question and len(node.question.assignees) > 1
+    return [button("Add a comment", "form:comment", ref)] if has_others and is_being_revised(node) else []
+
+
+def _changes(tree: Tree, node: Node) -> list[Block]:
+    if not (node.awaits_people and node.refusal and node.refusal.reviewed):
+        return []
+    return typed_replies.changes(node.refusal.reviewed.split("\n"), under_review(tree, node))
 
 
 def reassign_menu() -> Block:
@@ -231,6 +248,8 @@ def _answers(node: AnyQuestion, links: Links) -> tuple[list[Block], bool]:
     abridged = len(answers) > MAX_ANSWERS or any(each.endswith("…") for each in lines)
     if len(answers) > MAX_ANSWERS:
         lines.append(f"and {len(answers) - MAX_ANSWERS} more")
+    late = [each for each in node.question.remarks if each.late][-MAX_LATE_ANSWERS:]
+    lines += (f"*{words.name(each.by)}, late:* {line(each.text, 150, links)}" for each in late)
     if len(answers) > 2 and (tally := _tally(node.question)):
         lines.insert(0, tally)
     return sections(["\n".join(lines)] if lines else []), abridged
