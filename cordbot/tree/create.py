@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypedDict
 
 from cordbot.errors import Refused
-from cordbot.tree import anonymous_polls, approval_gates, forms, refs, result_validation, sheet_rows
+from cordbot.tree import anonymous_polls, approval_gates, forms, recall, refs, result_validation, sheet_rows
 from cordbot.tree.model import (
     ANYONE,
     ROOT,
@@ -219,7 +219,7 @@ def _question(tree: Tree, parent: AgentNode, call: Ask, people: People) -> Quest
         raise Refused(" ".join(found))
     if call.default:
         KINDS[call.kind].check(Answer(tree.run.requester, text=call.default))
-    return Question(
+    question = Question(
         call.kind,
         assignees,
         anyone=anyone,
@@ -236,6 +236,9 @@ def _question(tree: Tree, parent: AgentNode, call: Ask, people: People) -> Quest
         title=call.title or "",
         draft=call.draft or "",
     )
+    if call.remembered:
+        return replace(question, remembered=recall.offered(tree.run, call.remembered, question))
+    return question
 
 
 def _field(spec: FieldSpec) -> FormField:

@@ -100,6 +100,7 @@ class Ask(Child):
     ] = ()
     deadline: When | None = None
     default: Words | None = None
+    remembered: str | None = None
     visibility: Literal["open", "after_close", "anonymous"] = "open"
     fields: Annotated[tuple[FieldSpec, ...], Field(max_length=MAX_FIELDS)] = ()
     sheet: SheetRows | None = None
