@@ -22,7 +22,7 @@ from cordbot.engine.engine import Engine
 from cordbot.engine.partitioned_worker import PartitionedWorker
 from cordbot.services.container import Services, build_services
 from cordbot.services.workspace import Workspace
-from cordbot.settings import Config, Settings
+from cordbot.settings import Config, Settings, token_key
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ class Host:
 
     def services(self, workspace: Workspace, owner: str) -> Services:
         """Builds the services, given the platform's account of its people and channels."""
-        return build_services(self.engine, workspace, self.config, owner, self.tiers)
+        key = token_key(self.settings, self.config)
+        return build_services(self.engine, workspace, self.config, owner, self.tiers, token_key=key)
 
 
 class Platform(ABC):

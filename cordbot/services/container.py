@@ -17,6 +17,7 @@ from cordbot.services.reminders import Reminders
 from cordbot.services.replies import Replies
 from cordbot.services.runs import Runs
 from cordbot.services.schedules import Schedules
+from cordbot.services.sign_ins import SignIns
 from cordbot.services.workspace import Workspace
 from cordbot.settings import Config
 
@@ -32,6 +33,7 @@ class Services:
     schedules: Schedules
     outbox: Outbox
     reminders: Reminders
+    sign_ins: SignIns
     availability: Availability
     fast_model: FastModel
     replies: Replies
@@ -43,7 +45,12 @@ class Services:
 
 
 def build_services(
-    engine: Engine, workspace: Workspace, config: Config, owner: str, tiers: Tiers | None = None
+    engine: Engine,
+    workspace: Workspace,
+    config: Config,
+    owner: str,
+    tiers: Tiers | None = None,
+    token_key: str = "",
 ) -> Services:
     """`owner` names the interface whose runs these services start and may touch."""
     access = Access(workspace, config.allowed_channels)
@@ -58,6 +65,7 @@ def build_services(
         access=access,
         administration=Administration(engine, access, owner),
         runs=runs,
+        sign_ins=SignIns(runs, token_key),
         questions=Questions(runs, workspace, engine.database),
         inbox=Inbox(engine),
         playbooks=playbooks,

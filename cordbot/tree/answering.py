@@ -3,7 +3,16 @@
 from dataclasses import replace
 
 from cordbot.errors import InvalidAnswer, Refused
-from cordbot.tree import anonymous_polls, controls, engine_questions, forms, lifecycle, questions, redo
+from cordbot.tree import (
+    accounts,
+    anonymous_polls,
+    controls,
+    engine_questions,
+    forms,
+    lifecycle,
+    questions,
+    redo,
+)
 from cordbot.tree.model import (
     Answer,
     AnyQuestion,
@@ -97,6 +106,8 @@ def reassign(tree: Tree, node_id: int, epoch: int, by: Person, to: Person) -> No
     _check_open(node)
     if question.anonymous:
         raise Refused("An anonymous poll cannot be reassigned.")
+    if node.decision and node.decision.purpose in accounts.PURPOSES:
+        raise Refused("A question about an account cannot be reassigned.")
     if not can_be_reassigned(question):
         raise Refused("This poll is open to anyone here. To bring it to someone, mention them.")
     owes_answer = any(person.id == by.id for person in question.missing)

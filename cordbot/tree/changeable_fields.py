@@ -76,6 +76,8 @@ class RunChange(TypedDict, total=False):
     files: tuple[str, ...]
     links: tuple[str, ...]
     tools_off: tuple[str, ...]
+    accounts_allowed: tuple[str, ...]
+    accounts_refused: tuple[str, ...]
     allowed: model.AllowedTools
     notices: tuple[str, ...]
     readings: tuple[model.Reading, ...]

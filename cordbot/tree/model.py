@@ -19,9 +19,23 @@ Tier = Literal["fast", "standard", "deep"]
 Returns = Literal["text", "boolean", "list", "structured", "file"]
 Verdict = Literal["answer", "unknown", "approve", "changes", "reject", "decline"]
 Purpose = Literal[
-    "release", "failure", "budget", "daily_budget", "outage", "redo", "rerun", "action", "repeat", "outreach"
+    "consent",
+    "sign_in",
+    "release",
+    "failure",
+    "budget",
+    "daily_budget",
+    "outage",
+    "redo",
+    "rerun",
+    "action",
+    "repeat",
+    "outreach",
 ]
 OptionId = Literal[
+    "allow",
+    "connect",
+    "go_without",
     "release",
     "keep_stopped",
     "retry",
@@ -45,6 +59,8 @@ OPTION_IDS: dict[Purpose, tuple[OptionId, ...]] = {
     "daily_budget": ("add_budget", "wrap_up", "stop"),
     "redo": ("redo", "keep"),
     "repeat": ("run_again", "leave"),
+    "consent": ("allow", "go_without"),
+    "sign_in": ("connect", "go_without"),
     "action": (),
     "outreach": ("send", "hold_back"),
 }
@@ -362,6 +378,8 @@ class Call:
     shown_tokens: int = 0
     # The provider's ids of files to place in the code container.
     uploads: tuple[str, ...] = ()
+    # The server whose account an "unapproved" call waits for, if it does not wait for its approvers.
+    awaits_account: str = ""
 
 
 @dataclass(frozen=True)
@@ -685,6 +703,9 @@ class Run:
     links: tuple[str, ...] = ()
     # The server tools that the organisation has turned off.
     tools_off: tuple[str, ...] = ()
+    # The servers on which it may act as its requester, and those that people told it to go without.
+    accounts_allowed: tuple[str, ...] = ()
+    accounts_refused: tuple[str, ...] = ()
     allowed: AllowedTools = AllowedTools()
     api: ApiRequest | None = None
     notices: tuple[str, ...] = ()
