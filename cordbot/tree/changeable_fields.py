@@ -90,7 +90,7 @@ class RunChange(TypedDict, total=False):
     beyond_daily_until: float
     stopped_by_cap: model.CapKind
     wrapping_up: bool
-    weighing_note: bool
+    weighing: tuple[int, ...]
     recurring: bool
     named: tuple[str, ...]
     asked_unnamed: tuple[str, ...]

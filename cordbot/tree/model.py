@@ -726,8 +726,8 @@ class Run:
     # The cap that last had no room for one of its calls.
     stopped_by_cap: CapKind = "daily"
     wrapping_up: bool = False
-    # The root has yet to act on a person's note, so nobody is asked anything new.
-    weighing_note: bool = False
+    # The agents that have yet to act on a note or a changed task, so nothing new is asked below them.
+    weighing: tuple[int, ...] = ()
     # A schedule or a trigger started it, so its requester is not there to check who is asked.
     recurring: bool = False
     # The ids of the people, groups and channels that the requester named or agreed to ask.
