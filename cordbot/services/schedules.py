@@ -1,9 +1,11 @@
-"""Schedules: goals that run again and again.
+"""Goals that start by themselves. One with a cadence is a schedule, and one with a condition a trigger.
 
 A schedule runs once for however many due times have passed, and never beside its previous run.
+`triggers.py` starts the runs of triggers.
 """
 
 import contextlib
+import math
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,26 +15,27 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 import structlog
+from sqlalchemy import Connection
 
 from cordbot.cadence import Cadence
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.starting import NewRun, check_goal, start_within
 from cordbot.errors import NoSuchRun, Refused, Rejected
 from cordbot.outbox_payloads import PlainNotice, ScheduleChanged, ScheduleOrphaned
-from cordbot.records import Schedule
-from cordbot.services.access import Access
+from cordbot.records import Condition, Schedule
+from cordbot.services.access import NOT_ANSWERING, Access, Actor, check_full_member
 from cordbot.services.inbox import ScheduleDue
 from cordbot.services.outbox import notify, refresh_home
 from cordbot.services.playbooks import Playbooks
 from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
 from cordbot.services.workspace import Member, Workspace
-from cordbot.settings import Config
 from cordbot.store import inbox, schedules
 from cordbot.store.database import Transaction
 from cordbot.tree import controls
 from cordbot.tree.model import Person, Place
+from cordbot.tree.quiet_runs import NOTHING_TO_REPORT, has_something_to_report
 from cordbot.tree.result_validation import as_text
-from cordbot.tree.text import links_in
+from cordbot.tree.text import links_in, one_line
 
 MAX_PER_PERSON = 100
 MAX_WOKEN_AT_ONCE = 50
@@ -41,8 +44,12 @@ WRAP_UP_POLL_SECONDS = 2
 RETRY_SECONDS = 60
 # After this long, a start that went missing is asked for again, and a run that has not wrapped up is stopped.
 GRACE_SECONDS = 15 * 60
-# A late run that would be wrapped up sooner than this is left to the next due time.
+# A late run that would wrap up sooner than this, and than half a period, is left to the next due time.
 MIN_RUN_SECONDS = 4 * 3_600
+# A schedule that has ended stays in its list for this long.
+ENDED_KEPT_SECONDS = 14 * 86_400
+TIMES_COMPARED = 30
+_GONE = "There is no such schedule. It may have been deleted."
 _ITS_SCHEDULE = Person("schedule", "Its schedule", admin=True)
 log = structlog.get_logger()
 
@@ -51,17 +58,57 @@ class ScheduleAction(StrEnum):
     PAUSE = "pause"
     RESUME = "resume"
     DELETE = "delete"
+    SKIP = "skip"
+    RUN = "run"
+    ACCEPT = "accept"
 
 
 @dataclass(frozen=True)
 class NewSchedule:
     channel: str
-    cadence: Cadence
+    cadence: Cadence | None
     goal: str
     plan: str = ""
     mentioned: tuple[Person, ...] = ()
     # The conversation of the playbook that it is made from, if there is one.
     saved_in: str | None = None
+    condition: Condition | None = None
+    quiet: bool = False
+
+
+@dataclass(frozen=True)
+class ScheduleEdit:
+    """Whatever is None stays as it is."""
+
+    goal: str | None = None
+    mentioned: tuple[Person, ...] = ()
+    cadence: Cadence | None = None
+    quiet: bool | None = None
+    contains: str | None = None
+    max_per_hour: int | None = None
+    # Anyone but whoever makes the edit must accept first, since it would spend their budget.
+    owner: str | None = None
+
+    def changes_to(self, before: Schedule, now: float) -> schedules.ScheduleUpdate:
+        changes = schedules.ScheduleUpdate()
+        if self.goal is not None and self.goal.strip() != before.goal:
+            check_goal(self.goal)
+            kept = (each for each in before.mentioned if each.name in f"{self.goal}\n{before.plan}")
+            changes["goal"] = self.goal.strip()
+            changes["mentioned"] = tuple(dict.fromkeys((*kept, *self.mentioned)))
+        if before.cadence and self.quiet is not None and self.quiet != before.quiet:
+            changes["quiet"] = self.quiet
+        if before.cadence and self.cadence:
+            check_is_ahead(self.cadence, now)
+            changes["cadence"] = self.cadence
+            if not before.paused:
+                changes |= _next_time(self.cadence, now)
+        if old := before.condition:
+            contains = old.contains if self.contains is None else self.contains
+            cap = old.max_per_hour if self.max_per_hour is None else self.max_per_hour
+            if (new := replace(old, contains=contains, max_per_hour=cap)) != old:
+                changes["condition"] = new
+        return changes
 
 
 @dataclass(frozen=True)
@@ -70,19 +117,35 @@ class Schedules:
     workspace: Workspace
     access: Access
     playbooks: Playbooks
-    config: Config
     # The interface whose runs these schedules start.
     interface: str
+
+    async def check(self, member: Member, new: NewSchedule) -> None:
+        """Raises what `create` would, so that nobody is asked to confirm something that will be refused."""
+        schedule = await self._drafted(member, new)
+        await self.engine.database.read(partial(self._check_has_room, schedule))
 
     async def create(
         self, member: Member, new: NewSchedule, receipt: Receipt[Schedule] = NO_RECEIPT
     ) -> Schedule:
+        schedule = await self._drafted(member, new)
+
+        def add(transaction: Transaction) -> Schedule:
+            self.engine.database.lock(transaction, f"schedules:{new.channel}")
+            self._check_has_room(schedule, transaction.connection)
+            schedules.add(transaction, schedule)
+            refresh_home(transaction, schedule.created_at, member.id)
+            return schedule
+
+        return await commit(self.engine.database, add, receipt)
+
+    async def _drafted(self, member: Member, new: NewSchedule) -> Schedule:
         check_goal(new.goal)
         await self.playbooks.check_may_run_in(new.saved_in, new.channel)
         await self.access.check_may_start(member, new.channel)
         now = self.engine.clock.now()
-        due = new.cadence.next_after(now)
-        schedule = Schedule(
+        due = check_is_ahead(new.cadence, now) if new.cadence else None
+        return Schedule(
             id=secrets.token_hex(4),
             owner=member.id,
             channel=new.channel,
@@ -90,19 +153,24 @@ class Schedules:
             plan=new.plan.strip(),
             mentioned=tuple(dict.fromkeys(new.mentioned)),
             cadence=new.cadence,
+            condition=new.condition,
+            quiet=new.quiet,
             created_at=now,
             next_at=due,
             wake_at=due,
         )
 
-        def add(transaction: Transaction) -> Schedule:
-            if len(schedules.listed(transaction.connection, member.id)) >= MAX_PER_PERSON:
-                raise Refused(f"You have {MAX_PER_PERSON} schedules, which is the limit. Delete one first.")
-            schedules.add(transaction, schedule)
-            refresh_home(transaction, now, member.id)
-            return schedule
-
-        return await commit(self.engine.database, add, receipt)
+    def _check_has_room(self, schedule: Schedule, connection: Connection) -> None:
+        others = [each for each in schedules.listed(connection, schedule.owner) if each.id != schedule.id]
+        if len(others) >= MAX_PER_PERSON:
+            raise Refused(
+                f"You have {MAX_PER_PERSON} schedules and triggers, which is the limit. Delete one first."
+            )
+        now = self.engine.clock.now()
+        for other in schedules.in_channel(connection, schedule.channel):
+            if other.id != schedule.id and _is_same(schedule, other, now):
+                state = ", and is paused" if other.paused else ""
+                raise Refused(f"That {other.noun} already exists here{state}. /cord schedules lists it.")
 
     async def listed(self, member: Member, seen_in: str | None = None) -> list[Schedule]:
         """Returns their schedules, and those of the conversation that the platform says they acted in."""
@@ -112,44 +180,128 @@ class Schedules:
             lambda connection: schedules.listed(connection, member.id, seen_in)
         )
 
+    async def to_manage(self, by: Actor, schedule_id: str, verb: str = "edit") -> Schedule:
+        found, member = await self.with_id(schedule_id), by.member
+        if found is None:
+            raise Refused(_GONE)
+        if found.owner != member.id:
+            if not (can_see := await by.look_up(self.workspace.can_see(member, found.channel))):
+                raise Refused(NOT_ANSWERING if can_see is None else _GONE)
+            if not member.may_manage(found.owner):
+                raise Refused(f"Only its owner or an admin can {verb} a {found.noun}.")
+        return found
+
     async def change(
         self,
         member: Member,
         schedule_id: str,
         action: ScheduleAction,
         receipt: Receipt[Schedule] = NO_RECEIPT,
+        due: float | None = None,
     ) -> Schedule:
-        """Pauses, resumes or deletes a schedule. If it is someone else's, they are told."""
-        before = await self._with_id(schedule_id)
-        if before is None or not (
-            before.owner == member.id or await self.workspace.can_see(member, before.channel)
-        ):
-            raise Refused("There is no such schedule. It may have been deleted.")
-        if not member.may_manage(before.owner):
-            raise Refused(f"Only its owner or an admin can {action} a schedule.")
-        changes = schedules.ScheduleUpdate()
-        if action is ScheduleAction.PAUSE:
-            changes.update({"paused": before.paused or f"{member.name} paused it.", "wake_at": None})
-        elif action is ScheduleAction.RESUME:
-            await self._check_may_resume(before)
-            # What was missed during the pause is not made up.
-            changes = _next_time(before, self.engine.clock.now()) | {"paused": ""}
-        after = replace(before, **changes)
-        owner = await self.workspace.member(before.owner)
-        was_so_already = action is ScheduleAction.PAUSE and before.paused
-        is_news = owner and not owner.deleted and owner.id != member.id and not was_so_already
+        """If it is someone else's, they are told. `due` is the next time as they saw it, for a skip."""
+        if action is ScheduleAction.ACCEPT:
+            return await self._accept(member, schedule_id, receipt)
+        found = await self.to_manage(Actor(member), schedule_id, action)
+        if action is ScheduleAction.RUN:
+            return await self._run_now(member, found, receipt)
+        if action is ScheduleAction.RESUME:
+            await self._check_may_resume(found)
+        owner = await self.workspace.member(found.owner)
 
         def record(transaction: Transaction) -> Schedule:
+            before, now = _locked(transaction, schedule_id), self.engine.clock.now()
+            changes = schedules.ScheduleUpdate()
+            if action is ScheduleAction.PAUSE:
+                changes = {"paused": before.paused or f"{member.name} paused it.", "wake_at": None}
+            elif action is ScheduleAction.RESUME:
+                # What was missed during the pause is not made up.
+                changes = _next_time(before.cadence, now) | {"paused": ""}
+            elif action is ScheduleAction.SKIP:
+                changes = _skipping(before, due, now)
             if action is ScheduleAction.DELETE:
                 schedules.remove(transaction, schedule_id)
             else:
                 schedules.change(transaction, schedule_id, **changes)
-            if is_news:
+            after = replace(before, **changes)
+            was_so_already = action is ScheduleAction.PAUSE and before.paused
+            if owner and not owner.deleted and owner.id != member.id and not was_so_already:
                 notify(transaction, before.owner, _notice(member, action, after))
-            refresh_home(transaction, self.engine.clock.now(), before.owner)
+            refresh_home(transaction, now, before.owner)
             return after
 
         return await commit(self.engine.database, record, receipt)
+
+    async def edit(
+        self, member: Member, schedule_id: str, edit: ScheduleEdit, receipt: Receipt[Schedule] = NO_RECEIPT
+    ) -> Schedule:
+        """Its last result stays. It runs in its owner's name, so an admin may only hand it over."""
+        found = await self.to_manage(Actor(member), schedule_id)
+        check_full_member(member)
+        heir = await self._heir(edit.owner, found) if edit.owner not in (None, found.owner) else None
+
+        def record(transaction: Transaction) -> Schedule:
+            before, now = _locked(transaction, schedule_id), self.engine.clock.now()
+            if (changes := edit.changes_to(before, now)) and member.id != before.owner:
+                raise Refused(f"Only its owner can edit a {before.noun}. An admin can take it over first.")
+            if heir and heir.id == member.id:
+                return self._hand_over(transaction, before, heir)
+            # Nobody can accept a text that they were not shown.
+            changes["offered_to"] = heir.id if heir else None
+            after = replace(before, **changes)
+            if changes.keys() & {"goal", "cadence", "condition"}:
+                self._check_has_room(after, transaction.connection)
+            schedules.change(transaction, schedule_id, **changes)
+            refresh_home(transaction, now, before.owner)
+            return after
+
+        return await commit(self.engine.database, record, receipt)
+
+    async def _heir(self, user_id: str | None, schedule: Schedule) -> Member:
+        heir = await self.workspace.member(user_id or "", fresh=True)
+        if not (heir and heir.is_full and await self.workspace.can_see(heir, schedule.channel)):
+            raise Refused("Its new owner must be a full member who can read its conversation.")
+        return heir
+
+    async def _accept(self, member: Member, schedule_id: str, receipt: Receipt[Schedule]) -> Schedule:
+        withdrawn = Refused("That offer no longer stands.")
+        found = await self.with_id(schedule_id)
+        if found is None or found.offered_to != member.id:
+            raise withdrawn
+        await self.access.check_may_start(member, found.channel)
+
+        def record(transaction: Transaction) -> Schedule:
+            if (before := _locked(transaction, schedule_id)).offered_to != member.id:
+                raise withdrawn
+            return self._hand_over(transaction, before, member)
+
+        return await commit(self.engine.database, record, receipt)
+
+    def _hand_over(self, transaction: Transaction, before: Schedule, heir: Member) -> Schedule:
+        after = replace(before, owner=heir.id, offered_to=None)
+        self._check_has_room(after, transaction.connection)
+        schedules.change(transaction, before.id, owner=heir.id, offered_to=None)
+        text = f"{heir.name} has taken over your {before.noun} “{one_line(before.goal, 100)}”."
+        notify(transaction, before.owner, PlainNotice(text=text))
+        refresh_home(transaction, self.engine.clock.now(), before.owner, heir.id)
+        return after
+
+    async def _run_now(self, member: Member, found: Schedule, receipt: Receipt[Schedule]) -> Schedule:
+        if not found.cadence:
+            raise Refused("A trigger needs a message to work on, so it cannot be run by hand.")
+        if member.id != found.owner:
+            raise Refused("Only its owner can run a schedule now, since it runs in their name.")
+        await self.access.check_may_start(member, found.channel)
+
+        def start(transaction: Transaction) -> Schedule:
+            schedule = _locked(transaction, found.id)
+            if self.is_open(transaction, schedule.last_run):
+                raise Refused("Its last run is still open. Stop that one first, or let it finish.")
+            # Whoever asks for a run expects to see it.
+            self._start_run(transaction, replace(schedule, quiet=False), member, self.engine.clock.now())
+            return _locked(transaction, found.id)
+
+        return await commit(self.engine.database, start, receipt)
 
     async def started(self, run_id: str) -> bool:
         """Says whether a schedule started this run."""
@@ -180,9 +332,14 @@ class Schedules:
             await commit(self.engine.database, partial(self._retry_soon, schedule_id), receipt)
 
     async def _what_is_due(self, schedule_id: str) -> Callable[[Transaction], None]:
-        schedule = await self._with_id(schedule_id)
+        schedule = await self.with_id(schedule_id)
         if schedule is None or not self._is_due(schedule):
             return lambda _: None
+        owner = await self.owner_or_pause(schedule)
+        return partial(self._start_if_due, schedule_id, owner) if isinstance(owner, Member) else owner
+
+    async def owner_or_pause(self, schedule: Schedule) -> Member | Callable[[Transaction], None]:
+        """Returns its owner if they may still start a run there, or else the change that pauses it."""
         owner = await self.workspace.member(schedule.owner, fresh=True)
         if owner is None or owner.deleted:
             return partial(self._pause_orphan, schedule, owner, await self._takes_posts(schedule.channel))
@@ -190,24 +347,28 @@ class Schedules:
             await self.access.check_may_start(owner, schedule.channel)
         except Refused as refusal:
             return partial(self._halt, schedule, str(refusal))
-        return partial(self._start, schedule_id, owner)
+        return owner
 
     def _wake(self, schedule_id: str, now: float, transaction: Transaction) -> None:
         schedule = schedules.with_id(transaction.connection, schedule_id, lock=True)
         if schedule is None or schedule.wake_at is None or schedule.wake_at > now:
             return  # Another process was first.
-        if schedule.cadence.next_after(now) < now + MIN_RUN_SECONDS:
-            schedules.change(transaction, schedule_id, **_next_time(schedule, now))
+        if schedule.cadence is None or schedule.next_at is None:
+            schedules.remove(transaction, schedule_id)  # It ended a while ago.
+            return
+        half_a_period = (schedule.cadence.next_after(schedule.next_at) - schedule.next_at) / 2
+        if schedule.cadence.next_after(now) < now + min(MIN_RUN_SECONDS, half_a_period):
+            schedules.change(transaction, schedule_id, **_next_time(schedule.cadence, now))
             return
         since = schedule.wrapping_since or now
 
         def wrap_up(command: Command) -> None:
-            if now < since + GRACE_SECONDS:
+            if now < since + min(GRACE_SECONDS, half_a_period / 2):
                 controls.wrap_up(command.tree, "The next scheduled run is due.")
             else:
                 controls.stop(command.tree, _ITS_SCHEDULE)
 
-        if schedule.last_run and self._is_open(transaction, schedule.last_run):
+        if schedule.last_run and self.is_open(transaction, schedule.last_run):
             self.engine.command_within(transaction, schedule.last_run, wrap_up)
             schedules.change(
                 transaction, schedule_id, wake_at=now + WRAP_UP_POLL_SECONDS, wrapping_since=since
@@ -222,30 +383,42 @@ class Schedules:
         if schedule and self._is_due(schedule):
             schedules.change(transaction, schedule_id, wake_at=self.engine.clock.now() + RETRY_SECONDS)
 
-    def _start(self, schedule_id: str, owner: Member, transaction: Transaction) -> None:
+    def _start_if_due(self, schedule_id: str, owner: Member, transaction: Transaction) -> None:
         schedule = schedules.with_id(transaction.connection, schedule_id, lock=True)
         if schedule is None or not self._is_due(schedule):
             return
         now = self.engine.clock.now()
-        if schedule.last_run and self._is_open(transaction, schedule.last_run):
-            schedules.change(transaction, schedule_id, wake_at=now)  # A redo has just opened it again.
+        if schedule.owner != owner.id or self.is_open(transaction, schedule.last_run):
+            # It has just been handed over, or a redo has just opened its last run again.
+            schedules.change(transaction, schedule_id, wake_at=now)
             return
+        self._start_run(transaction, schedule, owner, schedule.next_at)
+        schedules.change(transaction, schedule_id, **_next_time(schedule.cadence, now))
+
+    def _start_run(
+        self, transaction: Transaction, schedule: Schedule, owner: Member, due: float | None
+    ) -> None:
+        assert schedule.cadence
         result_run, result = self._last_result(transaction, schedule)
         standing = f"This goal is on a schedule: {schedule.cadence}."
+        if schedule.quiet:
+            standing += f" If nothing needs anyone's attention, reply only {NOTHING_TO_REPORT}"
         new = NewRun(
             goal=schedule.goal,
             owner=self.interface,
             requester=owner.person,
-            origin=f"{schedules.ORIGIN}{schedule_id}:{schedule.next_at}",
+            origin=f"{schedules.ORIGIN}{schedule.id}:{due}",
             place=Place(schedule.channel),
             background="\n\n".join(filter(None, (schedule.plan, standing, result))),
             mentioned=schedule.mentioned,
             links=links_in(schedule.plan),
             timezone=schedule.cadence.zone,
         )
-        run_id = start_within(self.engine, transaction, new)
-        changes = _next_time(schedule, now) | {"last_run": run_id, "result_run": result_run}
-        schedules.change(transaction, schedule_id, **changes)
+        run_id = start_within(
+            self.engine, transaction, new, lambda command: command.tree.change_run(quiet=schedule.quiet)
+        )
+        now = self.engine.clock.now()
+        schedules.change(transaction, schedule.id, last_run=run_id, result_run=result_run, last_ran_at=now)
 
     def _last_result(self, transaction: Transaction, schedule: Schedule) -> tuple[str | None, str]:
         """Returns the latest run with a result, and that result. Deleting a run leaves no copy behind."""
@@ -253,7 +426,7 @@ class Schedules:
         def result_of(command: Command) -> str:
             run, result = command.tree.run, as_text(command.tree.root.result)
             # A run that had to move to a DM may hold what the channel must not read.
-            if not (result and run.place and run.place.channel == schedule.channel):
+            if not (has_something_to_report(command.tree) and run.place and run.place.channel == schedule.channel):
                 return ""
             day = datetime.fromtimestamp(run.created_at, ZoneInfo(run.timezone))
             cut = "\n[The rest is left out.]" if len(result) > MAX_RESULT_LENGTH else ""
@@ -298,31 +471,69 @@ class Schedules:
             raise Refused("That schedule is not paused.")
         owner = await self.workspace.member(schedule.owner, fresh=True)
         if owner is None or owner.deleted:
-            raise Refused("Its owner's account is deactivated. Delete it, and schedule its goal as your own.")
+            raise Refused("Its owner's account is deactivated. An admin can take it over under Edit.")
         await self.access.check_may_start(owner, schedule.channel)
 
-    async def _with_id(self, schedule_id: str) -> Schedule | None:
+    async def with_id(self, schedule_id: str) -> Schedule | None:
+        """Returns it for Cord's own use. Use `to_manage` before showing it to a person."""
         return await self.engine.database.read(lambda connection: schedules.with_id(connection, schedule_id))
 
     def _is_due(self, schedule: Schedule) -> bool:
-        return not schedule.paused and schedule.next_at <= self.engine.clock.now()
+        due = schedule.next_at
+        return not schedule.paused and due is not None and due <= self.engine.clock.now()
 
-    def _is_open(self, transaction: Transaction, run_id: str) -> bool:
-        try:
-            return self.engine.command_within(transaction, run_id, lambda command: not command.tree.finished)
-        except NoSuchRun:
-            return False
+    def is_open(self, transaction: Transaction, run_id: str | None) -> bool:
+        with contextlib.suppress(NoSuchRun):
+            if run_id:
+                return not self.engine.command_within(transaction, run_id, lambda each: each.tree.finished)
+        return False
 
 
-def _next_time(schedule: Schedule, now: float) -> schedules.ScheduleUpdate:
-    """Returns the changes that make a schedule wait for its next due time."""
-    due = schedule.cadence.next_after(now)
+def check_is_ahead(cadence: Cadence, now: float) -> float:
+    """Returns its first due time."""
+    if (due := cadence.next_after(now)) == math.inf:
+        raise Refused(f"That would never run, since it has no time still to come: {cadence}.")
+    return due
+
+
+def _locked(transaction: Transaction, schedule_id: str) -> Schedule:
+    if found := schedules.with_id(transaction.connection, schedule_id, lock=True):
+        return found
+    raise Refused(_GONE)
+
+
+def _is_same(one: Schedule, other: Schedule, now: float) -> bool:
+    """Two cadences are compared by their times, since one rule can be written in several ways."""
+    if one.text.casefold().split() != other.text.casefold().split():
+        return False
+    if one.cadence and other.cadence:
+        times = one.cadence.upcoming(now, TIMES_COMPARED)
+        return bool(times) and times == other.cadence.upcoming(now, TIMES_COMPARED)
+    return bool(one.condition and other.condition and one.condition.is_same(other.condition))
+
+
+def _next_time(cadence: Cadence | None, after: float) -> schedules.ScheduleUpdate:
+    """Returns the changes that make it wait for its next due time or, with none left, for its removal."""
+    if cadence is None:
+        return {}
+    if (due := cadence.next_after(after)) == math.inf:
+        return {"next_at": None, "wake_at": after + ENDED_KEPT_SECONDS, "wrapping_since": None}
     return {"next_at": due, "wake_at": due, "wrapping_since": None}
+
+
+def _skipping(schedule: Schedule, seen: float | None, now: float) -> schedules.ScheduleUpdate:
+    if schedule.paused or schedule.next_at is None:
+        raise Refused("It has no next run to skip.")
+    if seen not in (None, schedule.next_at):
+        raise Refused("That run has already started or been skipped. /cord schedules shows the next.")
+    return _next_time(schedule.cadence, max(schedule.next_at, now))
 
 
 def _notice(by: Member, action: ScheduleAction, schedule: Schedule) -> ScheduleChanged | PlainNotice:
     """The owner of a deleted schedule gets its text, so that they can make it again."""
+    if action is ScheduleAction.SKIP:
+        return PlainNotice(text=f"{by.name} skipped the next run of “{one_line(schedule.goal, 100)}”.")
     if action is not ScheduleAction.DELETE:
         return ScheduleChanged(schedule=schedule, by=by.name)
-    text = f"{by.name} deleted a schedule of yours. It was: {schedule.cadence}."
+    text = f"{by.name} deleted a {schedule.noun} of yours. It was: {schedule.rule}."
     return PlainNotice(text=text, typed=schedule.text)

@@ -1,14 +1,17 @@
-"""Goals that are run again and again."""
+"""Goals that start by themselves: at set times, or on a message or a reaction."""
 
 from dataclasses import asdict
 from typing import TypedDict, Unpack
 
 from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
-from cordbot.records import Schedule
+from cordbot.cadence import Cadence
+from cordbot.records import Condition, Firing, Schedule
 from cordbot.store.database import Transaction
-from cordbot.store.tables import runs, schedules
+from cordbot.store.tables import explained_apps, runs, schedules
+from cordbot.tree.model import Person
 
 # How the origin of a scheduled run begins.
 ORIGIN = "schedule:"
@@ -16,7 +19,17 @@ _SCHEDULE = TypeAdapter(Schedule)
 
 
 class ScheduleUpdate(TypedDict, total=False):
-    next_at: float
+    owner: str
+    offered_to: str | None
+    goal: str
+    mentioned: tuple[Person, ...]
+    cadence: Cadence | None
+    condition: Condition | None
+    quiet: bool
+    firings: tuple[Firing, ...]
+    capped_at: float | None
+    last_ran_at: float
+    next_at: float | None
     wake_at: float | None
     paused: str
     wrapping_since: float | None
@@ -30,7 +43,8 @@ def add(transaction: Transaction, schedule: Schedule) -> None:
 
 
 def change(transaction: Transaction, schedule_id: str, **values: Unpack[ScheduleUpdate]) -> None:
-    transaction.connection.execute(update(schedules).where(schedules.c.id == schedule_id).values(**values))
+    this = update(schedules).where(schedules.c.id == schedule_id)
+    transaction.connection.execute(this.values(to_jsonable_python(values)))
     transaction.signal("timers")
 
 
@@ -40,6 +54,19 @@ def remove(transaction: Transaction, schedule_id: str) -> None:
 
 def with_id(connection: Connection, schedule_id: str, lock: bool = False) -> Schedule | None:
     return next(iter(_where(connection, schedules.c.id == schedule_id, lock)), None)
+
+
+def in_channel(connection: Connection, channel: str) -> list[Schedule]:
+    return _where(connection, schedules.c.channel == channel)
+
+
+def is_explained(connection: Connection, app: str) -> bool:
+    """Says whether an admin has been told that Cord ignores this app."""
+    return connection.scalar(select(explained_apps.c.app).where(explained_apps.c.app == app)) is not None
+
+
+def mark_explained(connection: Connection, app: str) -> None:
+    connection.execute(insert(explained_apps), {"app": app})
 
 
 def last_run_as(connection: Connection, channel: str, run_id: str) -> list[Schedule]:
