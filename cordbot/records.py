@@ -1,13 +1,14 @@
 """What the store keeps besides trees, as services and interfaces see it."""
 
 import mimetypes
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from difflib import get_close_matches
 from itertools import count
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from cordbot.cadence import Cadence
@@ -15,6 +16,7 @@ from cordbot.errors import Refused
 from cordbot.tree.model import Person
 
 MAX_FILE_BYTES = 50 * 2**20
+MAX_RUNS_PER_HOUR = 60
 
 
 @dataclass(frozen=True)
@@ -67,17 +69,65 @@ class RunSummary:
 
 
 @dataclass(frozen=True)
+class Condition:
+    """What sets a trigger off: an app's post, an app's mention of Cord, or a full member's reaction."""
+
+    kind: Literal["post", "mention", "reaction"]
+    # This is the app's name, for people to read, or the emoji's.
+    name: str
+    # An app is known by its ids, since any app can post under any name.
+    ids: tuple[str, ...] = ()
+    contains: str = ""
+    max_per_hour: int = 10
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.max_per_hour <= MAX_RUNS_PER_HOUR:
+            raise Refused(f"A trigger's cap must be from 1 to {MAX_RUNS_PER_HOUR} runs an hour.")
+
+    def is_met_by(self, text: str) -> bool:
+        """Case and spacing do not count, and a number is not matched by a longer one: SEV1 is not SEV10."""
+        wanted = r"\s+".join(map(re.escape, self.contains.casefold().split()))
+        return bool(re.search(wanted + (r"(?!\d)" if wanted[-1:].isdigit() else ""), text.casefold()))
+
+    def is_same(self, other: "Condition") -> bool:
+        same_source = set(self.ids) & set(other.ids) if self.ids else self.name == other.name
+        return bool(same_source) and (self.kind, self.contains.casefold()) == (
+            other.kind,
+            other.contains.casefold(),
+        )
+
+    def __str__(self) -> str:
+        if self.kind == "reaction":
+            return f"When a member reacts with :{self.name}:"
+        verb = "posts" if self.kind == "post" else "mentions Cord"
+        return f"When {self.name} {verb}" + (f" with “{self.contains}”" if self.contains else "")
+
+
+@dataclass(frozen=True)
+class Firing:
+    """A run that a trigger started, kept for its cap and to recognise repeats."""
+
+    at: float
+    run: str
+    thread: str
+    fingerprint: str
+    repeats: int = 0
+
+
+@dataclass(frozen=True)
 class Schedule:
+    """A goal that starts by itself. It has a cadence or, as a trigger, a condition."""
+
     id: str
     owner: str
     channel: str
     goal: str
     plan: str
     mentioned: tuple[Person, ...]
-    cadence: Cadence
+    cadence: Cadence | None
     created_at: float
-    # The due time that has not been run yet. It may have passed.
-    next_at: float
+    # The due time that has not been run yet, if there is one. It may have passed.
+    next_at: float | None
     # When it must next be looked at. None while it is paused.
     wake_at: float | None
     # Why it is paused, in a sentence. Empty while it is not.
@@ -87,6 +137,23 @@ class Schedule:
     last_run: str | None = None
     # The latest run before that one to have a result.
     result_run: str | None = None
+    last_ran_at: float | None = None
+    # Whether a run with nothing to report stays silent.
+    quiet: bool = False
+    # Who has been asked to take it over.
+    offered_to: str | None = None
+    condition: Condition | None = None
+    firings: tuple[Firing, ...] = ()
+    # When its owner was last told that it had reached its cap.
+    capped_at: float | None = None
+
+    @property
+    def noun(self) -> str:
+        return "trigger" if self.condition else "schedule"
+
+    @property
+    def rule(self) -> str:
+        return str(self.cadence or self.condition)
 
     @property
     def text(self) -> str:

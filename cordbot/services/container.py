@@ -18,6 +18,7 @@ from cordbot.services.replies import Replies
 from cordbot.services.runs import Runs
 from cordbot.services.schedules import Schedules
 from cordbot.services.sign_ins import SignIns
+from cordbot.services.triggers import Triggers
 from cordbot.services.workspace import Workspace
 from cordbot.settings import Config
 
@@ -31,6 +32,7 @@ class Services:
     inbox: Inbox
     playbooks: Playbooks
     schedules: Schedules
+    triggers: Triggers
     outbox: Outbox
     reminders: Reminders
     sign_ins: SignIns
@@ -56,7 +58,7 @@ def build_services(
     access = Access(workspace, config.allowed_channels)
     runs = Runs(engine, access, config, owner)
     playbooks = Playbooks(engine, workspace)
-    schedules = Schedules(engine, workspace, access, playbooks, config, owner)
+    schedules = Schedules(engine, workspace, access, playbooks, owner)
     fast_model = FastModel(engine, tiers)
     availability = Availability(engine, access)
     return Services(
@@ -70,6 +72,7 @@ def build_services(
         inbox=Inbox(engine),
         playbooks=playbooks,
         schedules=schedules,
+        triggers=Triggers(schedules),
         outbox=Outbox(engine, access, workspace, schedules.pause_after_lost_run),
         reminders=Reminders(engine, access, workspace, availability),
         availability=availability,

@@ -426,7 +426,9 @@ class Schedules:
         def result_of(command: Command) -> str:
             run, result = command.tree.run, as_text(command.tree.root.result)
             # A run that had to move to a DM may hold what the channel must not read.
-            if not (has_something_to_report(command.tree) and run.place and run.place.channel == schedule.channel):
+            if not (
+                has_something_to_report(command.tree) and run.place and run.place.channel == schedule.channel
+            ):
                 return ""
             day = datetime.fromtimestamp(run.created_at, ZoneInfo(run.timezone))
             cut = "\n[The rest is left out.]" if len(result) > MAX_RESULT_LENGTH else ""

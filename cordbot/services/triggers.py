@@ -99,7 +99,9 @@ class Triggers:
 
         await commit(database, explain, receipt)
 
-    def _if_it_would_start(self, trigger_id: str, seen: Occurrence, connection: Connection) -> Schedule | None:
+    def _if_it_would_start(
+        self, trigger_id: str, seen: Occurrence, connection: Connection
+    ) -> Schedule | None:
         trigger = _if_still_wanted(connection, trigger_id, seen)
         if trigger and not (self._to_join(connection, trigger, seen) or self._is_capped(trigger)):
             return trigger
@@ -125,7 +127,9 @@ class Triggers:
         mark = _fingerprint(trigger, seen)
         for firing in reversed(trigger.firings):
             if firing.fingerprint == mark or firing.thread == seen.thread:
-                if any(not run.finished for run in runs.with_id(connection, self.schedules.interface, firing.run)):
+                if any(
+                    not run.finished for run in runs.with_id(connection, self.schedules.interface, firing.run)
+                ):
                     return firing
         return None
 

@@ -271,17 +271,27 @@ schedules = Table(
     Column("mentioned", JSON, nullable=False),
     Column("cadence", JSON, nullable=False),
     Column("created_at", Double, nullable=False),
-    Column("next_at", Double, nullable=False),
+    Column("next_at", Double),
     Column("wake_at", Double),
     Column("paused", Text, nullable=False),
     Column("wrapping_since", Double),
     # These are not foreign keys, because a schedule outlives its runs.
     Column("last_run", Text),
     Column("result_run", Text),
+    Column("last_ran_at", Double),
+    Column("quiet", Boolean, nullable=False, server_default="0"),
+    Column("offered_to", Text),
+    # A trigger has a condition, and JSON's null for its cadence.
+    Column("condition", JSON),
+    Column("firings", JSON, nullable=False, server_default="[]"),
+    Column("capped_at", Double),
     Index("schedules_by_owner", "owner"),
     Index("schedules_by_channel", "channel"),
     partial_index("schedules_due", "wake_at", where="wake_at IS NOT NULL"),
 )
+
+# The apps of which an admin has been told that Cord ignores their mentions.
+explained_apps = Table("explained_apps", metadata, Column("app", Text, primary_key=True))
 
 playbooks = Table(
     "playbooks",

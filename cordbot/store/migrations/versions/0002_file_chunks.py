@@ -14,6 +14,7 @@ CHUNK_BYTES = 2**20
 
 def upgrade() -> None:
     _split_files()
+    _add_triggers()
     _add_sign_ins()
     _add_memory()
     _add_availability()
@@ -38,6 +39,19 @@ def _add_administration() -> None:
         sa.Column("changed_at", sa.Double(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
     )
+
+
+def _add_triggers() -> None:
+    op.create_table("explained_apps", sa.Column("app", sa.Text(), primary_key=True))
+    with op.batch_alter_table("schedules") as schedules:
+        schedules.alter_column("next_at", nullable=True)
+        schedules.add_column(sa.Column("last_ran_at", sa.Double()))
+        schedules.add_column(sa.Column("quiet", sa.Boolean(), nullable=False, server_default="0"))
+        schedules.add_column(sa.Column("offered_to", sa.Text()))
+        schedules.add_column(sa.Column("condition", sa.JSON()))
+        schedules.add_column(sa.Column("firings", sa.JSON(), nullable=False, server_default="[]"))
+        schedules.add_column(sa.Column("capped_at", sa.Double()))
+    op.execute("UPDATE schedules SET last_ran_at = (SELECT created_at FROM runs WHERE runs.id = last_run)")
 
 
 def _split_files() -> None:
