@@ -415,7 +415,10 @@ class Schedules:
             timezone=schedule.cadence.zone,
         )
         run_id = start_within(
-            self.engine, transaction, new, lambda command: command.tree.change_run(quiet=schedule.quiet)
+            self.engine,
+            transaction,
+            new,
+            lambda command: command.tree.change_run(recurring=True, quiet=schedule.quiet),
         )
         now = self.engine.clock.now()
         schedules.change(transaction, schedule.id, last_run=run_id, result_run=result_run, last_ran_at=now)

@@ -124,13 +124,13 @@ class Triggers:
         assert trigger.condition
         if trigger.condition.kind == "reaction":
             return None  # A person has picked this very message.
-        mark = _fingerprint(trigger, seen)
+        mark, interface = _fingerprint(trigger, seen), self.schedules.interface
         for firing in reversed(trigger.firings):
-            if firing.fingerprint == mark or firing.thread == seen.thread:
-                if any(
-                    not run.finished for run in runs.with_id(connection, self.schedules.interface, firing.run)
-                ):
-                    return firing
+            is_related = firing.fingerprint == mark or firing.thread == seen.thread
+            if is_related and any(
+                not run.finished for run in runs.with_id(connection, interface, firing.run)
+            ):
+                return firing
         return None
 
     def _join(self, transaction: Transaction, trigger: Schedule, firing: Firing, seen: Occurrence) -> None:
@@ -180,7 +180,7 @@ class Triggers:
 
         def furnish(command: Command) -> None:
             draft.add_to(command)
-            command.tree.change_run(triggered=True, notices=tuple(draft.gaps))
+            command.tree.change_run(triggered=True, recurring=True, notices=tuple(draft.gaps))
 
         try:
             run_id = start_within(engine, transaction, new, furnish)
