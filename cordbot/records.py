@@ -13,7 +13,8 @@ from zoneinfo import ZoneInfo
 
 from cordbot.cadence import Cadence
 from cordbot.errors import Refused
-from cordbot.tree.model import Person
+from cordbot.tree.model import Person, Run
+from cordbot.tree.recall import Memory
 
 MAX_FILE_BYTES = 50 * 2**20
 MAX_RUNS_PER_HOUR = 60
@@ -245,3 +246,26 @@ class InboxItem:
     kind: str
     payload: dict[str, Any]
     received_at: float
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A memory that was found, with the run that it is from. A note has no run."""
+
+    key: str
+    conversation: str
+    memory: Memory
+    run: Run | None
+    # Where in its text the best passage begins.
+    start: int = 0
+    # Whether it has more of a long query than one word.
+    is_close: bool = True
+
+    @property
+    def thread(self) -> str | None:
+        return self.run.place.thread if self.run and self.run.place else None
+
+    def excerpt(self, length: int) -> str:
+        text = self.memory.text
+        start = max(0, min(self.start, len(text) - length))
+        return f"{'…' if start else ''}{text[start : start + length]}{'…' if text[start + length :] else ''}"

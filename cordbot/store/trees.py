@@ -85,7 +85,7 @@ def newer(connection: Connection, run_id: str, since: int) -> Newer:
         raise NoSuchRun(run_id)
     states = connection.scalars(_NEWER, {"run": run_id, "since": since}) if row.version > since else ()
     loaded = sorted(map(parse_node, states), key=lambda node: node.id)
-    return Newer(row.version, _RUN.validate_json(row.state), loaded)
+    return Newer(row.version, parse_run(row.state), loaded)
 
 
 def create(connection: Connection, tree: Tree, origin: str | None) -> None:
@@ -142,6 +142,10 @@ def history(connection: Connection, run_id: str) -> list[Event]:
         select(events.c.state).where(events.c.run_id == run_id).order_by(events.c.version, events.c.position)
     )
     return [_EVENT.validate_json(state) for state in connection.scalars(query)]
+
+
+def parse_run(state: str) -> Run:
+    return _RUN.validate_json(state)
 
 
 def parse_node(state: str) -> Node:
