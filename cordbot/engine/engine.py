@@ -21,7 +21,7 @@ from cordbot.engine.announcements import (
 )
 from cordbot.engine.caps import Policy as Policy
 from cordbot.settings import TERMINAL, ChannelConfig
-from cordbot.store import channel_settings, outbox, reminders, spending, trees
+from cordbot.store import channel_settings, memories, outbox, reminders, spending, trees
 from cordbot.store.database import Database, Transaction
 from cordbot.tree.budget import DailyRoom
 from cordbot.tree.model import Job
@@ -84,6 +84,9 @@ class Engine:
         changes = tree.take_changes()
         if changes.nodes or changes.events or vars(tree.run) != before:
             trees.save(transaction.connection, copy, changes, was)
+            memories.follow(
+                transaction.connection, tree, changes, is_new=copy.version == 1, was_in=was["channel"]
+            )
             if tree.run.spent > before["spent"]:
                 spending.add(transaction.connection, tree.run, tree.run.spent - before["spent"], tree.now)
             self._queue_effects(transaction, copy, changes)
