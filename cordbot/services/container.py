@@ -10,6 +10,7 @@ from cordbot.services.administration import Administration
 from cordbot.services.availability import Availability
 from cordbot.services.fast_model import FastModel
 from cordbot.services.inbox import Inbox
+from cordbot.services.memory import Memories, Recall
 from cordbot.services.outbox import Outbox
 from cordbot.services.playbooks import Playbooks
 from cordbot.services.questions import Questions
@@ -35,6 +36,8 @@ class Services:
     triggers: Triggers
     outbox: Outbox
     reminders: Reminders
+    memories: Memories
+    recall: Recall
     sign_ins: SignIns
     availability: Availability
     fast_model: FastModel
@@ -65,6 +68,8 @@ def build_services(
         fast_model=fast_model,
         replies=Replies(runs, fast_model),
         access=access,
+        memories=Memories(engine, access, workspace),
+        recall=Recall(engine, access, workspace),
         administration=Administration(engine, access, owner),
         runs=runs,
         sign_ins=SignIns(runs, token_key),
