@@ -19,6 +19,7 @@ from cordbot.interfaces.slack.listeners import (
     administration,
     controls,
     filling_in,
+    memory,
     messages,
     new_run,
     playbooks,
@@ -39,6 +40,7 @@ ROUTES = [
     app_home.ROUTES,
     schedules.ROUTES,
     playbooks.ROUTES,
+    memory.ROUTES,
     administration.ROUTES,
     sign_ins.ROUTES,
 ]
