@@ -14,6 +14,7 @@ from cordbot.interfaces.slack.views.blocks import (
     literal,
     option,
 )
+from cordbot.interfaces.slack.views.memory import remembered_answer
 from cordbot.interfaces.slack.views.text import line
 from cordbot.tree.anonymous_polls import MIN_VOTES
 from cordbot.tree.model import AnyQuestion, DecisionNode, Node, Question
@@ -32,6 +33,10 @@ _STYLES = {"stop": "danger", "retry": "primary"}
 
 
 def ways_to_answer(tree: Tree, node: AnyQuestion) -> list[Block]:
+    return [*remembered_answer(tree, node), *_controls(tree, node)]
+
+
+def _controls(tree: Tree, node: AnyQuestion) -> list[Block]:
     return [*privacy(node.question), *_controls(tree, node)]
 
 
@@ -62,7 +67,9 @@ def _controls(tree: Tree, node: AnyQuestion) -> list[Block]:
     if kind.has_options:
         comment = button("With a comment…", "form:choose", ref)
         return _choices(tree, node, question, [comment, button("Other…", "form:other", ref), *ways_out])
-    return [actions(button("Answer", "form:answer", ref, "primary"), *ways_out)]
+    return [
+        actions(button("Answer", "form:answer", ref, None if question.remembered else "primary"), *ways_out)
+    ]
 
 
 def call_arguments(node: Node) -> list[Block]:
