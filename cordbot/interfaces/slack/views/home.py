@@ -48,6 +48,7 @@ def overview(listings: dict[str, Listing], may_start: bool, below: Sequence[Bloc
     new = (
         button("New run", "new_run", "home", "primary"),
         *(button(f"New {thing}", f"new_{thing}", "home") for thing in ("schedule", "playbook")),
+        button("Search", "search", "home"),
     )
     top = [actions(*new)] if may_start else []
     rest = []
