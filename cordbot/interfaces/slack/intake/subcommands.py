@@ -11,6 +11,7 @@ from cordbot.interfaces.slack.app_home import waiting_threads
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake import (
     availability,
+    memory_commands,
     mistyped_commands,
     schedule_phrases,
     schedules,
@@ -274,6 +275,19 @@ SUBCOMMANDS = [
         administration.show_spend,
         "spend spending spent cost costs",
     ),
+    Subcommand(
+        r"search(?:(?::\s*|\s+)(?P<words>.*))?",
+        "`/cord search words` finds what was said and decided",
+        memory_commands.search,
+        free_text=True,
+    ),
+    Subcommand(
+        r"remember(?:(?::\s*|\s+)(?P<text>.*))?",
+        "`/cord remember a fact` keeps it for runs here; `/cord memory` lists them",
+        memory_commands.remember,
+        free_text=True,
+    ),
+    Subcommand(r"memory|memories", "", memory_commands.list_notes, "memory memories"),
     Subcommand(
         r"help|\?",
         "`/cord help` shows this",
