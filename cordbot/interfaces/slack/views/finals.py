@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import accumulate
 
-from cordbot.interfaces.slack.views import words
+from cordbot.interfaces.slack.views import memory, words
 from cordbot.interfaces.slack.views.blocks import Message, Ref, actions, button, context, divider, section
 from cordbot.interfaces.slack.views.excerpts import excerpt, headline, whole
 from cordbot.interfaces.slack.views.results import TABLES_PER_MESSAGE
@@ -46,6 +46,7 @@ def message(tree: Tree) -> Message:
         blocks.append(actions(button("Full result", "result", Ref.to(tree, root))))
     if footnotes:
         blocks += [divider(), *map(context, packed(footnotes))]
+    blocks += memory.proposed(tree.run)
     count = len(tree.subtree(root)) - 1
     size = words.counted(count, "step") if count else ""
     blocks.append(context(size, duration(record.seconds), words.spent(tree.run), f"run `{tree.run.id}`"))
