@@ -7,7 +7,7 @@ from functools import partial
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.timers import TimerSource
 from cordbot.services.inbox import Authored
-from cordbot.store import conversations, files, inbox, runs, schedules, trees
+from cordbot.store import conversations, files, inbox, memories, runs, schedules, trees
 from cordbot.store.database import Transaction
 from cordbot.tree import controls, erase_deleted_run
 from cordbot.tree.budget import DAY
@@ -37,14 +37,25 @@ async def delete_run(engine: Engine, run_id: str) -> list[str]:
         files.keep_only(connection, run.id, command.tree.run.files)
         conversations.erase(connection, run.id)
 
+    def erase_recalled(command: Command) -> None:
+        connection, tree = command.connection, command.tree
+        erase_deleted_run.erase_recalled(tree, run_id)
+        files.keep_only(connection, tree.run.id, tree.run.files)
+        conversations.erase(connection, tree.run.id)
+
     def delete(transaction: Transaction) -> list[str]:
         engine.command_within(transaction, run_id, stop)
         tree = trees.newer(transaction.connection, run_id, 0).onto(None).tree
         later_runs = _built_on(transaction, tree)
         for follower in later_runs:
             engine.command_within(transaction, follower, erase_inherited)
+        # This comes first so that it waits for any run that is recalling them just now.
+        memories.remove_run(transaction.connection, run_id)
+        recalling = memories.runs_that_recalled(transaction.connection, run_id)
+        for later in recalling:
+            engine.command_within(transaction, later, erase_recalled)
         _delete(transaction, tree)
-        return later_runs
+        return list(dict.fromkeys([*later_runs, *recalling]))
 
     later_runs = await engine.database.write(delete)
     await files.sweep(engine.database)
