@@ -75,7 +75,7 @@ def _one_call_each(reply):
 
 def _waking(tree, parent):
     """The results of a parent's last calls, had it been woken."""
-    news = "\n".join(outcomes([child for child in tree.children(parent) if not child.reported]))
+    news = "\n".join(outcomes(tree, [child for child in tree.children(parent) if not child.reported]))
     return [
         {"type": "tool_result", "content": news if call.id == parent.wait.call_id else call.output}
         for call in parent.calls

@@ -1,7 +1,19 @@
 """An agent changes its own descendants."""
 
+from dataclasses import replace
+
 from cordbot.errors import Refused
-from cordbot.tree import approval_gates, holds, lifecycle, questions, redo, refs, result_validation
+from cordbot.tree import (
+    approval_gates,
+    holds,
+    lifecycle,
+    outside_calls,
+    pings,
+    questions,
+    redo,
+    refs,
+    result_validation,
+)
 from cordbot.tree.model import AgentNode, Answer, Hold, Node, Person
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tool_fields import AnswerChild, Control, Modify, Retry
@@ -25,7 +37,7 @@ def stop(tree: Tree, agent: AgentNode, call: Control) -> str:
 def pause(tree: Tree, agent: AgentNode, call: Control) -> str:
     node = refs.descendant(tree, agent, call.node)
     if not node.is_open:
-        raise Refused(f"{node.ref} has ended ({node.status}). To run it differently, use retry.")
+        raise Refused(f"{node.ref} has ended ({node.status}). To run it differently, use modify.")
     holds.place(tree, node, Hold("agent", node.id))
     tree.record("paused", node, call.reason)
     return f"Paused {node.ref}."
@@ -67,38 +79,50 @@ def skip(tree: Tree, agent: AgentNode, call: Control) -> str:
 
 def modify(tree: Tree, agent: AgentNode, call: Modify) -> str:
     node = refs.descendant(tree, agent, call.node)
+    if not (call.goal or call.prompt or call.draft) and call.blocked_by is None:
+        raise Refused("Give a new goal, prompt, draft or blocked_by.")
+    if call.draft and node.kind != "ask":
+        raise Refused(f"Only a question has a draft. Put it in the prompt of {node.ref}.")
     if not node.is_open:
-        raise Refused(f"{node.ref} has ended ({node.status}). Use retry.")
-    if node.state not in ("blocked", "paused"):
-        raise Refused(f"{node.ref} has started. Pause it, modify it, then resume it.")
-    if call.goal is None and call.prompt is None and call.blocked_by is None:
-        raise Refused("Give a new goal, prompt or blocked_by.")
-    changed = [node]
-    if node.status != "blocked" and (call.blocked_by is not None or not node.is_agent):
-        # Its inputs, or the text that people have seen, are no longer the ones it started with.
-        changed = redo.redo(tree, node, f"{agent.ref} changed it.", agent)
-    _revise(tree, agent, node, call, call.goal)
-    return f"Modified {node.ref}." + approval_gates.hold_if_refused(tree, agent, node, changed)
+        _check_no_person_intervened(node)
+    if node.refusal and node.refusal.verdict == "reject":
+        raise Refused(f"{node.ref} was rejected. Only its people can undo that.")
+    if node.status != "blocked" and node.question and _changes_nothing(node, node.question.draft, call):
+        raise Refused(f"{node.ref} already says that, so nobody was asked again.")
+    had_ended = not node.is_open
+    more = _redirect(tree, agent, node, call, f"{agent.ref} changed it.")
+    return f"Modified {node.ref}." + (" It had ended, so it is done again." if had_ended else "") + more
 
 
 def retry(tree: Tree, agent: AgentNode, call: Retry) -> str:
     node = refs.descendant(tree, agent, call.node)
     _check_no_person_intervened(node)
     if node.is_open and not (node.previous or node.reopened):
-        raise Refused(f"{node.ref} has not ended. To change it, pause and modify it.")
-    revised = call.prompt is not None or call.blocked_by is not None
-    if node.is_open and not revised:
+        raise Refused(f"{node.ref} has not ended. To change it, use modify.")
+    if node.is_open and call.prompt is None and call.blocked_by is None:
         return f"{node.ref} is already open again."
+    change = Modify(node=call.node, prompt=call.prompt, blocked_by=call.blocked_by)
+    why = f"{agent.ref} asked for another attempt."
+    return f"Opened {node.ref} again." + _redirect(tree, agent, node, change, why)
+
+
+def _changes_nothing(node: Node, draft: str, call: Modify) -> bool:
+    prompt = node.goal if node.kind == "ask" else node.prompt
+    pairs = (call.goal, node.goal), (call.prompt, prompt), (call.draft, draft)
+    return call.blocked_by is None and all(new in (None, old) for new, old in pairs)
+
+
+def _redirect(tree: Tree, agent: AgentNode, node: Node, call: Modify, why: str) -> str:
+    """Returns what the agent must be told of other nodes."""
     reopened = [node]
+    # It starts afresh unless its inputs, and all that people have seen of it, are what it started with.
     if not node.is_open or (node.status != "blocked" and (call.blocked_by is not None or not node.is_agent)):
-        reopened = redo.redo(tree, node, _why(tree, agent, node), agent)
-    _revise(tree, agent, node, call, None)
+        reopened = redo.redo(tree, node, _objections(tree, node) or why, agent)
+    _revise(tree, agent, node, call)
     also = f" This also opens {refs.listed(reopened[1:])} again." if reopened[1:] else ""
     if held := [each for each in reopened if approval_gates.awaits_rerun(tree, each)]:
         also += f" Held: {refs.listed(held)}. A person stopped a part of it, and is asked to release it."
-    return f"Opened {node.ref} again.{also}" + approval_gates.hold_if_refused(
-        tree, agent, node, reopened, redoing=True
-    )
+    return also + approval_gates.hold_if_refused(tree, agent, node, reopened, redoing=True)
 
 
 def answer(tree: Tree, agent: AgentNode, call: AnswerChild) -> str:
@@ -116,18 +140,34 @@ def answer(tree: Tree, agent: AgentNode, call: AnswerChild) -> str:
     return f"Answered {node.ref}."
 
 
-def _revise(tree: Tree, agent: AgentNode, node: Node, call: Retry, goal: str | None) -> None:
+def _revise(tree: Tree, agent: AgentNode, node: Node, call: Modify) -> None:
     if call.blocked_by is not None:
         approval_gates.rewire(tree, node, refs.children(tree, tree.ancestors(node)[0], call.blocked_by))
-    if node.kind == "ask":
-        tree.change(node, goal=goal or call.prompt or node.goal)
+    if node.question and node.kind == "ask":
+        goal = call.goal or call.prompt or node.goal
+        title = node.question.title if goal == node.goal else ""
+        question = replace(node.question, title=title, draft=call.draft or node.question.draft)
+        tree.change(node, goal=goal, question=question)
         return
-    tree.change(node, goal=goal or node.goal, prompt=call.prompt or node.prompt)
-    if node.is_agent and node.conversation and (goal or call.prompt):
-        lifecycle.tell(tree, node, f"{agent.ref} changed your task. Goal: {node.goal}\nPrompt: {node.prompt}")
+    tree.change(node, goal=call.goal or node.goal, prompt=call.prompt or node.prompt)
+    if node.is_agent and node.status != "blocked" and (call.goal or call.prompt):
+        _tell_of_change(tree, agent, node)
 
 
-def _why(tree: Tree, agent: AgentNode, node: Node) -> str:
+def _tell_of_change(tree: Tree, agent: AgentNode, node: AgentNode) -> None:
+    """It keeps its work, but nobody goes on being asked to approve a call that it made for its old task."""
+    for asked in tree.deciding(node):
+        if asked.decision.purpose == "action":
+            outside_calls.withdraw(tree, node, asked)
+    if node.conversation or node.turns:
+        news = f"{agent.ref} changed your task. Goal: {node.goal}\nPrompt: {node.prompt}"
+        if tree.children(node):
+            news += "\nYour children stand. Modify those that this changes, which voids their approvals."
+        lifecycle.tell(tree, node, news)
+        pings.hold_until_weighed(tree, node)
+
+
+def _objections(tree: Tree, node: Node) -> str:
     """What the node should do differently: its reviewers' own words, where there are any."""
     line = {each.id for each in (node, *tree.ancestors(node))}
     reviews = [
@@ -135,7 +175,7 @@ def _why(tree: Tree, agent: AgentNode, node: Node) -> str:
         for gate in tree.each(tree.refused)
         if gate.result and not line.isdisjoint(shown.id for shown in tree.upstream(gate))
     ]
-    return "\n".join(reviews) or node.reason or f"{agent.ref} asked for another attempt."
+    return "\n".join(reviews) or node.reason
 
 
 def _check_no_person_intervened(node: Node) -> None:

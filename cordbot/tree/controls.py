@@ -1,7 +1,7 @@
 """What people do with a run: stop, pause, resume, redo, send a note."""
 
 from cordbot.errors import Refused
-from cordbot.tree import budget, holds, lifecycle, redo
+from cordbot.tree import budget, holds, lifecycle, pings, redo
 from cordbot.tree.model import (
     ROOT,
     Decision,
@@ -90,13 +90,20 @@ def confirm_first(tree: Tree, node: Node, decision: Decision) -> str:
     return f"An approval or an action rests on {subject}, so {who} must confirm first."
 
 
-def note(tree: Tree, by: Person, text: str) -> None:
+def note(tree: Tree, by: Person, text: str, thread: str = "") -> None:
+    """`thread` is what people wrote before the note, which it may refer to."""
     if tree.finished:
         raise Refused("This run has ended.")
     if len(text) > MAX_GOAL:
         raise Refused(f"A note can have {MAX_GOAL:,} characters; this one has {len(text):,}.")
     is_requester = by.id == tree.run.requester.id
-    news = News(text, author=by, role="requester" if is_requester else "admin" if by.admin else "colleague")
+    news = News(
+        text,
+        author=by,
+        role="requester" if is_requester else "admin" if by.admin else "colleague",
+        thread=thread,
+    )
+    pings.hold_until_weighed(tree, tree.root)
     tree.change(tree.root, news=(*tree.root.news, news), notes=(*tree.root.notes, news))
     tree.record("noted", tree.root, text, by)
 

@@ -4,7 +4,17 @@ import math
 from dataclasses import replace
 
 from cordbot.errors import InvalidAnswer, Refused
-from cordbot.tree import approval_gates, budget, holds, lifecycle, outages, outside_calls, questions, redo
+from cordbot.tree import (
+    approval_gates,
+    budget,
+    holds,
+    lifecycle,
+    outages,
+    outside_calls,
+    pings,
+    questions,
+    redo,
+)
 from cordbot.tree.model import (
     AgentNode,
     Answer,
@@ -17,7 +27,7 @@ from cordbot.tree.model import (
 )
 from cordbot.tree.tree import Tree
 
-ADMINS_MAY_DECIDE = ("failure", "budget", "daily_budget", "outage", "redo", "rerun")
+ADMINS_MAY_DECIDE = ("failure", "budget", "daily_budget", "outage", "redo", "rerun", "outreach")
 
 
 def decide(tree: Tree, node: DecisionNode, given: Answer) -> None:
@@ -32,6 +42,10 @@ def decide(tree: Tree, node: DecisionNode, given: Answer) -> None:
             approval_gates.release(tree, node)
         case "keep_stopped":
             approval_gates.keep_stopped(tree, node, by)
+        case "send":
+            pings.agree(tree, node)
+        case "hold_back":
+            pings.hold_back(tree, pings.covered(tree, node), by)
         case "stop":
             lifecycle.stop(tree, tree.root, f"{by.name} stopped the run.", by)
         case "retry" if decision.purpose == "outage":
@@ -67,6 +81,8 @@ def close_if_obsolete(tree: Tree, asked: DecisionNode) -> None:
             obsolete = approved or not tree.under_hold(held)
             if obsolete:
                 holds.lift(tree, tree.root, lambda hold: hold == held)
+        case "outreach":
+            obsolete = pings.is_outdated(tree, asked)
         case "failure":
             obsolete = tree.root.status != "failed"
         case "budget" | "daily_budget":

@@ -8,6 +8,7 @@ from cordbot.tree.model import (
     AgentNode,
     Call,
     Decision,
+    DecisionNode,
 )
 from cordbot.tree.tree import Tree
 
@@ -19,6 +20,16 @@ def update(tree: Tree, agent: AgentNode, changed: Call) -> None:
 def ask_approvers(tree: Tree, agent: AgentNode, call: Call) -> None:
     text = f"Cord wants to run {call.name} with exactly these arguments."
     _ask_about(tree, agent, call, Decision("action", agent.id, call.id), text)
+
+
+def withdraw(tree: Tree, agent: AgentNode, asked: DecisionNode) -> None:
+    """Take back a call that awaits approval, since its agent has news that may change it."""
+    call = next(call for call in agent.calls if call.id == asked.decision.call_id)
+    lifecycle.end(tree, asked, "stopped", reason="The work has changed since this was asked.")
+    output = "Not run. Read your news, then make the call again if you still should."
+    update(tree, agent, replace(call, status="done", output=output, is_error=True))
+    if agent.status == "waiting" and all(each.status != "unapproved" for each in agent.calls):
+        tree.change(agent, status="running")
 
 
 def start(tree: Tree, agent: AgentNode) -> list[Call]:

@@ -6,23 +6,29 @@ from cordbot.tree import (
     engine_questions,
     holds,
     lifecycle,
+    pings,
     questions,
     wait_or_complete,
 )
-from cordbot.tree.model import ROOT, Node
+from cordbot.tree.model import ROOT, Node, QuestionNode
 from cordbot.tree.tree import Tree
 
 
 def settle(tree: Tree) -> None:
     """Every command ends with this."""
     while True:
+        # Questions to people start together, since who else is asked decides whether they may.
+        to_ask: dict[int, QuestionNode] = {}
         while tree.unsettled:
             batch, tree.unsettled = tree.unsettled, {}
             for node_id in batch:
                 tree.unsettled.pop(node_id, None)
-                _advance(tree, tree[node_id])
+                _advance(tree, tree[node_id], to_ask)
+        pings.release_weighed(tree)
         for decision in tree.deciding():
             engine_questions.close_if_obsolete(tree, decision)
+        if to_ask:
+            pings.ask(tree, list(to_ask.values()))
         if tree.stalled and not tree.unsettled:
             budget.allocate(tree)
         if tree.root.is_open and not (tree.alive or tree.unsettled):
@@ -37,10 +43,12 @@ def fire_timers(tree: Tree) -> None:
             _fire(tree, node)
 
 
-def _advance(tree: Tree, node: Node) -> None:
+def _advance(tree: Tree, node: Node, to_ask: dict[int, QuestionNode]) -> None:
+    if node.status == "blocked" and node.decision and node.decision.purpose == "action":
+        pings.withdraw_if_outdated(tree, node)
     if not node.is_open:
         _pass_on(tree, node)
-    elif node.holds:
+    elif node.holds or (node.status == "blocked" and pings.is_held(tree, node)):
         return
     elif node.status == "blocked" and node.decision and node.decision.purpose in ("release", "rerun"):
         engine_questions.close_if_obsolete(tree, node)
@@ -48,7 +56,11 @@ def _advance(tree: Tree, node: Node) -> None:
             approval_gates.list_held(tree, node)
             lifecycle.start(tree, node)
     elif node.status == "blocked":
-        if lifecycle.is_ready(tree, node):
+        if not lifecycle.is_ready(tree, node):
+            return
+        if isinstance(node, QuestionNode) and not node.question.to_parent:
+            to_ask[node.id] = node
+        else:
             lifecycle.start(tree, node)
     elif node.status == "waiting":
         if node.is_agent:
@@ -66,6 +78,8 @@ def _pass_on(tree: Tree, ended: Node) -> None:
         holds.lift(tree, ended, obsolete.__contains__)
     if ended.id == ROOT and tree.finished and tree.run.wrapping_up:
         tree.change_run(wrapping_up=False)
+    if ended.decision and ended.decision.purpose == "outreach":
+        pings.look_again(tree)
     if ended.status in ("complete", "skipped"):
         tree.unsettled |= {
             node.id: None for node in tree.dependents(ended) if node.status in ("blocked", "skipped")

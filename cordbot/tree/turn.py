@@ -7,7 +7,7 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from cordbot.errors import Refused, list_faults
-from cordbot.tree import create, lifecycle, outside_calls, result_validation, steps, wait_or_complete
+from cordbot.tree import create, lifecycle, outside_calls, pings, result_validation, steps, wait_or_complete
 from cordbot.tree.model import AgentNode, Call, Kind, Person
 from cordbot.tree.tool_fields import Ask, Complete, Fields, Serial, WaitFor, Work
 from cordbot.tree.tools import TOOLS
@@ -61,6 +61,8 @@ def apply(
         _plain_reply(tree, agent, text)
         return
     turn = _Turn(tree, agent, context)
+    if found := {ref: each for ref, each in context.people.items() if isinstance(each, tuple)}:
+        pings.count_as_named(tree, found)
     # Waiting or completing takes effect last, wherever the model wrote it.
     order = sorted(range(len(requested)), key=lambda at: requested[at].name in _ENDS_TURN)
     outcomes = {at: turn.run(requested[at]) for at in order}

@@ -150,11 +150,14 @@ def _adopt_result(tree: Tree, agent: AgentNode) -> bool:
     if agent.news or agent.wait is None or agent.wait.result_from is None:
         return False
     source = tree[agent.wait.result_from]
-    # An approval's result is a verdict, which answers nobody's goal.
-    if source.is_approval or any(child.status != "complete" for child in tree.children(agent)):
+    # An approval's result is a verdict, which answers nobody's goal. The draft that it approved may.
+    result = source.question.draft if source.question and source.is_approval else source.result
+    if source.is_approval and not result:
+        return False
+    if any(child.status != "complete" for child in tree.children(agent)):
         return False
     try:
-        complete(tree, agent, source.result)
+        complete(tree, agent, result)
     except Refused:
         return False
     return True

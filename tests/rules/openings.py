@@ -46,7 +46,26 @@ def a_vote_is_changed_after_it_is_shown(world):
     world.say("poll", LEGAL, text="Two", changing=True)
 
 
+def a_note_corrects_work_as_it_finishes(world):
+    world.reply(ROOT, spawn("price"), approval("gate", blocked_by=["price"]), WAIT)
+    world.note(REQUESTER)
+    world.reply("price")
+    world.reply(ROOT, ("read_tree", {}))
+    world.reply(ROOT, change("modify", "price", prompt="It is $12."), WAIT)
+    world.reply("price")
+    world.say("gate", LEGAL, "approve")
+    world.reply(ROOT, change("modify", "price", prompt="It is $13."), WAIT)
+
+
+def a_crowd_is_asked_a_few_at_a_time(world):
+    for name in ("crew", "crowd"):
+        world.reply(ROOT, ("ask", BOARD | {"label": name, "assignees": [name], "quorum": 1}))
+    world.reply(ROOT, change("modify", "crowd", goal="How few?"), WAIT)
+
+
 OPENINGS = (
+    a_note_corrects_work_as_it_finishes,
+    a_crowd_is_asked_a_few_at_a_time,
     two_changes_await_one_approval,
     a_rejection_becomes_an_approval,
     a_stopped_part_is_retried_with_its_parent,

@@ -16,6 +16,7 @@ from tests.rules.facts import (
     no_dead_end,
     upstream,
 )
+from tests.rules.steering import Steering
 
 
 class Oracle:
@@ -28,6 +29,7 @@ class Oracle:
         self.owed = defaultdict(list)  # agent -> patterns that its unread news must match
         self.stopped, self.paused = set(), set()
         self.wrapping_up = False
+        self.steering = Steering(seen)
 
     def check(self, old, tree, jobs, by_person):
         new = tree.nodes
@@ -41,6 +43,7 @@ class Oracle:
         money.work_under_way_goes_first(old, new)
         self._track_refusals(old, new, ended, by_person)
         self._approvals(new, current, started)
+        self.steering.check(old, tree)
         self._readiness(new, current)
         self._news(old, tree, started, ended)
         self._peoples_controls(old, tree, started, ended, by_person)
@@ -56,6 +59,7 @@ class Oracle:
             elif node.id >= 0 and agent not in line(new, node.id):
                 mine = {"news": was.news} if node.id == new[agent].parent else {}
                 assert vars(node) | mine == vars(was), f"authority: #{agent} changed {node.ref}"
+        self.steering.saw_response(old, new, accepted)
         for gate in (gate for gate, bound in self.bound.items() if agent in bound):
             self._expect_holds(old, new, agent, gate, accepted)
 
@@ -63,7 +67,8 @@ class Oracle:
         said = old[gate].refusal and old[gate].refusal.verdict == "changes" and not old[gate].superseded
         shown = upstream(old, old[gate]) | upstream(new, new[gate]) if said else set()
         named = {name: {target for tool, target in accepted if tool == name} for name, _ in accepted}
-        revising = any(shown.intersection(line(new, target)) for target in named.get("retry", ()))
+        targets = named.get("retry", set()) | named.get("modify", set())
+        revising = any(shown.intersection(line(new, target)) for target in targets)
         for node in new.values():
             was = old.get(node.id)
             if node.id in (agent, *self.bound[gate]) or node.kind == "ask" or node.status not in OPEN:
@@ -146,6 +151,7 @@ class Oracle:
                     assert stands, f"redo: {node.ref} rests on an old result of #{source}"
             elif node.status == "blocked" and not (node.holds or node.redone_inputs):
                 waits = any(new[each].redone_inputs for each in upstream(new, node))
+                waits = waits or self.steering.may_hold_back(new, node)
                 assert waits or not ready, f"readiness: {node.ref} should have started"
             if node.status in OPEN and node.parent is not None:
                 going = not is_finished(new) if node.parent == ROOT else new[node.parent].status in OPEN

@@ -11,6 +11,8 @@ ASSIGNEES = (
     {"assignees": ["anyone"], "quorum": 2},
     {"assignees": ["anyone"], "quorum": "all"},
     {"assignees": ["gone"]},
+    {"assignees": ["crowd"]},
+    {"assignees": ["crew"]},
 )
 
 
@@ -25,6 +27,8 @@ class Responses:
         if self.agent.news and not self.tree.open_children(self.agent) and chance < 0.6:
             return [("complete", {"result": True})]
         distant = [node for node in self.below if node.is_open and node.parent != self.agent.id]
+        if self.below and self.agent.news and self.sometimes(0.15):
+            return [self.change("modify", self.ref("modify")), *self.ending()]
         if distant and self.sometimes(0.15):  # Its parent is not told, which can lead to a dead end.
             return [self.change("pause", self.random.choice(distant).ref), ("wait_for", {})]
         if not self.children and self.agent.turns < 3:
@@ -88,6 +92,8 @@ class Responses:
         fields = {"node": ref}
         if tool in ("modify", "retry"):
             fields |= self.maybe(0.5, prompt=self.words()) | self.maybe(0.3, blocked_by=self.siblings())
+        if tool == "modify":
+            fields |= self.maybe(0.3, goal=self.words()) | self.maybe(0.1, draft=self.words())
         return tool, fields | ({"result": "Yes."} if tool == "answer" else {})
 
     def work(self):
@@ -114,7 +120,7 @@ class Responses:
     def ref(self, tool=None):
         fitting = {
             "resume": lambda node: node.state == "paused",
-            "modify": lambda node: node.state in ("paused", "blocked"),
+            "modify": lambda node: node.status != "blocked" or self.sometimes(0.5),
             "retry": lambda node: not node.is_open,
             "answer": lambda node: node.question and node.question.to_parent,
         }.get(tool)

@@ -26,9 +26,11 @@ from cordbot.tree.tree import Index, Tree
 REQUESTER, LEGAL, FINANCE, STRANGER = (Person(name, name) for name in ("req", "legal", "finance", "stranger"))
 ADMIN = Person("admin", "admin", admin=True)
 PEOPLE = (REQUESTER, LEGAL, FINANCE, STRANGER, ADMIN)
+CROWD = tuple(Person(f"p{number}", f"p{number}") for number in range(8))
 START = 1_800_000_000.0
 AROUND = turn.TurnContext(
     people={person.id: (person,) for person in PEOPLE}
+    | {"crowd": CROWD[:6], "crew": CROWD[5:]}
     | {"board": (LEGAL, FINANCE), "gone": CannotBeAsked("They left.")},
     outside={"search": turn.OutsideTool(), "publish": turn.OutsideTool((LEGAL,))},
 )

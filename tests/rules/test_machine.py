@@ -20,7 +20,9 @@ WORTH_REACHING = (
     *("a parent is asked", "an outside action runs", "money runs short", "news comes in mid-call"),
     "a final is replaced",
     "a streaming call is cut",
-    *(f"decided: {purpose}" for purpose in ("failure", "budget", "outage", "redo", "action")),
+    *(f"modified: {status}" for status in ("blocked", "running", "waiting", "complete")),
+    *("a note holds back a question", "modify voids an approval", "a crowd is agreed to"),
+    *(f"decided: {purpose}" for purpose in ("failure", "budget", "outage", "redo", "action", "outreach")),
 )
 pytestmark = pytest.mark.timeout(0 if LONG_RUN else 120)
 
@@ -88,6 +90,8 @@ def play(new_table, runs):
 
 def test_no_agent_or_person_can_break_a_rule():
     seen = play(Table, LONG_RUN or 100)
+    for opening in OPENINGS:  # A short run does not draw them all.
+        opening(World(Table(), seen))
     assert [what for what in WORTH_REACHING if not seen[what]] == []
 
 

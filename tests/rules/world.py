@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cordbot.errors import Refused
 from cordbot.tree import answering, budget, controls, lifecycle, outages, outside_calls, steps
-from cordbot.tree.model import ROOT, Answer
+from cordbot.tree.model import ROOT, Answer, Place
 from cordbot.tree.settle import fire_timers
 from tests.rules.facts import is_finished
 from tests.rules.oracle import Oracle
@@ -15,7 +15,7 @@ from tests.rules.truth import Truth
 
 PLENTY = budget.DailyRoom(1e9, 1e9)
 DAILY_ROOMS = (*[PLENTY] * 60, budget.DailyRoom(0, 1e9), budget.DailyRoom(0, 0))
-AGREEABLE = ("Release", "Retry", "Add budget", "Keep it", "Leave it")
+AGREEABLE = ("Ask them", "Release", "Retry", "Add budget", "Keep it", "Leave it")
 REFUSED = object()
 
 
@@ -23,6 +23,7 @@ class World:
     def __init__(self, table, seen):
         self.table, self.seen, self.oracle = table, seen, Oracle(seen)
         self.calling, self.log, self.truth = set(), [], Truth(seen)
+        table.do(lambda tree: tree.change_run(place=Place("channel")))  # Without one, nobody is pinged.
 
     @property
     def tree(self):
@@ -111,6 +112,7 @@ class World:
         elif not steps.out_of_turns(tree, agent):
             deliver(tree, agent)
             self.oracle.owed[agent.id].clear()
+            self.oracle.steering.delivered(agent.id)
             self.seen["money runs short"] += not budget.reserve(tree, agent, amount, daily)
             if agent.reserved and job.ticket % 2:
                 budget.track_stream(tree, agent, amount / 2)
@@ -209,7 +211,12 @@ class World:
 
     def note(self, by):
         text, owed = f"note{len(self.log)}", self.oracle.owed[ROOT]
-        self.do(controls.note, by, text, by_person=True, accepted=lambda: owed.append(text))
+
+        def accepted():
+            owed.append(text)
+            self.oracle.steering.unread.add(ROOT)
+
+        self.do(controls.note, by, text, by_person=True, accepted=accepted)
 
     def command(self, rule, by, *arguments, then=lambda: None):
         def accepted():
