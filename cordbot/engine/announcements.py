@@ -17,6 +17,7 @@ from cordbot.outbox_payloads import (
 )
 from cordbot.records import Asked
 from cordbot.store.outbox import Replaced
+from cordbot.tree.forms import drafts_in
 from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.tree import Changes, Tree
 
@@ -130,5 +131,9 @@ def _new_messages(tree: Tree, node: Node, event: Event) -> tuple[Payload, ...]:
         case "ended" if node.id == ROOT:
             return (FullReport(at=event.at), FinalAnswer(at=event.at)) if tree.finished else ()
         case "ended" if node.is_agent and node.status in ("complete", "rejected", "failed"):
-            return (StepResult(),)
+            # Drafts are data for a spreadsheet's rows, whose owners see them there.
+            fills_rows = any(
+                each.question and drafts_in(node, each.question) for each in tree.dependents(node)
+            )
+            return () if fills_rows else (StepResult(),)
     return ()

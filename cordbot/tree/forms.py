@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from itertools import groupby
 
 from cordbot.errors import InvalidAnswer
 from cordbot.tree.model import Answer, FormField, Node, Person, Question, Row
@@ -193,15 +194,24 @@ def summary(question: Question) -> str:
         if field.type == "choice" and done:
             counts = Counter(row.values[at] or "(empty)" for row in done).most_common()
             lines.append(f"{field.label}: {', '.join(f'{value} {count}' for value, count in counts)}.")
-    if edited := [row.name for row in done if row.edited]:
-        lines.append(f"Written or changed by their owners: {listed(edited)}.")
+    if edited := [row for row in done if row.edited]:
+        lines.append(f"Written or changed by their owners: {_in_ranges(edited, question)}.")
     waiting = [row for row in question.rows if row.confirmed_by is None]
     for owner in dict.fromkeys(row.owner for row in waiting):
-        names = [row.name for row in waiting if row.owner == owner]
-        lines.append(f"Not confirmed by {owner.name}, so left as they were: {listed(names)}.")
+        names = _in_ranges([row for row in waiting if row.owner == owner], question)
+        lines.append(f"Not confirmed by {owner.name}, so left as they were: {names}.")
     if question.sheet.unassigned:
         lines.append(f"Given to nobody, so left as they were: {listed(question.sheet.unassigned)}.")
     return "\n".join(lines)
+
+
+def _in_ranges(rows: Sequence[Row], question: Question) -> str:
+    """Names three or more neighbouring rows by their first and last."""
+    numbers, names = {row.number for row in rows}, []
+    for is_meant, neighbours in groupby(question.rows, lambda row: row.number in numbers):
+        run = [row.name for row in neighbours if is_meant]
+        names += [f"{run[0]} to {run[-1]}"] if run[2:] else run
+    return listed(names)
 
 
 def listed(names: Sequence[str]) -> str:

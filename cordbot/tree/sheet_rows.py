@@ -1,5 +1,6 @@
 """Finds the table in a spreadsheet, and splits its rows among their owners."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -98,7 +99,7 @@ def described(question: Question) -> str:
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _table(grids: Sequence[Grid], call: SheetRows, wanted: Sequence[str]) -> tuple[Grid, int]:

@@ -2,8 +2,10 @@
 
 from sqlalchemy import select
 
-from cordbot.sandbox.script import ask, wait_for
+from cordbot.sandbox.script import ask, spawn, wait_for
 from cordbot.store import runs, tables
+from tests.slack.test_away import leave
+from tests.slack.times import settle
 
 FIELDS = [
     {"label": "Team"},
@@ -47,6 +49,37 @@ async def test_a_form_is_one_message_and_its_answer_can_be_edited(office):
     assert sorted(office.pings(card)) == ["legal", "requester", "sre-lead"]
 
 
+async def test_a_stand_in_gets_the_rows_and_a_deadline_hands_back_only_what_was_confirmed(office):
+    await leave(office, office.sre, office.admin, when="until tomorrow")
+    owners = {"a..b": office.sre.id, "c": office.legal.id}
+    sheet = {"file": "seats.csv", "show": ["Tool"], "key": "Tool", "owners": owners}
+    fields = [{"label": "Seats", "type": "number"}, {"label": "Why"}]
+    form = ask("Seats?", kind="form", fields=fields, sheet=sheet, deadline="PT1H", blocked_by=["#1", "#2"])
+    drafts = {
+        "One": '{"a": {"Seats": 4, "Why": "Used"}}',
+        "Two": '{"b": {"Seats": "few"}, "c": {"Seats": 9}}',
+    }
+    await office.open({"Count": [(*map(spawn, drafts), form, wait_for(result_from="#3"))], **drafts})
+    files = {"seats.csv": b"Tool,Seats\na,\nb,\nc,1\n"}
+    root = await office.slack.say(office.requester, office.eng, "@cord Count seats", files=files)
+    message = await office.reply(root, "admin: 0 of 2", button="Review my rows")
+    await office.slack.click(office.admin, message, "Review my rows")
+    page = await office.window(office.admin, "“few” was suggested")
+    await office.slack.submit(office.admin, {"Why": "x" * 10})
+    assert "1 of 2 rows confirmed" in page.plain
+    await office.slack.click(office.legal, message, "Review my rows")
+    page = await office.window(office.legal, "Row c")
+    await office.slack.submit(office.legal)
+    assert page.errors == {"Why": "This needs an answer."}
+    office.clock.advance(3_600)
+    assert "1 of 3 rows confirmed" in (await office.final(root)).plain
+    await settle(office)
+    [file] = [file for each in office.replies(root) for file in each.files]
+    lines = file.content.decode().splitlines()
+    assert lines[1].startswith("a,4,xxxxxxxxxx,admin,") and lines[2:] == ["b,,,,", "c,1,,,"]
+    assert not office.replies(root, '"Seats"')
+
+
 async def test_an_anonymous_poll_leaves_nothing_that_links_a_voter_to_a_vote(office):
     card, poll = await asked(office, ask("Four days a week?", "Aye", "Nay", deadline="PT1H", **POLL), "Aye")
     assert "Anonymous." in poll.plain
@@ -54,9 +87,11 @@ async def test_an_anonymous_poll_leaves_nothing_that_links_a_voter_to_a_vote(off
     assert len(poll.pings) == 4
     await office.settled()
     before = poll.plain, card.plain, await stored(office, tables.events), await stored(office, tables.waits)
+    outbox = await stored(office, tables.outbox)
     for voter, vote in ((office.sre, "Aye"), (office.legal, "Nay"), (office.requester, "Aye")):
         await office.slack.click(voter, poll, vote)
         await office.told(voter, "Your vote is counted")
+    assert await stored(office, tables.outbox) == outbox
     await office.slack.click(office.sre, poll, "Nay")
     await office.told(office.sre, "already voted")
     await office.slack.say(office.admin, office.eng, "Nay", card.ts)

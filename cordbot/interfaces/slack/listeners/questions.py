@@ -6,7 +6,7 @@ from dataclasses import replace
 from cordbot.errors import Refused
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Interaction, Routes, picked
-from cordbot.interfaces.slack.private_replies import prerendered
+from cordbot.interfaces.slack.private_replies import prerendered, tell_directly
 from cordbot.interfaces.slack.requests import AnswerWithFiles, attachments, receive
 from cordbot.interfaces.slack.views import filling_in, forms, handing_over
 from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, Ref
@@ -14,7 +14,7 @@ from cordbot.interfaces.slack.views.details import message_window
 from cordbot.interfaces.slack.views.typed_replies import became
 from cordbot.outbox_payloads import OutgoingMessage
 from cordbot.services.transactions import Receipt
-from cordbot.tree.model import Answer, Node, Person, Verdict
+from cordbot.tree.model import Answer, AnyQuestion, Node, Person, Verdict
 from cordbot.tree.tree import Tree
 
 _VERDICTS: dict[str, Verdict] = {
@@ -139,10 +139,18 @@ async def close_now(click: Click) -> None:
 
 
 async def _answer(click: Click, verdict: Verdict, positions: Sequence[str] = ()) -> None:
-    def given(node: Node) -> Answer:
+    is_anonymous = False
+
+    def given(node: AnyQuestion) -> Answer:
+        nonlocal is_anonymous
+        is_anonymous = node.question.anonymous
         return Answer(click.who.person, verdict, _options(node, positions))
 
-    await click.tell(await click.bot.services.questions.answer(click.actor, click.ref, given))
+    said = await click.bot.services.questions.answer(click.actor, click.ref, given)
+    if is_anonymous:  # A row in the outbox would outlive the poll, and tell who voted and in which order.
+        click.bot.later(tell_directly(click.bot, click.reply_target, said))
+    else:
+        await click.tell(said)
 
 
 def _options(node: Node, positions: Sequence[str]) -> tuple[str, ...]:
