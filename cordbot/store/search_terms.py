@@ -104,8 +104,8 @@ def _indexed(word: str) -> tuple[str, ...]:
 
 def _stem(word: str) -> str:
     """Both stemmers are applied to every word, which spares guessing the language of a few words."""
-    stem = _GERMAN.stemWord(_ENGLISH.stemWord(word))
-    return _hashed(_ACCENTS.sub("", unicodedata.normalize("NFD", stem)))
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
+    return _hashed(_GERMAN.stemWord(_ENGLISH.stemWord(plain)))
 
 
 def _hashed(term: str) -> str:

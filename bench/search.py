@@ -1,0 +1,177 @@
+"""How well and how fast search finds things.
+
+`python -m bench.search FOLDER` measures recall on LoCoMo: FOLDER holds the JSON files of
+github.com/snap-research/locomo, unzipped. The timings are part of `make bench`.
+Both use SQLite, or the empty database that BENCH_DATABASE_URL names.
+"""
+
+# ruff: noqa: ASYNC240 - nothing else is on the event loop while files are read.
+
+import asyncio
+import json
+import os
+import random
+import re
+import statistics
+import sys
+import time
+from collections import Counter
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bench.office import unopened_office
+from bench.table import show
+from cordbot.clock import Clock
+from cordbot.store import backups, memories, trees
+from cordbot.store.opening import opened
+from cordbot.store.search import Query, search
+from cordbot.tree.model import ROOT, AgentNode, Answer, Limits, Person, Place, Question, QuestionNode, Run
+from cordbot.tree.tree import Tree
+
+SIZES, SEARCHES, STARTS = (10_000, 100_000), 200, 60
+SOMEBODY = Person("U1", "Somebody")
+# Made-up words, drawn as often as those of a language are: the n-th in proportion to 1/n.
+_WORDS = [f"w{number}" for number in range(50_000)]
+_WEIGHTS = list(accumulate(1 / (rank + 30) for rank in range(len(_WORDS))))
+
+
+@asynccontextmanager
+async def _empty_database():
+    with TemporaryDirectory() as folder:
+        async with opened(os.environ.get("BENCH_DATABASE_URL", f"sqlite:///{folder}/cord.db")) as database:
+            if not await database.read(backups.is_empty):
+                sys.exit("BENCH_DATABASE_URL must name an empty database.")
+            try:
+                yield database
+            finally:
+                await database.write(lambda transaction: backups.clear(transaction.connection))
+
+
+def _finished(run_id, channel, at, goal, result, *nodes):
+    run = Run(run_id, "slack", SOMEBODY, 1, at, Limits(), Place(channel, f"{at:.6f}"))
+    return Tree(
+        run, [AgentNode(ROOT, "goal", goal, status="complete", result=result, ended_at=at), *nodes], at
+    )
+
+
+def _store(finished, transaction):
+    for tree in finished:
+        trees.create(transaction.connection, tree, None)
+        memories.reindex(transaction.connection, tree)
+
+
+async def locomo(folder):
+    asked, found = Counter(), Counter()
+    for file in sorted(Path(folder).rglob("[!.]*.json")):
+        loaded = json.loads(file.read_text(encoding="utf-8"))
+        for sample in loaded if isinstance(loaded, list) else [loaded]:
+            async with _empty_database() as database:
+                await database.write(partial(_store, _sessions(sample.get("conversation", sample))))
+                for each in sample["qa"]:
+                    right = set(re.findall(r"D:?(\d+):", " ".join(each.get("evidence", ()))))
+                    if right and each["category"] != 5:
+                        hits = await database.read(partial(search, query=Query(each["question"])))
+                        for group in (f"category {each['category']}", "all"):
+                            asked[group] += 1
+                            found[group] += any(hit.run.id in right for hit in hits[:5])
+    if not asked:
+        sys.exit(f"There are no LoCoMo files in {folder}. Unzip them first.")
+    rows = [(group, asked[group], f"{found[group] / asked[group]:.1%}") for group in sorted(asked)]
+    show("LoCoMo", ("questions", "count", "a right run in the first five hits"), rows)
+
+
+def _sessions(conversation):
+    """Each dated part is one run, whose result is all that was said, with the captions of its pictures."""
+    runs = []
+    for name, turns in conversation.items():
+        if number := re.fullmatch(r"session_(\d+)", name):
+            written = conversation[f"{name}_date_time"]
+            at = datetime.strptime(written, "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC).timestamp()
+            said = (f"{turn['speaker']}: {turn['text']} {turn.get('blip_caption', '')}" for turn in turns)
+            runs.append(_finished(number[1], "C1", at, "Chat", "\n".join(said)))
+    return runs
+
+
+def _text(dice, length):
+    return " ".join(dice.choices(_WORDS, cum_weights=_WEIGHTS, k=length))
+
+
+async def _fill(database, dice, numbers, channels):
+    """Each run has a goal of 8 words, an answer of 15 and a final of 50."""
+
+    def made_up(number):
+        at = 1.7e9 + 300 * number
+        question = Question("text", answers=(Answer(SOMEBODY, text=_text(dice, 15), at=at),))
+        answered = QuestionNode(1, "ask", _text(dice, 6), ROOT, status="complete", question=question)
+        return _finished(
+            f"{number:012x}", dice.choice(channels), at, _text(dice, 8), _text(dice, 50), answered
+        )
+
+    for start in range(0, len(numbers), 500):
+        await database.write(partial(_store, [*map(made_up, numbers[start : start + 500])]))
+
+
+async def timings():
+    dice, channels, medians = random.Random(0), [f"C{number}" for number in range(20)], []
+    kinds = {
+        "three words": [Query(_text(dice, 3)) for _ in range(SEARCHES)],
+        "a goal of eight words": [Query(_text(dice, 8)) for _ in range(SEARCHES)],
+        "three of the commonest words": [
+            Query(" ".join(dice.sample(_WORDS[:20], 3))) for _ in range(SEARCHES)
+        ],
+        "eight words, in one channel": [Query(_text(dice, 8), only_in="C1") for _ in range(SEARCHES)],
+    }
+    async with _empty_database() as database:
+        for stored, size in zip((0, *SIZES), SIZES, strict=False):
+            await _fill(database, dice, range(stored, size), channels)
+            if database.shared:
+                await database.write(lambda transaction: transaction.connection.exec_driver_sql("ANALYZE"))
+            medians.append([await _median_search(database, queries) for queries in kinds.values()])
+    rows = [(kind, small, large, large / small) for kind, small, large in zip(kinds, *medians, strict=True)]
+    show("A search, median ms", ("query", *(f"{size:,} runs" for size in SIZES), "ratio (< 2)"), rows)
+    await starting()
+
+
+async def _median_search(database, queries):
+    times = []
+    for query in queries:
+        began = time.perf_counter()
+        await database.read(partial(search, query=query))
+        times.append(1000 * (time.perf_counter() - began))
+    return statistics.median(times)
+
+
+async def starting():
+    """Times `/cord goal` until its card shows and until the model is asked, in two channels by turns."""
+    dice, asked_at = random.Random(1), []
+    async with unopened_office(Clock()) as office:
+        slack, plain = office.slack, office.slack.add_channel("plain", [office.requester])
+        office.config = {"channels": {plain.id: {"memory": False}}}
+        await office.open(lambda _: asked_at.append(time.perf_counter()) or "Done.")
+        await _fill(office.database, dice, range(SIZES[0]), [office.eng.id])
+        times = {channel.id: [] for channel in (plain, office.eng)}
+        for _ in range(STARTS):
+            for channel in (plain, office.eng):
+                office.clock.advance(5)
+                posted, began = len(slack.messages(channel)), time.perf_counter()
+                await slack.command(office.requester, channel, _text(dice, 8))
+                card = (await office.until(lambda: slack.messages(channel)[posted:]))[0]  # noqa: B023
+                shown = time.perf_counter()
+                await office.final(card, hurry=0.05)
+                await office.settled()
+                times[channel.id].append((shown - began, asked_at[-1] - began))
+    off, on = (
+        [1000 * statistics.median(each) for each in zip(*runs, strict=True)] for runs in times.values()
+    )
+    names = "its card shows", "the model is asked"
+    rows = [(name, *pair, pair[1] / pair[0]) for name, *pair in zip(names, off, on, strict=True)]
+    title = f"Starting a run beside {SIZES[0]:,} others, median ms"
+    show(title, ("until", "without memory", "with", "ratio (< 1.1)"), rows)
+
+
+if __name__ == "__main__":
+    asyncio.run(locomo(sys.argv[1])) if sys.argv[1:] else sys.exit(__doc__)
