@@ -22,6 +22,18 @@ class InvalidAnswer(Refused):
     """An answer that will not do as it is written. Its author can put it right."""
 
 
+class InvalidField(Refused):
+    """One named part of a program's request is wrong."""
+
+    def __init__(self, field: str, why: str) -> None:
+        super().__init__(why)
+        self.field = field
+
+
+class TooFast(Refused):
+    """The same request will be taken within a minute."""
+
+
 class NoSuchRun(Refused):
     def __init__(self, run_id: str) -> None:
         super().__init__(f"There is no run {run_id!r}. It may have been deleted.")

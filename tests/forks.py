@@ -32,7 +32,7 @@ FORKS.set_forkserver_preload(
         *(
             "cordbot.interfaces.cli.follow",
             "cordbot.interfaces.slack.platform",
-            "cordbot.interfaces.cli.exports",
+            "cordbot.interfaces.exports",
         ),
         *("cordbot.interfaces.mcp.server", "cordbot.interfaces.mcp.stdio"),
     ]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from cordbot.engine.engine import Command, Engine
-from cordbot.errors import Refused
+from cordbot.errors import Refused, TooFast
 from cordbot.records import File, check_size, named_apart
 from cordbot.store import files, runs, spending, trees
 from cordbot.store.database import Transaction
-from cordbot.tree.model import ROOT, AgentNode, Person, Place, Returns, Run
+from cordbot.tree.model import ROOT, AgentNode, ApiRequest, Person, Place, Returns, Run
 from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
 
@@ -35,6 +35,7 @@ class NewRun:
     budget: float | None = None
     # The JSON Schema that the final result must fit. Without one, the result is text.
     result_schema: dict[str, Any] | None = None
+    api: ApiRequest | None = None
 
 
 def check_goal(goal: str) -> None:
@@ -61,7 +62,7 @@ def start_within(
     if new.origin and (earlier := runs.with_origin(connection, new.origin)):
         return earlier
     if runs.started_by(connection, new.requester.id, now - 60) >= policy.runs_per_minute:
-        raise Refused(f"You can start {policy.runs_per_minute} runs a minute. Try again shortly.")
+        raise TooFast(f"You can start {policy.runs_per_minute} runs a minute. Try again shortly.")
     channel = engine.channel_settings(connection, new.place.channel if new.place else None)
     run = Run(
         id=secrets.token_hex(6),
@@ -75,6 +76,7 @@ def start_within(
         instructions="\n\n".join(filter(None, (channel.instructions, new.instructions))),
         mentioned=new.mentioned,
         links=new.links,
+        api=new.api,
     )
     tree = Tree(run, now=now)
     returns: Returns = "text" if new.result_schema is None else "structured"

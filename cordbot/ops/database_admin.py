@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from cordbot.clock import Clock
+from cordbot.services.api_tokens import ApiTokens
 from cordbot.services.operator_reads import Archive
 from cordbot.settings import Settings, load_settings
 from cordbot.store import backups
@@ -18,6 +19,12 @@ from cordbot.store.opening import SQLITE, opened
 async def open_archive() -> AsyncIterator[Archive]:
     async with opened(_database_url()) as database:
         yield Archive(database)
+
+
+@asynccontextmanager
+async def open_tokens() -> AsyncIterator[ApiTokens]:
+    async with opened(_database_url()) as database:
+        yield ApiTokens(database)
 
 
 async def check_database(settings: Settings) -> str:

@@ -17,7 +17,7 @@ from sqlalchemy import Connection
 from cordbot.ops.metrics import StateGauges
 from cordbot.ops.platform import Host, Platform
 from cordbot.settings import SettingsError
-from cordbot.store import stats
+from cordbot.store import api_tokens, stats
 from cordbot.store.database import Database
 
 T = TypeVar("T")
@@ -28,8 +28,9 @@ log = structlog.get_logger()
 
 
 def routes(host: Host, platform: Platform, public: bool) -> list[web.RouteDef]:
-    """On a `public` port, only the private network is shown the metrics."""
+    """On a `public` port, or once the API has a token, only the private network is shown the metrics."""
     engine, gauges = host.engine, StateGauges(platform)
+    has_api = _Probe(engine.database, api_tokens.exist)
     alive = _Probe(engine.database, stats.ping)
     state = _Probe(engine.database, lambda connection: gauges.read(connection, engine.clock.now()))
 
@@ -45,7 +46,7 @@ def routes(host: Host, platform: Platform, public: bool) -> list[web.RouteDef]:
         return web.json_response({"ready": not reasons, "reasons": reasons}, status=503 if reasons else 200)
 
     async def metrics(request: web.Request) -> web.Response:
-        if public and _is_from_outside(request):
+        if _is_from_outside(request) and (public or await has_api.result()):
             raise web.HTTPForbidden(text="Metrics are served to the private network only, without a proxy.")
         reading = await state.result()
         links = [
@@ -108,7 +109,7 @@ async def listening(host: Host, platform: Platform, ports: Sequence[int]) -> Asy
     """Listens on the first free port, and only on loopback unless the platform has routes of its own."""
     own = () if host.is_worker else platform.routes
     app = web.Application(client_max_size=MAX_PAYLOAD_BYTES)
-    app.add_routes([*routes(host, platform, public=bool(own)), *own])
+    app.add_routes([*routes(host, platform, public=bool(own)), *own, *platform.api_routes])
     address = host.settings.cord_host or ("0.0.0.0" if own else "127.0.0.1")
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=DRAIN_SECONDS)
     await runner.setup()

@@ -55,6 +55,8 @@ class Platform(ABC):
     tools: Sequence[Tool] = ()
     # With any of these the port is public, so each must check who is calling.
     routes: Sequence[RouteDef] = ()
+    # The HTTP API is served wherever the port listens, and does not make it public.
+    api_routes: Sequence[RouteDef] = ()
 
     @classmethod
     def check(cls, settings: Settings, is_worker: bool) -> None:

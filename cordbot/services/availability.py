@@ -41,10 +41,8 @@ class Availability:
 
         await commit(self.engine.database, change, receipt)
 
-    async def planned(self, people: Collection[str]) -> dict[str, Away]:
-        """Returns their absences that are not over, by person."""
-        if not people:
-            return {}
+    async def planned(self, people: Collection[str] | None = None) -> dict[str, Away]:
+        """Returns their absences, or everybody's, that are not over."""
         stored = await self.engine.database.read(partial(availability.away, people=people))
         return {person: away for person, away in stored.items() if away.ends_at > self.engine.clock.now()}
 
@@ -78,10 +76,10 @@ class Availability:
 
         await commit(self.engine.database, change, receipt)
 
-    async def remarks(self, people: Collection[str]) -> dict[str, str]:
-        """Returns a few words for agents about each of them who is away, or is going to be."""
+    async def remarks(self) -> dict[str, str]:
+        """Returns a few words for agents about each person who is away, or is going to be."""
         now, remarks = self.engine.clock.now(), {}
-        for person, away in (await self.planned(people)).items():
+        for person, away in (await self.planned()).items():
             since = f" from {away.first_day}" if away.starts_at > now else ""
             cover = "questions go to their delegate" if away.delegate else "no delegate"
             remarks[person] = f"away{since} through {away.last_day} ({cover})"

@@ -14,7 +14,6 @@ from cordbot.engine.starting import NewRun, add_file, check_goal, start_within
 from cordbot.errors import NoSuchRun, Refused, StoreError
 from cordbot.records import File, RunSummary, named_apart
 from cordbot.services.access import Access, Actor, check_full_member
-from cordbot.services.deletion import delete_run
 from cordbot.services.operator_reads import Archive
 from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
 from cordbot.services.workspace import Member
@@ -22,7 +21,7 @@ from cordbot.settings import Config
 from cordbot.store import files, runs
 from cordbot.store.database import Transaction
 from cordbot.tree import controls
-from cordbot.tree.model import ROOT, Answer, Event, Node, Person, Place
+from cordbot.tree.model import ROOT, Answer, ApiRequest, Node, Person, Place
 from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import links_in
 from cordbot.tree.tree import Tree
@@ -99,6 +98,7 @@ class Draft(Attachments):
     place: Place | None
     budget: float | None = None
     result_schema: dict[str, Any] | None = None
+    api: ApiRequest | None = None
     mentioned: list[Person] = field(default_factory=list)
     # The links that people wrote, which agents may therefore fetch.
     links: list[str] = field(default_factory=list)
@@ -180,6 +180,7 @@ class Runs:
             timezone=draft.requester.timezone,
             budget=draft.budget,
             result_schema=draft.result_schema,
+            api=draft.api,
         )
 
         def furnish(command: Command) -> None:
@@ -215,10 +216,6 @@ class Runs:
         tree = await self.view(ref.run)
         await self.access.check_may_read(by, tree.run)
         return tree, node_of(tree, ref)
-
-    async def history(self, by: Actor, run_id: str) -> list[Event]:
-        await self.read(by, NodeRef(run_id))
-        return await Archive(self.engine.database).events(run_id)
 
     async def file(self, by: Actor, run_id: str, name: str) -> File:
         await self.read(by, NodeRef(run_id))
@@ -318,11 +315,6 @@ class Runs:
         attached = [file for note in notes.values() for file in note.attached.files]
         async with files.staged(self.engine.database, attached):
             await commit(self.engine.database, tell, receipt)
-
-    async def delete(self, by: Actor, run_id: str) -> list[str]:
-        """Returns the later runs that lose what they were given of it."""
-        controls.check_in_charge(await self.view(run_id), by.person, "delete it")
-        return await delete_run(self.engine, run_id)
 
     async def mark_read_elsewhere(self, run_id: str) -> None:
         """Records that the run has read another channel, which closes it to guests."""

@@ -17,10 +17,12 @@ _set_away = Upsert(
 _set_hours = Upsert(availability, ["person"], lambda new: {"hours": new.hours})
 
 
-def away(connection: Connection, people: Collection[str]) -> dict[str, Away]:
-    """Returns the last absence that each of them set, which may be over or yet to begin."""
+def away(connection: Connection, people: Collection[str] | None) -> dict[str, Away]:
+    """Returns the last absence that each of them set, or that anybody did, even one that is over."""
     row = availability.c
-    query = select(row.person, row.away, row.delegate).where(row.person.in_(people), row.away.is_not(None))
+    query = select(row.person, row.away, row.delegate).where(row.away.is_not(None))
+    if people is not None:
+        query = query.where(row.person.in_(people))
     return {
         person: _AWAY.validate_python(stored | {"delegate": delegate})
         for person, stored, delegate in connection.execute(query)

@@ -108,6 +108,8 @@ def reassign(tree: Tree, node_id: int, epoch: int, by: Person, to: Person) -> No
         raise Refused("An anonymous poll cannot be reassigned.")
     if node.decision and node.decision.purpose in accounts.PURPOSES:
         raise Refused("A question about an account cannot be reassigned.")
+    if node.decision and node.decision.purpose == "sign_off":
+        raise Refused("A program asked for these very approvers, so this cannot be reassigned.")
     if not can_be_reassigned(question):
         raise Refused("This poll is open to anyone here. To bring it to someone, mention them.")
     owes_answer = any(person.id == by.id for person in question.missing)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from cordbot.tree import lifecycle
+from cordbot.tree import forms, lifecycle
 from cordbot.tree.model import Absence, AnyQuestion, Person, Question
 from cordbot.tree.tree import Tree
 
-# The engine's other decisions are about the requester's own run, money or accounts.
-_APPROVING = ("release", "action", "repeat", "sign_off")
+# The engine's other decisions are the requester's own, or belong to the very people whom a program named.
+_APPROVING = ("release", "action", "repeat")
 
 
 def note_absences(tree: Tree, node_id: int, epoch: int, absences: Iterable[Absence]) -> list[Absence]:
@@ -66,7 +66,10 @@ def _note(tree: Tree, node: AnyQuestion, absence: Absence) -> None:
     question, absent = node.question, absence.person
     assignees = (absence.delegate or each if each.id == absent.id else each for each in question.assignees)
     others = (each for each in question.absences if each.person.id != absent.id)
-    tree.change(node, question=replace(question, assignees=tuple(assignees), absences=(*others, absence)))
+    changed = replace(question, assignees=tuple(assignees))
+    if question.rows and absence.delegate:
+        changed = forms.handed_over(question, [absent], absence.delegate)
+    tree.change(node, question=replace(changed, absences=(*others, absence)))
     tree.record("away", node, described(absence))
 
 

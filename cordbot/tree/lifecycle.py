@@ -7,6 +7,7 @@ from cordbot.tree.model import (
     OPTION_IDS,
     ROOT,
     AgentNode,
+    ApiRequest,
     Decision,
     DecisionNode,
     News,
@@ -17,7 +18,9 @@ from cordbot.tree.model import (
     QuestionNode,
     Refusal,
     Status,
+    Wait,
 )
+from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import OPTION_LABELS
 from cordbot.tree.tree import Tree
 
@@ -152,8 +155,19 @@ def complete(tree: Tree, agent: AgentNode, result: Any) -> None:
         tell_parent(
             tree, agent, f"{agent.ref} ended rejected: approval {gates[0].ref} inside it was not given."
         )
+    elif agent.id == ROOT and tree.run.api and tree.run.api.approvers:
+        _ask_for_sign_off(tree, tree.run.api, result)
     else:
         end(tree, agent, "complete", result)
+
+
+def _ask_for_sign_off(tree: Tree, request: ApiRequest, result: Any) -> None:
+    """The root sleeps on its result until `sign_off` ends the run, or until there is news for it."""
+    halt(tree, tree.root)
+    tree.change(tree.root, status="waiting", result=result, wait=Wait(timer_only=True), news=(), turns=0)
+    text = f"`{request.token_name}` asks for your approval: {tree.root.goal}"
+    asked = add_decision(tree, tree.root, Decision("sign_off"), text, request.approvers, request.quorum)
+    tree.change(asked, prompt=as_text(result))
 
 
 def _was_asked(gate: QuestionNode) -> bool:

@@ -31,6 +31,7 @@ Purpose = Literal[
     "action",
     "repeat",
     "outreach",
+    "sign_off",
 ]
 OptionId = Literal[
     "allow",
@@ -62,6 +63,7 @@ OPTION_IDS: dict[Purpose, tuple[OptionId, ...]] = {
     "consent": ("allow", "go_without"),
     "sign_in": ("connect", "go_without"),
     "action": (),
+    "sign_off": (),
     "outreach": ("send", "hold_back"),
 }
 # "not_needed": an agent stopped the node and gave no reason.

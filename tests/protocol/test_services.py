@@ -56,7 +56,6 @@ async def test_a_run_without_a_channel_is_closed_to_other_people_and_interfaces(
     assert (await runs.file(REQUESTER, run_id, "plan.txt")).data == b"Step one"
     for call in (
         runs.file(STRANGER, run_id, "plan.txt"),
-        runs.history(STRANGER, run_id),
         runs.note(STRANGER, run_id, Note("Hurry")),
         runs.steer(STRANGER, run_id, "stop"),
     ):
@@ -66,14 +65,3 @@ async def test_a_run_without_a_channel_is_closed_to_other_people_and_interfaces(
         await replace(runs, owner="another").steer(REQUESTER, run_id, "stop")
     await runs.steer(REQUESTER, run_id, "stop")
     assert (await runs.view(run_id)).root.status == "stopped"
-    assert "ended" in {event.kind for event in await runs.history(REQUESTER, run_id)}
-
-
-async def test_only_its_requester_deletes_a_run(team):
-    runs = (await services_of(team)).runs
-    run_id = await start(runs)
-    with pytest.raises(Refused, match="can delete it"):
-        await runs.delete(STRANGER, run_id)
-    await runs.delete(REQUESTER, run_id)
-    with pytest.raises(NoSuchRun):
-        await runs.view(run_id)

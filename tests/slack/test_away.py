@@ -42,7 +42,7 @@ async def test_a_delegate_is_asked_in_place_of_somebody_away_and_never_fills_two
     assert "admin stands in for sre-lead, legal is away through 30 March" in question.plain
     assert sorted(office.pings(card)) == ["admin", "legal"]
     await office.until(
-        lambda: "legal is away through 2027-03-30, and nobody" in str(office.model.requests), hurry=0.1
+        lambda: "legal is away through 2027-03-30, and nobody" in office.model.requests[-1].text, hurry=0.1
     )
 
     await slack.click(office.admin, question, "Red")

@@ -14,7 +14,7 @@ import typer
 
 import cordbot
 from cordbot.errors import UserError
-from cordbot.interfaces.cli import evaluate, maintain, records, run, serve_and_setup
+from cordbot.interfaces.cli import evaluate, maintain, records, run, serve_and_setup, tokens
 
 # A subcommand returns its exit status, or None for 0.
 Subcommand = Callable[..., Coroutine[Any, Any, int | None]]
@@ -35,6 +35,11 @@ COMMANDS: dict[str, Subcommand] = {
     "migrate": maintain.migrate,
     "delete": maintain.delete,
     "spend": records.spend,
+}
+TOKEN_COMMANDS: dict[str, Subcommand] = {
+    "create": tokens.create,
+    "list": tokens.list_all,
+    "revoke": tokens.revoke,
 }
 _LONG_RUNNING = ("serve", "worker", "demo")
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -97,6 +102,10 @@ app = typer.Typer(
 )
 for name, subcommand in COMMANDS.items():
     app.command(name)(as_command(subcommand))
+_token = typer.Typer(help="Make, list and revoke the tokens of the HTTP API.", no_args_is_help=True)
+for name, subcommand in TOKEN_COMMANDS.items():
+    _token.command(name)(as_command(subcommand))
+app.add_typer(_token, name="token")
 
 
 @app.callback()

@@ -60,7 +60,7 @@ async def export(
     ] = None,
 ) -> None:
     """Print a run as JSON, Markdown or Mermaid."""
-    from cordbot.interfaces.cli.exports import FORMATS
+    from cordbot.interfaces.exports import FORMATS
 
     async with _archive() as archive:
         if file is None:

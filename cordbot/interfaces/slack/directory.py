@@ -2,9 +2,11 @@
 
 import asyncio
 import re
+from collections.abc import Mapping
 
 from cordbot.errors import ChatFailure, Refused
 from cordbot.interfaces.slack.people import People, is_user_id
+from cordbot.services.availability import Availability
 from cordbot.services.workspace import Member
 from cordbot.tree.create import CannotBeAsked
 from cordbot.tree.model import Person, Run
@@ -20,8 +22,8 @@ _HOW_TO_FIND = "Use find_people to get the right id."
 
 
 class SlackDirectory:
-    def __init__(self, people: People) -> None:
-        self._people = people
+    def __init__(self, people: People, availability: Availability) -> None:
+        self._people, self._availability = people, availability
 
     async def resolve(self, run: Run, reference: str) -> tuple[Person, ...]:
         if channel := _CHANNEL.fullmatch(reference.strip()):
@@ -56,13 +58,14 @@ class SlackDirectory:
                 roster, groups = await self._people.roster(stale_will_do=True), await self._people.groups()
         except (ChatFailure, TimeoutError):
             raise Refused("Slack is not answering. Ask the requester who is meant.") from None
+        away = await self._availability.remarks()
         known = {
             f"@{group['handle']} (id {group['id']}): a group of {len(group.get('users', []))} people": (
                 f"{group['handle']} {group['name']}"
             )
             for group in groups.values()
         } | {
-            described(member): f"{member.name} {member.handle} {member.title}"
+            described(member, away): f"{member.name} {member.handle} {member.title}"
             for member in roster.values()
             if not member.cannot_answer
         }
@@ -121,8 +124,8 @@ class SlackDirectory:
         return found
 
 
-def described(member: Member) -> str:
-    about = ", ".join(
-        filter(None, (f"@{member.handle}", member.title, "guest" if member.guest else "", member.timezone))
-    )
+def described(member: Member, away: Mapping[str, str]) -> str:
+    """`away` has a remark about each person who is away."""
+    facts = f"@{member.handle}", member.title, "guest" if member.guest else "", member.timezone
+    about = ", ".join(filter(None, (*facts, away.get(member.id))))
     return f"{member.name} (id {member.id}): {about}"

@@ -10,6 +10,7 @@ from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.async_app import AsyncApp
 
 from cordbot.engine.partitioned_worker import PartitionedWorker
+from cordbot.interfaces.http.routes import routes as http_routes
 from cordbot.interfaces.slack import read_slack, token_checks
 from cordbot.interfaces.slack.api import counting_calls, open_api
 from cordbot.interfaces.slack.connection import Socket
@@ -20,8 +21,10 @@ from cordbot.interfaces.slack.intake.worker import intake
 from cordbot.interfaces.slack.listeners import bolt_app
 from cordbot.interfaces.slack.manifests import EVENTS_PATH
 from cordbot.interfaces.slack.people import People
+from cordbot.interfaces.slack.reading import read_typed
 from cordbot.ops.platform import Host, Platform
 from cordbot.settings import Settings, revealed
+from cordbot.tree.model import Person
 
 
 class Slack(Platform):
@@ -29,7 +32,7 @@ class Slack(Platform):
 
     def __init__(self, bot: Bot) -> None:
         self.bot, self.services = bot, bot.services
-        self.directory = SlackDirectory(bot.people)
+        self.directory = SlackDirectory(bot.people, bot.services.availability)
         self.tools = read_slack.tools(bot)
         self._socket: Socket | None = None
 
@@ -58,8 +61,13 @@ class Slack(Platform):
             self._socket = Socket(bot, bolt_app(bot, None), app_token)
         else:
             self.routes = [_events_route(bolt_app(bot, revealed(settings.slack_signing_secret)))]
+        self.api_routes = http_routes(bot.services, self._read_text)
         await bot.services.inbox.request_catch_up()
         await bot.services.reminders.add_missing()
+
+    async def _read_text(self, text: str, channel: str) -> tuple[str, Sequence[Person]]:
+        read = await read_typed(self.bot, text, channel)
+        return read.words, read.mentioned
 
     def lanes(self) -> Sequence[PartitionedWorker]:
         return intake(self.bot), deliveries(self.bot)

@@ -2,19 +2,22 @@
 
 import asyncio
 import contextlib
+from collections.abc import Sequence
 
 from cordbot.errors import ChatFailure, Refused, Rejected
 from cordbot.interfaces.slack import reading
 from cordbot.interfaces.slack.directory import described
 from cordbot.interfaces.slack.intake.downloads import download_all
+from cordbot.interfaces.slack.people import is_user_id
 from cordbot.interfaces.slack.requests import Start, Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.services import access
 from cordbot.services.runs import Draft
-from cordbot.tree.model import Place
+from cordbot.tree.model import Person, Place
 from cordbot.tree.text import links_in
 
 MAX_THREAD_FILES = 20
+MAX_DESCRIBED = 30
 MEMBERS_SECONDS = 1
 _MOVED = "Cord cannot join this conversation, so your run is in your DM with Cord."
 
@@ -46,22 +49,25 @@ async def start(task: Task) -> None:
         draft.gaps.append("Cord cannot read a DM between people, so it has only that one message.")
     if thread:
         await _add_thread(task, draft)
-    draft.context.append(await _members(task, channel))
+    draft.context.append(await _members(task, channel, draft.mentioned))
     said = " ".join([*([_MOVED] if is_moved else []), *draft.gaps])
     await bot.services.runs.start(draft, task.item.key, task.receipt(*(replies.told(said) if said else ())))
 
 
-async def _members(task: Task, channel: str) -> str:
-    """Lists a small channel's people, which spares the root its look-ups. The run does not need it."""
-    people = task.bot.people
-    if people.is_dm(channel):
-        return ""
+async def _members(task: Task, channel: str, mentioned: Sequence[Person]) -> str:
+    """Lists a small channel's people and those mentioned, which spares the root its look-ups."""
+    people, listed = task.bot.people, []
+    away = await task.bot.services.availability.remarks()
+    # The run does not need this, so it starts with however much Slack has said.
     with contextlib.suppress(ChatFailure, TimeoutError):
         async with asyncio.timeout(MEMBERS_SECONDS):
-            members = await people.of_small_channel(channel)
-            lines = [described(each) for each in members if not each.cannot_answer]
-            return "\n".join(["In this channel:", *lines]) if lines[1:] else ""
-    return ""
+            members = [] if people.is_dm(channel) else await people.of_small_channel(channel)
+            inside = {each.id: described(each, away) for each in members if not each.cannot_answer}
+            listed += ["In this channel:", *inside.values()] if len(inside) > 1 else []
+            others = {each.id for each in mentioned if is_user_id(each.id)} - inside.keys()
+            if found := await people.several(sorted(others)[:MAX_DESCRIBED]):
+                listed += ["Mentioned:", *(described(each, away) for each in found)]
+    return "\n".join(listed)
 
 
 async def _add_thread(task: Task, draft: Draft) -> None:

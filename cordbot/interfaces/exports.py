@@ -20,12 +20,16 @@ _FILLS = {
     "waiting": "#fdf1c7",
     "running": "#d6e9fb",
 }
-_LOGGED = ("answered", "reassigned", "redone", "paused", "resumed", "noted", "funded")
+_LOGGED = ("answered", "reassigned", "away", "redone", "paused", "resumed", "noted", "funded")
 
 
 def as_json(tree: Tree, _: Sequence[Event]) -> str:
+    return json.dumps(state_of(tree), indent=2)
+
+
+def state_of(tree: Tree) -> dict[str, Any]:
     nodes = sorted(tree.nodes.values(), key=lambda node: abs(node.id))
-    state = {
+    return {
         "id": tree.run.id,
         "goal": tree.root.goal,
         "status": tree.root.state,
@@ -37,7 +41,6 @@ def as_json(tree: Tree, _: Sequence[Event]) -> str:
         "decisions": [_node_state(node) for node in nodes if node.decision],
         "nextId": tree.next_id,
     }
-    return json.dumps(state, indent=2)
 
 
 def as_markdown(tree: Tree, events: Sequence[Event]) -> str:
