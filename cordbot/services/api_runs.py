@@ -15,6 +15,7 @@ from cordbot.services.api_tokens import ApiTokens
 from cordbot.services.playbooks import Playbooks, blanks_in, filled
 from cordbot.services.runs import Attachments, NodeRef, Note, Runs
 from cordbot.services.workspace import Member
+from cordbot.store.database import ANYTHING
 from cordbot.tree.model import ApiRequest, Person, Place
 from cordbot.tree.result_validation import check_schema
 from cordbot.tree.text import links_in
@@ -99,13 +100,16 @@ class ApiRuns:
 
     async def wait_for_end(self, by: Caller, run_id: str, seconds: float) -> None:
         changed = asyncio.Event()
-        # An empty id means that changes may have been missed.
-        with self.runs.watching(lambda each: each in (run_id, "") and changed.set()):
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    while not (await self._own(by, run_id)).finished:
-                        await changed.wait()
-                        changed.clear()
+
+        def on_change(changed_id: str) -> None:
+            if changed_id in (run_id, ANYTHING):
+                changed.set()
+
+        with self.runs.watching(on_change), contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not (await self._own(by, run_id)).finished:
+                    await changed.wait()
+                    changed.clear()
 
     async def file(self, by: Caller, run_id: str, name: str) -> File:
         """Only the files of results are given out, so those of a hidden answer stay hidden."""
