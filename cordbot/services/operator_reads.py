@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from cordbot.records import File, RunSummary, check_listed
+from cordbot.records import File, Hit, RunSummary, check_listed
+from cordbot.services.memory import index_older_runs
 from cordbot.spend_report import Period, SpendReport
 from cordbot.store import files, runs, spending, trees
 from cordbot.store.database import Database
+from cordbot.store.search import Query, search
 from cordbot.tree.model import Event
 from cordbot.tree.tree import Tree
 
@@ -29,6 +31,12 @@ class Archive:
             return tree, trees.history(connection, run_id)
 
         return await self.database.read(read)
+
+    async def search(self, words: str) -> list[Hit]:
+        """Indexes any older runs first, so that nothing is missed."""
+        while await index_older_runs(self.database):
+            pass
+        return await self.database.read(lambda connection: search(connection, Query(words)))
 
     async def events(self, run_id: str) -> list[Event]:
         return await self.database.read(lambda connection: trees.history(connection, run_id))

@@ -26,6 +26,7 @@ COMMANDS: dict[str, Subcommand] = {
     "demo": serve_and_setup.demo,
     "run": run.run,
     "runs": records.runs,
+    "search": records.search,
     "show": records.show,
     "export": records.export,
     "eval": evaluate.evaluate,

@@ -13,7 +13,7 @@ from cordbot.interfaces.keyboard import goes_to_a_terminal
 from cordbot.tree.text import printable, printable_line
 
 if TYPE_CHECKING:
-    from cordbot.records import RunSummary
+    from cordbot.records import Hit, RunSummary
     from cordbot.services.operator_reads import Archive
     from cordbot.spend_report import Grouping, SpendReport, Total
 
@@ -36,6 +36,49 @@ async def runs(
     typer.echo(runs_json(found) if as_json else runs_table(found[:shown]))
     if len(found) > shown and not as_json:
         typer.echo("For older runs, raise --limit.")
+
+
+async def search(
+    words: Annotated[list[str], typer.Argument(help="What to look for.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON array.")] = False,
+    limit: Annotated[int, typer.Option(min=1, max=30, help="At most this many.")] = 10,
+) -> None:
+    """Search goals, results, answers, approvals and notes, best match first."""
+    async with _archive() as archive:
+        hits = (await archive.search(" ".join(words)))[:limit]
+    if as_json:
+        typer.echo(json.dumps([_hit_json(hit) for hit in hits]))
+    else:
+        typer.echo("\n\n".join(map(_hit_lines, hits)) or "Nothing matches.")
+
+
+def _hit_json(hit: "Hit") -> dict[str, Any]:
+    said, place = hit.memory, hit.run and hit.run.place
+    message = f"/p{hit.thread.replace('.', '')}" if hit.thread else ""
+    return {
+        "run": hit.run and hit.run.id,
+        "node": said.node,
+        "kind": said.kind,
+        "person": {"id": said.by.id, "name": said.by.name} if said.by.id else None,
+        "at": datetime.fromtimestamp(said.at, UTC).isoformat(timespec="seconds"),
+        "about": said.subject,
+        "text": said.text,
+        "changed": said.changed,
+        "link": f"https://slack.com/archives/{hit.conversation}{message}" if place or not hit.run else None,
+    }
+
+
+def _hit_lines(hit: "Hit") -> str:
+    said = hit.memory
+    heading = [
+        f"{datetime.fromtimestamp(said.at, UTC).astimezone():%Y-%m-%d}",
+        f"{said.kind} by {said.by.name}" if said.by.id else said.kind,
+        "(later changed)" if said.changed else "",
+        f"run {hit.run.id} #{said.node}" if hit.run else "",
+        _hit_json(hit)["link"],
+    ]
+    body = (f"  {each}" for each in (said.subject[:100], hit.excerpt(300)) if each)
+    return "\n".join(map(printable_line, ("  ".join(filter(None, heading)), *body)))
 
 
 async def show(
