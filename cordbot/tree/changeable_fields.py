@@ -92,6 +92,8 @@ class RunChange(TypedDict, total=False):
     wrapping_up: bool
     weighing: tuple[int, ...]
     recurring: bool
+    triggered: bool
+    quiet: bool
     named: tuple[str, ...]
     asked_unnamed: tuple[str, ...]
     tickets: int

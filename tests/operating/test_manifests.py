@@ -26,7 +26,12 @@ SCOPES_BY_CONVERSATION = {
     "conversations.open": {"im:write"},
     "conversations.invite": {"channels:write.invites", "groups:write.invites"},
 }
-SCOPES_OF_EVENT = {"message": HISTORY, "app_mention": {"app_mentions:read"}, "app_home_opened": set()}
+SCOPES_OF_EVENT = {
+    "message": HISTORY,
+    "app_mention": {"app_mentions:read"},
+    "app_home_opened": set(),
+    "reaction_added": {"reactions:read"},
+}
 
 
 def manifest(mode):

@@ -11,7 +11,7 @@ from slack_bolt.async_app import AsyncApp
 
 from cordbot.engine.partitioned_worker import PartitionedWorker
 from cordbot.interfaces.http.routes import routes as http_routes
-from cordbot.interfaces.slack import read_slack, token_checks
+from cordbot.interfaces.slack import propose_schedule, read_slack, token_checks
 from cordbot.interfaces.slack.api import counting_calls, open_api
 from cordbot.interfaces.slack.connection import Socket
 from cordbot.interfaces.slack.delivery.dispatcher import deliveries
@@ -33,7 +33,7 @@ class Slack(Platform):
     def __init__(self, bot: Bot) -> None:
         self.bot, self.services = bot, bot.services
         self.directory = SlackDirectory(bot.people, bot.services.availability)
-        self.tools = read_slack.tools(bot)
+        self.tools = [*read_slack.tools(bot), propose_schedule.tool(bot)]
         self._socket: Socket | None = None
 
     @classmethod

@@ -17,7 +17,7 @@ from cordbot.outbox_payloads import OutgoingMessage, ReplyTarget
 from cordbot.records import InboxItem, RunSummary
 from cordbot.services.access import Actor
 from cordbot.services.inbox import Authored
-from cordbot.services.schedules import ScheduleAction
+from cordbot.services.schedules import NewSchedule, ScheduleAction, ScheduleEdit
 from cordbot.services.transactions import Receipt
 from cordbot.services.workspace import Member
 from cordbot.tree.model import Person
@@ -128,6 +128,7 @@ class AnswerWithFiles(Request):
 class ScheduleForm(Request):
     kind = "schedule"
     cadence: Cadence
+    quiet: bool = False
     background: str = ""
     saved_in: str | None = None
 
@@ -137,6 +138,28 @@ class ScheduleButton(Request):
     kind = "schedule_button"
     verb: ScheduleAction
     id: str
+    # The next run's time, as the button's message showed it.
+    due: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScheduleEditForm(Request):
+    kind = "schedule_edit"
+    id: str
+    when: str
+    edit: ScheduleEdit
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScheduleProposal(Request):
+    """A schedule or a trigger that is kept until somebody confirms it."""
+
+    kind = "schedule_proposal"
+    new: NewSchedule
+    # The id of the schedule that is to get its cadence, if it is an edit.
+    replaces: str | None = None
+    # Whether it is shown in a thread, where any full member may confirm it.
+    is_public: bool = False
 
 
 def attachments(files: list[Json] | None) -> list[Json]:

@@ -185,13 +185,16 @@ class Call:
 SCOPES = frozenset(
     {
         *("commands", "chat:write", "app_mentions:read", "im:history", "im:write"),
-        *("channels:history", "groups:history", "mpim:history"),
+        *("channels:history", "groups:history", "mpim:history", "reactions:read"),
         *("channels:join", "channels:read", "groups:read", "im:read", "mpim:read"),
         *("users:read", "dnd:read", "usergroups:read", "files:write", "files:read"),
     }
 )
 EVENTS = frozenset(
-    {"app_mention", "app_home_opened", "message.channels", "message.groups", "message.im", "message.mpim"}
+    {
+        *("app_mention", "app_home_opened", "reaction_added"),
+        *("message.channels", "message.groups", "message.im", "message.mpim"),
+    }
 )
 
 

@@ -25,6 +25,8 @@ def user_json(ws: Workspace, user: User) -> Json:
         "is_bot": user.bot,
         "profile": {"real_name": user.name, "display_name": user.name, "title": user.title},
     }
+    if user.bot:
+        shape["profile"]["bot_id"] = user.bot_id
     if user.deleted:
         return shape
     shape |= {

@@ -109,6 +109,18 @@ class Talking(Installation):
         message.acks = await self.announce(self.events_for(message))
         return message
 
+    async def react(self, user: User, message: Message, emoji: str) -> list[Ack]:
+        """The event names the message and has none of its text. Its channel is only inside `item`."""
+        channel = self._require_sight(user, message)
+        is_heard = "reaction_added" in self.settings.events and "reactions:read" in self.settings.scopes
+        if not (is_heard and self.bot.id in channel.members):
+            return []
+        item = {"type": "message", "channel": channel.id, "ts": message.ts}
+        event = {"type": "reaction_added", "user": user.id, "reaction": emoji, "item": item}
+        payload = self.wrap_event(event | present(item_user=message_json(self, message).get("user")), channel)
+        del payload["event"]["channel"]
+        return await self.announce([payload])
+
     def add_canvas(self, user: User, title: str, html: str) -> File:
         """Share it with `say(files=[canvas])`, or write its `canvas_link`."""
         page = f'<div class="quip-canvas-content">{html}</div>'

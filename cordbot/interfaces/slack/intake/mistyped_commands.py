@@ -49,31 +49,11 @@ _SMALL_TALK = _POLITE | _set(
     "really so sounds stuff super team that thats the this u up very was done there whats work you your "
     "beaucoup muchas mille schön vielen dank"
 )
-_DAYS = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:days?)?"
-_PERIOD = rf"(?:{_DAYS}|(?:minute|min|hour|(?:week|work)?day|week|weekend|fortnight|month|quarter|year"
-_PERIOD += r"|morning|afternoon|evening|night)s?)"
-_REPEATS = r"(?:hourly|daily|everyday|nightly|(?:bi)?(?:week|month)ly|fortnightly|quarterly|yearly|annually)"
-_CLOCK = r"(?:\d+(?:[ap]m|h)|[ap]m|noon|midnight)"
-_TIME_WORD = re.compile(
-    rf"{_PERIOD}|{_REPEATS}|{_CLOCK}|\d+(?:st|nd|rd|th)?|today|tonight|tomorrow|every|each|other|first|second"
-    r"|third|fourth|last|next|this|once|twice|two|three|half|end|start|business|working|an?|and|at|for|in|of"
-    r"|on|per|the|(?:jan|febr)(?:uary)?|feb|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?(?:ember)?"
-    r"|oct(?:ober)?|(?:nov|dec)(?:ember)?"
-)
-_TIME = re.compile(rf"\b(?:at \d+|{_CLOCK})\b")
-_RECURRENCE = re.compile(
-    rf"\b(?:(?:every|each|(?:once|twice) (?:a|per)) (?:\w+ )?{_PERIOD}|every \d+[hmdw]|of the month"
-    rf"|{_DAYS}(?<=days)|week(?:day|end)s"
-    # "Daily" describes a meeting as often as a schedule, so what follows it decides.
-    rf"|{_REPEATS}(?= (?:at|on|to|until|from|starting|\d+[ap]m"
-    r"|sum\w*|report|digest|recap|reminder|run|check|post|send)\b|$))\b"
-)
+_HOW_OFTEN = _set("hourly daily everyday nightly weekly biweekly fortnightly monthly quarterly yearly")
 _GOAL_COLON = re.compile(r":(?!(?<=\d:)\d|//)")
 _PLAYBOOK_VERBS = _set(
     "run start use launch open show save add new edit update rename delete remove schedule"
 )
-_SUBJECTS = _set("we i it they you he she our my their there someone people customers users s is has")
-_JOINING = _set("a an and at for in of on per the this")
 _PREPOSITIONS = _set("for on to about of that which")
 
 
@@ -140,39 +120,14 @@ def is_yes_or_no(text: str) -> bool:
     return bool(words & _YES_OR_NO) and words <= _YES_OR_NO | _POLITE
 
 
-def is_about_a_schedule(text: str) -> bool:
-    opening, *goal = _GOAL_COLON.split(text[:MAX_LENGTH], maxsplit=1)
-    words = _command_words(opening)
-    if "schedule" in words[:2] and any(_IDS.fullmatch(word) for word in words[2:3]):
+def may_be_a_schedule(text: str) -> bool:
+    """Says whether it is worth asking the fast tier. An agent can propose one from any other text."""
+    first, second, *rest = *_command_words(text[:MAX_LENGTH]), "", ""
+    if first in ("add", "create", "new", "set", "edit"):
+        return "schedule" in (second, *rest[:2])
+    if first in ("every", "each") or (first in _HOW_OFTEN and second in ("at", "on")):
         return True
-    if "schedule" in words[1:4] and words[0] in ("add", "create", "new", "set"):
-        # "Create a schedule for the rota" asks for a document.
-        return bool(_RECURRENCE.match(" ".join(words[words.index("schedule") + 1 :])))
-    if not words or words[0] == "scheduled":
-        return False
-    if _closest(words[0], ["schedule", "remind", "repeat", "cron"]):
-        return _says_when(words[1:], bool(goal)) or bool(_RECURRENCE.search(" ".join(words[1:])))
-    timing = list(takewhile(_TIME_WORD.fullmatch, words))
-    when, rest = " ".join(timing), words[len(timing) :]
-    if not _RECURRENCE.match(when):
-        return False
-    if _TIME.search(when) or not rest:
-        return True
-    # "Every Monday, sum up" gives an order. "Every Monday we lose customers" tells of something.
-    is_statement = "?" in text[:MAX_LENGTH] or rest[0] in _SUBJECTS or timing[-1] in _JOINING
-    return words[0] in ("every", "each") and not is_statement
-
-
-def _says_when(words: list[str], has_colon: bool) -> bool:
-    """Says whether these words, which follow "schedule", give a time rather than something to arrange."""
-    when = list(takewhile(_TIME_WORD.fullmatch, words))
-    if not (rest := words[len(when) :]):
-        return has_colon or bool(when)
-    if _TIME.search(" ".join(when)):
-        return rest[0] != "with"
-    # A few words may be a zone, or mistyped.
-    timely = [word for word in words if _TIME_WORD.fullmatch(word)]
-    return has_colon and bool(_TIME.search(" ".join(words))) and 2 * len(timely) > len(words)
+    return first not in ("", "scheduled") and bool(_closest(first, ["schedule", "remind", "repeat", "cron"]))
 
 
 def is_about_a_playbook(text: str) -> bool:

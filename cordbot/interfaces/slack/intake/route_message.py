@@ -4,6 +4,7 @@ import re
 
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.dependencies import Bot
+from cordbot.interfaces.slack.intake.trigger_events import hear_app
 from cordbot.interfaces.slack.message_content import parse
 from cordbot.interfaces.slack.people import SYSTEM_USERS, is_dm
 from cordbot.interfaces.slack.requests import Addressed, Edited, Overheard, Request, attachments, receive
@@ -29,6 +30,7 @@ def is_addressed(bot: Bot, channel: str, message: Json) -> bool:
 async def hear(bot: Bot, channel: str, message: Json) -> None:
     if message.get("subtype") in _JOINED and message.get("user") == bot.installation.user:
         await bot.services.outbox.unpark(channel)
+    await hear_app(bot, channel, message)
     if not _may_be_a_persons(bot, message):
         return
     request = _request(Addressed if is_addressed(bot, channel, message) else Overheard, channel, message)

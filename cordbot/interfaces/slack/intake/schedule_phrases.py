@@ -1,4 +1,4 @@
-"""Reads `schedule every Monday at 9 Europe/Berlin: goal`, and the other ways that people put it."""
+"""Reads `schedule every Monday at 9 Europe/Berlin: goal` without a model. The fast tier reads the rest."""
 
 import re
 
@@ -13,9 +13,9 @@ from cordbot.cadence import (
 )
 from cordbot.errors import Refused
 
-SUPPORTED = (
-    "A schedule repeats daily, on certain days of the week, or monthly, until you delete it. "
-    "Write it like /cord schedule every Monday at 09:00 Europe/Berlin: your goal"
+ALWAYS_WORKS = (
+    "Cord cannot read other wordings just now, but this one always works: "
+    "/cord schedule every Monday at 09:00 Europe/Berlin: your goal"
 )
 # Without am or pm, these hours are as likely to be in the afternoon.
 _DOUBTFUL_HOURS = ("1", "2", "3", "4", "5", "6")
@@ -33,8 +33,6 @@ _WHEN = "|".join(
         rf"(?P<weekly>{_RECURRING}{_SEVERAL}(?:\s+mornings?)?|weekly|{_EVERY}week)",
         rf"(?P<monthly>(?:monthly|{_EVERY}month)(?:\s+on\s+{_DATE})?"
         rf"|(?:on\s+)?{_DATE}\s+of\s+(?:{_EVERY}|the\s+)month)",
-        rf"(?P<other>hourly|yearly|quarterly|biweekly|{_EVERY}(?:other\s+|\d+\s*)?"
-        rf"(?:(?:minute|hour|day|week|month|quarter|year)s?|{_DAY}))",
     )
 )
 _CLOCK = r"(?P<hour>\d{1,2})(?:[:.](?P<minute>\d\d))?(?:\s*(?P<half>[ap])\.?m\.?)?"
@@ -54,8 +52,6 @@ class Unclear(Refused):
 
 
 def cadence_in(match: re.Match[str], own_zone: str) -> Cadence:
-    if match["other"]:
-        raise Unclear(SUPPORTED)
     days = WEEKDAYS if match["weekdays"] else EVERY_DAY if match["daily"] else _days(match["weekly"])
     zone = _zone(match, own_zone) if match["zone"] else own_zone
     return Cadence(days, _day_of_month(match["monthly"] or ""), *_time(match), zone)
@@ -69,7 +65,9 @@ def _zone(match: re.Match[str], own_zone: str) -> str:
     except Refused as refusal:
         # Other words can follow a time too, such as "until June".
         is_a_zone = "/" in match["zone"] or " " not in match["zone"].removesuffix(" time")
-        why = str(refusal) if is_a_zone else f"Cord does not understand “{match['zone'][:60]}”. {SUPPORTED}"
+        why = (
+            str(refusal) if is_a_zone else f"Cord does not understand “{match['zone'][:60]}”. {ALWAYS_WORKS}"
+        )
         raise Unclear(why) from None
 
 

@@ -16,6 +16,7 @@ from cordbot.interfaces.slack.intake import (
     schedule_phrases,
     schedules,
     sign_ins,
+    triggers,
 )
 from cordbot.interfaces.slack.reading import without_own_mention
 from cordbot.interfaces.slack.requests import Task
@@ -97,9 +98,10 @@ async def catch_mistyped(task: Task, as_note: bool = False) -> bool:
         return False
     elif mistyped_commands.is_about_a_playbook(text) or await _runs_a_playbook(task, text):
         await _suggest_playbooks(task, text)
-    elif mistyped_commands.is_about_a_schedule(text):
-        await mistyped_commands.suggest_schedule_form(
-            task, f"Did you mean a schedule? {schedule_phrases.SUPPORTED}", text
+    elif not task.request.thread and mistyped_commands.may_be_a_schedule(text):
+        # In a thread, only an agent can tell what "this" is, and it can propose the schedule itself.
+        return await schedules.propose_from_words(
+            task, f"Did you mean a schedule? {schedule_phrases.ALWAYS_WORKS}"
         )
     else:
         return False
@@ -150,19 +152,6 @@ async def _suggest_playbooks(task: Task, text: str) -> None:
     lead = replies.brief("Did you mean this playbook? Nothing has started.")
     lead.blocks.extend(block for each in named for block in playbook_views.row(each, author))
     return await mistyped_commands.PossibleGoal.of(task).finish(lead)
-
-
-async def _schedule(task: Task, match: re.Match[str]) -> None:
-    try:
-        await schedules.create_as_typed(task, match)
-    except schedule_phrases.Unclear as doubt:
-        why = line(str(doubt), 2_000)
-        if doubt.readings:
-            await mistyped_commands.suggest(
-                task, f"{why} Nothing is scheduled until you say.", doubt.readings
-            )
-        else:
-            await mistyped_commands.suggest_schedule_form(task, why, match.string)
 
 
 async def _help(task: Task, _: re.Match[str]) -> None:
@@ -223,18 +212,29 @@ SUBCOMMANDS = [
     Subcommand(
         schedule_phrases.PATTERN,
         "`/cord schedule every Monday at 9: your goal` repeats it here; `/cord schedule` opens a form",
-        _schedule,
+        schedules.create_as_typed,
     ),
     Subcommand(
-        r"(?:list\s+)?schedules?(?:\s+(?:list|help|pause|resume|delete))?",
-        "`/cord schedules` lists them, to pause, resume or delete",
+        triggers.PATTERN,
+        '`/cord when @app posts here with "SEV1": your goal` starts a run on each such message',
+        triggers.propose,
+        free_text=True,
+    ),
+    Subcommand(triggers.NEARLY, "", triggers.explain, free_text=True),
+    Subcommand(
+        r"(?:list\s+)?(?:schedule|trigger)s?(?:\s+(?:list|help|pause|resume|delete))?",
+        "`/cord schedules` lists schedules and triggers, to edit, pause or delete",
         schedules.show_list,
-        "schedules schedule scheduled unschedule reschedule reminders",
+        "schedules schedule scheduled unschedule reschedule reminders triggers",
     ),
     Subcommand(
-        rf"schedules?\s+(?P<verb>pause|resume|delete)\s+{_SCHEDULE_ID}", "", schedules.change_as_typed
+        rf"schedules?\s+(?P<verb>pause|resume|delete|skip|run)\s+{_SCHEDULE_ID}",
+        "",
+        schedules.change_as_typed,
     ),
-    Subcommand(rf"(?P<verb>pause|resume|delete)\s+schedule\s+{_SCHEDULE_ID}", "", schedules.change_as_typed),
+    Subcommand(
+        rf"(?P<verb>pause|resume|delete|skip|run)\s+schedule\s+{_SCHEDULE_ID}", "", schedules.change_as_typed
+    ),
     Subcommand(
         r"(?:save\s+playbook|playbook\s+save)\s+(?P<name>[^:\s][^:\n]{0,69}):(?P<goal>.*)",
         "`/cord save playbook Name: a goal with {blanks}` saves it to use again",

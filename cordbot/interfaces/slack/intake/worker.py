@@ -12,6 +12,7 @@ from cordbot.interfaces.slack.intake import (
     notes_and_answers,
     schedules,
     start_run,
+    trigger_events,
 )
 from cordbot.interfaces.slack.mentions import shown
 from cordbot.interfaces.slack.reading import as_written
@@ -23,7 +24,9 @@ from cordbot.interfaces.slack.requests import (
     R,
     Request,
     ScheduleButton,
+    ScheduleEditForm,
     ScheduleForm,
+    ScheduleProposal,
     Start,
     Task,
 )
@@ -60,10 +63,17 @@ _FROM_PEOPLE = dict(
         _handling(Start, start_run.start),
         _handling(AnswerWithFiles, notes_and_answers.answer_with_files),
         _handling(ScheduleForm, schedules.create_from_form),
+        _handling(ScheduleEditForm, schedules.edit_from_form),
+        _handling(ScheduleProposal, schedules.confirmed),
         _handling(ScheduleButton, schedules.change_by_button),
     ]
 )
-_HANDLERS = _FROM_PEOPLE | {ScheduleDue.kind: _start_due, CatchUp.kind: _catch_up}
+_HANDLERS = _FROM_PEOPLE | {
+    ScheduleDue.kind: _start_due,
+    trigger_events.TriggerSetOff.kind: trigger_events.fire,
+    trigger_events.IgnoredMention.kind: trigger_events.explain_to_an_admin,
+    CatchUp.kind: _catch_up,
+}
 
 
 def intake(bot: Bot) -> PartitionedWorker:

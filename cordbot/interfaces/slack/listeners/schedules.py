@@ -1,19 +1,27 @@
-"""Listens to the schedule form, and to a schedule's buttons."""
+"""Listens to the forms and buttons of schedules and triggers, and to reactions."""
 
 import json
+from dataclasses import replace
 from datetime import time
 
 from cordbot.cadence import Cadence, zone_named
 from cordbot.errors import Refused
 from cordbot.interfaces.slack.dependencies import Bot
+from cordbot.interfaces.slack.intake import trigger_events
 from cordbot.interfaces.slack.listeners import playbooks
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Routes, picked
-from cordbot.interfaces.slack.requests import ScheduleButton, ScheduleForm, receive
+from cordbot.interfaces.slack.requests import (
+    ScheduleButton,
+    ScheduleEditForm,
+    ScheduleForm,
+    ScheduleProposal,
+    receive,
+)
 from cordbot.interfaces.slack.views import playbooks as playbook_views
 from cordbot.interfaces.slack.views import schedules as views
 from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, entry, text_box
 from cordbot.services import access
-from cordbot.services.schedules import ScheduleAction
+from cordbot.services.schedules import ScheduleAction, ScheduleEdit
 from cordbot.services.workspace import Member
 
 
@@ -66,6 +74,7 @@ async def submitted(form: Form) -> None:
         opened_in=opened_in,
         background=wanted.background,
         saved_in=wanted.saved_in,
+        quiet=bool(picked(form.entry("quiet"))),
     )
     await receive(form.bot, form.key, request)
 
@@ -73,15 +82,59 @@ async def submitted(form: Form) -> None:
 async def change(click: Click) -> None:
     if click.variant not in list(ScheduleAction):
         raise Refused(NOT_OURS)
+    schedule_id, _, due = click.action["value"].partition(" ")
     request = ScheduleButton(
         click.who.id,
         click.channel,
         "",
         response_url=click.body.get("response_url"),
         verb=ScheduleAction(click.variant),
-        id=click.action["value"],
+        id=schedule_id,
+        due=float(due) if due.isdecimal() else None,
     )
     await receive(click.bot, f"click:{click.body['trigger_id']}", request)
+
+
+async def confirm(click: Click) -> None:
+    """A second press is refused by the service, which notices the same schedule twice."""
+    proposed_to, _, key = click.action["value"].partition(" ")
+    kept = await click.bot.services.inbox.kept(ScheduleProposal, proposed_to, key)
+    if not kept or not (
+        proposed_to == click.who.id or (kept[0].is_public and kept[0].channel == click.channel)
+    ):
+        raise Refused("Cord no longer has that proposal. Please ask again.")
+    to = click.reply_target
+    request = replace(
+        kept[0], user=to.user, channel=to.channel, thread=to.thread, response_url=to.response_url
+    )
+    await receive(click.bot, f"click:{click.body['trigger_id']}", request)
+
+
+async def open_to_edit(click: Click) -> None:
+    access.check_full_member(click.who)
+    schedule = await click.bot.services.schedules.to_manage(click.actor, click.action["value"])
+    click.open(views.edit_form(schedule, click.who, click.channel))
+
+
+async def edited(form: Form) -> None:
+    about, cap = json.loads(form.about), form.text("cap")
+    edit = ScheduleEdit(
+        quiet=bool(picked(form.entry("quiet"))) if "quiet" in form.inputs else None,
+        contains=form.text("contains") if "contains" in form.inputs else None,
+        max_per_hour=int(cap) if cap else None,
+        owner=form.entry("owner").get("selected_user"),
+    )
+    request = ScheduleEditForm(
+        form.who.id,
+        None,
+        form.text("goal"),
+        encoded=False,
+        opened_in=about["opened_in"],
+        id=about["id"],
+        when=form.text("when"),
+        edit=edit,
+    )
+    await receive(form.bot, form.key, request)
 
 
 def _own_zone(who: Member) -> str:
@@ -95,6 +148,9 @@ ROUTES = Routes(
         "playbook_schedule": open_with_playbook,
         "schedule_pick": open_with_playbook,
         "schedule": change,
+        "schedule_confirm": confirm,
+        "schedule_edit": open_to_edit,
     },
-    forms={"schedule": submitted},
+    forms={"schedule": submitted, "schedule_edit": edited},
+    events={"reaction_added": trigger_events.hear_reaction},
 )

@@ -22,7 +22,7 @@ _FRAME = [divider()] * 4
 _HEADINGS = {
     "waiting": "Waiting on me",
     "runs": "My runs",
-    "schedules": "Schedules",
+    "schedules": "Schedules and triggers",
     "playbooks": "Playbooks",
 }
 _EMPTY = {
@@ -30,7 +30,8 @@ _EMPTY = {
     "runs": "Give Cord a goal with *New run*, `/cord your goal` or a mention. It splits up the work, "
     "asks people what only they know, and reports back.",
     "schedules": "A schedule reruns a goal and builds on its last result. "
-    "Try `/cord schedule every Monday at 9: Sum up last week`.",
+    "Try `/cord schedule every Monday at 9: Sum up last week`. A trigger starts one on an alert, "
+    "a workflow or a reaction: `/cord when @app posts here: your goal`.",
     "playbooks": "A playbook is a goal or plan that you use again, with {blanks} to fill in. "
     "Write one, or press *Save as playbook* on a finished run.",
 }
