@@ -21,6 +21,7 @@ BENCHMARKS = {
     "views": "bench.views:views",
     "tools": "bench.tools:tools",
     "intake": "bench.intake:intake",
+    "search": "bench.search:timings",
     "files": "bench.files:behind_files",
 }
 
