@@ -169,8 +169,8 @@ async def test_a_token_reaches_only_its_own_runs_while_its_person_may(office, sl
     for method, path in (("GET", run), ("POST", f"{run}/stop"), ("GET", f"{run}/files/a"), ("GET", "/api/x")):
         assert (await program.send(method, path))[0] == 404
     program.token = own
-    await slack.leave(office.requester, board)
-    await settle(office)
+    board.members.remove(office.requester.id)
+    office.clock.advance(61)
     assert (await program.send("GET", run))[0] == 403
     office.requester.deleted = True
     assert (await program.send("POST", f"{run}/stop"))[0] == 403
