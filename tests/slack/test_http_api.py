@@ -63,7 +63,9 @@ async def approval_in(office, text="asks for your approval"):
 
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="curl and jq")
 @pytest.mark.parametrize("second_press", ["Approve", "Reject"])
-async def test_the_documented_script_deploys_only_after_two_approvals(office, slack, program, tmp_path, second_press):
+async def test_the_documented_script_deploys_only_after_two_approvals(
+    office, slack, program, tmp_path, second_press
+):
     await office.open({"Release 1.2": [complete('Low risk. {"verdict": "approved"}')]})
     await program.sign_in()
     (tmp_path / "gate.sh").write_text(re.search(r"```sh\n(#!/bin/sh.*?)```", DOCS.read_text(), re.DOTALL)[1])
@@ -79,7 +81,9 @@ async def test_the_documented_script_deploys_only_after_two_approvals(office, sl
         "APPROVERS": f"{office.sre.id} {office.legal.id} {office.admin.id}",
     }
     pipe = asyncio.subprocess.PIPE
-    script = await asyncio.create_subprocess_exec("sh", "gate.sh", cwd=tmp_path, env=env, stdout=pipe, stderr=pipe)
+    script = await asyncio.create_subprocess_exec(
+        "sh", "gate.sh", cwd=tmp_path, env=env, stdout=pipe, stderr=pipe
+    )
     try:
         asked = await approval_in(office)
         assert "Release 1.2" in asked.plain and "Low risk" in asked.plain
@@ -96,7 +100,9 @@ async def test_the_documented_script_deploys_only_after_two_approvals(office, sl
         if script.returncode is None:
             script.kill()
     went_on = (0, b"deployed 1.2\n", b"")
-    assert (script.returncode, *printed) == (went_on if second_press == "Approve" else (1, b"", b"Not deploying: rejected\n"))
+    assert (script.returncode, *printed) == (
+        went_on if second_press == "Approve" else (1, b"", b"Not deploying: rejected\n")
+    )
     assert "CHANGES.txt" in office.model.requests[0].text
 
 
@@ -125,7 +131,9 @@ async def test_a_note_voids_the_approvals_so_far_and_a_stopped_run_is_never_appr
     assert (await program.send("POST", f"{run}/notes", json={"text": "Late"}))[0] == 409
 
 
-async def test_a_playbook_runs_once_for_a_key_and_its_typed_result_fits_the_openapi_document(office, slack, program):
+async def test_a_playbook_runs_once_for_a_key_and_its_typed_result_fits_the_openapi_document(
+    office, slack, program
+):
     await office.open({"Count tickets": [complete({"count": 3}, files=["a.txt"])]})
     await program.sign_in()
     await slack.command(office.requester, office.eng, "save playbook Tally: Count {what} for @legal")
@@ -143,25 +151,37 @@ async def test_a_playbook_runs_once_for_a_key_and_its_typed_result_fits_the_open
     assert (await program.post(**body | {"values": {}}))[1]["field"] == "values"
 
     state = await program.state(run, wait=30)
-    assert (state["finished"], state["result"], state["budget"], state["verdict"]) == (True, {"count": 3}, 2, None)
+    assert (state["finished"], state["result"], state["budget"], state["verdict"]) == (
+        True,
+        {"count": 3},
+        2,
+        None,
+    )
     assert f"legal (id {office.legal.id})" in office.model.requests[0].text
     assert await program.send("GET", f"{run}/files/a.txt") == (200, b"one?>>two")
     _, document = await program.send("GET", "/api/openapi.json")
-    assert set(document["paths"]) == {"/api/runs", *(f"/api/runs/{{id}}{rest}" for rest in ("", "/files/{name}", "/stop", "/notes"))}
+    assert set(document["paths"]) == {
+        "/api/runs",
+        *(f"/api/runs/{{id}}{rest}" for rest in ("", "/files/{name}", "/stop", "/notes")),
+    }
     for name, value in {"RunState": state, "StartRun": body | {"channel": "C1"}}.items():
         jsonschema.validate(value, document | {"$ref": f"#/components/schemas/{name}"})
 
 
 async def test_a_token_reaches_only_its_own_runs_while_its_person_may(office, slack, program):
     board = slack.add_channel("board", [office.requester, office.sre, slack.bot], private=True)
-    poll = ask("Merge?", assignees=[office.sre.id, office.requester.id], quorum="all", visibility="after_close")
+    poll = ask(
+        "Merge?", assignees=[office.sre.id, office.requester.id], quorum="all", visibility="after_close"
+    )
     await office.open({"Poll": [(poll, wait_for())]})
     assert (await program.send("GET", "/api/openapi.json"))[0] == 401
     await program.sign_in(channel=board)
     assert (await program.post(goal="Poll"))[0] == 403
     run, own = await program.start(goal="Poll", channel=board.id), program.token
     card = await office.until(lambda: slack.messages(board), first=True)
-    await office.fill(office.sre, await office.reply(card, "Merge?", "Answer"), "Answer", {"Your answer": "Never"})
+    await office.fill(
+        office.sre, await office.reply(card, "Merge?", "Answer"), "Answer", {"Your answer": "Never"}
+    )
     assert "Never" not in str(await program.state(run, wait=0.01))
     assert (await program.send("GET", "/metrics", {"X-Forwarded-For": "203.0.113.7"}))[0] == 403
 
@@ -220,7 +240,9 @@ async def test_a_token_is_printed_once_stored_hashed_and_revoked_at_once(office,
     (program.token,) = made.out.splitlines()
     run = await program.start(goal="Go")
     assert (await cordbot("token", "list", env=office.env)).out.split()[:3] == ["ci", where[1], where[3]]
-    assert not any(program.token.encode() in each.read_bytes() for each in tmp_path.rglob("*") if each.is_file())
+    assert not any(
+        program.token.encode() in each.read_bytes() for each in tmp_path.rglob("*") if each.is_file()
+    )
     await cordbot("token", "revoke", "ci", env=office.env)
     assert (await program.send("GET", run))[0] == 401
     await program.sign_in("ci")
