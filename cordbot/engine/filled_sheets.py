@@ -139,15 +139,15 @@ def _fill_rows(root: Any, cells: Cells) -> None:
 
 def _write(cell: Any, space: str, value: str, is_number: bool) -> None:
     """Text is stored as an inline string, which no program reads as a formula."""
-    from lxml.etree import SubElement
+    from lxml import etree
 
     del cell[:]
     cell.attrib.pop("t", None)
     if is_number:
-        SubElement(cell, f"{space}v").text = value
+        etree.SubElement(cell, f"{space}v").text = value
     elif value:
         cell.set("t", "inlineStr")
-        text = SubElement(SubElement(cell, f"{space}is"), f"{space}t")
+        text = etree.SubElement(etree.SubElement(cell, f"{space}is"), f"{space}t")
         # XML cannot hold some characters, and Excel would read "_x0041_" as an escaped "A".
         legal = re.sub("[\x00-\x08\x0b-\x1f\ufffe\uffff]", "\ufffd", value)
         text.text = re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", legal)

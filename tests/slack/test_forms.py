@@ -62,7 +62,7 @@ async def test_a_stand_in_gets_the_rows_and_a_deadline_hands_back_only_what_was_
     await office.open({"Count": [(*map(spawn, drafts), form, wait_for(result_from="#3"))], **drafts})
     files = {"seats.csv": b"Tool,Seats\na,\nb,\nc,1\n"}
     root = await office.slack.say(office.requester, office.eng, "@cord Count seats", files=files)
-    message = await office.reply(root, "admin: 0 of 2", button="Review my rows")
+    message = await office.reply(root, "*admin:* 0 of 2", button="Review my rows")
     await office.slack.click(office.admin, message, "Review my rows")
     page = await office.window(office.admin, "“few” was suggested")
     await office.slack.submit(office.admin, {"Why": "x" * 10})
