@@ -14,7 +14,7 @@ from cordbot.clock import Clock
 from cordbot.errors import UserError
 from cordbot.interfaces.slack.platform import Slack
 from cordbot.ops.serve import serving
-from cordbot.sandbox import questionnaire_demo, tours
+from cordbot.sandbox import questionnaire_demo, teamwork_demo, tours
 from cordbot.sandbox.model import FakeModel
 from cordbot.sandbox.page import Page
 from cordbot.sandbox.slack import FakeSlack, User
@@ -84,7 +84,7 @@ def populate(slack: FakeSlack) -> dict[str, str]:
 
 
 async def _post_material(slack: FakeSlack, legal: User) -> None:
-    """Posts a message to forward, and a spreadsheet and an alert to ask under, each in its own channel."""
+    """Posts what the examples forward or ask under, each in a channel of its own."""
     staff = [user for user in slack.users.values() if not (user.guest or user.bot)]
     terms = b"The contract renews on 1 March for $48,000.\nCancelling needs 30 days' written notice.\n"
     text = "Acme sent its renewal terms. We owe them a reply by Friday."
@@ -92,6 +92,14 @@ async def _post_material(slack: FakeSlack, legal: User) -> None:
     text = "Globex needs this questionnaire back before they sign."
     questionnaire = {questionnaire_demo.FILE: questionnaire_demo.workbook()}
     await slack.say(legal, slack.add_channel("security", staff), text, files=questionnaire)
+    incident, by_name, thread = (
+        slack.add_channel("incident", staff),
+        {each.name: each for each in staff},
+        None,
+    )
+    for name, text in teamwork_demo.THREAD:
+        message = await slack.say(by_name[name], incident, text, thread)
+        thread = thread or message.ts
     fields = {"Host": "web-7", "Last deploy": "12 minutes before"}
     alert = {
         "color": "danger",

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from cordbot.sandbox import questionnaire_demo, rest_or_graphql_demo
+from cordbot.sandbox import questionnaire_demo, rest_or_graphql_demo, teamwork_demo
 from cordbot.sandbox.model import Call, Fault, ModelRequest, Reply
 from cordbot.sandbox.script import Script, Turn, approval, ask, call, fork, goal_of, node_of, spawn, wait_for
 
@@ -170,6 +170,21 @@ TOURS = [
         {"Write the brief": "**Fix the step where people get stuck first.** We heard:\n\n{heard}"},
     ),
     Tour(
+        "A status round",
+        "Only type. Ask “what is dual write?” as legal. As admin, send /cord away until Friday, then +1 day.",
+        teamwork_demo.STATUS_GOAL,
+        lambda ids: teamwork_demo.status_plan(ids, LAST),
+        {teamwork_demo.SUMMING_UP: "**Here is the week, in everyone's own words.**\n\n{heard}"},
+    ),
+    Tour(
+        "Thread to action items",
+        "Type “yes” as each owner. As designer, type “not me, ask @admin” and hand it on.",
+        f"@Cord {teamwork_demo.ACTIONS_GOAL}",
+        lambda ids: teamwork_demo.actions_plan(ids, LAST),
+        way="thread",
+        about="incident",
+    ),
+    Tour(
         "A wide tree",
         "25 agents on two levels. Try Details, Pause and Stop on the card.",
         "Check every service before the holiday freeze.",
@@ -257,10 +272,13 @@ def script(ids: Ids, seconds: float = 0) -> Callable[[ModelRequest], Turn]:
     roots = Script({**plans, **replies, "": lambda request: _material(request) or fallback}, default=_steer)
     results = {goal: _filling(text) for tour in TOURS for goal, text in tour.results.items()}
     children = Script(
-        {**results, "Review ": _review, "": fallback}, default="Errors, latency and capacity are fine."
+        {**results, teamwork_demo.LISTING: teamwork_demo.action_list, "Review ": _review, "": fallback},
+        default="Errors, latency and capacity are fine.",
     )
 
     async def reply(request: ModelRequest) -> Reply | Fault:
+        if judged := teamwork_demo.fast_tier(request):
+            return Reply(calls=[judged])
         outcome = await (roots if node_of(request) == "#0" else children)(request)
         outcome = Reply(outcome) if isinstance(outcome, str) else outcome
         return replace(outcome, delay=outcome.delay or seconds) if isinstance(outcome, Reply) else outcome

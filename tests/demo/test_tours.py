@@ -1,5 +1,7 @@
 """Each of the demo's examples, played to its end against the real bot."""
 
+import re
+
 import pytest
 
 from cordbot.interfaces.demo import running_demo
@@ -100,3 +102,27 @@ async def test_a_note_is_answered_and_a_finished_run_takes_a_follow_up(visit):
 async def test_the_wide_tree_finishes(visit):
     await visit.start("A wide tree")
     assert "deploy freeze" in (await visit.message("All six services")).plain
+
+
+async def test_the_status_round_and_the_action_items_are_answered_by_typing(visit):
+    slack, people = visit.slack, visit.people
+    await visit.start("A status round")
+    thread = (await visit.message(button="Answer")).thread_ts
+    await slack.say(people["legal"], visit.eng, "what is dual write?", thread)
+    await visit.message("both the old and the new database")
+    for name in ("sre-lead", "legal", "designer", "admin"):
+        await slack.say(people[name], visit.eng, f"All fine with {name}", thread)
+    assert "admin: All fine with admin" in (await visit.message("Here is the week")).plain
+
+    visit.eng = next(channel for channel in slack.channels.values() if channel.name == "incident")
+    await visit.reply(GOALS["Thread to action items"])
+    thread = (await visit.message("outage notice", "Don't know")).thread_ts
+    await slack.say(people["designer"], visit.eng, "not me, ask @admin", thread)
+    [offer] = await slack.until(
+        lambda: [each for each in slack.ephemerals(people["designer"]) if "Hand to admin" in each.buttons]
+    )
+    await slack.click(people["designer"], offer, "Hand to admin")
+    for name in ("sre-lead", "legal", "admin"):
+        await slack.say(people[name], visit.eng, "yes", thread)
+    final = await visit.message("Owner")
+    assert re.search(r"error page for checkout\W+admin", final.plain)

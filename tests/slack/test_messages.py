@@ -313,7 +313,9 @@ async def test_a_clip_and_a_list_are_read_in_their_text_form(office, slack, shap
 
 async def test_a_previews_text_is_read_but_only_peoples_links_may_be_fetched(office, slack):
     preview = {"from_url": "https://example.com/a", "title": "Outage", "text": "See <https://example.com/b>"}
-    card = await office.run(then={"Plan": [(ask("Which?"), wait_for()), call("web_links")]})
+    card = await office.run(
+        then={"Plan": [(ask("Which?", assignees=[office.sre.id]), wait_for()), call("web_links")]}
+    )
     await office.reply(card, "Which?")
     await slack.say(
         office.requester, office.eng, "@cord https://example.com/a", card.ts, attachments=[preview]

@@ -170,7 +170,7 @@ def test_a_title_shows_no_markup_and_an_answer_stays_as_typed():
 async def test_buttons_come_in_rows_of_five(office):
     run = await office.run(ask("Which?", *(f"No. {n}" for n in range(12))), wait_for())
     question = await office.reply(run, "Which?")
-    assert [len(row["elements"]) for row in of_type("actions", question.blocks)][:3] == [5, 5, 4]
+    assert [len(row["elements"]) for row in of_type("actions", question.blocks)][:3] == [5, 5, 5]
     await office.slack.click(office.requester, question, "No. 11")
     await office.shows(question, "*requester:* No. 11")
 

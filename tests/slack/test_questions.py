@@ -225,12 +225,12 @@ async def test_a_form_sent_after_the_run_stopped_says_so_and_returns_the_text(of
     await office.until(lambda: not office.replies(card, button="Answer"))
 
 
-async def test_a_typed_reply_counts_only_once_its_author_says_so(office, slack):
+async def test_a_typed_reply_that_the_model_cannot_sort_counts_once_its_author_says_so(office, slack):
     card = await office.run(ask("Peak?", assignees=[office.sre.id]), wait_for())
     await office.reply(card, "Peak?", "Answer")
     await slack.say(office.sre, office.eng, "About 40K & growing", thread_ts=card.ts)
     offer = await office.told(office.sre, "Use as my answer")
-    assert len(office.model.requests) == 1
+    assert office.replies(card, "Peak?", "Answer")
     await slack.click(office.sre, offer, "Use as my answer")
     assert "sre-lead: About 40K & growing" in (await office.final(card)).plain
 

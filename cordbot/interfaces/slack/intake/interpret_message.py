@@ -37,7 +37,9 @@ async def addressed(task: Task[Addressed]) -> None:
     if offered and not (await task.author()).is_full:
         return await _finish_with(task, offered)  # A guest cannot send notes.
     if live := _live_runs(request.user, [run for run in here if request.run in (None, run.id)]):
-        if may_be_command and not offered and await subcommands.catch_mistyped(task, as_note=True):
+        # In a DM every reply is addressed to Cord, so "ok" there may well be an answer.
+        may_be_slip = may_be_command and not (offered and request.direct)
+        if may_be_slip and await subcommands.catch_mistyped(task, as_note=True):
             return None
         return await notes_and_answers.note(task, offered, live)
     if request.run:

@@ -1,0 +1,141 @@
+"""What becomes of a reply that an assignee types, whatever the fast tier makes of it."""
+
+import json
+
+import pytest
+
+from cordbot.sandbox.model import Fault
+from cordbot.sandbox.script import Latch, Script, approval, ask, call, goal_of, spawn, wait_for
+from cordbot.store import runs
+
+ANSWER = {"intent": "answer", "questions": [1]}
+
+
+async def start(office, *plan, meanings=None, explained=None, then=None):
+    """`meanings` maps how a reply begins to the fast tier's result. Any other reply is an answer."""
+    agents = Script({"Plan": [plan, *(then or {}).pop("later", [])]} | (then or {}))
+
+    def fast_tier(request):
+        if request.tools == ["Explanation"]:
+            return call("Explanation", text=explained)
+        reply = json.loads(request.first_text)["reply"]
+        meant = next((each for start, each in (meanings or {}).items() if reply.startswith(start)), ANSWER)
+        return meant if isinstance(meant, Fault) else call("ReplyMeaning", **meant)
+
+    await office.open(lambda request: (agents if goal_of(request) else Script(default=fast_tier))(request))
+    card = await office.run()
+    return card, await office.reply(card, button="Don't know" if "approval" not in str(plan) else "Approve")
+
+
+def seen_by(office, goal):
+    return "\n".join(each.text for each in office.model.requests if goal_of(each).startswith(goal))
+
+
+async def test_an_answer_grows_follows_edits_and_is_undone_one_message_at_a_time(office, slack):
+    sre, both = office.sre, [office.sre.id, office.legal.id]
+    card, question = await start(office, ask("Peak?", assignees=both, quorum="all"), wait_for())
+    first = await slack.say(sre, office.eng, "About 4K", card.ts, files={"load.txt": b"40000"})
+    counted = await office.told(sre, "counts as your answer")
+    await slack.say(sre, office.eng, "On Mondays", card.ts)
+    added = await office.told(sre, "now part of your answer")
+    await slack.edit(sre, first, "About 40K")
+    await office.shows(question, "About 40K On Mondays (files: load.txt)", hurry=0.1)
+    await slack.click(sre, added, "Undo")
+    await office.shows(question, "About 40K (files: load.txt)", hurry=0.1)
+    await slack.click(sre, counted, "Undo")
+    await office.shows(question, "0 of 2 answers", hurry=0.1)
+    [run] = await office.database.read(runs.newest)
+    assert run.spent == pytest.approx(sum(each.dollars for each in office.model.requests))
+
+
+async def test_work_that_began_on_an_answer_hears_its_addition_and_waits_again_after_undo(office, slack):
+    asked = ask("Peak?", label="peak", assignees=[office.sre.id])
+    plan = asked, spawn("Size it", blocked_by=["peak"]), wait_for()
+    then = {"Size": [latch := Latch(), Latch()], "later": [wait_for()] * 4}
+    card, question = await start(office, *plan, then=then)
+    await slack.say(office.sre, office.eng, "40K", card.ts)
+    await latch.entered.wait()
+    await slack.say(office.sre, office.eng, "And 90K in December", card.ts)
+    added = await office.told(office.sre, "now part of your answer")
+    latch.release()
+    await office.model.until(lambda: "90K in December" in seen_by(office, "Size"))
+    await slack.click(office.sre, added, "Undo")
+    await slack.click(office.sre, await office.told(office.sre, "counts as your answer"), "Undo")
+    await office.until(lambda: "Answer" in question.buttons, hurry=0.1)
+    await office.fill(office.sre, question, "Answer", {"Files": {"peak.csv": b"day,peak\n1,5"}})
+    await office.model.until(lambda: "sre-lead: (files: peak.csv)" in seen_by(office, "Size"))
+
+
+async def test_what_is_doubtful_gets_an_offer_and_still_reaches_the_agent(office, slack):
+    meanings = {"Down": Fault(529), "Both": {"intent": "answer", "questions": [1, 2]}}
+    meanings["Green"] = ANSWER | {"options": ["Green"]}
+    team = [office.sre.id, office.legal.id, office.admin.id, office.requester.id]
+    plan = (
+        ask("Colour?", "Red", "Blue", assignees=team, quorum="all", deadline="PT1H", default="Red"),
+        ask("Size?", assignees=[office.legal.id], deadline="PT1H", default="Small"),
+    )
+    card, _ = await start(office, *plan, wait_for(), meanings=meanings)
+    await slack.say(office.sre, office.eng, "Down with red", card.ts)
+    await slack.say(office.legal, office.eng, "Both are up to you", card.ts)
+    await slack.say(office.admin, office.eng, "Blue", card.ts, through=slack.add_user("helper", bot=True))
+    await slack.say(office.requester, office.eng, "Green", card.ts)
+    for user, offers in ((office.sre, 1), (office.legal, 2), (office.admin, 1), (office.requester, 1)):
+        assert (await office.told(user, "Was that your answer?")).buttons == ["Use as my answer"] * offers
+    office.clock.advance(3_600)
+    await office.final(card, hurry=0.1)
+    for said in ("sre-lead (unconfirmed): Down with red", "admin (unconfirmed): Blue", "Assumed"):
+        assert said in seen_by(office, "Plan")
+
+
+async def test_a_question_back_that_cord_cannot_answer_goes_to_the_requester(office, slack):
+    meanings = {"Which": {"intent": "question"}}
+    card, question = await start(
+        office, ask("Peak?", assignees=[office.sre.id]), wait_for(), meanings=meanings
+    )
+    await slack.say(office.sre, office.eng, "Which region, @legal?", card.ts)
+    assert (await office.reply(card, "Which region")).pings == {office.sre.id, office.requester.id}
+    assert "Answer" in question.buttons
+
+
+async def test_a_typed_yes_approves_nothing_and_every_reviewers_comment_reaches_the_revision(office, slack):
+    sre, legal, admin = office.sre, office.legal, office.admin
+    gate = approval("Send it?", blocked_by=["draft"], assignees=[sre.id, legal.id, admin.id], quorum="all")
+    revising = Latch("Overtaken by the comments.")
+
+    def draft(request):
+        return revising if "<earlier_attempt>" in request.text else "Prices rise. It starts today."
+
+    then = {
+        "Draft": [draft, "Prices rise. It starts in May."],
+        "later": [(call("retry", node="draft"), wait_for())],
+    }
+    card, question = await start(office, spawn("Draft", label="draft"), gate, wait_for(), then=then)
+    await slack.say(admin, office.eng, "Yes, approved", card.ts)
+    await office.told(admin, "Was that your answer?")
+    assert "0 of 3 approvals" in question.plain
+    await slack.click(legal, question, "Request changes")
+    await office.window(legal)
+    await office.fill(sre, question, "Request changes", {"What should change?": "Not today."})
+    await revising.entered.wait()
+    await slack.submit(legal, {"What should change?": "Give notice."})
+    await office.window(legal, "passed that on to the revision")
+    await office.until(lambda: "no longer applies" in question.plain, hurry=0.1)
+    await office.fill(admin, question, "Add a comment", {"What else should change?": "Name the plans."})
+    await slack.say(sre, office.eng, "And drop the jargon", card.ts)
+    await office.told(sre, "passed that on to the revision")
+    revising.release()
+    second = await office.reply(card, "Changed since the last round", "Approve", hurry=0.1)
+    assert "➖ It starts today." in second.plain and "➕ It starts in May." in second.plain
+    assert "➕ Prices" not in second.plain
+    for comment in ("Not today.", "Give notice.", "Name the plans.", "drop the jargon"):
+        assert comment in seen_by(office, "Draft")
+
+
+async def test_delete_and_a_bare_yes_or_no_start_no_run(office, slack):
+    await office.open()
+    for text in ("delete", "remove it", "yes", "No."):
+        await slack.command(office.requester, office.eng, text)
+    await slack.say(office.requester, slack.dm(office.requester), "yes please")
+    told = await office.until(lambda: len(said := office.private(office.requester)) > 5 and said, hurry=0.1)
+    assert sum("Run as a goal" in each.buttons for each in told) == 5
+    assert office.model.requests == []
