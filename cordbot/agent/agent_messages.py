@@ -98,7 +98,7 @@ def wrap_up_prompt(tree: Tree, messages: Messages, room: int) -> list[Text]:
 def outcomes(tree: Tree, nodes: Sequence[Node], room: int = ROOM_FOR_RESULTS) -> list[str]:
     """Each node's result as an agent is shown it."""
     texts = [as_text(node.result) for node in nodes]
-    drafts = [node.question.draft if node.question and node.started_at else "" for node in nodes]
+    drafts = [node.prompt if node.kind == "ask" and node.started_at else "" for node in nodes]
     drafts_fit = sum(map(len, drafts)) <= room
     fits = sum(min(len(text), PAGE) for text in texts) <= room
     share = PAGE if fits else max(SHORTEST_OPENING, room // len(nodes))

@@ -19,6 +19,7 @@ from cordbot.store import files
 from cordbot.store.database import until_saved
 from cordbot.tree import create, steps, turn
 from cordbot.tree.model import AgentNode, Job, Person, Run
+from cordbot.tree.pings import MAX_UNNAMED
 from cordbot.tree.sheet_rows import Grid
 
 T = TypeVar("T")
@@ -38,8 +39,9 @@ class StepContext:
         ids = dict.fromkeys(each for call in requested for each in create.ids_to_look_up(call.fields))
         sheets = {name for call in requested for name in create.sheets_to_read(call.fields)}
         called = {call.name for call in requested}
+        people = {each: await self._look_up(run, each) for each in ids}
         return turn.TurnContext(
-            people={each: await self._look_up(run, each) for each in ids},
+            people=await self._in_mentioned_groups(run, people) | people,
             sheets={name: await self._read_sheet(run, name) for name in sheets},
             outside={
                 tool.name: turn.OutsideTool(await self._approvers(run, tool), tool.input_schema)
@@ -69,6 +71,19 @@ class StepContext:
             return await self.directory.resolve(run, reference)
         except create.CannotBeAsked as error:
             return error
+
+    async def _in_mentioned_groups(self, run: Run, people: create.People) -> dict[str, tuple[Person, ...]]:
+        """Finds who of those asked is in a group that the requester named, and so needs no check."""
+        asked = {each.id for found in people.values() if isinstance(found, tuple) for each in found}
+        unnamed = asked.union(run.asked_unnamed).difference(run.named, (each.id for each in run.mentioned))
+        if not (asked and run.place) or len(unnamed) <= MAX_UNNAMED:
+            return {}
+        groups = {each.id: await self._look_up(run, each.id) for each in run.mentioned}
+        return {
+            group: tuple(each for each in found if each.id in unnamed)
+            for group, found in groups.items()
+            if isinstance(found, tuple)
+        }
 
     async def _read_sheet(self, run: Run, name: str) -> list[Grid] | Refused:
         try:

@@ -1,12 +1,12 @@
 """Answering questions, and getting them to the right person."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cordbot.engine.announcements import question_key
 from cordbot.engine.engine import Command
-from cordbot.errors import Refused
+from cordbot.errors import InvalidAnswer, Refused
 from cordbot.outbox_payloads import OutgoingMessage, PrivateQuestion
 from cordbot.services.access import Actor, check_guest_is_named
 from cordbot.services.runs import Attachments, NodeRef, Runs, node_of
@@ -14,7 +14,7 @@ from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
 from cordbot.services.workspace import Workspace
 from cordbot.store import files, outbox
 from cordbot.store.database import Database, Transaction
-from cordbot.tree import answering, controls, engine_questions
+from cordbot.tree import answering, controls, engine_questions, pings
 from cordbot.tree.model import Answer, AnyQuestion, Node, Person
 from cordbot.tree.tree import Tree
 
@@ -105,6 +105,34 @@ class Questions:
             except _NotAskedByName:
                 await self.read(by, ref)
             return await self.runs.change(ref.run, lambda command: answer(command, may_see=True), receipt)
+
+    async def edit_and_ask(
+        self, by: Actor, ref: NodeRef, edits: Mapping[int, tuple[str, Sequence[str]]]
+    ) -> None:
+        """Gives each question under an "outreach" decision its text and its people's ids, and lets it go."""
+        tree, node, _ = await self.answerable(by, ref)
+        if not (node.decision and (send := node.label_of("send"))):
+            raise Refused("That is no list of questions to be asked.")
+        known = {each.id: each for asked in pings.covered(tree, node) for each in asked.question.assignees}
+        added = list({each for _, ids in edits.values() for each in ids} - known.keys())
+        found = await asyncio.gather(*(by.look_up(self.workspace.member(each)) for each in added))
+        for member in found:
+            if member is None:
+                raise InvalidAnswer("Slack does not say who one of those people is just now. Try again.")
+            if member.cannot_answer:
+                raise InvalidAnswer(f"{member.cannot_answer} Pick someone else.")
+            known[member.id] = member.person
+        wishes = {
+            at: pings.Edit(text, tuple(known[each] for each in ids)) for at, (text, ids) in edits.items()
+        }
+
+        def edit(command: Command) -> None:
+            asked = answering.answerable(command.tree, ref.node, ref.epoch, by.person)
+            assert asked.decision
+            pings.edit(command.tree, asked, by.person, wishes)
+            answering.answer(command.tree, ref.node, ref.epoch, Answer(by.person, choices=(send,)))
+
+        await self.runs.change(ref.run, edit)
 
     async def close(self, by: Actor, ref: NodeRef) -> None:
         await self.runs.read(by, ref)

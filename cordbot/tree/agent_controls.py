@@ -87,7 +87,7 @@ def modify(tree: Tree, agent: AgentNode, call: Modify) -> str:
         _check_no_person_intervened(node)
     if node.refusal and node.refusal.verdict == "reject":
         raise Refused(f"{node.ref} was rejected. Only its people can undo that.")
-    if node.status != "blocked" and node.question and _changes_nothing(node, node.question.draft, call):
+    if node.status != "blocked" and node.question and _changes_nothing(node, call):
         raise Refused(f"{node.ref} already says that, so nobody was asked again.")
     had_ended = not node.is_open
     more = _redirect(tree, agent, node, call, f"{agent.ref} changed it.")
@@ -106,9 +106,9 @@ def retry(tree: Tree, agent: AgentNode, call: Retry) -> str:
     return f"Opened {node.ref} again." + _redirect(tree, agent, node, change, why)
 
 
-def _changes_nothing(node: Node, draft: str, call: Modify) -> bool:
+def _changes_nothing(node: Node, call: Modify) -> bool:
     prompt = node.goal if node.kind == "ask" else node.prompt
-    pairs = (call.goal, node.goal), (call.prompt, prompt), (call.draft, draft)
+    pairs = (call.goal, node.goal), (call.prompt, prompt), (call.draft, node.prompt)
     return call.blocked_by is None and all(new in (None, old) for new, old in pairs)
 
 
@@ -146,8 +146,8 @@ def _revise(tree: Tree, agent: AgentNode, node: Node, call: Modify) -> None:
     if node.question and node.kind == "ask":
         goal = call.goal or call.prompt or node.goal
         title = node.question.title if goal == node.goal else ""
-        question = replace(node.question, title=title, draft=call.draft or node.question.draft)
-        tree.change(node, goal=goal, question=question)
+        question = replace(node.question, title=title)
+        tree.change(node, goal=goal, prompt=call.draft or node.prompt, question=question)
         return
     tree.change(node, goal=call.goal or node.goal, prompt=call.prompt or node.prompt)
     if node.is_agent and node.status != "blocked" and (call.goal or call.prompt):

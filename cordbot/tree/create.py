@@ -126,7 +126,9 @@ def _add(
     )
     if isinstance(call, Ask):
         question = _with_rows(_question(tree, parent, call, people), call, people, sheets)
-        return tree.add(QuestionNode(**placement, goal=call.question, question=question))
+        return tree.add(
+            QuestionNode(**placement, goal=call.question, prompt=call.draft or "", question=question)
+        )
     returns = _returns(call)
     if call.assignee:
         task = Question("task", _people([call.assignee], people))
@@ -234,7 +236,6 @@ def _question(tree: Tree, parent: AgentNode, call: Ask, people: People) -> Quest
         anonymous=anonymous,
         fields=tuple(map(_field, call.fields)),
         title=call.title or "",
-        draft=call.draft or "",
     )
     if call.remembered:
         return replace(question, remembered=recall.offered(tree.run, call.remembered, question))

@@ -12,6 +12,8 @@ from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
 MAX_NAMES = 8
+MAX_COMMENT = 300
+_HOUSEKEEPING = ("failure", "outage", "redo", "outreach")
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,9 @@ def record_of(tree: Tree) -> Record:
             and node.status == "complete"
             and _answered_by_people(node)
             and not node.is_unanswered
+            and _is_a_decision(tree, node)
         ],
-        unanswered=[node for node in work if node.is_unanswered],
+        unanswered=[node for node in work if node.is_unanswered or _lacks_written_answers(tree, node)],
         assumed=[node for node in work if node.question and node.question.assumed],
         rejected=ended("rejected") + [node for node in tree.each(tree.refused) if node.superseded],
         skipped=ended("skipped"),
@@ -101,12 +104,31 @@ def _answered_by_people(node: AnyQuestion) -> bool:
     return node.question.has_findings and not node.question.to_parent
 
 
+def _is_a_decision(tree: Tree, node: AnyQuestion) -> bool:
+    """What people wrote is material for the answer, and Retry or Redo decides nothing about its content."""
+    if node.decision is None:
+        return node.is_approval or bool(node.question.options or node.question.rows)
+    if node.decision.call_id:
+        caller = tree[node.decision.subject]
+        # An action that was taken stays taken, even if its agent was redone.
+        is_current = not caller.superseded and (caller.started_at or tree.now) <= (node.ended_at or 0)
+        return is_current or any(each.verdict == "approve" for each in node.question.answers)
+    return node.decision.purpose not in _HOUSEKEEPING
+
+
+def _lacks_written_answers(tree: Tree, node: Node) -> bool:
+    if not node.question or node.status != "complete" or node.question.assumed or _is_a_decision(tree, node):
+        return False
+    return not has_quorum(node.question) and bool(_missing(node))
+
+
 def _answers(node: Node) -> tuple[Answer, ...]:
     return node.question.answers if node.question else ()
 
 
 def _said(answers: Iterable[Answer]) -> str:
-    return "; ".join(f"{answer.by.name}: {spoken(answer)}" for answer in answers)
+    brief = (replace(answer, text=one_line(answer.text, MAX_COMMENT)) for answer in answers)
+    return "; ".join(f"{answer.by.name}: {spoken(answer)}" for answer in brief)
 
 
 def _decision(node: AnyQuestion) -> str:
@@ -121,8 +143,9 @@ def _decision(node: AnyQuestion) -> str:
 def _silence(node: Node) -> str:
     if node.question and node.question.anonymous:
         return as_text(node.result)
+    said = _answers(node) if node.is_unanswered else ()
     closer = f"Closed by {node.ended_by.name}" if node.ended_by else ""
-    return "; ".join(filter(None, (closer, _said(_answers(node)), _missing(node)))) or "Nobody answered"
+    return "; ".join(filter(None, (closer, _said(said), _missing(node)))) or "Nobody answered"
 
 
 def _missing(node: Node) -> str:
@@ -147,5 +170,5 @@ def _objections(node: Node) -> str:
 
 
 def _entry(node: Node, outcome: str | None) -> str:
-    subject = one_line(node.goal, 150) if node.decision else f"{node.ref} {one_line(node.goal, 150)}"
+    subject = one_line(node.title, 150) if node.decision else f"{node.ref} {one_line(node.title, 150)}"
     return f"{subject} → {' '.join(outcome.split())}" if outcome else subject

@@ -140,13 +140,13 @@ def hold_back(tree: Tree, nodes: Iterable[QuestionNode], by: Person) -> None:
 
 
 def is_editable(node: QuestionNode) -> bool:
-    """The requester does not choose who approves, and a spreadsheet's rows name their own owners."""
-    return not (node.is_approval or node.question.rows or node.question.anyone)
+    """The requester does not choose who approves or votes unseen, and rows name their own owners."""
+    return not (node.is_approval or node.question.rows or node.question.anyone or node.question.anonymous)
 
 
 def edit(tree: Tree, asked: DecisionNode, by: Person, edits: Mapping[int, Edit]) -> None:
     for node in covered(tree, asked):
-        if not (is_editable(node) and (wish := edits.get(node.id))):
+        if not (node.is_open and is_editable(node) and (wish := edits.get(node.id))):
             continue
         question, text = node.question, wish.text.strip() or node.goal
         if len(text) > MAX_GOAL:
@@ -163,6 +163,7 @@ def edit(tree: Tree, asked: DecisionNode, by: Person, edits: Mapping[int, Edit])
             tree.change(node, goal=text, question=question)
             news = f"{by.name} edited {node.ref} before it was asked. It is now:\n{_listing([node])}"
             lifecycle.tell(tree, tree.ancestors(node)[0], news, wakes=False)
+    tree.change(asked, prompt=_listing(covered(tree, asked)))
 
 
 def _agree_to(tree: Tree, people: Iterable[Person]) -> None:

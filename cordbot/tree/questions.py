@@ -122,8 +122,7 @@ def remarks(question: Question) -> list[str]:
 
 def under_review(tree: Tree, node: Node) -> list[str]:
     """The sentences that an approval shows its reviewers."""
-    draft = node.question.draft if node.question else ""
-    shown = "\n".join([*(as_text(each.result) for each in given_to(tree, node)), draft or "", node.goal])
+    shown = "\n".join([*(as_text(each.result) for each in given_to(tree, node)), node.prompt, node.goal])
     return [each.strip() for each in re.split(r"(?<=[.!?])\s+|(?<=。)|\n", shown) if each.strip()]
 
 

@@ -151,7 +151,7 @@ def _adopt_result(tree: Tree, agent: AgentNode) -> bool:
         return False
     source = tree[agent.wait.result_from]
     # An approval's result is a verdict, which answers nobody's goal. The draft that it approved may.
-    result = source.question.draft if source.question and source.is_approval else source.result
+    result = source.prompt if source.is_approval else source.result
     if source.is_approval and not result:
         return False
     if any(child.status != "complete" for child in tree.children(agent)):

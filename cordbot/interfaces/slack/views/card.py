@@ -14,8 +14,7 @@ from cordbot.interfaces.slack.views.blocks import (
     section,
     sections,
 )
-from cordbot.interfaces.slack.views.excerpts import excerpt, headline
-from cordbot.interfaces.slack.views.rich_text import drawn, text
+from cordbot.interfaces.slack.views.excerpts import headline
 from cordbot.interfaces.slack.views.splitting import packed
 from cordbot.interfaces.slack.views.text import Links, line
 from cordbot.tree.model import Node, Question
@@ -37,13 +36,10 @@ def card(tree: Tree, is_root: bool, scheduled: bool = False) -> Message:
     links = words.peoples_links(tree)
     blocks = [section(f"*{lead}* {line(root.goal, 700, links)}")]
     work = tree.subtree(root)[1:]
-    if answer := as_text(root.result):
+    # A quick answer is in the final alone. So is any answer whose card is in the same thread.
+    if is_root and work and (answer := as_text(root.result)):
         icon = "🏁" if root.status == "complete" else words.icon(root)
-        opening, cut = excerpt(answer, 1_200, links)
-        if is_root and not (work or cut):
-            blocks += drawn(opening, [text(icon)])
-        else:
-            blocks.append(section(f"{icon} {headline(answer, 300, links)}"))
+        blocks.append(section(f"{icon} {headline(answer, 300, links)}"))
     if work:
         blocks += sections(packed(_outline(tree, root, _worth_showing(tree, work), links)))
     standing = _ending(tree) if tree.finished else _standing(tree, work)

@@ -41,11 +41,13 @@ def message(tree: Tree) -> Message:
     else:
         blocks = drawn(shown, lead)
     footnotes, shortened = _footnotes(record)
-    if shortened or not all_of_it:
+    if not all_of_it:
         blocks.append(context("This is the short version. The full report is in this thread."))
         blocks.append(actions(button("Full result", "result", Ref.to(tree, root))))
     if footnotes:
         blocks += [divider(), *map(context, packed(footnotes))]
+    if shortened and all_of_it:
+        blocks.append(actions(button("Full record", "result", Ref.to(tree, root))))
     blocks += memory.proposed(tree.run)
     count = len(tree.subtree(root)) - 1
     size = words.counted(count, "step") if count else ""
@@ -63,7 +65,7 @@ def replaced(answer: str, why: str) -> Message:
 
 
 def needs_report(tree: Tree) -> bool:
-    return not _whole(_answer(tree)) or _footnotes(record_of(tree))[1]
+    return not _whole(_answer(tree))
 
 
 def report(tree: Tree) -> str:
@@ -116,7 +118,7 @@ def _without_markup(record: Record) -> Record:
 
     def plain(nodes: list[N]) -> list[N]:
         titles = ((node, words.title(node, 150)) for node in nodes)
-        return [node if title == node.goal else replace(node, goal=title) for node, title in titles]
+        return [node if title == node.title else _retitled(node, title) for node, title in titles]
 
     return replace(
         record,
@@ -129,6 +131,12 @@ def _without_markup(record: Record) -> Record:
         failed=plain(record.failed),
         stopped=plain(record.stopped),
     )
+
+
+def _retitled(node: N, title: str) -> N:
+    if node.question and node.question.title:
+        return replace(node, question=replace(node.question, title=title))  # type: ignore[call-arg]
+    return replace(node, goal=title)
 
 
 def _first_sources(sources: list[Source]) -> list[str]:

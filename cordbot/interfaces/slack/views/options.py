@@ -29,7 +29,7 @@ READABLE_LABEL = 30
 ROOM_FOR_OPTIONS = 3_000
 MAX_ARGUMENTS_LENGTH = 8_000
 _WAYS_OUT = {"unknown": ("Don't know", "unknown"), "decline": ("Decline", "form:decline")}
-_STYLES = {"stop": "danger", "retry": "primary"}
+_STYLES = {"stop": "danger", "retry": "primary", "send": "primary"}
 
 
 def ways_to_answer(tree: Tree, node: AnyQuestion) -> list[Block]:
@@ -55,7 +55,10 @@ def _controls(tree: Tree, node: AnyQuestion) -> list[Block]:
     if "approve" in kind.verdicts:
         return [actions(*_verdicts(node, ref))]
     if node.decision:
-        return [actions(*(_decision(tree, node, at) for at in range(len(question.options))))]
+        buttons = [_decision(tree, node, at) for at in range(len(question.options))]
+        if node.decision.covers:
+            buttons.insert(1, button("Edit…", "outreach", ref))
+        return [actions(*buttons)]
     ways_out = [button(*_WAYS_OUT[verdict], ref) for verdict in kind.verdicts if verdict in _WAYS_OUT]
     if question.rows:
         return [actions(button("Review my rows", "form:answer", ref, "primary"))]

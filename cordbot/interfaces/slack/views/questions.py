@@ -55,6 +55,7 @@ MAX_MENTIONS = 60
 MAX_ANSWERS = 10
 MAX_LATE_ANSWERS = 3
 ROOM_FOR_INPUTS = 2_400
+ROOM_FOR_DETAIL = 2_400
 ROOM_FOR_ANSWERS = 1_200
 _DECISION_ICONS = {
     "failure": "❌",
@@ -210,12 +211,12 @@ def _inputs(tree: Tree, node: Node, links: Links) -> list[Block]:
 
 
 def _detail(node: Node, links: Links) -> tuple[list[Block], bool]:
-    """Returns the prompt or the call's arguments, and whether any of that is left for "Read all"."""
+    """Returns the prompt, the draft or the call's arguments, and whether any is left for "Read all"."""
     if arguments := options.call_arguments(node):
         return arguments, False
     if not node.prompt.strip():
         return [], False
-    shown, cut = excerpt(node.prompt, 2_400, links)
+    shown, cut = excerpt(node.prompt, ROOM_FOR_DETAIL + (0 if node.inputs else ROOM_FOR_INPUTS), links)
     return drawn(shown), cut
 
 
