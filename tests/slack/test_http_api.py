@@ -11,7 +11,7 @@ import aiohttp
 import jsonschema
 import pytest
 
-from cordbot.sandbox.script import ask, complete, wait_for
+from cordbot.sandbox.script import ask, call, complete, wait_for
 from cordbot.services.api_tokens import ApiTokens
 from tests.processes import cordbot
 from tests.slack.times import settle
@@ -134,7 +134,7 @@ async def test_a_note_voids_the_approvals_so_far_and_a_stopped_run_is_never_appr
 async def test_a_playbook_runs_once_for_a_key_and_its_typed_result_fits_the_openapi_document(
     office, slack, program
 ):
-    await office.open({"Count tickets": [complete({"count": 3}, files=["a.txt"])]})
+    await office.open({"Count tickets": [call("complete", result={"count": 3}, files=["a.txt"])]})
     await program.sign_in()
     await slack.command(office.requester, office.eng, "save playbook Tally: Count {what} for @legal")
     await settle(office)
