@@ -74,9 +74,9 @@ class ApiRuns:
             return token
         raise UnknownToken
 
-    async def caller(self, token: ApiToken) -> Caller:
-        """The platform is asked each time, so a token stops working the moment its person's account does."""
-        member = await self.runs.access.workspace.member(token.person, fresh=True)
+    async def caller(self, token: ApiToken, fresh: bool = True) -> Caller:
+        """Unless it is `fresh`, what the platform says of the token's person may be a minute old."""
+        member = await self.runs.access.workspace.member(token.person, fresh)
         if member is None or not member.is_full:
             raise Refused(f"This token acts as {token.person}, who is not a full member of the workspace.")
         return Caller(token, replace(member, admin=False))

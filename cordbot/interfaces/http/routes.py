@@ -31,8 +31,9 @@ from cordbot.services.container import Services
 M = TypeVar("M", bound=BaseModel)
 MAX_BODY_BYTES = 16 * 2**20
 MAX_KEY_LENGTH = 255
-# Each request asks the chat platform about its person, so this also guards that platform's own limits.
 MAX_REQUESTS_A_MINUTE = 60
+# A token's later requests in a minute use the platform's last answer, or they would use up its rate limit.
+FRESH_CHECKS_A_MINUTE = 10
 _RUN = "/api/runs/{id:[0-9a-f]{12}}"
 _STATUSES: dict[type[Refused], int] = {
     UnknownToken: 401,
@@ -137,10 +138,10 @@ class _Gate:
     async def serve(self, handler: Handler, request: web.Request) -> web.Response:
         try:
             token = await self._api.recognise(_secret(request))
-            self._count(token)
+            fresh = self._count(token) <= FRESH_CHECKS_A_MINUTE
             if (request.content_length or 0) > MAX_BODY_BYTES:
                 return _too_large()
-            return await handler(Call(self._api, await self._api.caller(token), request))
+            return await handler(Call(self._api, await self._api.caller(token, fresh), request))
         except web.HTTPRequestEntityTooLarge:
             return _too_large()
         except ValidationError as error:
@@ -151,14 +152,15 @@ class _Gate:
         except (ChatFailure, StoreError):
             return _unavailable()
 
-    def _count(self, token: ApiToken) -> None:
-        """A token's minute begins with its first request."""
+    def _count(self, token: ApiToken) -> int:
+        """Returns how many requests it has made in its minute, which begins with the first of them."""
         times = self._recent.setdefault(token.id, [])
         if len(times) >= MAX_REQUESTS_A_MINUTE:
             raise TooFast(
                 f"A token can make {MAX_REQUESTS_A_MINUTE} requests a minute. To follow a run, use ?wait=."
             )
         times.append(self._now())
+        return len(times)
 
 
 async def _nothing_here(_: Call) -> web.Response:
