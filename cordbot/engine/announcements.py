@@ -24,6 +24,7 @@ from cordbot.tree.tree import Changes, Tree
 FIRST_REMINDER_SECONDS = 4 * 3_600
 # However near its deadline is, nobody is reminded of a question sooner than this.
 QUIET_SECONDS = 15 * 60
+_WITH_AN_OUTCOME = ("complete", "rejected", "failed")
 _NEW_ASSIGNEES = ("asked", "reassigned", "away")
 
 
@@ -130,7 +131,7 @@ def _new_messages(tree: Tree, node: Node, event: Event) -> tuple[Payload, ...]:
             )
         case "ended" if node.id == ROOT:
             return (FullReport(at=event.at), FinalAnswer(at=event.at)) if tree.finished else ()
-        case "ended" if node.is_agent and node.status in ("complete", "rejected", "failed"):
+        case "ended" if node.is_agent and node.parent == ROOT and node.status in _WITH_AN_OUTCOME:
             # Drafts are data for a spreadsheet's rows, whose owners see them there.
             fills_rows = any(
                 each.question and drafts_in(node, each.question) for each in tree.dependents(node)

@@ -80,11 +80,13 @@ class Note:
     # If it corrects the request, this is the goal as it now reads, with those whom it mentions.
     new_goal: str | None = None
     mentioned: tuple[Person, ...] = ()
+    # The thread's messages that came before it, which it may refer to.
+    thread: str = ""
 
     def deliver(self, by: Person, command: Command) -> None:
         names = ", ".join(self.attached.add_to(command))
         lines = (self.text, names and f"Attached: {names}", *self.attached.gaps)
-        controls.note(command.tree, by, "\n".join(filter(None, lines)))
+        controls.note(command.tree, by, "\n".join(filter(None, lines)), self.thread)
         if self.new_goal is not None:
             controls.restate_goal(command.tree, self.new_goal, self.mentioned)
 
@@ -346,10 +348,25 @@ def _load_files(run_id: str, names: Sequence[str], connection: Connection) -> li
     return [file for name in names if (file := files.load(connection, run_id, name))]
 
 
+def _draft_in(node: Node) -> str:
+    return f"Draft: {node.prompt}\n" if node.kind == "ask" and node.prompt else ""
+
+
 def _account_of(tree: Tree) -> list[str]:
     steps = (node for node in tree.subtree(tree.root)[1:] if not node.is_open)
+    questions = [node.question for node in tree.subtree(tree.root) if node.question]
+    people = (
+        tree.run.requester,
+        *tree.run.mentioned,
+        *(each for asked in questions for each in asked.assignees),
+        *(answer.by for asked in questions if not asked.to_parent for answer in asked.answers),
+    )
+    names = ", ".join(dict.fromkeys(f"{each.name} (id {each.id})" for each in people))
     return [
-        f"{tree.run.requester.name} asked: {tree.root.goal}",
-        *(f"Step: {node.goal} ({node.status})\n{as_text(node.result) or node.reason}" for node in steps),
+        f"{tree.run.requester.name} asked: {tree.root.goal}\nNamed or asked in that run: {names}",
+        *(
+            f"Step: {node.goal} ({node.status})\n{_draft_in(node)}{as_text(node.result) or node.reason}"
+            for node in steps
+        ),
         f"Final answer ({tree.root.state}):\n{as_text(tree.root.result) or tree.root.reason}",
     ]

@@ -241,9 +241,8 @@ class Question:
     assumed: bool = False
     # An earlier answer, which one press confirms.
     remembered: Recalled | None = None
-    # A few words that name it in lists, and the text that it is about.
+    # A few words that name it in lists. Its draft, if it has one, is its node's prompt.
     title: str = ""
-    draft: str = ""
     remarks: tuple[Remark, ...] = ()
     handovers: tuple[Handover, ...] = ()
     fields: tuple[FormField, ...] = ()

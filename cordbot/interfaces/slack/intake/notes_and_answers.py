@@ -1,8 +1,11 @@
 """Passes a note, an edit, or an answer that comes with files on to its live run."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
+from cordbot.errors import ChatFailure
 from cordbot.interfaces.slack import reading
 from cordbot.interfaces.slack.intake import start_run, typed_replies
 from cordbot.interfaces.slack.intake.downloads import download_all
@@ -21,6 +24,9 @@ from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
 from cordbot.tree.typed_replies import Standing
 
+MAX_MESSAGES_WITH_NOTE = 20
+# The note is urgent, since questions go out until it arrives.
+THREAD_SECONDS = 2
 # The kinds of request that one message can have been, each under its own key.
 _MESSAGE_KINDS = ("addressed", "overheard", "start", "goal:addressed")
 
@@ -33,8 +39,9 @@ async def note(task: Task[Addressed], offered: Sequence[OutgoingMessage], live: 
     if not (said.text or said.files):
         return await task.finish(*replies.told("Say what Cord should know, and mention it again."))
     attached = await download_all(bot, said.files, channel)
-    if (await bot.services.runs.view(run_id)).finished:
+    if (tree := await bot.services.runs.view(run_id)).finished:
         return await start_run.start(task)
+    noted = replace(_as_note(said, attached), thread=await _talk_before(task, tree))
     # The note is kept with its run's id, so that an edit can follow it there.
     receipt: Receipt[None] = task.remembering(noted_to=run_id).receipt(
         *([replies.passed_on(live[0], live[1:], task.item.key)] if len(live) > 1 or not offered else []),
@@ -42,7 +49,34 @@ async def note(task: Task[Addressed], offered: Sequence[OutgoingMessage], live: 
         offers=offered,
         keep=True,
     )
-    return await bot.services.runs.note(by, run_id, _as_note(said, attached), receipt)
+    return await bot.services.runs.note(by, run_id, noted, receipt)
+
+
+async def _talk_before(task: Task[Addressed], tree: Tree) -> str:
+    """Returns the thread's latest messages that the run has not had, for a note such as "see above"."""
+    bot, request = task.bot, task.request
+    if not (request.channel and request.thread and request.ts) or bot.people.is_dm(request.channel):
+        return ""
+    try:
+        async with asyncio.timeout(THREAD_SECONDS):
+            messages = await reading.thread_messages(
+                bot, request.channel, request.thread, tree.run.created_at
+            )
+            earlier = [
+                each for each in messages if tree.run.created_at < float(each["ts"]) < float(request.ts)
+            ]
+            # An earlier mention of Cord was a note, which brought what came before it.
+            own = f"<@{bot.installation.user}"
+            new = [*takewhile(lambda each: own not in each.get("text", ""), reversed(earlier))]
+            shown = new[:MAX_MESSAGES_WITH_NOTE][::-1]
+            readings = await reading.read_all(bot, shown, request.channel)
+    except (ChatFailure, TimeoutError):
+        return "Slack did not let Cord read the messages before this note."
+    if not shown:
+        return ""
+    # Agents may not fetch a link that an app or a preview brought.
+    inert = [replace(each, extras=each.inert_extras) for each in readings]
+    return reading.transcript(shown, inert, tree.run.timezone)[-MAX_GOAL // 2 :]
 
 
 def _as_note(said: Reading, attached: Attachments) -> Note:
