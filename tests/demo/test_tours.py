@@ -126,3 +126,13 @@ async def test_the_status_round_and_the_action_items_are_answered_by_typing(visi
         await slack.say(people[name], visit.eng, "yes", thread)
     final = await visit.message("Owner")
     assert re.search(r"error page for checkout\W+admin", final.plain)
+
+
+async def test_the_questionnaire_comes_back_with_the_rows_confirmed_so_far(visit):
+    slack, requester = visit.slack, visit.people["requester"]
+    visit.eng = next(channel for channel in slack.channels.values() if channel.name == "security")
+    await visit.reply(GOALS["Split a questionnaire"])
+    await visit.press("legal", "Review my rows")
+    await slack.submit(visit.people["legal"])
+    await slack.click(requester, await visit.message(button="Close now"), "Close now")
+    await visit.message("Not confirmed by legal, so left as they were: PRI-11 to PRI-30.")

@@ -95,6 +95,7 @@ async def test_an_anonymous_poll_leaves_nothing_that_links_a_voter_to_a_vote(off
     await office.slack.click(office.sre, poll, "Nay")
     await office.told(office.sre, "already voted")
     await office.slack.say(office.admin, office.eng, "Nay", card.ts)
+    await office.told(office.admin, "only its buttons count")
     await office.settled()
     after = poll.plain, card.plain, await stored(office, tables.events), await stored(office, tables.waits)
     assert after == before
