@@ -33,11 +33,7 @@ _STYLES = {"stop": "danger", "retry": "primary", "send": "primary"}
 
 
 def ways_to_answer(tree: Tree, node: AnyQuestion) -> list[Block]:
-    return [*remembered_answer(tree, node), *_controls(tree, node)]
-
-
-def _controls(tree: Tree, node: AnyQuestion) -> list[Block]:
-    return [*privacy(node.question), *_controls(tree, node)]
+    return [*remembered_answer(tree, node), *privacy(node.question), *_controls(tree, node)]
 
 
 def privacy(question: Question) -> list[Block]:
