@@ -54,10 +54,11 @@ async def addressed(task: Task[Addressed]) -> None:
 async def overheard(task: Task[Overheard]) -> None:
     heard = await typed_replies.hear(task, await typed_replies.candidates_in_thread(task))
     if heard.is_done:
-        return None
+        return
     live, offered = _live_runs(task.request.user, await task.runs_in_thread()), [*heard.offers]
     if not offered and (pointers := await typed_replies.point_to_buttons(task, live)):
-        return await task.bot.services.inbox.finish(task.receipt(offers=pointers))
+        await task.bot.services.inbox.finish(task.receipt(offers=pointers))
+        return
     if live and not offered and task.request.user == live[0].requester:
         tree = await task.bot.services.runs.view(live[0].id)
         offer = replies.note_offer(tree, task.item.key)
