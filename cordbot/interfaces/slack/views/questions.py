@@ -277,6 +277,7 @@ def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) ->
     controls = [button("Read all", "read", ref)] if has_more else []
     if question.answers and takes_changes(node) and not is_inside_stopped_work(tree, node):
         controls.append(button("Change answer", "form:change", ref))
+    controls += _comment_button(node, ref)
     if not node.is_open or (node.decision and node.decision.purpose in accounts.PURPOSES):
         return controls
     if kind_of(question).closes_early and not node.decision:
