@@ -1,11 +1,12 @@
 """Reads, backs up, restores and moves the configured database. None of it needs Slack or a model's key.
 
-Only `delete_run` needs the engine, and imports it late so that the commands that read stay quick.
+Only deleting and forgetting need the engine. They import it late, so that the commands that read stay quick.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cordbot.clock import Clock
 from cordbot.services.api_tokens import ApiTokens
@@ -13,6 +14,9 @@ from cordbot.services.operator_reads import Archive
 from cordbot.settings import Settings, load_settings
 from cordbot.store import backups
 from cordbot.store.opening import SQLITE, opened
+
+if TYPE_CHECKING:
+    from cordbot.services.personal_data import Erased, PersonalData
 
 
 @asynccontextmanager
@@ -54,6 +58,21 @@ async def delete_run(run_id: str) -> list[str]:
 
     async with open_engine(load_settings(), Clock(), shared=True) as (engine, _):
         return await deletion.delete_run(engine, run_id)
+
+
+async def find_person(person: str, other_names: Sequence[str] = ()) -> "PersonalData":
+    from cordbot.services import personal_data
+
+    async with opened(_database_url()) as database:
+        return await personal_data.find(database, person.strip(), other_names)
+
+
+async def forget_person(data: "PersonalData") -> "Erased":
+    from cordbot.ops.wiring import open_engine
+    from cordbot.services import personal_data
+
+    async with open_engine(load_settings(), Clock(), shared=True) as (engine, _):
+        return await personal_data.forget(engine, data)
 
 
 def _database_url() -> str:

@@ -1,4 +1,4 @@
-"""Takes out of a run whatever it was given from another run that has been deleted."""
+"""Takes out of a run whatever it was given from a run that has been deleted, or a person who is forgotten."""
 
 import re
 from collections.abc import Collection
@@ -8,7 +8,7 @@ from cordbot.tree.model import AgentNode, News
 from cordbot.tree.tree import Tree
 
 _RESTARTED = (
-    "Work that this run built on was deleted, and your conversation was erased with it. "
+    "Something that this run built on was deleted, and your conversation was erased with it. "
     "Any children of yours stand: build on them, and do not create them again."
 )
 # A memory that is too long for a message is kept in a file with such a name.
@@ -20,15 +20,15 @@ def erase_inherited(tree: Tree, files: Collection[str]) -> None:
     """Any agent may have read the background or these files, so each starts a new conversation."""
     tree.change(tree.root, prompt="")
     tree.change_run(links=())
-    _start_afresh(tree, files)
+    start_afresh(tree, files)
 
 
 def erase_recalled(tree: Tree, deleted_run: str) -> None:
     recall.erase(tree, lambda recalled: recalled.source_run == deleted_run)
-    _start_afresh(tree, set(filter(_RECALLED_FILE.fullmatch, tree.run.files)))
+    start_afresh(tree, set(filter(_RECALLED_FILE.fullmatch, tree.run.files)))
 
 
-def _start_afresh(tree: Tree, files: Collection[str]) -> None:
+def start_afresh(tree: Tree, files: Collection[str]) -> None:
     tree.change_run(files=tuple(name for name in tree.run.files if name not in files))
     for node in list(tree.nodes.values()):
         if not set(node.files).isdisjoint(files):

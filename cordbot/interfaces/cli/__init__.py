@@ -35,6 +35,7 @@ COMMANDS: dict[str, Subcommand] = {
     "restore": maintain.restore,
     "migrate": maintain.migrate,
     "delete": maintain.delete,
+    "forget": maintain.forget,
     "spend": records.spend,
 }
 TOKEN_COMMANDS: dict[str, Subcommand] = {

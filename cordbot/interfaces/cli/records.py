@@ -93,7 +93,7 @@ async def show(
 
 
 async def export(
-    run: RunId,
+    run: Annotated[str | None, typer.Argument(metavar="RUN", help="A run's id, from `cordbot runs`.")] = None,
     as_format: Annotated[
         Literal["json", "md", "mermaid"],
         typer.Option("--format", case_sensitive=False, help="The state, a decision log, or a diagram."),
@@ -101,10 +101,20 @@ async def export(
     file: Annotated[
         str | None, typer.Option(metavar="NAME", help="Print this file of the run instead.")
     ] = None,
+    person: Annotated[
+        str | None, typer.Option(metavar="USER", help="Print all that is held of this member ID, as JSON.")
+    ] = None,
 ) -> None:
-    """Print a run as JSON, Markdown or Mermaid."""
+    """Print a run as JSON, Markdown or Mermaid, or one person's data."""
     from cordbot.interfaces.exports import FORMATS
 
+    if person and not (run or file) and as_format == "json":
+        from cordbot.ops.database_admin import find_person
+
+        typer.echo(json.dumps((await find_person(person)).as_json(), indent=2))
+        return
+    if run is None or person is not None:
+        raise typer.BadParameter("Give a RUN, or else only --person USER.")
     async with _archive() as archive:
         if file is None:
             typer.echo(FORMATS[as_format](*await archive.run(run)))

@@ -7,7 +7,7 @@ from cordbot.interfaces.slack.people import is_dm
 from cordbot.interfaces.slack.views.markdown import unmarked
 from cordbot.interfaces.slack.views.text import NO_LINKS, Links, line, only_those_in
 from cordbot.records import RunSummary
-from cordbot.tree.model import Node, Person, Run
+from cordbot.tree.model import FORMER_MEMBER, Node, Person, Run
 from cordbot.tree.tree import Tree
 
 ICONS = {
@@ -63,7 +63,7 @@ def name(person: Person) -> str:
 
 
 def mention(person: Person) -> str:
-    return f"<@{person.id}>"
+    return FORMER_MEMBER if person.name == FORMER_MEMBER else f"<@{person.id}>"
 
 
 def series(items: Sequence[str], most: int = 8, separator: str = ", ", total: int | None = None) -> str:
