@@ -135,7 +135,9 @@ class ApiRuns:
         return tree
 
     async def _start(self, by: Caller, order: RunOrder, origin: str | None) -> str:
-        await self.runs.access.check_may_start(by.member, order.channel)
+        # This comes first, since an error about a playbook would tell what the channel holds.
+        if not await self.runs.access.may_read_in(by.member, order.channel, by.member.id):
+            raise Refused(f"{by.member.name} cannot see {order.channel}, or Cord has not been invited there.")
         typed_goal, typed_plan = await self._goal_and_plan(by, order)
         goal, in_goal = await self.read_text(typed_goal, order.channel)
         plan, in_plan = await self.read_text(typed_plan, order.channel)
@@ -183,7 +185,7 @@ class ApiRuns:
 
     async def _approver(self, user_id: str, channel: str) -> Person:
         workspace = self.runs.access.workspace
-        member = await workspace.member(user_id, fresh=True)
+        member = await workspace.member(user_id)
         if not (member and member.is_full and await workspace.can_see(member, channel)):
             raise InvalidField("approvers", f"{user_id} is not a full member who can see {channel}.")
         return member.person

@@ -1,9 +1,15 @@
 """Absences and delegates, working hours, and the reminder before a deadline."""
 
+from datetime import time
+
 import pytest
 
 from cordbot.clock import Clock
 from cordbot.sandbox.script import approval, ask, wait_for
+from cordbot.tree import delegation, lifecycle
+from cordbot.tree.model import Absence, AgentNode, Call, Decision, Limits, Person, Run
+from cordbot.tree.tree import Tree
+from cordbot.working_hours import WorkingHours
 from tests.slack.times import at, go_to, settle
 
 
@@ -41,6 +47,7 @@ async def test_a_delegate_is_asked_in_place_of_somebody_away_and_never_fills_two
     card, question = await asked(office, everyone, "Colour?")
     assert "admin stands in for sre-lead, legal is away through 30 March" in question.plain
     assert sorted(office.pings(card)) == ["admin", "legal"]
+    assert "Counsel, UTC, away through 2027-03-30" in office.model.requests[0].text
     await office.until(
         lambda: "legal is away through 2027-03-30, and nobody" in office.model.requests[-1].text, hurry=0.1
     )
@@ -130,3 +137,30 @@ async def test_a_deadline_brings_one_reminder_in_their_own_hours_which_can_be_an
     assert "sre-lead: Blue" in (await office.final(card, hurry=0.1)).plain
     await office.shows(warning, "no longer needs your answer", hurry=0.1)
     assert warning.buttons == []
+
+
+@pytest.mark.parametrize("is_an_approver", [True, False])
+def test_a_tools_approval_passes_only_to_one_of_its_approvers(is_an_approver):
+    absent, delegate = Person("U1", "absent"), Person("U2", "delegate")
+    call = Call("c", "unapproved", approvers=(absent, delegate) if is_an_approver else (absent,))
+    run = Run("r", "slack", Person("U0", "requester"), 1, 0, Limits())
+    tree = Tree(run, [AgentNode(0, "goal", "Deploy", calls=(call,))])
+    node = lifecycle.add_decision(tree, tree.root, Decision("action", 0, "c"), "Run it?", (absent,))
+    lifecycle.start(tree, node)
+    delegation.note_absences(tree, node.id, 0, [Absence(absent, 1, "2027-03-30", delegate, approvals=True)])
+    assert node.question.assignees == (delegate if is_an_approver else absent,)
+
+
+@pytest.mark.parametrize(
+    ("hours", "since", "deadline", "warning"),
+    [
+        (WorkingHours(), "03-01 10:00", "03-08 10:00", "03-05 16:00"),
+        (WorkingHours(), "03-05 16:00", "03-08 08:00", "03-05 16:30"),
+        (WorkingHours(), "03-05 18:00", "03-07 12:00", None),
+        # The clocks skip an hour in this night shift.
+        (WorkingHours(time(22), time(4), (5,)), "03-27 12:00", "03-29 12:00", "03-28 01:00"),
+    ],
+)
+def test_a_deadlines_reminder_counts_only_working_time(hours, since, deadline, warning):
+    found = hours.warning_time(at(f"2027-{since}"), at(f"2027-{deadline}"), "Europe/Berlin")
+    assert found == (warning and at(f"2027-{warning}"))
