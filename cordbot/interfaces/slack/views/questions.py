@@ -289,4 +289,5 @@ def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) ->
             has = f"with {forms.progress(question.rows)}"
         close = button("Close now", "close", ref)
         controls.append(confirmed(close, "Close this question?", f"The work goes on {has}.", "Close now"))
-    return [*controls, reassign_menu()] if can_be_reassigned(question) else controls
+    is_sign_off = node.decision and node.decision.purpose == "sign_off"
+    return [*controls, reassign_menu()] if can_be_reassigned(question) and not is_sign_off else controls
