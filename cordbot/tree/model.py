@@ -245,6 +245,8 @@ class Question:
     title: str = ""
     remarks: tuple[Remark, ...] = ()
     handovers: tuple[Handover, ...] = ()
+    # Those who were asked until the deadline moved it to its backup.
+    passed_over: tuple[Person, ...] = ()
     fields: tuple[FormField, ...] = ()
     rows: tuple[Row, ...] = ()
     sheet: Sheet | None = None

@@ -179,7 +179,7 @@ def _move_to_backup(tree: Tree, node: QuestionNode) -> None:
     time_allowed = node.deadline.due(node.started_at) - node.started_at if node.deadline else 0
     tree.change(
         node,
-        question=replace(question, assignees=assignees, backup=()),
+        question=replace(question, assignees=assignees, backup=(), passed_over=absent),
         due_at=tree.now + time_allowed if time_allowed > 0 else None,
         held_at=node.held_at and tree.now,
     )

@@ -290,4 +290,4 @@ def _clear_attempt(tree: Tree, node: Node) -> None:
         tree.change(node, turns=0, strikes=0, resumable=False, reopened=False)
     else:
         question = replace(node.question, rows=forms.unconfirmed(node.question.rows), tally=(), voters=())
-        tree.change(node, question=replace(question, answers=(), assumed=False, remarks=()))
+        tree.change(node, question=replace(question, answers=(), assumed=False, remarks=(), passed_over=()))

@@ -24,8 +24,11 @@ def standing(tree: Tree, node: Node, person_id: str, message: str = "") -> Stand
     if not isinstance(node, QuestionNode) or node.superseded:
         return None
     question = node.question
-    if not (question.takes_typed_replies and any(each.id == person_id for each in question.assignees)):
+    if not question.takes_typed_replies:
         return None
+    if all(each.id != person_id for each in question.assignees):
+        was_asked = any(each.id == person_id for each in question.passed_over)
+        return "late" if was_asked and not (node.is_approval or tree.finished) else None
     own = question.answer_of(person_id)
     if node.awaits_people and not own:
         return "owed"
@@ -163,7 +166,7 @@ def _pass_on_late(tree: Tree, node: QuestionNode, given: Answer, message: str) -
     if node.status == "complete":
         tree.change(node, result=questions.result_of(node.question))
     tree.record("answered", node, said, given.by)
-    _tell_readers(tree, node, given.by, f"My late answer to {node.ref}, which had closed: {said}")
+    _tell_readers(tree, node, given.by, f"My answer to {node.ref}, which comes late: {said}")
 
 
 def _comment_on_revision(tree: Tree, gate: QuestionNode, given: Answer) -> None:

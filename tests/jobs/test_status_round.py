@@ -19,7 +19,7 @@ def root(request):
     if "Still open" in request.last_text:
         return wait_for()
     [heard] = re.findall(r"<result .*?\n\n(.*?)</result>", request.text, re.S)
-    late = re.findall(r'<note from="(\w+)".*?closed: (.*?)</note>', request.text)
+    late = re.findall(r'<note from="(\w+)".*?comes late: (.*?)</note>', request.text)
     return "\n\n".join(
         ["The week:", *heard.splitlines(), *(f"Since then, {who}: {said}" for who, said in late)]
     )

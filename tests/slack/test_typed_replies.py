@@ -139,3 +139,23 @@ async def test_delete_and_a_bare_yes_or_no_start_no_run(office, slack):
     told = await office.until(lambda: len(said := office.private(office.requester)) > 5 and said, hurry=0.1)
     assert sum("Run as a goal" in each.buttons for each in told) == 5
     assert office.model.requests == []
+
+
+async def test_an_answer_after_the_backup_took_over_is_passed_on_and_undo_takes_back_a_final(office, slack):
+    asked = ask("Peak?", assignees=[office.sre.id], backup=[office.legal.id], deadline="PT1H")
+    card, question = await start(office, asked, wait_for(), then={"later": [wait_for()]})
+    await slack.click(office.sre, question, "Answer")
+    await office.window(office.sre)
+    office.clock.advance(3_600)
+    await office.reply(card, "Moved to the backup", hurry=0.1)
+    await slack.submit(office.sre, {"Your answer": "40K"})
+    await office.window(office.sre, "late answer")
+    await office.model.until(lambda: "comes late: 40K" in seen_by(office, "Plan"))
+
+    await slack.say(office.legal, office.eng, "No more than 50K", card.ts)
+    await office.final(card, hurry=0.1)
+    await slack.click(office.legal, await office.told(office.legal, "counts as your answer"), "Undo")
+    await office.until(lambda: "Answer" in question.buttons and not office.finals(card), hurry=0.1)
+    await slack.say(office.legal, office.eng, "60K", card.ts)
+    final = await office.final(card, hurry=0.1)
+    assert "60K" in final.plain and "50K" not in final.plain

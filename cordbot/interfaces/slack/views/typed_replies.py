@@ -28,7 +28,7 @@ MAX_COMPARED = 1_000
 _BECAME: dict[Standing, str] = {
     "owed": "That counts as your answer to {}.",
     "addition": "That is now part of your answer to {}.",
-    "late": "Thank you. {} had closed, so Cord has passed that on as a late answer.",
+    "late": "Thank you. {} was no longer waiting for you, so Cord has passed that on as a late answer.",
     "review": "Cord has passed that on to the revision. You will be asked about {} again.",
 }
 
