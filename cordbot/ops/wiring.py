@@ -8,6 +8,7 @@ from typing import Protocol
 
 from cordbot.agent.external_agents.delegate import open_delegate
 from cordbot.agent.loop import Agent
+from cordbot.agent.providers import clouds
 from cordbot.agent.providers.tiers import Tiers, open_tiers
 from cordbot.agent.step_context import Delegate, StepContext
 from cordbot.agent.tools import hosted
@@ -64,7 +65,9 @@ class Core:
             context,
             self.tiers,
             max_calls=self.settings.cord_max_agents,
-            hosted_tools=lambda run: hosted.offered(web=run.allowed.web, code=run.allowed.code),
+            hosted_tools=lambda run: clouds.available(
+                self.settings.cord_cloud, hosted.offered(web=run.allowed.web, code=run.allowed.code)
+            ),
             delegate=self.delegate,
         )
 

@@ -11,6 +11,7 @@ from cachetools import LRUCache
 
 from cordbot.agent.providers.claude_reply import cost_so_far, read_reply
 from cordbot.agent.providers.claude_request import MARKER, request_body
+from cordbot.agent.providers.clouds import CloudAccess
 from cordbot.agent.providers.errors import ModelError
 from cordbot.agent.providers.interface import (
     ContainerUpload,
@@ -45,22 +46,30 @@ log = structlog.get_logger()
 class Claude:
     def __init__(
         self,
-        api_key: str,
+        access: str | CloudAccess,
         base_url: str | None = None,
         prices: Mapping[str, Price] | None = None,
         *,
         workspace_id: str | None = None,
         stall_seconds: float = STALL_SECONDS,
     ) -> None:
-        self._client = anthropic.AsyncAnthropic(
-            api_key=usable_key(api_key),
-            base_url=base_url,
-            default_headers={"anthropic-workspace-id": workspace_id.strip()} if workspace_id else None,
-            max_retries=0,
-            timeout=timeouts(stall_seconds),
-            http_client=anthropic.DefaultAioHttpClient(),
-        )
-        self._endpoint = Endpoint("Anthropic", anthropic, self._client)
+        """`access` is an Anthropic API key, or a cloud."""
+        options: Json = {
+            "max_retries": 0,
+            "timeout": timeouts(stall_seconds),
+            "http_client": anthropic.DefaultAioHttpClient(),
+        }
+        if isinstance(access, str):
+            workspace = {"anthropic-workspace-id": workspace_id.strip()} if workspace_id else None
+            self._client = anthropic.AsyncAnthropic(
+                api_key=usable_key(access), base_url=base_url, default_headers=workspace, **options
+            )
+            self._endpoint, self._model_prefix = Endpoint("Anthropic", anthropic, self._client), ""
+        else:
+            self._client, self._model_prefix = access.client(options), access.model_prefix
+            self._endpoint = Endpoint(
+                access.name, anthropic, self._client, access.credential_errors(), access.rewrites_body
+            )
         self.prices = PriceList(prices or {}, anthropic=True)
         # These are the conversations whose thinking the API has refused, by their first signature.
         self._unbound: LRUCache[str | None, bool] = LRUCache(1024)
@@ -72,7 +81,7 @@ class Claude:
 
     async def call(self, request: ModelRequest, on_start: Callable[[], None]) -> Response:
         self.prices.context_window(request.model)  # Spend nothing on a model that has no price.
-        body = request_body(request)
+        body = request_body(request) | {"model": self._model_prefix + request.model}
         if self._unbound and self._unbound.get(_first_signature(body)):
             body["thinking"] = DROP_UNBOUND_THINKING
         server_errors, notice = 0, ""

@@ -43,8 +43,21 @@ def sendable(part: Text) -> str:
 
 
 class Endpoint:
-    def __init__(self, name: str, sdk: ModuleType, client: Any) -> None:
+    def __init__(
+        self,
+        name: str,
+        sdk: ModuleType,
+        client: Any,
+        credential_errors: tuple[type[Exception], ...] = (),
+        rewrites_body: bool = False,
+    ) -> None:
+        """A cloud's client looks for credentials at each call, and may need the body as an object."""
         self._name, self._sdk, self._client = name, sdk, client
+        self._credential_errors, self._rewrites_body = credential_errors, rewrites_body
+
+    @property
+    def _key(self) -> str:
+        return getattr(self._client, "api_key", None) or "[key]"
 
     @contextlib.contextmanager
     def explaining_errors(self) -> Iterator[None]:
@@ -57,12 +70,15 @@ class Endpoint:
             body = body.get("error", body) if isinstance(body, dict) else body
             headers = error.response.headers
             retry_after = headers.get("retry-after", "")
-            failure = from_api(self._name, error.status_code, body, self._client.api_key, retry_after)
+            failure = from_api(self._name, error.status_code, body, self._key, retry_after)
             failure.request_id = _request_id(headers)
             raise failure from None
         except (self._sdk.APIConnectionError, httpx2.RequestError, OSError):
             message = f"{self._name} did not answer. Check the network and the API's address, or try again."
             raise ModelError("transient", message) from None
+        except self._credential_errors as error:
+            message = f"No usable credentials for {self._name} were found ({type(error).__name__}). Set some."
+            raise ModelError("account", message) from None
 
     async def stream(
         self,
@@ -87,7 +103,7 @@ class Endpoint:
             response = await self._client.post(
                 path,
                 cast_to=httpx2.Response,
-                content=to_json(body),
+                **({"body": body} if self._rewrites_body else {"content": to_json(body)}),
                 stream=True,
                 options={"headers": headers or {}},
             )
@@ -123,7 +139,7 @@ class Endpoint:
 
     def _checked(self, events: list[Json]) -> list[Json]:
         if error := next((event["error"] for event in events[-3:] if event.get("error")), None):
-            failure = from_api(self._name, 200, error, self._client.api_key)
+            failure = from_api(self._name, 200, error, self._key)
             failure.maybe_billed = "error" not in events[0]
             raise failure
         if events in ([], [DONE]):

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from cordbot.agent.providers import ModelError, Price, Provider
+from cordbot.agent.providers.clouds import CLOUDS
 from cordbot.settings import Config, Settings, SettingsError, secret
 from cordbot.tree.model import AgentNode, Tier
 
@@ -90,6 +91,10 @@ def _check_command(setting: str, name: str, config: Config) -> None:
 
 def _client(name: str, settings: Settings, config: Config) -> Provider:
     prices = {model: Price(**price.model_dump()) for model, price in config.prices.items()}
+    if name == CLAUDE and settings.cord_cloud:
+        from cordbot.agent.providers.claude import Claude
+
+        return Claude(CLOUDS[settings.cord_cloud], prices=prices)
     if name == CLAUDE:
         if settings.anthropic_api_key is None:
             raise SettingsError(

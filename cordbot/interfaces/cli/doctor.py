@@ -11,6 +11,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from cordbot.agent.providers import ModelError, ModelRequest, Text
+from cordbot.agent.providers.clouds import CLOUDS
 from cordbot.agent.providers.tiers import CLAUDE, open_tiers, split_name
 from cordbot.agent.tools.mcp_servers import toolbox
 from cordbot.errors import UserError
@@ -26,6 +27,7 @@ from cordbot.settings import (
     SettingsError,
     load_config,
     load_settings,
+    token_key,
 )
 from cordbot.tree.model import Tier
 
@@ -40,7 +42,7 @@ async def check_model(settings: Settings, config: Config, tier: Tier) -> str:
         if not tiers.providers:
             return f"{tiers.names[tier]} is an outside command."
         model = tiers.model(tiers.names[tier])
-        if model.is_claude:
+        if model.is_claude and not settings.cord_cloud:
             API_KEY.checked_value(settings)
         messages = model.provider.user_messages([], [Text("Say OK.")])
         request = ModelRequest(model.id, "", [], messages, REPLY_TOKENS, cache_conversation=False)
@@ -67,12 +69,17 @@ async def examine() -> list[Finding]:
         slack.examine_workspace(settings, config), slack.examine_events(settings)
     )
     models = await asyncio.gather(*(_model(settings, config, tier, is_whole) for tier in get_args(Tier)))
+    cloud = [Finding("CORD_CLOUD", True, CLOUDS[settings.cord_cloud].summary)] if settings.cord_cloud else []
     database = await finding("database", check_database(settings))
     servers = await toolbox.check(config.mcp)
+    try:
+        token_key(settings, config)
+    except SettingsError as error:
+        servers.append(Finding("CORD_TOKEN_KEY", False, str(error)))
     commands = [
         await finding(f"commands.{name}", _command(name, each)) for name, each in config.commands.items()
     ]
-    return [*findings, *in_workspace, events, *models, database, *servers, *commands]
+    return [*findings, *in_workspace, events, *cloud, *models, database, *servers, *commands]
 
 
 def _settings() -> tuple[Settings, list[Finding]]:

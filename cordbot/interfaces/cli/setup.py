@@ -86,7 +86,9 @@ async def set_up(public_url: str | None) -> None:
         await _take(APP_TOKEN, settings, checks.check_app_token)
 
     tiers = (t for t in get_args(Tier) if split_name(getattr(settings, f"cord_model_{t}"))[0] == CLAUDE)
-    if tier := next(tiers, None):
+    if settings.cord_cloud:
+        echo("\n3. CORD_CLOUD is set, so no Anthropic key is needed. `cordbot doctor` checks the cloud.")
+    elif tier := next(tiers, None):
         echo(f"\n3. Create a key under {API_KEY.where}: https://platform.claude.com/settings/keys")
         await _take(API_KEY, settings, partial(check_model, config=config, tier=tier))
     else:
