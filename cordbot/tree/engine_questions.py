@@ -15,6 +15,7 @@ from cordbot.tree import (
     questions,
     redo,
 )
+from cordbot.tree import accounts
 from cordbot.tree.model import (
     AgentNode,
     Answer,
@@ -64,6 +65,8 @@ def decide(tree: Tree, node: DecisionNode, given: Answer) -> None:
             redo.change_answer(tree, subject, decision.answer)
         case "redo":
             redo.redo(tree, subject, decision.reason, decision.by or by)
+        case "allow" | "connect" | "go_without":
+            accounts.decide(tree, node, option, by)
         case _ if decision.call_id:
             _decide_call(tree, tree.agent(decision.subject), decision.call_id, given, option)
 
@@ -89,6 +92,8 @@ def close_if_obsolete(tree: Tree, asked: DecisionNode) -> None:
             obsolete = not any(
                 tree.agent(each).blocked_reason == asked.decision.purpose for each in tree.stalled
             )
+        case "consent" | "sign_in":
+            obsolete = not accounts.is_awaited(tree, asked)
         case "outage":
             obsolete = not (tree.stalled or tree.working)
         case "redo":

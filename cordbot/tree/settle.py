@@ -1,6 +1,7 @@
 """What follows from a command: whatever became ready starts, and the run is never left at a dead end."""
 
 from cordbot.tree import (
+    accounts,
     approval_gates,
     budget,
     engine_questions,
@@ -80,6 +81,8 @@ def _pass_on(tree: Tree, ended: Node) -> None:
         tree.change_run(wrapping_up=False)
     if ended.decision and ended.decision.purpose == "outreach":
         pings.look_again(tree)
+    if ended.decision and ended.decision.purpose in accounts.PURPOSES:
+        accounts.try_again(tree, ended)
     if ended.status in ("complete", "skipped"):
         tree.unsettled |= {
             node.id: None for node in tree.dependents(ended) if node.status in ("blocked", "skipped")

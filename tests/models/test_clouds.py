@@ -116,8 +116,8 @@ async def test_a_run_reaches_each_cloud_in_its_own_way_with_the_tools_that_it_ha
         ({"CORD_CLOUD": "bedrock", **AWS}, "Amazon Bedrock denied this account access .Not for you"),
     ],
 )
-async def test_doctor_names_what_is_wrong_with_a_cloud(gateway, variables, expected):
-    Path("made-up.json").write_text("{}" if "CLOUD_ML_REGION" in variables else "")
+async def test_doctor_names_what_is_wrong_with_a_cloud(gateway, tmp_path, variables, expected):
+    (tmp_path / "made-up.json").write_text("{}" if "CLOUD_ML_REGION" in variables else "")
     gateway.denial = {"message": "Not for you"}
     save(variables)
     with pytest.raises(UserError, match=expected):
