@@ -61,6 +61,7 @@ def read_reply(events: list[Json], model: str, prices: PriceList, container: str
         detail=details.get("explanation") or details.get("category") or "",
         cost=0.0 if _is_free(ending, usage) else prices.cost(model, usage),
         input_tokens=usage.prompt,
+        cached_tokens=usage.cache_read,
         output_tokens=usage.output,
         sources=list({source.url: source for source in _sources(blocks)}.values()),
         file_ids=list(_file_ids(blocks)),

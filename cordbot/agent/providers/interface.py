@@ -90,6 +90,7 @@ class Response:
     detail: str = ""  # This says why the model refused.
     cost: float = 0.0
     input_tokens: int = 0  # Cached tokens count, and each step of a hosted tool counts the prompt again.
+    cached_tokens: int = 0  # These are the input tokens that Claude read from its prompt cache.
     output_tokens: int = 0
     sources: list[Source] = field(default_factory=list)
     file_ids: list[str] = field(default_factory=list)

@@ -24,6 +24,7 @@ async def examine_workspace(settings: Settings, config: Config) -> list[Finding]
         return [
             Finding(BOT_TOKEN.variable, True, f"Installed in {installation.url}"),
             await finding("scopes", _check_scopes(api)),
+            *await _optional_scopes(api),
             *[
                 await finding(place, _answered(check))
                 for place, check in validate_config.checks(people, config)
@@ -64,14 +65,31 @@ async def _installation(api: Api, settings: Settings) -> Installation:
     return await token_checks.installation_of(api)
 
 
-async def _check_scopes(api: Api) -> str:
+async def _granted(api: Api) -> set[str]:
     try:
         headers = (await api.client.auth_test()).headers
     except Exception as error:
         raise UserError(f"Slack did not list the scopes ({type(error).__name__}). Try again.") from None
     listed = next((value for name, value in headers.items() if name.lower() == "x-oauth-scopes"), "")
-    needed = manifests.scopes()
-    if missing := sorted(needed - set(listed.replace(",", " ").split())):
+    return set(listed.replace(",", " ").split())
+
+
+async def _optional_scopes(api: Api) -> list[Finding]:
+    try:
+        granted = await _granted(api)
+    except UserError:
+        return []  # The check of the required scopes has reported that.
+    return [
+        Finding(scope, True, f"{feature} can work, if the app also subscribes to {events}.")
+        if scope in granted
+        else Finding(scope, None, f"Optional. {feature} need this scope and {events}, then a reinstall.")
+        for scope, (feature, events) in manifests.OPTIONAL_SCOPES.items()
+    ]
+
+
+async def _check_scopes(api: Api) -> str:
+    needed = manifests.scopes() - manifests.OPTIONAL_SCOPES.keys()
+    if missing := sorted(needed - await _granted(api)):
         raise UserError(
             f"The app lacks {', '.join(missing)}. Add each under OAuth & Permissions > Bot Token Scopes, "
             "then press Reinstall."

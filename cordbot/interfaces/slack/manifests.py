@@ -8,6 +8,8 @@ from urllib.parse import quote, urlsplit
 from cordbot.errors import UserError
 
 EVENTS_PATH = "/slack/events"
+# Cord works without these scopes. Each has the feature that needs it, and the events that go with it.
+OPTIONAL_SCOPES = {"reactions:read": ("Triggers on a reaction", "reaction_added")}
 _PACKAGE = Path(__file__).parents[2]
 
 

@@ -43,7 +43,8 @@ class SignedInTools:
             return
         # The step meets either error itself, and knows what to do about it.
         with suppress(NoSuchRun, StoreError):
-            run = (await self._engine.view(run_id)).run
+            # A first job can start before its run is committed, when only a command can see it.
+            run = await self._engine.command(run_id, lambda command: command.tree.run)
             await asyncio.gather(*(self._server(name, run.requester.id).load() for name in self._configs))
 
     def tools_of(self, run: Run) -> list[Tool]:

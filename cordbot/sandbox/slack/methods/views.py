@@ -1,9 +1,9 @@
-"""views.*"""
+"""views.* and blocks.validate."""
 
 import secrets
 from typing import Any
 
-from ..blocks import BlockSurface, view_blocks
+from ..blocks import BlockSurface, message_blocks, view_blocks
 from ..content import Json
 from ..errors import Invalid, SlackError
 from ..installation import Installation
@@ -51,6 +51,26 @@ def publish(slack: Installation, args: Args) -> Json:
     else:
         view = slack.homes[user.id] = _new(slack, user, args.structure("view"), "home")
     return {"view": view_json(slack, view)}
+
+
+# Slack says only that a special rate limit applies.
+@method("blocks.validate", 600)
+def validate(slack: Installation, args: Args) -> Json:
+    given = [name for name in ("blocks", "message", "view") if name in args]
+    if len(given) != 1:
+        raise Invalid("invalid_arguments", "give exactly one of `blocks`, `message` and `view`")
+    [name] = given
+    payload = args.structure(name)
+    try:
+        if name == "view":
+            view_blocks(payload, "home" if payload.get("type") == "home" else "modal")
+        else:
+            message_blocks(payload if name == "blocks" else payload.get("blocks"))
+    except Invalid as error:
+        message, _, pointer = error.detail.removesuffix("]").partition(" [json-pointer:")
+        fault = {"pointer": pointer, "code": "failed_constraint", "message": message or error.code}
+        raise SlackError(f"invalid_{name}", errors=[fault]) from None
+    return {}
 
 
 def push_modal(slack: Installation, user: User, definition: Any) -> View:

@@ -1,0 +1,172 @@
+"""People signing in to a real OAuth server from Slack, and runs using their accounts."""
+
+import pytest
+from sqlalchemy import select
+
+from cordbot.agent.tools.mcp_servers.toolbox import check
+from cordbot.sandbox.script import call, spawn, wait_for
+from cordbot.settings import ServerConfig, SettingsError
+from cordbot.store.tables import metadata
+from tests.connectors.oauth_server import serving_issues
+from tests.slack.conftest import office as office
+from tests.slack.conftest import slack as slack
+
+MINE = call("issues__mine")
+
+
+@pytest.fixture
+async def issues():
+    async with serving_issues() as issues:
+        yield issues
+
+
+def configure(office, issues, sign_in):
+    server = {"url": issues.url, "sign_in": sign_in, "read_only": ["mine"], "approvers": [office.legal.id]}
+    office.config = {"mcp": {"issues": server}, "defaults": {"tools": ["issues"]}}
+    office.settings["CORD_TOKEN_KEY"] = "k" * 32
+
+
+async def invited(office, user, ask):
+    """Returns the new private message that has the link to sign in with."""
+    before = {each.ts for each in office.private(user)}
+    await ask
+    return await office.until(
+        lambda: [m for m in office.private(user) if m.ts not in before and "Paste address" in m.buttons],
+        first=True,
+        hurry=0.1,
+    )
+
+
+def link_in(invitation):
+    return invitation.blocks[1]["elements"][0]["url"]
+
+
+async def paste(office, user, invitation, address):
+    """Returns why the form was refused, if it was."""
+    sent = await office.fill(
+        user, invitation, "Paste address", {"The address that issues sent you to": address}
+    )
+    if "in a DM" in office.slack.modal(user).plain:  # The server was slower than Slack's three seconds allow.
+        await office.until(lambda: not office.bot.background_tasks, hurry=0.01)
+    await office.slack.close_modal(user)
+    return " ".join(sent.errors.values())
+
+
+async def connect(office, issues, user, ask=None):
+    invitation = await invited(office, user, ask or office.slack.command(user, office.eng, "connect issues"))
+    assert not await paste(office, user, invitation, await issues.browse(link_in(invitation), user.name))
+
+
+def results(office):
+    return [each.text for request in office.model.requests for each in request.tool_results]
+
+
+async def test_an_address_works_once_for_its_own_person_and_no_token_is_stored_in_the_clear(office, issues):
+    configure(office, issues, "personal")
+    me, other, slack = office.requester, office.sre, office.slack
+    await office.open({})
+    mine = await invited(office, me, slack.command(me, office.eng, "connect Issues"))
+    theirs = await invited(office, other, slack.command(other, office.eng, "connect issues"))
+    address = await issues.browse(link_in(mine), "requester")
+    assert "somebody else's" in await paste(office, other, theirs, address)
+    assert "Copy all of it" in await paste(office, me, mine, "http://localhost/")
+    await office.close()
+    await office.open()
+    assert not await paste(office, me, mine, f" {address} ")
+    assert "used already" in await paste(office, me, mine, address)
+
+    issues.access.clear()  # The access token has expired, so it must be refreshed.
+    await office.final(await office.run(MINE, goal="List my issues", channel=slack.dm(me)), hurry=0.1)
+    assert results(office)[-1].startswith("The issues of requester, by [token].")
+    assert "Search first." in str(office.model.requests[-1].body["tools"])
+    stored = str(
+        await office.database.read(lambda c: [c.execute(select(t)).all() for t in metadata.sorted_tables])
+    )
+    code = address.partition("code=")[2].partition("&")[0]
+    assert len(issues.issued) == 4 and not any(secret in stored for secret in (code, *issues.issued))
+
+    await office.final(
+        await office.run(goal="List their issues", channel=slack.dm(other), by=other), hurry=0.1
+    )
+    assert [name for name in office.model.requests[-1].tools if "issues" in name] == ["issues__connect"]
+
+    await slack.command(me, office.eng, "connect")
+    await slack.click(me, await office.told(me, "issues is connected\n", hurry=0.1), "Disconnect")
+    await office.told(me, "given up its access to issues.", hurry=0.1)
+    assert not issues.refresh
+
+
+async def test_in_a_channel_only_its_holder_lets_a_run_use_an_account_and_writes_still_need_approval(
+    office, issues
+):
+    configure(office, issues, "personal")
+    me, slack = office.requester, office.slack
+    await office.open({})
+    await connect(office, issues, me)
+    issues.seen.clear()
+    children = {"One": [MINE], "Two": [MINE, call("issues__file", title="Fix it")]}
+    card = await office.run(spawn("One"), spawn("Two"), wait_for(), then=children)
+    asked = await office.reply(card, "use your issues account", "Allow for this run", hurry=0.1)
+    await slack.click(office.admin, asked, "Allow for this run")
+    await office.told(office.admin, "Only they can answer", hurry=0.1)
+    assert issues.seen == []
+    await slack.click(me, asked, "Allow for this run")
+    approval = await office.reply(card, "issues__file", "Approve", hurry=0.1)
+    assert issues.filed == []
+    await slack.click(office.legal, approval, "Approve")
+    await office.final(card, hurry=0.1)
+    assert issues.filed == [("requester", "Fix it")]
+    assert sum("use your issues account" in each.text for each in office.replies(card)) == 1
+
+    issues.seen.clear()
+    card = await office.run(MINE, goal="List my issues")
+    await slack.click(me, await office.reply(card, button="Go on without it", hurry=0.1), "Go on without it")
+    await office.final(card, hurry=0.1)
+    assert "go on without issues" in results(office)[-1] and issues.seen == []
+
+
+async def test_runs_wait_for_an_admin_to_connect_a_shared_account_and_again_once_it_is_revoked(
+    office, issues
+):
+    configure(office, issues, "shared")
+    me, admin, slack = office.requester, office.admin, office.slack
+    card = await office.run(
+        lambda asked: call("issues__connect") if "issues__connect" in asked.tools else "Done."
+    )
+    asked = await office.reply(card, "once an admin connects it", "Connect", hurry=0.1)
+    await slack.click(me, asked, "Connect")
+    await office.told(me, "only an admin can connect", hurry=0.1)
+    await slack.command(me, office.eng, "disconnect issues")
+    await office.until(lambda: sum("only an admin" in m.plain for m in office.private(me)) == 2, hurry=0.1)
+    await connect(office, issues, admin, slack.click(admin, asked, "Connect"))
+    await office.final(card, hurry=0.1)
+    assert "issues__mine" in office.model.requests[-1].tools
+
+    issues.revoke("admin")
+    card = await office.run(MINE, goal="List my issues")
+    await office.reply(card, "once an admin connects it", hurry=0.1)
+    await office.close()
+    await office.open()
+    await connect(office, issues, admin)
+    await office.final(card, hurry=0.1)
+    assert results(office)[-1].startswith("The issues of admin")
+
+
+async def test_cord_will_not_start_without_a_key_and_doctor_says_how_each_server_signs_in(office, issues):
+    configure(office, issues, "shared")
+    office.settings["CORD_TOKEN_KEY"] = "short"
+    with pytest.raises(SettingsError, match="CORD_TOKEN_KEY"):
+        await office.open()
+    async with serving_issues(registers=False) as strict:
+        own_app = {"issuer": strict.base, "client_id": "ours", "sign_in": "personal"}
+        servers = {
+            "open": {"url": issues.url, "sign_in": "shared"},
+            "unregistered": {"url": strict.url, "sign_in": "personal"},
+            "registered": {"url": strict.url, **own_app},
+            "unset": {"url": issues.url},
+        }
+        found = await check(
+            {name: ServerConfig(read_only=["mine"], **each) for name, each in servers.items()}
+        )
+    assert [each.ok for each in found] == [True, False, True, False]
+    assert "OAuth app of your own" in found[1].text and "set sign_in" in found[3].text
