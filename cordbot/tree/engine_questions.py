@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cordbot.errors import InvalidAnswer, Refused
 from cordbot.tree import (
+    accounts,
     approval_gates,
     budget,
     holds,
@@ -15,7 +16,6 @@ from cordbot.tree import (
     questions,
     redo,
 )
-from cordbot.tree import accounts
 from cordbot.tree.model import (
     AgentNode,
     Answer,

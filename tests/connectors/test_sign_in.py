@@ -91,7 +91,7 @@ async def test_an_address_works_once_for_its_own_person_and_no_token_is_stored_i
     assert [name for name in office.model.requests[-1].tools if "issues" in name] == ["issues__connect"]
 
     await slack.command(me, office.eng, "connect")
-    await slack.click(me, await office.told(me, "issues is connected\n", hurry=0.1), "Disconnect")
+    await slack.click(me, await office.told(me, "* is connected", hurry=0.1), "Disconnect")
     await office.told(me, "given up its access to issues.", hurry=0.1)
     assert not issues.refresh
 
