@@ -11,7 +11,7 @@ from cordbot.agent.loop import Agent
 from cordbot.agent.providers import clouds
 from cordbot.agent.providers.tiers import Tiers, open_tiers
 from cordbot.agent.step_context import Delegate, StepContext
-from cordbot.agent.tools import hosted
+from cordbot.agent.tools import hosted, recall
 from cordbot.agent.tools.built_in import BUILT_IN
 from cordbot.agent.tools.mcp_servers.toolbox import SignedInTools, open_toolbox
 from cordbot.agent.tools.tool import Tool, Toolbox, ToolContext
@@ -22,6 +22,7 @@ from cordbot.engine.engine import Engine, Policy, Runner
 from cordbot.engine.jobs import JobHandler
 from cordbot.engine.timers import TimerSource, deadlines, run_timers
 from cordbot.services.deletion import retention
+from cordbot.services.memory import indexing
 from cordbot.settings import OWNER_PREFIX, Config, Settings, token_key
 from cordbot.store.database import Database
 from cordbot.store.opening import opened
@@ -79,11 +80,15 @@ class Core:
         timers: Sequence[TimerSource] = (),
         tools: Sequence[Tool] = (),
         is_dm: Callable[[str], bool] = lambda _: False,
+        memory: recall.Recollection | None = None,
     ) -> AsyncIterator[Agent]:
         """Runs the agents and fires the timers of the owner's runs."""
         servers = self.config.servers(at_terminal=owner.startswith(OWNER_PREFIX))
         expiry = retention(self.engine, self.settings.cord_retention_days)
         timers = [deadlines(self.engine, owner), *timers, expiry]
+        if memory:
+            timers.append(indexing(self.engine.database))
+            directory, tools = recall.RememberingDirectory(directory, memory), [*tools, *recall.tools(memory)]
         configs = {name: self.config.mcp[name] for name in servers}
         signed_in = SignedInTools(configs, self.engine, token_key(self.settings, self.config), is_dm)
         async with open_toolbox(configs, servers) as company_tools, aclosing(signed_in):
@@ -93,6 +98,8 @@ class Core:
 
             async def work(job: Job) -> None:
                 await signed_in.load(job.run)
+                if memory:
+                    await memory.prime(job)
                 await agent.work(job)
 
             async with self.runner.working(owner, work), in_background(run_timers(self.engine, timers)):
