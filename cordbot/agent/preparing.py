@@ -111,6 +111,7 @@ class Preparer:
             web=all(each.web for each in visited),
             code=all(each.code for each in visited),
             servers=tuple(sorted(set(visited[-1].tools))),
+            memory=all(each.memory for each in visited),
         )
 
     def _drop_forbidden_tools(

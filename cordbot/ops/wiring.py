@@ -88,12 +88,19 @@ class Core:
         timers = [deadlines(self.engine, owner), *timers, expiry]
         if memory:
             timers.append(indexing(self.engine.database))
-            directory, tools = recall.RememberingDirectory(directory, memory), [*tools, *recall.tools(memory)]
+            directory = recall.RememberingDirectory(directory, memory)
+        memory_tools = recall.tools(memory) if memory else []
         configs = {name: self.config.mcp[name] for name in servers}
         signed_in = SignedInTools(configs, self.engine, token_key(self.settings, self.config), is_dm)
         async with open_toolbox(configs, servers) as company_tools, aclosing(signed_in):
             agent = self.agent(
-                directory, lambda run: [*tools, *company_tools(run.allowed.servers), *signed_in.tools_of(run)]
+                directory,
+                lambda run: [
+                    *tools,
+                    *(memory_tools if run.allowed.memory else ()),
+                    *company_tools(run.allowed.servers),
+                    *signed_in.tools_of(run),
+                ],
             )
 
             async def work(job: Job) -> None:

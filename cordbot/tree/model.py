@@ -684,6 +684,7 @@ class AllowedTools:
 
     web: bool = True
     code: bool = True
+    memory: bool = True
     servers: tuple[str, ...] = ()
 
 
