@@ -52,6 +52,7 @@ async def serving(
             platform.services.timers,
             platform.tools,
             platform.services.access.workspace.is_dm,
+            memory=platform.services.recall,
         ) as agent,
         agent.draining(),
         listening(host, platform, [settings.cord_port]) as port,
@@ -77,6 +78,7 @@ async def working(
             platform.directory,
             tools=platform.tools,
             is_dm=platform.services.access.workspace.is_dm,
+            memory=platform.services.recall,
         ) as agent,
         agent.draining(),
     ):
