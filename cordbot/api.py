@@ -102,7 +102,11 @@ class Cord:
             enter = stack.enter_async_context
             core = await enter(open_core(settings, config, Clock()))
             local = await enter(open_local_runs(core.engine, config))
-            await enter(core.working(local.owner, LocalWorkspace(), tools=[*self._tools.values()]))
+            await enter(
+                core.working(
+                    local.owner, LocalWorkspace(), tools=[*self._tools.values()], memory=local.services.recall
+                )
+            )
             self._opened, self._stack = local, stack.pop_all()
         return self
 

@@ -77,7 +77,7 @@ async def mcp(
         typer.echo(f"Run {run_id}", err=True)
         with _saying_how_to_resume("mcp", run_id):
             async with replace(core, delegate=session.delegate).working(
-                local.owner, LocalWorkspace()
+                local.owner, LocalWorkspace(), memory=local.services.recall
             ) as agent:
                 await stdio.serve(root_server(session, agent))
 
