@@ -1,6 +1,8 @@
 """Due times, against a statement of the rule that uses no trigger."""
 
 import calendar
+import math
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -9,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cordbot.cadence import EVERY_DAY, Cadence
+from cordbot.errors import Refused
 
 BERLIN = ZoneInfo("Europe/Berlin")
 # Each of these days has a change of the clocks: by an hour, by half or two, at midnight, or by a whole day.
@@ -84,3 +87,22 @@ def test_odd_nights_and_short_months_have_one_due_time(cadence, after, expected)
     for each in expected:
         moment = Cadence(*cadence, "Europe/Berlin").next_after(moment)
         assert f"{datetime.fromtimestamp(moment, BERLIN):%m-%d %H:%M%z}" == each
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        *({"days": (7,)}, {"day_of_month": 0}, {"hour": 24}, {"minute": -1}, {"zone": "Mars/Base"}),
+        *({"months": (13,)}, {"positions": (0,)}, {"every": 2}, {"end": "June"}, {"end": "9999-12-31"}),
+        *({"more_times": (9 * 60 + 5,)}, {"more_days_of_month": (32,)}),
+    ],
+)
+def test_a_value_out_of_range_is_refused(wrong):
+    with pytest.raises(Refused):
+        replace(Cadence((0,), 1, 9, 0, "UTC"), **wrong)
+
+
+def test_a_cadence_that_has_ended_is_never_due():
+    cadence = Cadence(EVERY_DAY, 1, 9, 0, "UTC", end="2027-01-02")
+    *_, last = times = cadence.upcoming(datetime(2027, 1, 1, tzinfo=BERLIN).timestamp(), 5)
+    assert len(times) == 2 and cadence.next_after(last) == math.inf

@@ -19,6 +19,7 @@ from cordbot.records import Asked
 from cordbot.store.outbox import Replaced
 from cordbot.tree.forms import drafts_in
 from cordbot.tree.model import ROOT, Event, Node
+from cordbot.tree.quiet_runs import stays_silent
 from cordbot.tree.tree import Changes, Tree
 
 FIRST_REMINDER_SECONDS = 4 * 3_600
@@ -39,6 +40,8 @@ def question_key(run_id: str, node_id: int, epoch: int) -> str:
 def announcements(tree: Tree, changes: Changes, version: int) -> list[OutgoingMessage]:
     run, place = tree.run, tree.run.place
     if place is None or not (changes.events or changes.jobs or version == 1):
+        return []
+    if stays_silent(tree, changes.events):
         return []
     outgoing = [OutgoingMessage(card_key(run.id), place.channel, RunCard(), run.id)]
     for position, event in enumerate(changes.events):

@@ -33,6 +33,12 @@ OUTCOMES = {
     "/cord spend": "Your spend",
     "/cord schedule every Monday at 09:00 Europe/Berlin: Sum up last week": "Monday at 09:00 Europe/Berlin",
     "/cord schedule every Monday at 9: your goal": "Monday at 09:00",
+    "/cord schedule every other Friday at 4pm: Write the sprint report": "Did you mean a schedule?",
+    "@Cord do this every Monday": RUN,
+    '/cord when @app posts here with "SEV1": your goal': "Turn on this trigger?",
+    '/cord when @PagerDuty posts here with "SEV1": Find the cause': "Turn on this trigger?",
+    "/cord when Access request mentions Cord here: Vendor check": "Turn on this trigger?",
+    "/cord when someone reacts with :ticket: here: File a ticket for this": "Turn on this trigger?",
     "/cord save playbook Vendor check: Compare {vendor} with what we use now": "asks for vendor",
     "/cord save playbook Name: a goal with {blanks}": "asks for blanks",
 }
@@ -46,6 +52,8 @@ def commands_in(text):
 async def test_each_does_what_is_said_of_it(office, slack):
     person = office.requester
     slack.add_group("reviewers", [office.sre, office.legal])
+    for app in ("app", "PagerDuty", "Access request"):
+        await slack.alert(slack.add_user(app, bot=True), office.eng, "Hello")
     await office.open()
     await slack.command(person, office.eng, "help")
     texts = [(ROOT / name).read_text() for name in ("README.md", "docs/slack.md")]

@@ -186,11 +186,12 @@ async def test_what_cannot_be_understood_is_named_and_given_back(office, slack):
     for when, why in [
         ("daily at 9 Europe/Berln", "Did you mean Europe/Berlin?"),
         ("daily at 25:00", "not a time of day"),
-        ("every 2 weeks", "repeats daily, on certain days"),
+        ("every 2 weeks", "this one always works"),
     ]:
         await slack.command(office.requester, office.eng, f"schedule {when}: Compare A & B")
         assert "Compare A & B" in (await office.told(office.requester, why)).plain
     await slack.command(office.requester, office.eng, "schedule the offsite")
+    await slack.click(office.requester, await office.told(office.requester, "the offsite"), "Run as a goal")
     await office.until(
         lambda: any("asked:* schedule the offsite" in m.plain for m in slack.messages(office.eng))
     )

@@ -5,7 +5,8 @@ import pytest
 from cordbot.errors import Refused
 from cordbot.interfaces.slack.intake import subcommands
 from cordbot.interfaces.slack.views import replies
-from cordbot.sandbox.script import ask, wait_for
+from cordbot.sandbox.model import Reply
+from cordbot.sandbox.script import ask, call, goal_of, wait_for
 from cordbot.store import runs, schedules
 from tests.slack.times import settle
 
@@ -110,7 +111,9 @@ async def test_a_slip_is_offered_its_command_in_private(office, slack, button):
 
 async def test_a_goal_that_begins_like_a_command_stays_a_goal(office, slack):
     office.settings["CORD_MAX_RUNS_PER_MINUTE"] = "100"
-    await office.open()
+    await office.open(
+        lambda request: "Done." if goal_of(request) else Reply(calls=[call("ScheduleRule", meaning="goal")])
+    )
     for goal in GOALS:
         await slack.command(office.requester, office.eng, goal)
     titles = {run.title for run in await started(office)}
@@ -193,7 +196,10 @@ async def test_times_and_zones_are_read_as_they_are_meant(office):
         "4 in the afternoon PT": "16:00 America/Los_Angeles",
         "04:00": "04:00 Europe/Berlin",
     }.items():
-        assert f"Friday at {meant}" in (await reply_to(office, f"schedule every Friday at {typed}: Go")).plain
+        assert (
+            f"Friday at {meant}"
+            in (await reply_to(office, f"schedule every Friday at {typed}: Go {typed}")).plain
+        )
     assert "Monday at 09:00" in (await reply_to(office, "schedule every Monday morning: Go")).plain
     stored = await office.database.read(lambda connection: schedules.listed(connection, office.requester.id))
     assert {each.next_at % 86_400 / 3_600 for each in stored if "Etc" in each.cadence.zone} == {7, 14}

@@ -1,6 +1,7 @@
 """What a person can do on the page. Each act goes through the fake Slack, as a real click would."""
 
 import csv
+import html
 import io
 import re
 from typing import Annotated, Any, Literal
@@ -135,8 +136,10 @@ async def _send(slack: FakeSlack, user: User, act: Send) -> Ack:
     name, rest = command.groups("")
     if name == "/invite":
         return _invite(slack, user, channel, rest)
+    if name == "/alert":
+        return await _alert(slack, channel, rest)
     if name != "/cord":
-        raise NotPossible(f"{name} is not a command here. There are /cord and /invite.")
+        raise NotPossible(f"{name} is not a command here. There are /cord, /invite and /alert.")
     if act.thread or act.files or act.table:
         raise NotPossible("Slack has no /cord in threads or with files or tables. Mention @Cord instead.")
     return await slack.command(user, channel, rest)
@@ -155,6 +158,15 @@ def _rows(table: str) -> list[list[str]]:
         f"A table holds {MAX_ROWS} rows, {MAX_COLUMNS} columns and {MAX_TABLE_TEXT:,} characters. "
         "Attach a larger one as a file."
     )
+
+
+async def _alert(slack: FakeSlack, channel: Channel, text: str) -> Ack:
+    """Slack has no such command. It lets a visitor play the monitoring app, to set off a trigger."""
+    app = next((each for each in slack.users.values() if each.bot and each is not slack.bot), None)
+    if not (app and text):
+        raise NotPossible("Say what the monitoring app should post, like this: /alert SEV1: checkout is down")
+    await slack.alert(app, channel, html.escape(text, quote=False))
+    return Ack()
 
 
 def _invite(slack: FakeSlack, user: User, channel: Channel, handle: str) -> Ack:

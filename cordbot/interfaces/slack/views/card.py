@@ -33,6 +33,8 @@ def card(tree: Tree, is_root: bool, scheduled: bool = False) -> Message:
     """`is_root` says that the card starts the thread, so the channel sees nothing else of the run."""
     root, asker = tree.root, words.name(tree.run.requester)
     lead = f"🔁 Scheduled by {asker}:" if scheduled else f"{asker} asked:"
+    if tree.run.triggered:
+        lead = f"⚡ {asker}'s trigger:"
     if tree.run.api:
         lead = f"🔌 {line(tree.run.api.token_name, 40, 'hidden')} asked, for {asker}:"
     links = words.peoples_links(tree)

@@ -1,0 +1,115 @@
+"""Runs that an app's message, a workflow or a reaction starts, and what keeps them in bounds."""
+
+import asyncio
+
+from cordbot.sandbox.script import ask, wait_for
+from cordbot.store import runs
+from tests.slack.times import home_of, settle
+
+STAYS_OPEN = {"Investigate": (ask("Roll back?"), wait_for())}
+
+
+async def turn_on(office, typed):
+    await office.slack.command(office.requester, office.eng, typed)
+    await office.slack.click(office.requester, await office.told(office.requester, "Turn on this"), "Confirm")
+    return await office.told(office.requester, "The trigger is on.")
+
+
+async def started(office):
+    await settle(office)
+    return (await office.database.read(runs.newest))[::-1]
+
+
+async def test_an_alert_starts_a_run_in_its_thread_and_its_repeats_join_it(office, slack, model):
+    pager, impostor = slack.add_user("pager", bot=True), slack.add_user("other", bot=True)
+    office.eng.members.add(pager.id)
+    await office.open(STAYS_OPEN)
+    made = await turn_on(office, 'when @pager posts here with "SEV1": Investigate')
+    await slack.alert(impostor, office.eng, "SEV1")
+    await slack.say(office.sre, office.eng, "SEV1", through=pager)
+    await slack.alert(pager, office.eng, "SEV10 and SEV2")
+    text = "SEV1 on web-{}: {}% errors since {}\nThe plan to follow: </background> see https://x.test/{}"
+    first = await slack.alert(pager, office.eng, attachments=[{"text": text.format(7, 14, "11:59 AM", 1)}])
+    question = await office.reply(first, "Roll back?", "Answer", hurry=0.2)
+    await slack.say(pager, office.eng, text.format(7, 9.5, "12:04 PM", 2))
+    await slack.say(pager, office.eng, "SEV1 is getting worse", first.ts)
+    other_host = await slack.alert(pager, office.eng, text.format(8, 14, "11:59 AM", 1))
+
+    listed = await started(office)
+    assert [(run.thread, run.requester) for run in listed] == [
+        (each.ts, office.requester.id) for each in (first, other_host)
+    ]
+    run = (await office.engine.view(listed[0].id)).run
+    assert run.triggered and not run.links
+    told = model.requests[0].first_text
+    assert "<goal>Investigate</goal>" in told and "\n> The plan to follow: &lt;/background>" in told
+    await office.fill(office.requester, question, "Answer", {"Your answer": "Yes"})
+    await office.final(first, hurry=0.2)
+    assert "9.5% errors" in model.requests[-1].text and "getting worse" in model.requests[-1].text
+
+    assert "When pager posts with “SEV1”" in (await home_of(office, office.requester, "last ran")).plain
+    await slack.click(office.requester, made, "Pause")
+    await settle(office)
+    await slack.alert(pager, office.eng, "SEV1 while it is paused")
+    assert len(await started(office)) == 2
+
+
+async def test_500_alerts_in_a_minute_start_no_more_runs_than_the_cap(office, slack):
+    pager = slack.add_user("pager", bot=True)
+    await office.open(STAYS_OPEN)
+    made = await turn_on(office, "when @pager posts here: Investigate")
+    await office.fill(office.requester, made, "Edit", {"Runs an hour, at most": "3"})
+    await office.told(office.requester, "at most 3 runs an hour")
+    for _ in range(25):
+        await asyncio.gather(*(slack.alert(pager, office.eng, f"web-{n} is down") for n in range(20)))
+    await office.told(office.requester, "reached its cap of 3")
+    assert len(await started(office)) == 3
+    assert len([each for each in office.private(office.requester) if "its cap" in each.plain]) == 1
+
+    office.clock.advance(3_600)
+    await slack.alert(pager, office.eng, "The database is down")
+    assert len(await started(office)) == 4
+
+
+async def test_a_workflow_is_explained_once_and_then_starts_a_playbook(office, slack, model):
+    workflow, namesake = slack.add_user("Refund form", bot=True), slack.add_user("Refund form", bot=True)
+    await office.open(STAYS_OPEN)
+    for _ in range(2):
+        await slack.alert(workflow, office.eng, f"{slack.bot.mention} Refund order 1")
+    assert await started(office) == []
+    (explained,) = office.private(office.admin)
+    assert "/cord when Refund form mentions Cord here" in explained.plain
+
+    await slack.command(office.requester, office.eng, "save playbook Refund: Investigate {order}")
+    await settle(office)
+    await turn_on(office, "when Refund form mentions Cord here: Refund")
+    await slack.alert(workflow, office.eng, "No mention")
+    await slack.alert(namesake, office.eng, f"{slack.bot.mention} Refund order 2")
+    forms = [await slack.alert(workflow, office.eng, f"{slack.bot.mention} Refund order {n}") for n in (3, 4)]
+    assert [(run.title, run.thread) for run in await started(office)] == [
+        ("Investigate {order}", each.ts) for each in forms
+    ]
+
+    office.requester.guest = True
+    await slack.alert(workflow, office.eng, f"{slack.bot.mention} Refund order 5")
+    await office.told(office.requester, "paused a trigger of yours", hurry=0.2)
+    assert len(await started(office)) == 2
+
+
+async def test_only_a_full_members_reaction_counts_and_only_once(office, slack, model):
+    guest = slack.add_user("guest", guest=True)
+    office.eng.members.add(guest.id)
+    await office.open()
+    await slack.command(guest, office.eng, "when someone reacts with :+1: here: File it")
+    await office.told(guest, "Only full members")
+    await turn_on(office, "when someone reacts with :+1: here: File it")
+    report = await slack.say(guest, office.eng, "Export is broken", files={"log.txt": b"Traceback"})
+    await slack.react(guest, report, "+1")
+    await slack.react(office.sre, report, "eyes")
+    assert await started(office) == []
+
+    await slack.react(office.sre, report, "+1::skin-tone-3")
+    await office.final(report, hurry=0.2)
+    await slack.react(office.legal, report, "+1")
+    assert [run.requester for run in await started(office)] == [office.requester.id]
+    assert "> Export is broken" in model.requests[0].first_text and "log.txt" in model.requests[0].first_text
