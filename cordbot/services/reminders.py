@@ -246,7 +246,8 @@ class Reminders:
                 if asked in post.shown and asked not in post.settled
             ]
 
-        if people - owing and await self.engine.database.read(edits):
+        due = await self.engine.database.read(edits) if people - owing else []
+        if due:
             await self.engine.database.write(lambda each: outbox.queue(each, *edits(each.connection)))
 
     async def _free_from(self, member: Member, now: float) -> float:

@@ -32,7 +32,7 @@ class Operation:
 
 
 def document(operations: Mapping[str, Operation]) -> dict[str, Any]:
-    used = [
+    used: list[type[BaseModel]] = [
         Problem,
         *(model for each in operations.values() for model in (each.body, each.response) if model),
     ]

@@ -104,7 +104,7 @@ def _day(typed: str, earliest: date) -> date:
         return earliest + timedelta(typed == "tomorrow")
     start = datetime.combine(earliest, time())
     next_month = (start.replace(day=1) + timedelta(32)).replace(day=1)
-    readings = set()
+    readings: set[date] = set()
     for day_first in {False, not re.match(r"\d{4}", typed)}:
         try:
             defaults = start, next_month, start.replace(start.year + 1, 1, 1)
