@@ -15,6 +15,7 @@ from cordbot.tree import (
     pings,
     questions,
     redo,
+    sign_off,
 )
 from cordbot.tree.model import (
     AgentNode,
@@ -33,6 +34,9 @@ ADMINS_MAY_DECIDE = ("failure", "budget", "daily_budget", "outage", "redo", "rer
 
 def decide(tree: Tree, node: DecisionNode, given: Answer) -> None:
     decision, by = node.decision, given.by
+    if decision.purpose == "sign_off":
+        sign_off.decide(tree, node, given)
+        return
     option = node.option_ids[given.choices[0]] if given.choices else None
     if option == "release" and not questions.has_quorum(node.question):
         return
@@ -86,6 +90,8 @@ def close_if_obsolete(tree: Tree, asked: DecisionNode) -> None:
                 holds.lift(tree, tree.root, lambda hold: hold == held)
         case "outreach":
             obsolete = pings.is_outdated(tree, asked)
+        case "sign_off":
+            obsolete = sign_off.withdraw_if_outdated(tree)
         case "failure":
             obsolete = tree.root.status != "failed"
         case "budget" | "daily_budget":
