@@ -47,7 +47,9 @@ def split(
     columns = {name: _column(grid, header, name) for name in wanted}
     shown = [columns[name] for name in call.show]
     headings = [*map(_plain, grid.rows[header])]
-    fields, width = [], max(map(len, grid.rows.values()))
+    # A new column must not lie under a merged cell, where nobody would see it.
+    merged = (column + 1 for number, column in grid.covered if number >= header)
+    fields, width = [], max(*map(len, grid.rows.values()), *merged, 0)
     for field in question.fields:
         is_new = _plain(field.label) not in headings
         fields.append(replace(field, column=width if is_new else _column(grid, header, field.label)))

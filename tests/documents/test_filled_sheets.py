@@ -105,6 +105,7 @@ async def test_tabs_that_are_asked_about_apart_end_up_in_one_workbook(model, tmp
     for tab in ("EU", "US"):
         book.create_sheet(tab).append(["User", "Team", "Note"])
         book[tab].append(["ann", "Ops"])
+    book["US"].merge_cells("C2:D2")
     book.save(path)
     model.script = Script({"Root": [(*(review(path.name, tab=tab) for tab in ("EU", "US")), wait_for())]})
     async with Cord() as cord:
@@ -113,6 +114,7 @@ async def test_tabs_that_are_asked_about_apart_end_up_in_one_workbook(model, tmp
             await question.confirm({"ann": {"Note": f"From {question.node_id}"}})
         filled = load_workbook(io.BytesIO(await run.file("tabs (filled in) (2).xlsx")))
     assert (filled["EU"]["C2"].value, filled["US"]["C2"].value) == ("From 1", "From 2")
+    assert (filled["EU"]["D2"].value, filled["US"]["E2"].value) == ("ada", "ada")
 
 
 async def test_a_split_that_would_go_wrong_is_refused_with_its_cause(model, tmp_path):
