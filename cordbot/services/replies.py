@@ -67,7 +67,7 @@ class Candidate:
     def parts_by(self, person_id: str) -> tuple[AnswerPart, ...] | None:
         """Returns the typed messages in their answer, or None if they have not answered."""
         own = self.node.question.answer_of(person_id)
-        return own and own.parts
+        return own.parts if own else None
 
 
 @dataclass(frozen=True)

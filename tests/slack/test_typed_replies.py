@@ -157,5 +157,6 @@ async def test_an_answer_after_the_backup_took_over_is_passed_on_and_undo_takes_
     await slack.click(office.legal, await office.told(office.legal, "counts as your answer"), "Undo")
     await office.until(lambda: "Answer" in question.buttons and not office.finals(card), hurry=0.1)
     await slack.say(office.legal, office.eng, "60K", card.ts)
-    final = await office.final(card, hurry=0.1)
-    assert "60K" in final.plain and "50K" not in final.plain
+    await office.final(card, hurry=0.1)
+    heard = office.model.requests[-1].last_text
+    assert "legal: 60K" in heard and "50K" not in heard

@@ -95,7 +95,7 @@ def asked_privately(node: Node, by: Person, requester: Person, asked_back: str) 
 def changes(before: Sequence[str], after: Sequence[str]) -> list[Block]:
     """Shows reviewers which sentences differ from the round that they sent back."""
     old, new = before[:MAX_COMPARED], after[:MAX_COMPARED]
-    lines = []
+    lines: list[str] = []
     for change, old_from, old_to, new_from, new_to in difflib.SequenceMatcher(None, old, new).get_opcodes():
         if change != "equal":
             lines += (f"➖ {line(each, MAX_CHANGE_LENGTH, 'hidden')}" for each in old[old_from:old_to])
