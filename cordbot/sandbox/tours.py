@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from cordbot.sandbox import questionnaire_demo, rest_or_graphql_demo, teamwork_demo
+from cordbot.sandbox import questionnaire_demo, rest_or_graphql_demo, schedule_demo, teamwork_demo
 from cordbot.sandbox.model import Call, Fault, ModelRequest, Reply
 from cordbot.sandbox.script import Script, Turn, approval, ask, call, fork, goal_of, node_of, spawn, wait_for
 
@@ -44,6 +44,7 @@ FOCUS = [
     "Pay down the billing service's debt so that a price change no longer needs an engineer and a release",
 ]
 AREAS = ["Billing", "Search", "Sign-in", "Exports", "Mobile", "Reports"]
+ON_ALERT = 'when @monitor posts here with "SEV1": '
 CHECKS = ["errors", "latency", "capacity"]
 
 TOURS = [
@@ -201,6 +202,28 @@ TOURS = [
         },
     ),
     Tour(
+        "Schedule in words",
+        "Press Confirm, then Run now or +1 week. Try “quarterly” or “every 2 hours” too.",
+        "schedule every other Friday at 4pm: Write the sprint report.",
+    ),
+    Tour(
+        "Start on an alert",
+        "Press Confirm. Then play the monitor by sending /alert SEV1: checkout is down, and approve as sre-lead.",
+        f"{ON_ALERT}Investigate it. @sre-lead must approve a rollback.",
+        lambda ids: [
+            spawn("Compare the alert with recent deploys", label="draft"),
+            approval(
+                "Roll back that deploy?", label="gate", blocked_by=["draft"], assignees=[ids["sre-lead"]]
+            ),
+            fork("Write the incident note", label=LAST, blocked_by=["gate"]),
+        ],
+        {
+            "Compare the alert": "**The errors began two minutes after the last deploy of checkout.**",
+            "Write the incident note": "**The rollback is approved.** With an MCP tool, Cord would now "
+            "apply it.\n\n{heard}",
+        },
+    ),
+    Tour(
         "Paste a table",
         "Paste cells of your own into the message box, and mention @Cord.",
         "@Cord Which quote is cheapest for each seat?",
@@ -263,12 +286,16 @@ def script(ids: Ids, seconds: float = 0) -> Callable[[ModelRequest], Turn]:
     """
     fallback = rest_or_graphql_demo.script(seconds)
     plans = {
-        tour.goal.removeprefix("@Cord ").partition(".")[0]: (*tour.plan(ids), wait_for(result_from=LAST))
+        tour.goal.removeprefix("@Cord ").removeprefix(ON_ALERT).partition(".")[0]: (
+            *tour.plan(ids),
+            wait_for(result_from=LAST),
+        )
         for tour in TOURS
         if tour.plan
     }
     in_a_run = (tour for tour in TOURS if tour.way == "thread" and not tour.about)
     replies = dict.fromkeys((tour.goal.removeprefix("@Cord ") for tour in in_a_run), FOLLOW_UP)
+    replies["Write the sprint report"] = "**Twelve of fourteen stories shipped.** Two wait for a review."
     roots = Script({**plans, **replies, "": lambda request: _material(request) or fallback}, default=_steer)
     results = {goal: _filling(text) for tour in TOURS for goal, text in tour.results.items()}
     children = Script(
@@ -277,6 +304,8 @@ def script(ids: Ids, seconds: float = 0) -> Callable[[ModelRequest], Turn]:
     )
 
     async def reply(request: ModelRequest) -> Reply | Fault:
+        if request.tools == [schedule_demo.TOOL]:
+            return Reply(calls=[schedule_demo.read(request)])
         if judged := teamwork_demo.fast_tier(request):
             return Reply(calls=[judged])
         outcome = await (roots if node_of(request) == "#0" else children)(request)
