@@ -208,7 +208,7 @@ TOURS = [
     ),
     Tour(
         "Start on an alert",
-        "Press Confirm. Then play the monitor by sending /alert SEV1: checkout is down, and approve as sre-lead.",
+        "Press Confirm. Then play the monitor: send /alert SEV1: checkout is down. Approve as sre-lead.",
         f"{ON_ALERT}Investigate it. @sre-lead must approve a rollback.",
         lambda ids: [
             spawn("Compare the alert with recent deploys", label="draft"),

@@ -56,7 +56,7 @@ async def test_each_does_what_is_said_of_it(office, slack):
         await slack.alert(slack.add_user(app, bot=True), office.eng, "Hello")
     await office.open()
     await slack.command(person, office.eng, "help")
-    texts = [(ROOT / name).read_text() for name in ("README.md", "docs/slack.md")]
+    texts = [(ROOT / name).read_text() for name in ("README.md", "docs/slack.md", "docs/schedules.md")]
     shown = commands_in("\n".join([*texts, (await office.told(person, "Give Cord a goal")).plain]))
     assert "/cord status" in shown
 
