@@ -24,8 +24,8 @@ def edit_form(tree: Tree, asked: DecisionNode) -> Block:
             "initial_users": [each.id for each in node.question.assignees],
         }
         blocks += [
-            entry(f"text-{node.id}", f"{node.ref} asks", text_box(node.goal)),
-            entry(f"people-{node.id}", "Of these people", people, optional=True),
+            entry(f"text-{node.id}", f"{node.ref} says", text_box(node.goal)),
+            entry(f"people-{node.id}", f"{node.ref} goes to", people, optional=True),
         ]
     if others := [node for node in planned if node not in editable]:
         fixed = f"These go as they are: {words.steps(others)}. To change one, mention Cord in the thread."
