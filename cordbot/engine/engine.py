@@ -19,7 +19,7 @@ from cordbot.engine.announcements import (
     owed_by_a_deadline,
     replacements,
 )
-from cordbot.engine.caps import Policy as Policy
+from cordbot.engine.caps import Policy
 from cordbot.settings import TERMINAL, ChannelConfig
 from cordbot.store import channel_settings, memories, outbox, reminders, spending, trees
 from cordbot.store.database import Database, Transaction

@@ -16,9 +16,10 @@ from cordbot.agent.tools.built_in import BUILT_IN
 from cordbot.agent.tools.mcp_servers.toolbox import SignedInTools, open_toolbox
 from cordbot.agent.tools.tool import Tool, Toolbox, ToolContext
 from cordbot.clock import Clock
+from cordbot.engine.caps import Policy
 from cordbot.engine.directory import Directory
 from cordbot.engine.embedded_runner import EmbeddedRunner
-from cordbot.engine.engine import Engine, Policy, Runner
+from cordbot.engine.engine import Engine, Runner
 from cordbot.engine.jobs import JobHandler
 from cordbot.engine.timers import TimerSource, deadlines, run_timers
 from cordbot.services.deletion import retention

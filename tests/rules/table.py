@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from copy import copy
 from itertools import count
 
-from cordbot.engine.engine import Engine, Policy
+from cordbot.engine.caps import Policy
+from cordbot.engine.engine import Engine
 from cordbot.engine.starting import NewRun, start
 from cordbot.store import trees
 from cordbot.store.opening import open_database

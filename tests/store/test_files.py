@@ -11,8 +11,9 @@ from sqlalchemy import func, select, text
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from cordbot.clock import Clock
+from cordbot.engine.caps import Policy
 from cordbot.engine.embedded_runner import EmbeddedRunner
-from cordbot.engine.engine import Engine, Policy
+from cordbot.engine.engine import Engine
 from cordbot.engine.starting import NewRun, start
 from cordbot.errors import Refused
 from cordbot.records import File

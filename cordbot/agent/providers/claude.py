@@ -40,6 +40,8 @@ CONTAINER_REPLACED = (
     "Your code execution container has expired, and the next one starts empty. "
     "Send again, or make again, any file that you still need there."
 )
+# Anthropic deletes an uploaded file after this long. The run keeps its own copy.
+UPLOAD_SECONDS = 7 * 86_400
 log = structlog.get_logger()
 
 
@@ -121,7 +123,10 @@ class Claude:
     async def upload(self, name: str, data: bytes) -> str:
         allowed_name = re.sub(r'[<>:"|?*\\/\x00-\x1f]', "_", name)[-255:] or "file"
         with self._endpoint.explaining_errors():
-            return (await self._client.files.upload(file=(allowed_name, data))).id
+            stored = await self._client.files.upload(
+                file=(allowed_name, data), expires_in_seconds=UPLOAD_SECONDS
+            )
+        return stored.id
 
     async def download(self, file_id: str) -> tuple[str, bytes]:
         with self._endpoint.explaining_errors():

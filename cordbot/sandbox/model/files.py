@@ -1,5 +1,6 @@
 """The Files API."""
 
+import math
 import mimetypes
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from cordbot.clock import Clock
 from cordbot.sandbox.model.wire import Refusal, new_id
 
 MAX_FILE_BYTES = 500_000_000
+MIN_LIFETIME, MAX_LIFETIME = 3_600, 7_776_000
 
 
 @dataclass(frozen=True)
@@ -18,12 +20,20 @@ class StoredFile:
     data: bytes
     created: float
     downloadable: bool  # Only what the code execution tool made can be downloaded.
+    expires: float = math.inf
 
 
 class FileStore:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self.files: dict[str, StoredFile] = {}
+
+    def __contains__(self, file_id: object) -> bool:
+        return (
+            isinstance(file_id, str)
+            and file_id in self.files
+            and self._clock.now() < self.files[file_id].expires
+        )
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -33,19 +43,27 @@ class FileStore:
             web.delete("/v1/files/{id}", self._delete),
         ]
 
-    def add(self, name: str, data: bytes, *, downloadable: bool) -> str:
-        self.files[file_id := new_id("file")] = StoredFile(name, data, self._clock.now(), downloadable)
+    def add(self, name: str, data: bytes, *, downloadable: bool, lifetime: float = math.inf) -> str:
+        now = self._clock.now()
+        self.files[file_id := new_id("file")] = StoredFile(name, data, now, downloadable, now + lifetime)
         return file_id
 
     async def _upload(self, http: web.Request) -> web.Response:
+        name, data, lifetime = "", None, math.inf
         if http.content_type == "multipart/form-data":
             async for part in await http.clone(client_max_size=MAX_FILE_BYTES).multipart():
                 if isinstance(part, BodyPartReader) and part.name == "file":
                     name = part.filename or ""
                     if not 1 <= len(name) <= 255 or any(c in '<>:"|?*\\/' or c < " " for c in name):
                         raise Refusal("Invalid filename.")
-                    return self._describe(self.add(name, bytes(await part.read()), downloadable=False))
-        raise Refusal("Field required", path="file")
+                    data = bytes(await part.read())
+                elif isinstance(part, BodyPartReader) and part.name == "expires_in_seconds":
+                    lifetime = int(await part.text())
+                    if not MIN_LIFETIME <= lifetime <= MAX_LIFETIME:
+                        raise Refusal("Must be from one hour to ninety days", path="expires_in_seconds")
+        if data is None:
+            raise Refusal("Field required", path="file")
+        return self._describe(self.add(name, data, downloadable=False, lifetime=lifetime))
 
     async def _metadata(self, http: web.Request) -> web.Response:
         return self._describe(http.match_info["id"])
@@ -62,7 +80,7 @@ class FileStore:
         return web.json_response({"id": file_id, "type": "file_deleted"})
 
     def _find(self, file_id: str) -> StoredFile:
-        if file_id not in self.files:
+        if file_id not in self:
             raise Refusal(f"File not found: {file_id}", 404)
         return self.files[file_id]
 

@@ -1,6 +1,6 @@
 """The Messages API's side of one exchange: check the request, then render the script's reply."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass, field
 
 from pydantic_core import to_json
@@ -20,7 +20,7 @@ class Workspace:
 
     cache: PromptCache
     server_tools: ServerTools
-    files: Collection[str]
+    files: Container[str]
     disabled_tools: Collection[str]
     blank_texts: set[str] = field(default_factory=set)
 

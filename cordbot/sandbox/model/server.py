@@ -69,7 +69,7 @@ class FakeModel:
         self._script_error: Exception | None = None
         store = FileStore(self._clock)
         server_tools = ServerTools(store, self._clock)
-        self._workspace = Workspace(PromptCache(), server_tools, store.files, self.disabled_tools)
+        self._workspace = Workspace(PromptCache(), server_tools, store, self.disabled_tools)
         self.files, self.fetched = store.files, server_tools.fetched
 
         app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[self._guard])
