@@ -11,8 +11,10 @@ import aiohttp
 import jsonschema
 import pytest
 
-from cordbot.sandbox.script import ask, call, complete, wait_for
+from cordbot.sandbox.script import ask, call, complete, spawn, wait_for
+from cordbot.services.access import Actor
 from cordbot.services.api_tokens import ApiTokens
+from cordbot.services.runs import NodeRef
 from tests.processes import cordbot
 from tests.slack.times import settle
 
@@ -247,3 +249,22 @@ async def test_a_token_is_printed_once_stored_hashed_and_revoked_at_once(office,
     assert (await program.send("GET", run))[0] == 401
     await program.sign_in("ci")
     assert (await program.send("GET", run))[0] == 404
+
+
+async def test_a_redo_takes_an_approved_verdict_back_until_the_approvers_press_again(office, slack, program):
+    await office.open(
+        {"Check": [(spawn("Read the diff"), wait_for()), complete("Fine."), complete("Still fine.")]}
+    )
+    await program.sign_in()
+    run = await program.start(goal="Check it", approvers=[office.sre.id])
+    await slack.click(office.sre, await approval_in(office), "Approve")
+    assert (await program.state(run))["verdict"] == "approved"
+
+    runs, requester = office.bot.services.runs, Actor(await office.bot.people.member(office.requester.id))
+    await runs.redo(requester, NodeRef(run.rpartition("/")[2], 1))
+    assert (await program.state(run))["verdict"] == "pending"
+    again = await approval_in(office, "Still fine.")
+    assert "Reassign" not in again.plain
+    await office.fill(office.sre, again, "Request changes", {"What should change?": "Split it"})
+    state = await program.state(run)
+    assert (state["verdict"], state["approvals"][0]["comment"]) == ("changes_requested", "Split it")
