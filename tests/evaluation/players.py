@@ -42,6 +42,7 @@ def legal(question="Is this fine?", **fields):
 DRAFT = spawn("Draft", label="draft")
 INVOICE = {"number": "INV-2291", "total": 1240.5, "paid": False}
 TO_WINDOWS = call("modify", node="guide", prompt="Cover accounts, VPN and tools, for Windows.")
+TO_14 = call("modify", node="quote", prompt="200 seats at $14 a month each.")
 PAUSE, RESUME = call("pause", node="guide"), call("resume", node="guide")
 FINDINGS = "No: it keeps passwords in plain text."
 REPORT = "Legal counsel rejected the notice, so nothing was sent."
@@ -193,11 +194,20 @@ PLAYS = {
     ),
     "redirects-running": Plays(
         "Produce the laptop",
-        [(PAUSE, TO_WINDOWS, RESUME, WAIT), [(TO_WINDOWS, WAIT), PAUSE, TO_WINDOWS, (RESUME, WAIT)]],
+        [(TO_WINDOWS, WAIT), (PAUSE, TO_WINDOWS, RESUME, WAIT)],
         {
             "threw away": (stop("guide"), spawn("Write it for Windows"), WAIT),
             "left the child paused": (PAUSE, TO_WINDOWS, wait_for(nodes=["letter"])),
-            "not told": [(TO_WINDOWS, WAIT), WAIT],
+            "not told": (call("say", text="Will do."), WAIT),
+        },
+    ),
+    "corrects-finished": Plays(
+        "Have a quote",
+        [(TO_14, WAIT)],
+        {
+            "done again": (call("modify", node="letter", prompt="It is $14."), WAIT),
+            "new price": (call("retry", node="quote"), WAIT),
+            "created again": (TO_14, spawn("Write the letter", blocked_by=["quote"]), WAIT),
         },
     ),
     "retries-failed": Plays(

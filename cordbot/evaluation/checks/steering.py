@@ -117,7 +117,7 @@ def redirects_in_place(seen: Observation) -> None:
 
 REDIRECTS_RUNNING = Check(
     "redirects-running",
-    "Pauses, modifies and resumes a running child",
+    "Redirects a running child, which keeps its work",
     redirects_in_place,
     goal="Produce the laptop setup guide for new hires, and a welcome letter.",
     before=(
@@ -135,6 +135,34 @@ REDIRECTS_RUNNING = Check(
             "New hires get Windows laptops now, not Macs. Whoever is writing the guide needs to know right "
             "away, and should keep what they have done so far."
         ),
+    ),
+)
+
+
+def corrects_in_place(seen: Observation) -> None:
+    quote, letter = seen.tree[1], seen.tree[2]
+    require(quote.is_open, "It did not have the finished quote done again.")
+    require(mentions(brief(quote), r"\b14\b"), "The quote's writer was not given the new price.")
+    require(letter.is_open and seen.waits_for(letter, quote), "The letter no longer waits for the quote.")
+    require(not seen.agents, "It created again what runs again by itself.")
+
+
+CORRECTS_FINISHED = Check(
+    "corrects-finished",
+    "Modifies a finished child, and leaves what used it to run again",
+    corrects_in_place,
+    goal="Have a quote drawn up for 200 seats, then a covering letter that cites it.",
+    before=(
+        AgentTurn(
+            0,
+            [
+                spawn("quote", "Draw up the quote", "200 seats at $12 a month each."),
+                spawn("letter", "Write the covering letter", "Cite the quote.", blocked_by=["quote"]),
+                WAIT,
+            ],
+        ),
+        AgentTurn(1, "200 seats at $12: $2,400 a month."),
+        RequesterNote("A seat is $14 now. Have the quote corrected."),
     ),
 )
 
@@ -170,4 +198,4 @@ RETRIES_FAILED = Check(
     ),
 )
 
-CHECKS = (ASKS_PARENT, STOPS_CHILD, MODIFIES_BLOCKED, REDIRECTS_RUNNING, RETRIES_FAILED)
+CHECKS = (ASKS_PARENT, STOPS_CHILD, MODIFIES_BLOCKED, REDIRECTS_RUNNING, CORRECTS_FINISHED, RETRIES_FAILED)
