@@ -182,30 +182,33 @@ class Recall:
     async def prime(self, job: Job) -> None:
         if job.node != ROOT or job.ticket != 1:
             return
+        limit, each, room = FIRST_MESSAGE
+
+        def look(command: Command) -> tuple[Run, str, list[Hit]] | None:
+            """This is a command and not a read, since a job can begin before its run is committed."""
+            tree, here = command.tree, memories.conversation_of(command.tree.run)
+            is_on = here != memories.NOWHERE and self.engine.channel_settings(command.connection, here).memory
+            if not is_on or tree.root.conversation or tree.root.memories:
+                return None
+            notes = _within(memories.notes(command.connection, here), recall.MAX_NOTE, ROOM_FOR_NOTES)
+            return replace(tree.run), tree.root.goal, notes
+
+        def give(hits: Sequence[Hit], command: Command) -> None:
+            if (root := steps.current_node(command.tree, job)) and not root.conversation:
+                command.tree.change(root, memories=self._show(hits, each, command))
+
         # The step that follows reports a database that cannot be used, and waits for it.
         with contextlib.suppress(NoSuchRun, StoreError):
-            tree = await self.engine.view(job.run)
-            run, here = tree.run, memories.conversation_of(tree.run)
-            if tree.root.conversation or tree.root.memories or not await self._is_on(run):
-                return
-            notes = await self.engine.database.read(partial(memories.notes, conversation=here))
-
-            limit, each, room = FIRST_MESSAGE
-            notes = _within(notes, recall.MAX_NOTE, ROOM_FOR_NOTES)
-            is_news = partial(_is_news, run, {note.key for note in notes})
-            hits = await self._find(run, tree.root.goal, limit, ("referral", "goal"), is_news)
-            if not (hits := [*notes, *_within(hits, each, room)]):
-                return
-
-            def give(command: Command) -> None:
-                if (root := steps.current_node(command.tree, job)) and not root.conversation:
-                    command.tree.change(root, memories=self._show(hits, each, command))
-
-            await self.engine.command(run.id, give)
+            if new := await self.engine.command(job.run, look):
+                run, goal, notes = new
+                is_news = partial(_is_news, run, {note.key for note in notes})
+                found = await self._find(run, goal, limit, ("referral", "goal"), is_news)
+                if hits := [*notes, *_within(found, each, room)]:
+                    await self.engine.command(run.id, partial(give, hits))
 
     async def recall(self, run: Run, words: str) -> str:
         limit, each, room = TOOL_OUTPUT
-        hits = _within(await self._find(run, words, limit) if await self._is_on(run) else [], each, room)
+        hits = _within(await self._find(run, words, limit), each, room)
         return await self.engine.command(run.id, partial(self._show, hits, each)) if hits else ""
 
     async def read(self, run: Run, ref: str) -> str:
@@ -217,8 +220,6 @@ class Recall:
         return await self.engine.command(run.id, partial(self._show, hits, recall.MAX_TEXT))
 
     async def who_knows(self, run: Run, words: str) -> list[str]:
-        if not await self._is_on(run):
-            return []
         others: list[MemoryKind] = ["goal", "final", "result", "unknown", "note"]
         hits = await self._find(run, words, 3 * MAX_EXPERTS, others, lambda hit: hit.is_close)
         best: dict[str, Hit] = {}
@@ -237,10 +238,6 @@ class Recall:
             raise Refused("Only a chat's conversations keep notes.")
         await self.engine.change(run.id, recall.propose, text)
 
-    async def _is_on(self, run: Run) -> bool:
-        here = memories.conversation_of(run)
-        return here != memories.NOWHERE and (await self.engine.read_channel_settings(here)).memory
-
     async def _find(
         self,
         run: Run,
@@ -250,6 +247,8 @@ class Recall:
         is_relevant: Callable[[Hit], bool] = lambda _: True,
     ) -> list[Hit]:
         reach = _Reach(self.access, run)
+        if reach.here == memories.NOWHERE or not run.allowed.memory:
+            return []
 
         async def wanted(hit: Hit) -> bool:
             return not (hit.run and hit.run.id == run.id) and is_relevant(hit) and await reach.allows(hit)
@@ -297,7 +296,7 @@ class _Reach:
         self.all_ours: bool | None = None if run.place else False
 
     async def allows(self, hit: Hit) -> bool:
-        if self.here == TERMINAL or not _is_from_elsewhere(hit, self.here):
+        if self.here in _NOT_IN_CHAT or not _is_from_elsewhere(hit, self.here):
             return hit.conversation == self.here
         if self.all_ours is None:
             self.all_ours = await _or_no(self._access.is_all_ours(self.here, fresh=True))
