@@ -65,7 +65,7 @@ async def _installation(api: Api, settings: Settings) -> Installation:
     return await token_checks.installation_of(api)
 
 
-async def _granted(api: Api) -> set[str]:
+async def granted_scopes(api: Api) -> set[str]:
     try:
         headers = (await api.client.auth_test()).headers
     except Exception as error:
@@ -76,7 +76,7 @@ async def _granted(api: Api) -> set[str]:
 
 async def _optional_scopes(api: Api) -> list[Finding]:
     try:
-        granted = await _granted(api)
+        granted = await granted_scopes(api)
     except UserError:
         return []  # The check of the required scopes has reported that.
     return [
@@ -89,7 +89,7 @@ async def _optional_scopes(api: Api) -> list[Finding]:
 
 async def _check_scopes(api: Api) -> str:
     needed = manifests.scopes() - manifests.OPTIONAL_SCOPES.keys()
-    if missing := sorted(needed - await _granted(api)):
+    if missing := sorted(needed - await granted_scopes(api)):
         raise UserError(
             f"The app lacks {', '.join(missing)}. Add each under OAuth & Permissions > Bot Token Scopes, "
             "then press Reinstall."

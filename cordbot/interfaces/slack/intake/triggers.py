@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from cordbot.errors import Refused, Rejected
-from cordbot.interfaces.slack import reading
+from cordbot.interfaces.slack import checks, reading
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake import schedules
 from cordbot.interfaces.slack.intake.trigger_events import app_name, is_from_an_app
@@ -21,10 +21,14 @@ _APP = (
 )
 _REACTION = rf"(?:someone|somebody|anyone|a member) reacts{_HERE} with :(?P<emoji>[\w+'-]{{1,100}}):"
 PATTERN = rf"when(?:ever)? (?:{_REACTION}(?::skin-tone-\d:)?{_HERE} ?:?|{_APP})\s*(?P<goal>.*)"
-NEARLY = r"when(?:ever)? [^\n]{1,100}? (?:posts?|mentions|reacts?)\b.*"
+NEARLY = r"when(?:ever)? [^\n]{1,100}? (?:posts?|mentions|reacts?) (?:@?cord )?(?:here|with)\b.*"
 USAGE = (
     'A trigger is written like /cord when @PagerDuty posts here with "SEV1": your goal, or '
     "when Some workflow mentions Cord here: …, or when someone reacts with :ticket: here: …"
+)
+_CANNOT_SEE_REACTIONS = (
+    "Cord cannot see reactions yet. An admin must add the reactions:read scope and the reaction_added event "
+    "to its Slack app, and reinstall it."
 )
 _MENTION = re.compile(r"<@(\w+)(?:\|[^>]*)?>")
 
@@ -38,6 +42,8 @@ async def propose(task: Task, match: re.Match[str]) -> None:
     schedules.check_has_no_files(task)
     await bot.access.check_may_start(author, channel)
     if match["emoji"]:
+        if "reactions:read" not in await checks.granted_scopes(bot.api):
+            raise Refused(_CANNOT_SEE_REACTIONS)
         condition = Condition("reaction", match["emoji"].lower())
     else:
         name, ids = await _app(bot, channel, match["app"])

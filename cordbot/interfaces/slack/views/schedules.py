@@ -83,8 +83,6 @@ def proposal(new: NewSchedule, reference: str, now: float, is_edit: bool = False
         about = [_QUIET if new.quiet else ""]
     elif new.condition:
         about = [_cap(new.condition.max_per_hour)]
-        if new.condition.kind == "reaction":
-            about.append("needs Cord's `reactions:read` scope and `reaction_added` event")
     terms = "" if is_edit else "whoever confirms owns it, and it spends their budget"
     blocks = [section(f"*{lead}*\n{rule}"), *_in_full(f"{new.goal}\n\n{new.plan}".strip())]
     confirm = button("Confirm", "schedule_confirm", reference, "primary")
