@@ -7,6 +7,7 @@ Add one with each migration. A sample that a release has shipped with is never m
 
 import asyncio
 import json
+import re
 import sqlite3
 import sys
 import tempfile
@@ -35,8 +36,9 @@ async def make(folder):
             card = await office.run(goal=goal, channel=room)
             for question in jobs.ASKED[jobs.kind_of(goal)]:
                 await office.reply(card, question)
-        await office.reply(card, "Result of Second")
-        await office.reply(card, "Result of Leaf")
+        await office.until(
+            lambda: all(re.search(rf"✅ #\d+ {each}", card.plain) for each in ("Second", "Leaf"))
+        )
         await office.settled()
         await office.close()
         return [

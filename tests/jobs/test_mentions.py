@@ -35,7 +35,7 @@ async def test_in_a_run_of_forty_nodes_people_are_mentioned_only_when_it_is_thei
     await office.settled()
 
     assert "39 steps" in final.plain
-    assert sum(reply.plain.count("Ready. Tell") for reply in office.replies(card)) == 30
+    assert "All done" in final.plain and not office.replies(card, "Ready. Tell")
     assert [message for message in (card, *slack.thread(card)) if message.pings] == [*asked, final]
     assert office.pings(card) == ["sre-lead", "legal", "requester", "requester"]
     assert not any(

@@ -92,7 +92,7 @@ async def test_no_button_can_be_pointed_at_a_run_in_a_private_channel(office, sl
     deal = slack.add_channel("deal", [office.requester], private=True)
     plan = spawn("Value SecretCo"), ask("SecretCo?", "Yes", "No", assignees=["anyone"]), wait_for()
     secret = await office.run(*plan, goal="Buy SecretCo", channel=deal)
-    await office.reply(secret, "Result of Value SecretCo")
+    await office.shows(secret, "✅ #1 Value SecretCo", hurry=0.1)
     public = await office.run(goal="Order lunch")
     assert {each.partition(":")[0] for each in ABOUT_A_RUN} <= {n for routes in ROUTES for n in routes.clicks}
 

@@ -89,8 +89,7 @@ async def test_a_200_node_run_is_never_throttled_and_mentions_only_who_must_act(
     await slack.click(office.requester, card, "Stop")
     final = await office.final(card, hurry=0.5)
 
-    results = office.replies(card, "Result of ")
-    assert sum(m.plain.count("Result of ") for m in results) == 128 and len(results) < 40
+    assert not office.replies(card, "Result of Part")
     assert slack.thread(card)[-1] is final
     assert office.pings(card) == ["sre-lead", "requester"]
     assert not [each for each in slack.calls if each.outcome == "ratelimited"]

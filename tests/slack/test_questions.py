@@ -73,8 +73,8 @@ async def test_a_question_follows_its_context_and_can_be_closed_without_an_answe
     card = await office.run(spawn("Audit"), question, spawn("Aside"), wait_for())
     asked = await office.reply(card, "Scale?", "Close now")
     assert "Full result\nResult of Audit.\n🙋 @sre-lead *Scale?*\nSmall\nLarge" in asked.plain
-    await slack.click(office.legal, await office.reply(card, "Result of Aside."), "Full result")
-    await office.window(office.legal, "Result of Aside.")
+    await slack.click(office.legal, asked, "Full result")
+    await office.window(office.legal, "Result of Audit.")
     stale = asked.snapshot()
     await slack.click(office.requester, asked, "Close now")
     await office.shows(asked, "Closed by requester; no answer from sre-lead")
@@ -132,7 +132,7 @@ async def test_a_rejection_in_an_earlier_phase_holds_a_copy_until_its_author_kee
 
 async def test_an_open_question_holds_up_neither_other_branches_nor_other_runs(office):
     card = await office.run(ask("Wait for me?"), spawn("Meanwhile"), wait_for())
-    await office.reply(card, "Result of Meanwhile")
+    await office.shows(card, "✅ #2 Meanwhile", hurry=0.1)
     await office.final(await office.run(goal="Another", by=office.legal))
     assert office.replies(card, "Wait for me?", "Answer") and not office.finals(card)
 

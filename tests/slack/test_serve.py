@@ -40,16 +40,17 @@ async def test_the_decision_passes_in_both_modes_and_sigterm_exits_cleanly(offic
 
 
 async def test_after_sigkill_the_old_buttons_work_and_no_finished_call_is_repeated(office, slack, model):
-    slow = Latch()
-    plan = spawn("Quick"), spawn("Slow"), ask("Sure?", "Yes", "No"), wait_for()
-    model.script.by_goal = {"Plan": [plan], "Slow": in_turn(slow, "Done at last.")}
+    slow, asking = Latch(), Latch((ask("Sure?", "Yes", "No"), wait_for()))
+    plan = spawn("Quick"), spawn("Slow"), wait_for(nodes=["#1"])
+    model.script.by_goal = {"Plan": [plan, asking], "Slow": in_turn(slow, "Done at last.")}
     async with served(office) as process:
         # The result lands, and the bot dies before it hears so.
         slack.faults.fail("chat.postMessage", "hang", when=lambda args: "#1 Quick" in args["text"])
         await slack.command(office.requester, office.eng, "Plan")
         card = await office.until(lambda: slack.messages(office.eng), first=True)
-        question = await office.reply(card, "Sure?", "Yes")
         await office.reply(card, "Result of Quick")
+        asking.release()
+        question = await office.reply(card, "Sure?", "Yes")
         await slow.entered.wait()
         process.kill()
     await slack.until(lambda: not slack.delivery.connections)
@@ -58,7 +59,7 @@ async def test_after_sigkill_the_old_buttons_work_and_no_finished_call_is_repeat
     assert (await slack.click(office.requester, question, "Yes")).ok
     await office.final(card)
 
-    assert sorted(map(goal_of, model.requests)) == ["Plan", "Plan", "Quick", "Slow", "Slow"]
+    assert sorted(map(goal_of, model.requests)) == ["Plan", "Plan", "Plan", "Quick", "Slow", "Slow"]
     assert len(office.finals(card)) == len(office.replies(card, "Result of Quick")) == 1
     assert slack.messages(office.eng) == [card]
 

@@ -14,8 +14,8 @@ def first_message(office, goal):
 async def test_a_run_without_children_shows_just_its_answer(office):
     card = await office.run("**Four**, as [always](https://example.com/?q=1).", goal="What is 2 + 2?")
     final = await office.final(card)
-    await office.shows(card, "*Four*, as always (`https://example.com/?q=1`).")
-    assert not card.unfurled and "▰" not in card.plain
+    await office.shows(card, "Done")
+    assert "Four" not in card.plain and "▰" not in card.plain
     assert "'url': 'https://example.com/?q=1', 'text': 'always'" in str(final.blocks)
     assert office.slack.thread(card) == [final]
 

@@ -93,9 +93,8 @@ async def private(bot: Bot, rows: Sequence[OutboxRow[PrivateQuestion]]) -> Rende
 
 async def step_results(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     tree, _ = await bot.services.outbox.subject(rows[0])
-    if any(node.awaits_people for node in tree.each(tree.alive)):
-        return []  # Results would bury the question. The card's Details has them.
-    is_quiet = await _is_quiet(bot, rows[0])
+    # Results would bury an open question. The card's Details has them.
+    is_quiet = any(node.awaits_people for node in tree.each(tree.alive)) or await _is_quiet(bot, rows[0])
     ended = {
         node.id: node
         for row in rows
