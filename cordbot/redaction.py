@@ -27,6 +27,8 @@ _CODE_KEYS = frozenset(
 # An event's text is its author's own only for these kinds. Cord writes that of the others.
 _SPOKEN_EVENTS = ("answered", "noted")
 _TRANSCRIPT_LINE = r"\[\d{4}-\d\d-\d\d \d\d:\d\d\] "
+_NAMED = re.compile(r"^Named in it: (.*)", re.MULTILINE)
+_NAME_AND_ID = re.compile(r"(.{1,80}?) \(id (\w+)\)(?:, |$)")
 
 
 def objects_in(value: Any) -> Iterator[dict[str, Any]]:
@@ -106,8 +108,9 @@ class Subject:
 
     def names_in(self, value: Any) -> set[str]:
         named = {each.get("name") for each in objects_in(value) if each.get("id") == self.id}
-        listed = re.compile(rf"(?:^|: |, )([^\n,:]{{1,80}}) \(id {re.escape(self.id)}\)", re.MULTILINE)
-        named |= {name for text in strings_in(value) if self.id in text for name in listed.findall(text)}
+        # Somebody who only wrote in a thread is in no record, but its transcript begins with a list of names.
+        lists = (each for text in strings_in(value) if self.id in text for each in _NAMED.findall(text))
+        named |= {name for each in lists for name, id_ in _NAME_AND_ID.findall(each) if id_ == self.id}
         return {name for name in named if isinstance(name, str) and name.strip()}
 
     def messages_in(self, value: Any) -> list[str]:

@@ -179,7 +179,7 @@ def _erase(
 
     engine.command_within(transaction, run_id, leave)
     engine.command_within(transaction, run_id, start_afresh)
-    personal_data.rewrite_run(transaction, run_id, redact)
+    personal_data.rewrite_run(transaction, stored, redact)
     return erased
 
 

@@ -56,6 +56,7 @@ class StoredRun:
     """A run's rows, as plain JSON."""
 
     id: str
+    updated_at: float
     run: Json
     nodes: list[Json]
     events: list[Json]
@@ -80,10 +81,10 @@ def load_run(connection: Connection, run_id: str) -> StoredRun | None:
         query = select(column).where(column.table.c.run_id == run_id).order_by(*column.table.primary_key)
         return [json.loads(each) for each in connection.scalars(query)]
 
-    if not (state := connection.scalar(select(tables.runs.c.state).where(tables.runs.c.id == run_id))):
+    if not (row := connection.execute(select(tables.runs).where(tables.runs.c.id == run_id)).first()):
         return None
     parts = map(parsed, (tables.nodes.c.state, tables.events.c.state, tables.messages.c.body))
-    return StoredRun(run_id, json.loads(state), *parts)
+    return StoredRun(run_id, row.updated_at, json.loads(row.state), *parts)
 
 
 def file_digests(connection: Connection, run_id: str) -> dict[str, str]:
@@ -97,8 +98,9 @@ def known_names(connection: Connection, person: str) -> set[str]:
     return {*connection.scalars(latest.union(remembered))} - {""}
 
 
-def rewrite_run(transaction: Transaction, run_id: str, redact: Redactor) -> None:
+def rewrite_run(transaction: Transaction, before: StoredRun, redact: Redactor) -> None:
     """The run must be locked. Its new version makes every process load it again."""
+    run_id = before.id
     connection, this_run = transaction.connection, tables.runs.c.id == run_id
     row = connection.execute(select(tables.runs).where(this_run)).one()
     run, version = json.loads(row.state), row.version + 1
@@ -125,6 +127,10 @@ def rewrite_run(transaction: Transaction, run_id: str, redact: Redactor) -> None
     tree = trees.newer(connection, run_id, 0).onto(None).tree
     trees.history(connection, run_id)
     connection.execute(update(tables.runs).where(this_run).values(title=trees.indexed(tree)["title"]))
+    # Erasing must not put off the day on which retention deletes the run.
+    connection.execute(
+        update(tables.runs).where(this_run, tables.runs.c.finished).values(updated_at=before.updated_at)
+    )
     memories.reindex(connection, tree)
     for each in (
         connection.execute(select(tables.outbox).where(tables.outbox.c.run_id == run_id)).mappings().all()

@@ -1,0 +1,206 @@
+"""`cordbot forget` and `cordbot export --person`, after one person has used everything."""
+
+import asyncio
+import json
+
+import pytest
+from sqlalchemy import insert, inspect, text
+from typer.testing import CliRunner
+
+from cordbot.clock import Clock
+from cordbot.interfaces.cli import app
+from cordbot.redaction import Redactor, Subject
+from cordbot.sandbox.script import Script, approval, ask, call, goal_of, wait_for
+from cordbot.services.api_tokens import ApiTokens
+from cordbot.store import personal_data, tables
+from tests.slack.test_away import leave, says
+from tests.slack.times import at, home_of, settle
+
+NAME = "Zoë Quillfeather"
+# All that she writes has this word in it.
+MARK = "xylograph"
+
+
+@pytest.fixture
+def clock():
+    return Clock(at("2027-03-05 15:00"))
+
+
+@pytest.fixture
+def cordbot(database_url):
+    async def invoke(*arguments, status=0):
+        env = {"CORD_DATABASE_URL": database_url}
+        result = await asyncio.to_thread(CliRunner().invoke, app, arguments, env=env, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return invoke
+
+
+async def tables_with(office, *needles):
+    """Searches every table that the database has, a full-text index's own included."""
+
+    def search(connection):
+        return {
+            name: found[0]
+            for name in inspect(connection).get_table_names()
+            for rows in [connection.execute(text(f'SELECT * FROM "{name}"')).all()]
+            if (
+                found := [
+                    str(row) for row in rows if any(each.lower() in str(row).lower() for each in needles)
+                ]
+            )
+        }
+
+    return await office.database.read(search)
+
+
+def agents(plans):
+    def play(request):
+        if request.tools == ["ReplyMeaning"]:
+            return Script(default=call("ReplyMeaning", intent="answer", questions=[1]))(request)
+        if "conversation was erased" in request.text:
+            return "Went on without her."
+        return Script(plans)(request) if goal_of(request) else "Done."
+
+    return play
+
+
+async def use_everything(office, slack, zoe):
+    """Returns the open question of a colleague's run that she has worked on."""
+    eng, hers, sre = office.eng, {"assignees": [zoe.id]}, [office.sre.id]
+    sheet = {"file": "seats.csv", "show": ["Tool"], "key": "Tool", "owners": {"a": zoe.id}}
+    launch = (
+        ask("Peak?", **hers),
+        ask("Needs?", kind="form", fields=[{"label": "Team"}], blocked_by=["#1"], **hers),
+        ask("Seats?", kind="form", fields=[{"label": "Why"}], sheet=sheet, blocked_by=["#2"]),
+        approval("Ship?", blocked_by=["#3"], **hers),
+        ask(
+            "Happy?",
+            "Aye",
+            "Nay",
+            assignees=[zoe.id, *sre, office.legal.id],
+            visibility="anonymous",
+            deadline="P2D",
+        ),
+        ask("When?", "Now", "Later", assignees=sre, blocked_by=["#4"]),
+        wait_for(until="any", nodes=["#6"]),
+    )
+    plans = {
+        "Launch": [launch],
+        "Her own": [(ask("Colour?", "Red", "Blue", assignees=sre), wait_for())],
+        "Waiting": [(ask("Still there?", "Here", "Gone", deadline="P3D", **hers), wait_for())],
+        "Quote": [f"As she wrote:\n> The {MARK} thread is mine"],
+    }
+    await office.open(agents(plans))
+    root = await slack.say(zoe, eng, f"The {MARK} thread is mine\n{MARK}", files={"hers.txt": MARK.encode()})
+    await slack.say(office.requester, eng, "@cord Quote her", root.ts)
+    await office.final(root, hurry=0.1)
+    forwarded = await slack.forward(office.legal, root, eng, "@cord Sum this up")
+    await office.final(forwarded, hurry=0.1)
+
+    live = await slack.say(office.requester, eng, "@cord Launch", files={"seats.csv": b"Tool,Why\na,\n"})
+    await office.reply(live, "Peak?", "Don't know", hurry=0.1)
+    await slack.say(zoe, eng, f"{MARK} 4K", live.ts, files={"load.txt": f"{MARK} load".encode()})
+    await office.fill(
+        zoe, await office.reply(live, "Needs?", "Fill in", 0.1), "Fill in", {"Team": f"{MARK} ops"}
+    )
+    await office.fill(
+        zoe,
+        await office.reply(live, button="Review my rows", hurry=0.1),
+        "Review my rows",
+        {"Why": f"{MARK} row"},
+    )
+    while slack.modal(zoe):
+        await slack.close_modal(zoe)
+    await slack.click(zoe, await office.reply(live, "Happy?", "Aye", 0.1), "Aye")
+    await slack.click(zoe, await office.reply(live, "Ship?", "Approve", 0.1), "Approve")
+    question = await office.reply(live, "When?", "Now", 0.1)
+
+    await slack.command(zoe, eng, f"Her own {MARK} goal")
+    await slack.command(office.legal, eng, "Waiting on her")
+    await settle(office)
+    await slack.click(zoe, await says(office, zoe, f"remember the {MARK} is due in May"), "Remember")
+    await slack.click(office.sre, await says(office, office.sre, f"remember {NAME} owns billing"), "Remember")
+    await says(office, zoe, f"schedule every Monday at 9: Weekly {MARK}")
+    await says(office, office.sre, f"schedule every Monday at 9: Ask <@{zoe.id}> for news")
+    await says(office, zoe, f"save playbook Mine: Check the {MARK}")
+    await says(office, zoe, "hours 8-16 Mon-Thu")
+    await says(office, zoe, f"search {MARK}")
+    await leave(office, office.admin, zoe)
+    await office.fill(zoe, await says(office, zoe, "settings"), "Change", {"Budget for a run": "4"})
+    await home_of(office, zoe)
+    await ApiTokens(office.database).create("ci", zoe.id, [eng.id], 0)
+    sign_in = insert(tables.sign_ins).values(key="k", person=zoe.id, value=b"sealed")
+    await office.database.write(lambda transaction: transaction.connection.execute(sign_in))
+    await settle(office)
+    return question
+
+
+async def test_she_gets_her_data_and_is_then_in_no_table_while_her_approval_stands(office, slack, cordbot):
+    zoe = slack.add_user(NAME, admin=True, title=f"Head of {MARK}")
+    office.eng.members.add(zoe.id)
+    question = await use_everything(office, slack, zoe)
+    traces = zoe.id, "Quillfeather", MARK
+    before = await tables_with(office, *traces)
+    unplanted = {"reminders", "deadline_reminders", "waits"}
+    assert {table.name for table in personal_data.OWNED} - unplanted <= before.keys()
+
+    exported = await cordbot("export", "--person", zoe.id)
+    for words in ("thread is mine", "4K", "ops", "row", "goal", "is due in May"):
+        assert f"{MARK} {words}" in exported
+    assert json.loads(exported)["names"] == [NAME]
+    assert not any(each in exported for each in ("sealed", "digest", "Aye", "response_url", "owns billing"))
+    assert "Would erase" in await cordbot("forget", zoe.id, "--dry-run")
+    assert (await tables_with(office, *traces)).keys() == before.keys()
+
+    said = await cordbot("forget", zoe.id)
+    assert all(each in said for each in (NAME, "schedules and triggers: 1", "Slack's own", "Backups"))
+    await settle(office)
+    assert await tables_with(office, *traces) == {}
+    assert "holds nothing" in await cordbot("forget", zoe.id, status=2)
+
+    asked = len(office.model.requests)
+    await slack.click(office.sre, question, "Now")
+    await office.until(
+        lambda: any("Launch" in each.first_text for each in office.model.requests[asked:]), hurry=0.1
+    )
+    assert not [each for each in office.model.requests[asked:] if MARK in each.text or NAME in each.text]
+    [run] = [each for each in json.loads(await cordbot("runs", "--json")) if each["goal"] == "Launch"]
+    assert "Ship? → a former member" in await cordbot("export", run["id"], "--format", "md")
+    assert await tables_with(office, *traces) == {}
+    assert "a former member" in await cordbot("spend", "--month", "2027-03", "--csv")
+    assert "a former member owns billing" in (await says(office, office.sre, "memory")).plain
+    assert "Ask" in (await says(office, office.sre, "schedules")).plain
+
+
+def test_forget_has_been_told_about_every_table():
+    groups = (
+        personal_data.OWNED,
+        personal_data.PART_OF_A_RUN,
+        personal_data.REWRITTEN,
+        personal_data.IMPERSONAL,
+    )
+    assert sorted(table.name for group in groups for table in group) == sorted(tables.metadata.tables)
+
+
+def test_other_peoples_words_and_the_values_that_code_reads_are_left_alone():
+    subject, them, other = (
+        Subject("U1", frozenset({"complete"}), "Unknown-1"),
+        {"id": "U1", "name": "complete"},
+        {"id": "U12", "name": "Bo"},
+    )
+    same = "Looks good to me"
+    node = {
+        "status": "complete",
+        "result": f"complete: {same}\nBo: {same}\nU12 says it is incomplete",
+        "answers": [{"by": them, "verdict": "approve", "text": same}, {"by": other, "text": same}],
+    }
+    assert Redactor.for_document(subject, node, frozenset({same}))(node) == {
+        "status": "complete",
+        "result": f"a former member: [erased]\nBo: {same}\nU12 says it is incomplete",
+        "answers": [
+            {"by": {"id": "Unknown-1", "name": "a former member"}, "verdict": "approve", "text": "[erased]"},
+            {"by": other, "text": same},
+        ],
+    }
