@@ -48,7 +48,9 @@ async def propose(task: Task, match: re.Match[str]) -> None:
         command += f" <@{delegate.id}>"
         choices = {"Questions only": command, "Questions and approvals": f"{command} approvals"}
         cover = f"What should {words.name(delegate.person)} be asked in your place?"
-    await mistyped_commands.suggest(task, f"Mark you as {_period(away)}? {cover}", choices)
+    buttons = replies.command_buttons([*choices], task.item.key)
+    offer = mistyped_commands.PossibleGoal.of(task, *buttons, commands=tuple(choices.values()))
+    await offer.finish(replies.brief(f"Mark you as {_period(away)}? {cover}"))
 
 
 async def confirm(task: Task, match: re.Match[str]) -> None:

@@ -102,7 +102,7 @@ def reminder(shown: Sequence[LinkedQuestion | None], post: DigestDue, reader: st
         which = "It no longer needs" if post.total == 1 else f"{closed} of them no longer need"
         blocks.append(context(f"✅ {which}{'s' if closed == 1 < post.total else ''} your answer."))
     for at, each in enumerate(waiting, start=1):
-        whole = [*blocks, *_in_a_reminder(each, reader)]
+        whole = [*blocks, *([divider()] if at > 1 else []), *_in_a_reminder(each, reader)]
         # Each later question must keep room for its link.
         fits = len(whole) + 2 * (len(waiting) - at) < MAX_REMINDER_BLOCKS
         blocks = (
