@@ -114,7 +114,9 @@ class Webhook(Platform):
             case FinalAnswer(at=at) if tree.finished and tree.root.ended_at == at:
                 return as_text(tree.root.result) or tree.root.reason
             case DigestDue() if digest := await self.services.reminders.digest(row):
-                return "\n\n".join(["Waiting for you:", *(question(it.tree, it.node) for it in digest.shown)])
+                return "\n\n".join(
+                    ["Waiting for you:", *(question(it.tree, it.node) for it in digest.shown if it)]
+                )
             case RemindersStopped(person=person, why=why):
                 return f"Your run still waits on {person.name}. {why}"
         return None
