@@ -18,9 +18,12 @@ from cordbot.tree.model import Answer, Person, Place
 from tests.slack.test_deleting import stored
 from tests.slack.times import home_of, settle
 
+# This refills Slack's rate limits, and is too short for Cord to forget what it knew of a channel.
+PACING_SECONDS = 25
+
 
 async def past(office, channel, said, by=None, owner="slack", **question):
-    """Stores a run in which somebody answered a question about seats, without sending anything."""
+    """Stores a run in which somebody answered a question about seats."""
     person = Person((by or office.sre).id, (by or office.sre).name)
 
     def answered(command):
@@ -33,6 +36,7 @@ async def past(office, channel, said, by=None, owner="slack", **question):
     new = NewRun("Count", owner, person, place=channel and Place(channel.id))
     run_id = await start(office.engine, new, answered)
     await office.engine.change(run_id, answering.answer, 1, 0, Answer(person, text=f"SAID-{said}"))
+    office.clock.advance(PACING_SECONDS)
     await settle(office)
     return run_id
 
@@ -43,6 +47,7 @@ def marks(text):
 
 async def seen_by_a_run(office, channel, by=None):
     """Returns what its first message, `recall` and `find_people` gave, and then deletes it."""
+    office.clock.advance(PACING_SECONDS)
     look = call("recall", query="seats sold"), call("find_people", query="seats sold")
     await office.final(await office.run(*look, goal="Seats sold", channel=channel, by=by), hurry=0.05)
     request = [each for each in office.model.requests if goal_of(each) == "Seats sold"][-1]
@@ -61,6 +66,7 @@ async def command(office, user, channel, text):
 
 
 async def seen_by_a_person(office, user, channel):
+    office.clock.advance(PACING_SECONDS)
     found = marks((await command(office, user, channel, "search seats sold")).plain)
     if not user.guest:
         await office.fill(user, await home_of(office, user), "Search", {"Words": "seats sold"})
