@@ -4,10 +4,18 @@ import pytest
 from sqlalchemy import select
 
 from cordbot.agent.tools.mcp_servers.toolbox import check
+from cordbot.agent.tools.tool import Output, Tool
 from cordbot.sandbox.script import call, spawn, wait_for
 from cordbot.settings import ServerConfig, SettingsError
 from cordbot.store.tables import metadata
+from cordbot.tree import accounts
+from cordbot.tree.accounts import AccountNeeded
+from cordbot.tree.model import ApiRequest, Limits, Person, Place, Run
 from tests.connectors.oauth_server import serving_issues
+from tests.outside.conftest import puppet as puppet
+from tests.outside.conftest import report
+from tests.protocol.conftest import team as team
+from tests.protocol.team import REQUESTER
 from tests.slack.conftest import office as office
 from tests.slack.conftest import slack as slack
 
@@ -170,3 +178,27 @@ async def test_cord_will_not_start_without_a_key_and_doctor_says_how_each_server
         )
     assert [each.ok for each in found] == [True, False, True, False]
     assert "OAuth app of your own" in found[1].text and "set sign_in" in found[3].text
+
+
+def test_only_a_run_that_its_requester_began_in_their_dm_uses_their_account_unasked():
+    def may_use(channel="D1", **how):
+        run = Run("run", "slack", Person("U1", "a"), 1, 0, Limits(), channel and Place(channel), **how)
+        return accounts.may_use(run, "issues", lambda each: each.startswith("D"))
+
+    assert may_use() and may_use("C1", triggered=True, accounts_allowed=("issues",))
+    assert not (may_use("C1") or may_use(None) or may_use(moved_from=(Place("C1"),)))
+    assert not (may_use(triggered=True) or may_use(api=ApiRequest("id", "name")))
+    assert not may_use("C1", accounts_allowed=("another",))
+
+
+async def test_an_outside_agent_ends_its_turn_to_wait_for_an_account(puppet):
+    async def mine(run, _):
+        return (
+            Output("Yours.") if run.accounts_allowed else Output("", needs=AccountNeeded("consent", "issues"))
+        )
+
+    tool = Tool("mine", "Lists issues.", {"type": "object"}, mine)
+    run = await puppet.run({"Root": [[call("mine"), report()], [report("Done.")]]}, tools=[tool])
+    await run.answer("use your issues account", "Allow for this run", by=REQUESTER)
+    assert (await run.finished()).root.result == "Done."
+    assert "Yours." in puppet.starts()[1]["prompt"]

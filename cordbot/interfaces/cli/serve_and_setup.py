@@ -67,16 +67,33 @@ async def setup(
     await set_up(http)
 
 
-async def doctor() -> int:
+async def doctor(
+    live: Annotated[
+        bool, typer.Option("--live", help="Then try real Slack and a small run, for about 5 cents.")
+    ] = False,
+    admin: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Whose DM --live uses. By default, the first admin in cord.toml."),
+    ] = None,
+) -> int:
     """Check every setting, scope and connection, and name each fix. Makes one tiny call to each model.
 
     Exits with 1 if any check fails.
     """
+    from cordbot.findings import Finding
     from cordbot.interfaces.cli.doctor import examine
     from cordbot.ops.logs import redactor
 
     _silence_log()
     findings, redact = await examine(), redactor()
+    if live:
+        from cordbot.interfaces.cli.live_doctor import examine_live, versions
+
+        if any(finding.ok is False for finding in findings):
+            findings.append(Finding("live", None, "It runs once the rest is fixed."))
+        else:
+            findings += await examine_live(admin, lambda said: typer.echo(printable_line(said), err=True))
+        typer.echo(versions())
     width = max(len(finding.subject) for finding in findings)
     for finding in findings:
         text = printable_line(" ".join(redact(finding.text).split()))
