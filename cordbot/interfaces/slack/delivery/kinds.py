@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cordbot.interfaces.slack import administration, app_home
-from cordbot.interfaces.slack.delivery import audience, composing
+from cordbot.interfaces.slack import app_home
+from cordbot.interfaces.slack.delivery import audience, composing, spend_messages
 from cordbot.interfaces.slack.delivery.parcels import RenderedMessage
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.pacing import Limit
@@ -51,8 +51,8 @@ KINDS = {
     "reminder": Kind(composing.reminder, 3),
     "reminders_stopped": Kind(composing.reminders_stopped, 3),
     "requester_left": Kind(composing.requester_left, 3),
-    "cap_alert": Kind(administration.cap_alert, 3),
-    "spend_export": Kind(administration.spend_export, 3),
+    "cap_alert": Kind(spend_messages.cap_alert, 3),
+    "spend_export": Kind(spend_messages.spend_export, 3),
     "said": Kind(composing.said, 3),
     "schedule_orphaned": Kind(composing.schedule_orphaned, 3),
     "text": Kind(composing.prerendered, 3),

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from cordbot.errors import Refused
-from cordbot.interfaces.slack import administration, mentions, reading
+from cordbot.interfaces.slack import mentions, reading
 from cordbot.interfaces.slack.app_home import waiting_threads
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake import (
+    administration,
     availability,
     memory_commands,
     mistyped_commands,

@@ -1,6 +1,6 @@
 """Listens to the form for a channel's settings, and to the spending report's buttons."""
 
-from cordbot.interfaces.slack import administration
+from cordbot.interfaces.slack.intake import administration
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Routes, picked
 from cordbot.interfaces.slack.views import administration as views
 from cordbot.interfaces.slack.views.blocks import Block, modal
