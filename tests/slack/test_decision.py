@@ -12,6 +12,7 @@ async def decide(office):
     assert question.buttons == [
         "Full result",
         *rest_or_graphql_demo.OPTIONS,
+        "With a comment…",
         "Other…",
         "Don't know",
         "Close now",
