@@ -18,10 +18,13 @@ from cordbot.interfaces.slack.views import (
     questions,
     replies,
     results,
+    typed_replies,
 )
+from cordbot.interfaces.slack.views.blocks import Ref
 from cordbot.interfaces.slack.views.text import only_those_in
 from cordbot.sandbox.slack import content
 from cordbot.sandbox.slack.blocks import message_blocks, view_blocks
+from cordbot.services.replies import Candidate
 from cordbot.tree import controls
 from cordbot.tree.model import (
     AgentNode,
@@ -141,13 +144,19 @@ def test_every_view_is_accepted_and_pings_nobody(words, count, width, multiple):
         *done, *asks, name=words[:80], root=AgentNode(0, "goal", words, status="complete", result=words)
     )
     peoples = only_those_in(words, words[:3000])
+    owed = [Candidate(Ref.to(tree, node), node, "owed") for node in asks[:3]]
     accepted(card.card(tree, True), is_edit=True, peoples=peoples)
     for message in (
         finals.message(tree),
         results.results(tree, done),
         *results.in_parts(words),
         *replies.told(words, words),
-        replies.answer_offer(tree, asks, "reply", private=False),
+        typed_replies.answer_offer(owed, "reply"),
+        typed_replies.hand_off_offer(owed, who, "reply"),
+        typed_replies.counted(owed[0], "owed", answers[0], "1.2"),
+        typed_replies.explanation(asks[0], who, words),
+        typed_replies.cannot_explain(asks[0], who, who, words),
+        typed_replies.asked_privately(asks[0], who, who, words),
         handing_over.out_of_reach(tree, asks[0], who, words, True, 1),
         handing_over.reassigned(asks[0], words, [who]),
     ):
