@@ -13,6 +13,8 @@ from cordbot.tree.tree import Tree
 
 MAX_NAMES = 8
 MAX_COMMENT = 300
+MAX_FACTS = 3
+MAX_FACT = 120
 _HOUSEKEEPING = ("failure", "outage", "redo", "outreach")
 
 
@@ -59,6 +61,8 @@ def record_of(tree: Tree) -> Record:
     work = nodes[1:]
     decisions = sorted((node for node in tree.nodes.values() if node.decision), key=lambda node: -node.id)
 
+    facts = _short_facts(work)
+
     def ended(status: str) -> list[Node]:
         return [node for node in work if node.state == status]
 
@@ -71,7 +75,7 @@ def record_of(tree: Tree) -> Record:
             and node.status == "complete"
             and _answered_by_people(node)
             and not node.is_unanswered
-            and _is_a_decision(tree, node)
+            and (node.id in facts or _is_a_decision(tree, node))
         ],
         unanswered=[node for node in work if node.is_unanswered or _lacks_written_answers(tree, node)],
         assumed=[node for node in work if node.question and node.question.assumed],
@@ -114,6 +118,22 @@ def _is_a_decision(tree: Tree, node: AnyQuestion) -> bool:
         is_current = not caller.superseded and (caller.started_at or tree.now) <= (node.ended_at or 0)
         return is_current or any(each.verdict == "approve" for each in node.question.answers)
     return node.decision.purpose not in _HOUSEKEEPING
+
+
+def _short_facts(work: list[Node]) -> set[int]:
+    """One person's one-line answer settles something. Many written answers are a round of updates."""
+    written = [
+        (node, answer)
+        for node in work
+        if node.question and not (node.is_approval or node.question.options or node.question.to_parent)
+        for answer in node.question.useful_answers
+    ]
+    return {
+        node.id
+        for node, answer in (written if len(written) <= MAX_FACTS else ())
+        if node.question and len(node.question.assignees) == 1 and not node.question.anyone
+        if len(answer.text) <= MAX_FACT and "\n" not in answer.text.strip()
+    }
 
 
 def _lacks_written_answers(tree: Tree, node: Node) -> bool:

@@ -112,7 +112,14 @@ def _the_record_is_whole(tree):
     record = record_of(tree)
     listed = " ".join(entry for entries in record.sections().values() for entry in entries)
     for node in tree.subtree(tree.root)[1:]:
-        if node.question and not node.question.to_parent:
+        asked = node.question
+        # Written answers are left out, unless somebody's is missing.
+        is_written = asked and not (asked.options or is_gate(node)) and node.status == "complete"
+        has_enough = is_written and asked.useful_answers and (asked.quorum == 1 or not asked.silent)
+        has_enough = has_enough or (
+            is_written and asked.quorum != "all" and asked.useful_answers[asked.quorum - 1 :]
+        )
+        if asked and not (asked.to_parent or has_enough):
             assert f"{node.ref} " in listed, f"record: {node.ref} is missing"
         if node in record.decided:
             assert node.question.useful_answers, f"record: nobody decided {node.ref}"

@@ -205,11 +205,11 @@ async def test_change_answer_says_what_will_be_redone_and_redoes_it(office, slac
     )
     question = await office.reply(card, "Users?", "Few")
     await slack.click(me, question, "Few")
-    await office.reply(card, "Small.")
+    await office.shows(card, "✅ #2 Size it", hurry=0.1)
     await slack.click(me, await office.reply(card, "Users?", "Change answer"), "Change answer")
     await office.window(me, "This will be redone too:* #2 Size it")
     await slack.submit(me, {"Your choice": "Many"})
-    await office.reply(card, "Large.")
+    await office.until(lambda: [r for r in office.model.requests if "requester: Many" in r.first_text])
     await office.shows(question, "*requester:* Many")
 
 

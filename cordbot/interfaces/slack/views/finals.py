@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import accumulate
+from typing import cast
 
 from cordbot.interfaces.slack.views import memory, words
 from cordbot.interfaces.slack.views.blocks import Message, Ref, actions, button, context, divider, section
@@ -11,7 +12,7 @@ from cordbot.interfaces.slack.views.rich_text import Part, drawn, mention, notif
 from cordbot.interfaces.slack.views.splitting import packed
 from cordbot.interfaces.slack.views.text import NO_LINKS, escape, line, link
 from cordbot.tree.final_record import Record, record_of
-from cordbot.tree.model import Source
+from cordbot.tree.model import QuestionNode, Source
 from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import duration
 from cordbot.tree.tree import N, Tree
@@ -134,9 +135,10 @@ def _without_markup(record: Record) -> Record:
 
 
 def _retitled(node: N, title: str) -> N:
-    if node.question and node.question.title:
-        return replace(node, question=replace(node.question, title=title))  # type: ignore[call-arg]
-    return replace(node, goal=title)
+    if not (node.question and node.question.title):
+        return replace(node, goal=title)
+    asked = cast(QuestionNode, node)
+    return cast(N, replace(asked, question=replace(asked.question, title=title)))
 
 
 def _first_sources(sources: list[Source]) -> list[str]:
