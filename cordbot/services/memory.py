@@ -201,7 +201,7 @@ class Recall:
         with contextlib.suppress(NoSuchRun, StoreError):
             if new := await self.engine.command(job.run, look):
                 run, goal, notes = new
-                is_news = partial(_is_news, run, {note.key for note in notes})
+                is_news = partial(_is_news, run, goal, {note.key for note in notes})
                 found = await self._find(run, goal, limit, ("referral", "goal"), is_news)
                 if hits := [*notes, *_within(found, each, room)]:
                     await self.engine.command(run.id, partial(give, hits))
@@ -315,10 +315,13 @@ async def _or_no(lookup: Awaitable[bool]) -> bool:
         return False
 
 
-def _is_news(run: Run, given: Collection[str], hit: Hit) -> bool:
+def _is_news(run: Run, goal: str, given: Collection[str], hit: Hit) -> bool:
     """Another channel needs a closer match, since recalling it closes the run to guests."""
     if hit.conversation != memories.conversation_of(run):
         return hit.is_close
+    is_own_final = hit.memory.kind == "final" and hit.memory.subject == one_line(goal, recall.MAX_SUBJECT)
+    if is_own_final and run.recurring and not run.triggered:
+        return False  # Its schedule gives it the last result.
     # A follow-up is given its thread's earlier work anyway.
     return hit.key not in given and not (run.place and hit.thread and hit.thread == run.place.thread)
 

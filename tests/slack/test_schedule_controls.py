@@ -1,5 +1,10 @@
 """Editing, running, skipping and handing over a schedule, and runs that stay silent."""
 
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 
 from cordbot.clock import Clock
@@ -78,3 +83,20 @@ async def test_a_quiet_schedule_posts_only_a_finding_or_a_question(office, slack
         await office.until(lambda: slack.messages(office.eng)[1:], first=True), "Restore them?", hurry=0.2
     )
     assert "Two failed." in model.requests[2].first_text
+
+
+@pytest.mark.stores("sqlite")
+async def test_a_schedule_from_the_first_release_keeps_its_times(office, tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "faults" / "samples" / "0001.sqlite", tmp_path / "cord.db")
+    cadence = '{"days": [], "day_of_month": 30, "hour": 9, "minute": 0, "zone": "Europe/Berlin"}'
+    due = at("2027-03-30 09:00")
+    with closing(sqlite3.connect(tmp_path / "cord.db")) as old, old:
+        old.execute(
+            "INSERT INTO schedules VALUES "
+            "('0123abcd', ?, ?, 'Sum up', '', '[]', ?, 0, ?, ?, '', NULL, NULL, NULL)",
+            (office.requester.id, office.eng.id, cadence, due, due),
+        )
+    await office.open()
+    stored = await office.bot.services.schedules.with_id("0123abcd")
+    assert (stored.next_at, stored.wake_at, stored.quiet, stored.condition) == (due, due, False, None)
+    assert stored.cadence.next_after(due) == at("2027-04-30 09:00")
