@@ -1,8 +1,11 @@
 """People signing in to a real OAuth server from Slack, and runs using their accounts."""
 
 import pytest
+from mcp.client.oauth import issuer_hash
+from mcp.shared.auth import OAuthClientInformationFull
 from sqlalchemy import select
 
+from cordbot.agent.tools.mcp_servers.accounts import REDIRECT_URI
 from cordbot.agent.tools.mcp_servers.toolbox import check
 from cordbot.agent.tools.tool import Output, Tool
 from cordbot.sandbox.script import call, spawn, wait_for
@@ -138,6 +141,13 @@ async def test_runs_wait_for_an_admin_to_connect_a_shared_account_and_again_once
 ):
     configure(office, issues, "shared")
     me, admin, slack = office.requester, office.admin, office.slack
+    own_app = {"client_id": "ours", "client_secret": "made-up-secret"}
+    office.config["mcp"]["issues"] |= own_app | {"issuer": issues.base}
+    issues.clients["ours"] = OAuthClientInformationFull(
+        **own_app,
+        redirect_uris=[REDIRECT_URI.format(issuer_hash=issuer_hash(issues.base))],
+        token_endpoint_auth_method="client_secret_post",
+    )
     card = await office.run(
         lambda asked: call("issues__connect") if "issues__connect" in asked.tools else "Done."
     )
@@ -157,7 +167,7 @@ async def test_runs_wait_for_an_admin_to_connect_a_shared_account_and_again_once
     await office.open()
     await connect(office, issues, admin)
     await office.final(card, hurry=0.1)
-    assert results(office)[-1].startswith("The issues of admin")
+    assert results(office)[-1].startswith("The issues of admin") and [*issues.clients] == ["ours"]
 
 
 async def test_cord_will_not_start_without_a_key_and_doctor_says_how_each_server_signs_in(office, issues):

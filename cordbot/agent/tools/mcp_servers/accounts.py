@@ -117,10 +117,8 @@ class Account:
             return None
 
     async def keep(self, listing: Listing | None) -> None:
-        old, new = (
-            await self._vault.get(self._listing_key),
-            listing and listing.model_dump_json(by_alias=True),
-        )
+        old = await self._vault.get(self._listing_key)
+        new = listing.model_dump_json(by_alias=True) if listing else None
         if old != new:
             await self._vault.compare_and_set(self._listing_key, old, new, None)
 

@@ -6,7 +6,7 @@ import mimetypes
 import re
 from collections.abc import Callable
 
-import filetype
+import filetype  # type: ignore[import-untyped]
 from mcp import types
 
 from cordbot.agent.tools.tool import Output

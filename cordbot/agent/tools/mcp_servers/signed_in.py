@@ -1,6 +1,7 @@
 """A server as one account sees it. Nothing is sent with that account until the run may use it."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from mcp.client.oauth import AuthorizationRequiredError
 from cordbot.agent.tools.mcp_servers.accounts import Account
 from cordbot.agent.tools.mcp_servers.server import Server
 from cordbot.agent.tools.tool import Output, Tool
-from cordbot.errors import Refused
+from cordbot.errors import Refused, StoreError
 from cordbot.settings import OWNER_PREFIX
 from cordbot.tree import accounts
 from cordbot.tree.accounts import AccountNeeded
@@ -56,7 +57,8 @@ class SignedInServer(Server):
             for link in self._links:  # A connection for each person would otherwise stay open.
                 link.retire()
         if self.listed and self.listed != listed:
-            await self._account.keep(self.listed)
+            with suppress(StoreError):  # The call has taken effect, and must not be reported as failed.
+                await self._account.keep(self.listed)
         return output
 
     def _signed_out(self, run: Run, is_shared: bool) -> Output:
