@@ -112,7 +112,7 @@ class Workplace:
 
     async def work(self, question):
         runs, tally = self.bot.services.runs, Counter(questions=1)
-        requester = self.users[self.team.tenant["primary_user"]["user_id"]]
+        requester = self._requester
         before = await runs.count_of(requester.id)
         await self.slack.command(requester, self.channel, f"Find out from the team: {question['question']}")
         async with asyncio.timeout(60):
@@ -144,19 +144,21 @@ class Workplace:
             tally["of which one press"] += is_repeat and question.remembered is not None
             member, said = await self.bot.people.member(user.id), self.team.said_by(name)
             verdict = "approve" if question.kind == "approval" else "answer"
-            answer = Answer(member.person, verdict, text=said or "I have no documents at all.")
+            answer = Answer(member.person, verdict, text=f"{said}\nI have no other documents.".strip())
             try:
                 await self.bot.services.questions.answer(Actor(member, self.channel.id), ref, answer)
             except Refused:
                 continue  # Somebody else's answer has closed it.
             self.have_given.add(name)
         try:
-            await self.bot.services.questions.close(Actor(await self.bot.people.member(self._lead.id)), ref)
+            await self.bot.services.questions.close(
+                Actor(await self.bot.people.member(self._requester.id)), ref
+            )
         except Refused:
             return  # Only a poll, or a question that these teammates cannot answer, is still open.
 
     @property
-    def _lead(self):
+    def _requester(self):
         return self.users[self.team.tenant["primary_user"]["user_id"]]
 
 

@@ -137,11 +137,12 @@ async def timings():
 
 
 async def _median_search(database, queries):
-    times = []
+    """SQLite works in this process, so its CPU time can be taken, which other programs disturb less."""
+    times, now = [], time.perf_counter if database.shared else time.process_time
     for query in queries:
-        began = time.perf_counter()
+        began = now()
         await database.read(partial(search, query=query))
-        times.append(1000 * (time.perf_counter() - began))
+        times.append(1000 * (now() - began))
     return statistics.median(times)
 
 

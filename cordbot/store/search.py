@@ -6,7 +6,7 @@ word. So each term gives only its newest matches, which makes a search's cost in
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -41,7 +41,7 @@ class Query:
     # The one conversation to look in. Without it, all but those in `not_in`.
     only_in: str | None = None
     not_in: frozenset[str] = frozenset()
-    not_kinds: Collection[MemoryKind] = ("referral",)
+    not_kinds: tuple[MemoryKind, ...] = ("referral",)
 
 
 def search(connection: Connection, query: Query) -> list[Hit]:

@@ -11,6 +11,7 @@ from cordbot.engine.starting import NewRun, start
 from cordbot.interfaces.cli import app
 from cordbot.sandbox.script import approval, ask, call, goal_of, spawn, wait_for
 from cordbot.services.deletion import delete_run, retention
+from cordbot.services.operator_reads import Archive
 from cordbot.store import memories, runs
 from cordbot.store.tables import unindexed
 from cordbot.tree import answering, lifecycle, turn
@@ -227,3 +228,24 @@ async def test_runs_from_before_the_upgrade_are_indexed_after_the_start(office):
         while await office.database.read(lambda db: db.execute(select(unindexed)).first()):  # noqa: ASYNC110
             await asyncio.sleep(0.01)
     assert "Datenbankmigration" in (await command(office, office.sre, office.eng, "search 倉庫")).plain
+
+
+async def test_neither_a_private_send_nor_an_anonymous_voter_is_indexed(office, slack):
+    voters = office.sre, office.admin, office.requester
+    board = slack.add_channel("board", voters, private=True)
+    poll = ask("Offsite venue?", "Lisbon", "Oslo", assignees=["channel"], visibility="anonymous")
+    card = await office.run(poll, ask("Buy?", assignees=[office.legal.id]), wait_for(), channel=board)
+    prompt = await office.reply(card, button="Send privately", hurry=0.05)
+    await office.fill(office.requester, prompt, "Send privately", {"Text to send": "Whispered words"})
+    await office.told(office.legal, "Whispered words", hurry=0.05)
+    question = await office.reply(card, "Offsite venue?", "Lisbon", hurry=0.05)
+
+    async def found(words):
+        return [hit.memory for hit in await Archive(office.database).search(words)]
+
+    for voter in voters:
+        assert await found("Lisbon") == []
+        await slack.click(voter, question, "Lisbon")
+    [totals] = await found("Lisbon")
+    assert "Lisbon: 3" in totals.text and totals.by.id == ""
+    assert await found("whispered sre-lead admin") == []
