@@ -220,7 +220,7 @@ class Recall:
         return await self.engine.command(run.id, partial(self._show, hits, recall.MAX_TEXT))
 
     async def who_knows(self, run: Run, words: str) -> list[str]:
-        others: list[MemoryKind] = ["goal", "final", "result", "unknown", "note"]
+        others: tuple[MemoryKind, ...] = ("goal", "final", "result", "unknown", "note")
         hits = await self._find(run, words, 3 * MAX_EXPERTS, others, lambda hit: hit.is_close)
         best: dict[str, Hit] = {}
         for hit in hits:
@@ -243,7 +243,7 @@ class Recall:
         run: Run,
         words: str,
         limit: int,
-        not_kinds: Collection[MemoryKind] = ("referral",),
+        not_kinds: tuple[MemoryKind, ...] = ("referral",),
         is_relevant: Callable[[Hit], bool] = lambda _: True,
     ) -> list[Hit]:
         reach = _Reach(self.access, run)
