@@ -63,5 +63,5 @@ async def test_not_in_the_next_run_of_its_schedule(office, slack):
         await office.open({"Write the digest": f"After {day}."})
 
     said, [third, second] = await delete_oldest(office)
-    assert second in said and third in said  # The third recalled it.
+    assert second in said and third not in said
     assert "SECRET" not in await stored(office)
