@@ -61,12 +61,14 @@ def apply(
         _plain_reply(tree, agent, text)
         return
     turn = _Turn(tree, agent, context)
-    if found := {ref: each for ref, each in context.people.items() if isinstance(each, tuple)}:
-        pings.count_as_named(tree, found)
+    first_new_id = tree.next_id
     # Waiting or completing takes effect last, wherever the model wrote it.
     order = sorted(range(len(requested)), key=lambda at: requested[at].name in _ENDS_TURN)
     outcomes = {at: turn.run(requested[at]) for at in order}
     tree.change(agent, calls=tuple(outcomes[at] for at in sorted(outcomes)))
+    if tree.next_id > first_new_id:
+        found = {ref: each for ref, each in context.people.items() if isinstance(each, tuple)}
+        pings.count_as_named(tree, found)
     steps.end_step(tree, agent)
 
 
