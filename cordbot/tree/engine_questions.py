@@ -77,7 +77,7 @@ def decide(tree: Tree, node: DecisionNode, given: Answer) -> None:
 
 def check_may_add_budget(decision: Decision, by: Person) -> None:
     if decision.purpose == "daily_budget" and not by.admin:
-        raise Refused("Only an admin can spend past a daily budget. Ask one to add budget here.")
+        raise Refused("Only an admin can spend past a daily or monthly budget. Ask one to add budget here.")
 
 
 def close_if_obsolete(tree: Tree, asked: DecisionNode) -> None:

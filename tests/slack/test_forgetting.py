@@ -90,6 +90,7 @@ async def use_everything(office, slack, zoe):
         "Launch": [launch],
         "Her own": [(ask("Colour?", "Red", "Blue", assignees=sre), wait_for())],
         "Waiting": [(ask("Still there?", "Here", "Gone", deadline="P3D", **hers), wait_for())],
+        "Both": [(ask("Agreed?", "Sure", "Never", assignees=[zoe.id, *sre], quorum="all"), wait_for())],
         "Quote": [f"As she wrote:\n> The {MARK} thread is mine"],
     }
     await office.open(agents(plans))
@@ -119,6 +120,7 @@ async def use_everything(office, slack, zoe):
 
     await slack.command(zoe, eng, f"Her own {MARK} goal")
     await slack.command(office.legal, eng, "Waiting on her")
+    await slack.command(office.legal, eng, "Both must answer")
     await settle(office)
     await slack.click(zoe, await says(office, zoe, f"remember the {MARK} is due in May"), "Remember")
     await slack.click(office.sre, await says(office, office.sre, f"remember {NAME} owns billing"), "Remember")
@@ -155,10 +157,20 @@ async def test_she_gets_her_data_and_is_then_in_no_table_while_her_approval_stan
     assert (await tables_with(office, *traces)).keys() == before.keys()
 
     said = await cordbot("forget", zoe.id)
-    assert all(each in said for each in (NAME, "schedules and triggers: 1", "Slack's own", "Backups"))
+    assert all(
+        each in said
+        for each in (NAME, "schedules and triggers: 1", "press Reassign", "Slack's own", "Backups")
+    )
     await settle(office)
     assert await tables_with(office, *traces) == {}
     assert "holds nothing" in await cordbot("forget", zoe.id, status=2)
+
+    [both] = [each for each in slack.messages(office.eng, replies=True) if "Sure" in each.buttons]
+    await slack.click(office.sre, both, "Sure")
+    await office.shows(both, "a former member", hurry=0.1)
+    await slack.pick(office.admin, both, office.legal)
+    await slack.click(office.legal, both, "Sure")
+    await office.final(office.eng.history[both.thread_ts], hurry=0.1)
 
     asked = len(office.model.requests)
     await slack.click(office.sre, question, "Now")

@@ -209,7 +209,9 @@ def spend_json(report: "SpendReport") -> str:
 def spend_table(report: "SpendReport", is_month: bool) -> str:
     when = f"in {report.period.first:%B %Y}" if is_month else f"since {report.period.first}"
     lines = [f"{_cost(report.total.dollars, report.total.is_estimate)} {when} (UTC)"]
-    groupings: tuple[Grouping, ...] = ("person", "channel") if is_month else ("person", "channel", "month")
+    groupings: list[Grouping] = ["person", "channel"]
+    if len(report.by("month")) > 1:
+        groupings.append("month")
     for grouping in groupings if report.rows else ():
         lines.append(f"\n{'COST':>10}  {grouping.upper()}")
         for total in report.by(grouping):

@@ -129,7 +129,7 @@ def _summary(settings: ChannelSettings) -> list[Block]:
         *(f"{name}: *{value}*" for name, value in _values(settings, now).items()),
     ]
     if now.monthly_budget:
-        lines[-1] += f", of which {words.money(settings.spent_this_month)} is spent"
+        lines[-1] += f" ({words.money(settings.spent_this_month)} spent)"
     blocks = [section("\n".join(lines))]
     if now.instructions:
         blocks += [context("Instructions"), *literal(now.instructions[: 2 * TYPED])]
@@ -203,5 +203,5 @@ def cap_alert(alert: CapAlert, run_url: str | None) -> Message:
 
 
 def _person(user_id: str) -> str:
-    """Only one admin sees these messages, so the mention notifies nobody."""
+    """Each of these messages has one reader, so the mention notifies nobody."""
     return f"<@{user_id}>" if is_user_id(user_id) else FORMER_MEMBER

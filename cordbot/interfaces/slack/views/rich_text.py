@@ -10,6 +10,7 @@ from rich.cells import cell_len, set_cell_size
 
 from cordbot.interfaces.slack.views.splitting import stretches
 from cordbot.interfaces.slack.views.text import PLACEHOLDER, URL, escape
+from cordbot.tree.model import FORMER_MEMBER
 
 Block = dict[str, Any]
 # A span is text, a link or a mention. Cached ones are shared, so none is changed in place.
@@ -52,7 +53,8 @@ def styled(span: Span, *styles: str) -> Span:
 
 
 def mention(user_id: str) -> Span:
-    return {"type": "user", "user_id": user_id}
+    """The id that stands for a forgotten person is not one of Slack's, which are alphanumeric."""
+    return {"type": "user", "user_id": user_id} if user_id.isalnum() else text(FORMER_MEMBER)
 
 
 def words_of(spans: Iterable[Span]) -> str:
