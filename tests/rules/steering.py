@@ -94,7 +94,9 @@ class Steering:
                 self.seen["modify voids an approval"] += shown
         if was.is_agent and was.status in ("running", "waiting") and node.epoch == was.epoch:
             inside = [each for each in old.values() if each.parent == target and each.id > 0]
-            assert all(vars(new[each.id]) == vars(each) for each in inside), "modify: work was lost"
+            for each in inside:
+                held = {"holds": each.holds, "held_at": each.held_at}  # A standing refusal may hold it.
+                assert vars(new[each.id]) | held == vars(each), f"modify: {each.ref} was lost"
             changed = (was.goal, was.prompt) != (node.goal, node.prompt)
             assert not (changed and was.turns) or target in self.unread, f"modify: {node.ref} was not told"
             asking = (each for each in new.values() if each.decision and each.parent == target)
