@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field
 
@@ -13,8 +15,8 @@ from cordbot.services.fast_model import FastModel
 from cordbot.services.runs import Attachments, NodeRef, Runs
 from cordbot.services.transactions import NO_RECEIPT, Receipt
 from cordbot.store import files
-from cordbot.tree import answering, typed_replies
-from cordbot.tree.model import Answer, AnswerPart, Person, QuestionNode, Remark, Verdict
+from cordbot.tree import answering, forms, typed_replies
+from cordbot.tree.model import Answer, AnswerPart, FormField, Person, QuestionNode, Remark, Verdict
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.questions import spoken
 from cordbot.tree.result_validation import as_text
@@ -47,6 +49,9 @@ class ReplyMeaning(BaseModel):
     intent: Literal["answer", "dont_know", "question", "hand_off", "other", "unclear"]
     questions: list[int] = Field([], description="The number of each question that it could be about.")
     options: list[str] = Field([], description="The options that an answer clearly picks, copied exactly.")
+    fields: dict[str, str | int | float | list[str] | None] = Field(
+        {}, description="By label, each of a form's fields that an answer clearly gives. Dates: YYYY-MM-DD."
+    )
     hand_to: str | None = Field(None, description="For a hand-off, that person's id in `mentioned`, if any.")
 
 
@@ -63,6 +68,8 @@ class Candidate:
     standing: Standing
     # The text that was sent to them privately, if that is all they may see of the run.
     private: str | None = None
+    # The date where its run is, without which "next Friday" fills no field.
+    today: str = ""
 
     def parts_by(self, person_id: str) -> tuple[AnswerPart, ...] | None:
         """Returns the typed messages in their answer, or None if they have not answered."""
@@ -109,11 +116,14 @@ class Replies:
     async def candidates(self, person_id: str, run_ids: Sequence[str], message: str = "") -> list[Candidate]:
         trees = [await self.runs.view(run_id) for run_id in run_ids]
         found = [
-            Candidate(NodeRef(tree.run.id, node.id, node.epoch), node, stands)
+            Candidate(NodeRef(tree.run.id, node.id, node.epoch), node, stands, today=self._today(tree))
             for tree in trees
             for node, stands in typed_replies.candidates(tree, person_id, message)
         ]
         return sorted(found, key=lambda each: each.standing != "owed")
+
+    def _today(self, tree: Tree) -> str:
+        return f"{datetime.fromtimestamp(self.runs.engine.clock.now(), ZoneInfo(tree.run.timezone)):%A %F}"
 
     async def is_too_late(self, by: Actor, ref: NodeRef) -> bool:
         """Says whether the question has closed on them, so that `count` must pass their words on."""
@@ -143,7 +153,7 @@ class Replies:
         match meaning.intent:
             case "question" if owed:
                 return Understood("explain", owed[:1])
-            case "hand_off" if owed:
+            case "hand_off" if owed := [each for each in owed if not each.node.question.anonymous]:
                 others = (each for each in reply.mentioned if each.id != reply.by.id)
                 to = next((each for each in others if each.id == meaning.hand_to), None)
                 return Understood("hand_on", owed, hand_to=to)
@@ -156,7 +166,13 @@ class Replies:
     async def explain(self, by: Actor, asked: Candidate, reply: TypedReply) -> str | None:
         """Answers a question back from what they may read anyway. Returns None if that does not tell."""
         tree = await self.runs.view(asked.ref.run)
-        material = {"question": _described(1, asked, reply.by), "reply": reply.text[:MAX_TEXT]}
+        material: dict[str, object] = {
+            "question": _described(1, asked, reply.by),
+            "reply": reply.text[:MAX_TEXT],
+        }
+        if rows := forms.rows_of(asked.node.question, by.member.id):
+            room = max(200, 4 * MAX_BACKGROUND // len(rows))
+            material["their_rows"] = {row.name: row.text[:room] for row in rows}
         if asked.private is None and await self.runs.access.may_read(by.member, tree.run, by.seen_in):
             material["material"] = _background(tree, asked.node)
         explanation = await self.fast_model.ask(Explanation, _EXPLAINING, material, asked.ref.run)
@@ -200,7 +216,11 @@ def _as_answer(reply: TypedReply, asked: Candidate, meaning: ReplyMeaning) -> An
         return reply.as_answer(node)
     if meaning.intent == "dont_know" and asked.standing != "owed":
         return None
+    if asked.standing == "owed" and not node.question.takes_typed_answers:
+        return None
     answer = reply.as_answer(node, meaning.options, "unknown" if meaning.intent == "dont_know" else "answer")
+    if meaning.intent == "answer" and not node.question.rows:
+        answer = replace(answer, values=forms.values_that_fit(node.question.fields, meaning.fields))
     try:
         answering.check_fits(node, replace(answer, files=reply.file_names))
     except InvalidAnswer:
@@ -219,8 +239,21 @@ def _described(number: int, asked: Candidate, by: Person) -> dict[str, object]:
         "text": (asked.private or f"{node.goal}\n{node.prompt}").strip()[:MAX_TEXT],
         "options": node.question.options,
         "several_options_allowed": node.question.multiple,
+        "fields": [_described_field(each) for each in node.question.fields],
+        "today": any(each.type == "date" for each in node.question.fields) and asked.today,
+        "anonymous": node.question.anonymous,
         "their_answer": own and spoken(own)[:MAX_TEXT],
         "closed": not node.awaits_people,
+    }
+    return {name: value for name, value in described.items() if value}
+
+
+def _described_field(field: FormField) -> dict[str, object]:
+    described = {
+        "label": field.label,
+        "type": field.type,
+        "options": field.options,
+        "several": field.multiple,
     }
     return {name: value for name, value in described.items() if value}
 

@@ -3,14 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from itertools import groupby
 
 from cordbot.errors import InvalidAnswer
-from cordbot.tree.model import Answer, FormField, Node, Person, Question, Row
+from cordbot.tree.model import Answer, AnswerPart, FormField, Node, Person, Question, Row
 from cordbot.tree.text import one_line, printable
 from cordbot.tree.tree import Tree
 
@@ -80,11 +80,48 @@ def written_out(question: Question, given: Answer) -> Answer:
     """Checks a form's values, and words them as its text, which is what people and agents are shown."""
     if not question.fields or question.rows or given.verdict != "answer":
         return given
+    if given.parts:
+        return _from_parts(question, given)
     values = _all_checked(question.fields, given.values)
-    # A value's later lines are indented, so that none can pass for another field or another person.
-    indented = (value.replace("\n", "\n  ") or "(left empty)" for value in values)
-    lines = (f"{field.label}: {value}" for field, value in zip(question.fields, indented, strict=True))
-    return replace(given, values=values, text="\n".join(lines))
+    earlier = question.answer_of(given.by.id)
+    if earlier and not_given(question, earlier):
+        # They are filling in the rest of what they typed, so their words and files stay.
+        parts = (*(replace(each, values=()) for each in earlier.parts), AnswerPart("", values=values))
+        return _from_parts(question, replace(earlier, parts=parts))
+    pairs = zip(question.fields, values, strict=True)
+    text = _labelled((field.label, value or "(left empty)") for field, value in pairs)
+    return replace(given, values=values, text=text)
+
+
+def _from_parts(question: Question, given: Answer) -> Answer:
+    """Each field has the latest value that any message gave it. The words may say more, so they stay."""
+    typed = [each.values for each in reversed(given.parts) if each.values]
+    values = tuple(next((each[at] for each in typed if each[at]), "") for at in range(len(question.fields)))
+    whole = replace(given, values=values)
+    lines = [
+        ("In their words", "\n".join(each.text for each in given.parts if each.text)),
+        *((field.label, value) for field, value in zip(question.fields, values, strict=True)),
+        ("Not filled in", listed(not_given(question, whole))),
+    ]
+    return replace(whole, text=_labelled(each for each in lines if each[1]))
+
+
+def _labelled(lines: Iterable[tuple[str, str]]) -> str:
+    """A value's later lines are indented, so that none can pass for another field or another person."""
+    return "\n".join(f"{label}: " + value.replace("\n", "\n  ") for label, value in lines)
+
+
+def not_given(question: Question, answer: Answer) -> list[str]:
+    """Returns the labels of the required fields that a typed answer leaves open."""
+    pairs = zip(question.fields, answer.values, strict=False)
+    return [field.label for field, value in pairs if not (value or field.optional)]
+
+
+def values_that_fit(fields: Sequence[FormField], by_label: Mapping[str, object]) -> Values:
+    """A value that its field would refuse is left out, rather than guessed at."""
+    known = {label.strip().casefold(): as_value(value) for label, value in by_label.items()}
+    pairs = ((field, known.get(field.label.casefold(), "")) for field in fields)
+    return tuple(checked(field, value) if fits(field, value) else "" for field, value in pairs)
 
 
 def rows_of(question: Question, person_id: str) -> list[Row]:

@@ -151,6 +151,8 @@ class AnswerPart:
     choices: tuple[str, ...] = ()
     text: str = ""
     files: tuple[str, ...] = ()
+    # On a form, a string for each field, which is empty if the message does not give it.
+    values: tuple[str, ...] = ()
 
 
 @final
@@ -258,8 +260,9 @@ class Question:
     absences: tuple[Absence, ...] = ()
 
     @property
-    def takes_typed_replies(self) -> bool:
-        return not (self.anonymous or self.fields)
+    def takes_typed_answers(self) -> bool:
+        """A vote that is typed is not anonymous, and a row is confirmed only by somebody who sees it."""
+        return not (self.anonymous or self.rows)
 
     @property
     def has_findings(self) -> bool:

@@ -99,7 +99,7 @@ def close(tree: Tree, node: AnyQuestion, by: Person | None = None) -> None:
 def result_of(question: Question) -> str:
     """What agents are given of a completed question."""
     if question.rows:
-        return forms.summary(question)
+        return "\n".join([forms.summary(question), *remarks(question)])
     if question.assumed:
         assumed = f"Assumed, because nobody answered in time: {question.default}"
         return "\n".join([assumed, *remarks(question)])

@@ -91,7 +91,7 @@ def shown(run: Run, ref: str) -> Recalled:
 def offered(run: Run, ref: str, question: Question) -> Recalled:
     """Returns the earlier answer that this question may offer for a person to confirm."""
     recalled = shown(run, ref)
-    is_plain = question.kind in ("text", "choice") and question.takes_typed_replies
+    is_plain = question.kind in ("text", "choice") and not question.anonymous
     if not is_plain or question.to_parent or question.hidden:
         raise Refused("Only an open text or choice question to people can offer a remembered answer.")
     if not recalled.answer:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from cordbot.errors import InvalidAnswer, Refused
-from cordbot.tree import answering, questions, redo
+from cordbot.tree import answering, forms, questions, redo
 from cordbot.tree.model import Answer, AnswerPart, News, Node, Person, QuestionNode, Remark
 from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
@@ -24,11 +24,11 @@ def standing(tree: Tree, node: Node, person_id: str, message: str = "") -> Stand
     if not isinstance(node, QuestionNode) or node.superseded:
         return None
     question = node.question
-    if not question.takes_typed_replies:
+    if question.anonymous and not node.awaits_people:
         return None
     if all(each.id != person_id for each in question.assignees):
         was_asked = any(each.id == person_id for each in question.passed_over)
-        return "late" if was_asked and not (node.is_approval or tree.finished) else None
+        return "late" if was_asked and not (node.is_approval or question.anonymous or tree.finished) else None
     own = question.answer_of(person_id)
     if node.awaits_people and not own:
         return "owed"
@@ -75,15 +75,17 @@ def take(tree: Tree, node_id: int, epoch: int, given: Answer, message: str = "")
     if stands == "review":
         _comment_on_revision(tree, node, given)
         return stands
+    if stands == "owed" and not node.question.takes_typed_answers:
+        raise Refused("Only this question's own buttons can answer it.")
     answering.check_fits(node, given)
-    part = AnswerPart(message, given.verdict, given.choices, given.text, given.files)
+    part = AnswerPart(message, given.verdict, given.choices, given.text, given.files, given.values)
     if stands == "owed":
         _drop_remark(tree, node, given.by, message)
         answering.answer(tree, node_id, epoch, replace(given, parts=(part,)))
     elif stands == "addition":
         _add(tree, node, given, part)
     else:
-        _pass_on_late(tree, node, given, message)
+        _pass_on_late(tree, node, forms.written_out(node.question, replace(given, parts=(part,))), message)
     return stands
 
 
@@ -93,7 +95,8 @@ def remark(tree: Tree, node_id: int, epoch: int, said: Remark) -> None:
     if node.epoch != epoch or standing(tree, node, said.by.id) != "owed" or not said.text.strip():
         return
     assert isinstance(node, QuestionNode)
-    _keep_remark(tree, node, replace(said, text=said.text[:MAX_REMARK_LENGTH]))
+    if not node.question.anonymous:
+        _keep_remark(tree, node, replace(said, text=said.text[:MAX_REMARK_LENGTH]))
 
 
 def undo(tree: Tree, node_id: int, epoch: int, by: Person, message: str) -> None:
@@ -105,7 +108,7 @@ def undo(tree: Tree, node_id: int, epoch: int, by: Person, message: str) -> None
     if was_closed := not node.is_open:
         _reopen(tree, node, by)
     if kept := tuple(each for each in own.parts if each.message != message):
-        questions.store_answer(tree, node, _joined(own, kept))
+        questions.store_answer(tree, node, _joined(node, own, kept))
     else:
         others = tuple(each for each in node.question.answers if each is not own)
         tree.change(node, question=replace(node.question, answers=others))
@@ -124,9 +127,9 @@ def _reopen(tree: Tree, node: QuestionNode, by: Person) -> None:
     tree.change(node, due_at=deadline and deadline.due(tree.now))
 
 
-def _joined(answer: Answer, parts: tuple[AnswerPart, ...]) -> Answer:
+def _joined(node: QuestionNode, answer: Answer, parts: tuple[AnswerPart, ...]) -> Answer:
     """Texts and files add up. The latest pick, and the latest verdict, replace earlier ones."""
-    return replace(
+    whole = replace(
         answer,
         verdict=parts[-1].verdict,
         choices=next((each.choices for each in reversed(parts) if each.choices), ()),
@@ -134,19 +137,23 @@ def _joined(answer: Answer, parts: tuple[AnswerPart, ...]) -> Answer:
         files=tuple(name for each in parts for name in each.files),
         parts=parts,
     )
+    return forms.written_out(node.question, whole)
 
 
 def _add(tree: Tree, node: QuestionNode, given: Answer, part: AnswerPart) -> None:
     own = node.question.answer_of(given.by.id)
     assert own
-    earlier = own.parts or (AnswerPart("", own.verdict, own.choices, own.text, own.files),)
+    # A form's text only words its values.
+    pressed = AnswerPart("", own.verdict, own.choices, "" if own.values else own.text, own.files, own.values)
+    earlier = own.parts or (pressed,)
     if part.message and any(each.message == part.message for each in earlier):
         parts = tuple(
             replace(part, files=each.files) if each.message == part.message else each for each in earlier
         )
     else:
         parts = (*earlier, part)
-    whole = replace(_joined(own, parts), mentioned=tuple(dict.fromkeys((*own.mentioned, *given.mentioned))))
+    mentioned = tuple(dict.fromkeys((*own.mentioned, *given.mentioned)))
+    whole = replace(_joined(node, own, parts), mentioned=mentioned)
     answering.check_fits(node, whole)
     questions.store_answer(tree, node, whole)
     if node.is_open:

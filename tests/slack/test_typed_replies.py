@@ -11,7 +11,7 @@ from cordbot.store import runs
 ANSWER = {"intent": "answer", "questions": [1]}
 
 
-async def start(office, *plan, meanings=None, explained=None, then=None):
+async def listen(office, *plan, meanings=None, explained=None, then=None):
     """`meanings` maps how a reply begins to the fast tier's result. Any other reply is an answer."""
     agents = Script({"Plan": [plan, *(then or {}).pop("later", [])]} | (then or {}))
 
@@ -23,6 +23,10 @@ async def start(office, *plan, meanings=None, explained=None, then=None):
         return meant if isinstance(meant, Fault) else call("ReplyMeaning", **meant)
 
     await office.open(lambda request: (agents if goal_of(request) else Script(default=fast_tier))(request))
+
+
+async def start(office, *plan, **options):
+    await listen(office, *plan, **options)
     card = await office.run()
     return card, await office.reply(card, button="Don't know" if "approval" not in str(plan) else "Approve")
 
@@ -160,3 +164,74 @@ async def test_an_answer_after_the_backup_took_over_is_passed_on_and_undo_takes_
     await office.final(card, hurry=0.1)
     heard = office.model.requests[-1].last_text
     assert "legal: 60K" in heard and "50K" not in heard
+
+
+STATUS = [
+    {"label": "What did you finish this week, and what is still in review with somebody else?"},
+    {"label": "State", "options": ["On track", "Late"]},
+    {"label": "Days left", "type": "number", "value": 5},
+]
+DONE = STATUS[0]["label"]
+TALK = {"What": {"intent": "question"}, "lunch": {"intent": "other"}}
+
+
+async def test_a_form_is_answered_by_typing(office, slack):
+    sre, legal, admin = office.sre, office.legal, office.admin
+    meanings = TALK | {
+        "Shipped": ANSWER | {"fields": {DONE: "Search", "state": "on track", "Days left": "a few"}},
+        "Two": ANSWER | {"fields": {"Days left": 2}},
+        "Stuck": ANSWER | {"fields": {"State": "Late"}},
+    }
+    team = [sre.id, legal.id, admin.id]
+    form = ask("Status?", kind="form", fields=STATUS, assignees=team, quorum="all", deadline="PT1H")
+    card, question = await start(office, form, wait_for(), meanings=meanings, explained="Working days.")
+    await slack.say(admin, office.eng, "lunch anyone?", card.ts)
+    await slack.say(admin, office.eng, "What are days?", card.ts)
+    assert (await office.reply(card, "Working days.")).pings == {admin.id}
+
+    await slack.say(sre, office.eng, "Shipped search, all fine", card.ts)
+    assert "Not filled in: Days left" in (await office.told(sre, "counts as your answer")).plain
+    await slack.say(sre, office.eng, "Two more days", card.ts)
+    added = await office.told(sre, "now part of your answer")
+    assert added.buttons == ["Undo"]
+    await office.shows(question, "State: On track Days left: 2", hurry=0.1)
+    await slack.click(sre, added, "Undo")
+    await office.shows(question, "State: On track Not filled in: Days left", hurry=0.1)
+
+    await slack.say(legal, office.eng, "Stuck on the vendor", card.ts)
+    counted = await office.told(legal, "counts as your answer")
+    await office.fill(legal, counted, "Fill in the rest", {DONE: "The contract"})
+    office.clock.advance(3_600)
+    await office.final(card, hurry=0.1)
+    seen = seen_by(office, "Plan")
+    assert f"In their words: Stuck on the vendor\n{DONE}: The contract\nState: Late\nDays left: 5" in seen
+    assert "In their words: Shipped search, all fine" in seen and "Two more days" not in seen
+    assert "No answer from" not in seen
+
+
+async def test_rows_and_anonymous_polls_answer_a_question_back_but_count_only_their_buttons(office, slack):
+    sre, legal = office.sre, office.legal
+    sheet = {"file": "seats.csv", "show": ["Tool"], "owners": {"*": sre.id}}
+    rows = ask("Seats?", kind="form", fields=[{"label": "Seats"}], sheet=sheet, deadline="PT1H")
+    voters = [legal.id, office.admin.id, office.requester.id]
+    poll = ask("Four days?", "Aye", "Nay", assignees=voters, visibility="anonymous", deadline="PT1H")
+    await listen(office, rows, poll, wait_for(), meanings=TALK, explained="This year's.")
+    files = {"seats.csv": b"Tool,Seats\nPager,4\nWiki,\n"}
+    root = await slack.say(office.requester, office.eng, "@cord Plan seats", files=files)
+    message = await office.reply(root, button="Review my rows")
+    await office.reply(root, button="Aye")
+    for user in (sre, legal):
+        await slack.say(user, office.eng, "What period?", root.ts)
+        await office.until(
+            lambda user=user: any(each.pings == {user.id} for each in office.replies(root, "💬"))
+        )
+    assert any("Wiki" in each.first_text for each in office.model.requests if each.tools == ["Explanation"])
+    await slack.say(legal, office.eng, "Nay from me", root.ts)
+    assert not (await office.told(legal, "only its buttons count")).buttons
+    await slack.say(sre, office.eng, "We dropped the wiki", root.ts)
+    await office.fill(sre, await office.told(sre, "once you confirm it"), "Review my rows", {})
+    await office.shows(message, "1 of 2 rows", hurry=0.1)
+    office.clock.advance(3_600)
+    await office.final(root, hurry=0.1)
+    assert "sre-lead (unconfirmed): We dropped the wiki" in seen_by(office, "Plan")
+    assert "Nay from me" not in seen_by(office, "Plan")

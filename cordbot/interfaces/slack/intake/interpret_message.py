@@ -56,9 +56,6 @@ async def overheard(task: Task[Overheard]) -> None:
     if heard.is_done:
         return
     live, offered = _live_runs(task.request.user, await task.runs_in_thread()), [*heard.offers]
-    if not offered and (pointers := await typed_replies.point_to_buttons(task, live)):
-        await task.bot.services.inbox.finish(task.receipt(offers=pointers))
-        return
     if live and not offered and task.request.user == live[0].requester:
         tree = await task.bot.services.runs.view(live[0].id)
         offer = replies.note_offer(tree, task.item.key)

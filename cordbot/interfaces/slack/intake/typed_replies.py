@@ -12,8 +12,6 @@ from cordbot.interfaces.slack.requests import Task
 from cordbot.interfaces.slack.views import replies, typed_replies
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.outbox_payloads import OutgoingMessage
-from cordbot.records import RunSummary
-from cordbot.services.questions import still_owing
 from cordbot.services.replies import Candidate, TypedReply, Understood
 from cordbot.services.transactions import Receipt
 from cordbot.tree.model import Person
@@ -34,24 +32,6 @@ class Heard:
 async def candidates_in_thread(task: Task) -> list[Candidate]:
     runs = [run.id for run in await task.runs_in_thread()]
     return await task.bot.services.replies.candidates(task.request.user, runs, task.request.ts or "")
-
-
-async def point_to_buttons(task: Task, live: Sequence[RunSummary]) -> list[OutgoingMessage]:
-    """Tells an assignee, once a question, that a form or an anonymous poll cannot be answered by typing."""
-    user, pointers = task.request.user, []
-    # A requester is offered to send their words as a note instead.
-    for run in (each for each in live if each.requester != user):
-        tree = await task.bot.services.runs.view(run.id)
-        for node in tree.each(tree.alive):
-            is_owed = any(person.id == user for person in still_owing(node, node.epoch))
-            if is_owed and node.question and not node.question.takes_typed_replies:
-                what = "an anonymous poll" if node.question.anonymous else "a form"
-                words = replies.brief(
-                    f"{node.ref} is {what}, so only its buttons count, and not typed replies."
-                )
-                key = f"{run.id}:use-buttons:{node.id}:{node.epoch}:{user}"
-                pointers.append(private_replies.notice(task.reply_target, words, key, run.id))
-    return pointers
 
 
 async def hear_edit(task: Task) -> bool:

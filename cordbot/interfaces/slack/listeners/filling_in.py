@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cordbot.errors import Refused
 from cordbot.interfaces.slack.listeners.interaction import BadField, Click, Form, Routes, picked
+from cordbot.interfaces.slack.listeners.questions import give
 from cordbot.interfaces.slack.views import filling_in
 from cordbot.interfaces.slack.views.blocks import NOT_OURS, Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
@@ -25,11 +26,11 @@ async def leave_rows(click: Click) -> None:
 
 
 async def send_fields(form: Form) -> Block | None:
-    ref, questions = Ref.parse(form.about), form.bot.services.questions
+    ref = Ref.parse(form.about)
     fields = await _fields(form, ref)
     given = Answer(form.who.person, values=_checked(0, fields, _entered(form, 0, fields)))
     try:
-        said = await questions.answer(form.actor, ref, given, changing=ref.extra == "change")
+        said = await give(form, ref, given, changing=ref.extra == "change", key=form.key)
     except Refused as refusal:
         raise _at_the_end(form, refusal) from None
     return message_window(said) if said else None

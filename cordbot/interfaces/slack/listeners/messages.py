@@ -68,7 +68,10 @@ async def use_as_answer(click: Click) -> None:
         return await questions.open_form(click, "decide", typed.text)
     given = typed.as_answer(node)
     if not written.files:
-        return await click.tell(became(node, await services.replies.count(click.ref, given, typed.message)))
+        standing = await services.replies.count(click.ref, given, typed.message)
+        rest = " Its fields are not filled in: Change answer opens them."
+        is_bare = standing == "owed" and node.question.fields
+        return await click.tell(became(node, standing) + (rest if is_bare else ""))
     with_files = AnswerWithFiles(
         click.who.id,
         click.channel,

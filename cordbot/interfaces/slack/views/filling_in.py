@@ -45,6 +45,8 @@ def input_name(row: int, field: int | Literal["skip"]) -> str:
 def fields_form(tree: Tree, node: AnyQuestion, reader: str, private: str | None) -> Block:
     fields, earlier = node.question.fields, node.question.answer_of(reader)
     values = earlier.values if earlier and earlier.values else [field.value for field in fields]
+    if earlier and forms.not_given(node.question, earlier):
+        values = [value or field.value for field, value in zip(fields, values, strict=True)]
     blocks = [*_asked(node, private), *_inputs(0, fields, values, may_skip=False)]
     if not node.is_open:
         redone = "Work that used your answer will be redone." if private else consequences(tree, node)

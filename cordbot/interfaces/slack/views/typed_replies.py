@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cordbot.interfaces.slack.views import question_status, words
 from cordbot.interfaces.slack.views.blocks import (
@@ -18,10 +19,11 @@ from cordbot.interfaces.slack.views.excerpts import excerpt
 from cordbot.interfaces.slack.views.rich_text import drawn, mention, notification, text
 from cordbot.interfaces.slack.views.text import line
 from cordbot.services.replies import MAX_TEXT, Candidate
+from cordbot.tree import forms
 from cordbot.tree.model import Answer, Node, Person
 from cordbot.tree.typed_replies import Standing
 
-MAX_OFFERS = 5
+MAX_OFFERS, MAX_FIELDS = 5, 5
 MAX_CHANGES, MAX_CHANGE_LENGTH = 8, 300
 # Comparing takes time that can grow with the square of the length.
 MAX_COMPARED = 1_000
@@ -44,16 +46,45 @@ def counted(asked: Candidate, standing: Standing, given: Answer, message: str) -
     undo = button("Undo", "undo_reply", _ref(asked, message)) if can_undo else None
     picked = "Don't know" if given.verdict == "unknown" else "; ".join(given.choices)
     detail = context(_title(asked), picked and f"*{line(picked, 300)}*")
-    return Message(said, [section(said, undo), detail])
+    return Message(said, [section(said, undo), detail, *(_fields(asked, given) if can_undo else [])])
+
+
+def _fields(asked: Candidate, given: Answer) -> list[Block]:
+    """Shows what was read out of a reply to a form, and offers the form for what is still open."""
+    question = asked.node.question
+    if not question.fields or given.verdict != "answer":
+        return []
+    own, nothing = question.answer_of(given.by.id), [""] * len(question.fields)
+    rows = list(zip(question.fields, given.values or nothing, (own and own.values) or nothing, strict=True))
+    read = [f"{line(field.label, 80)}: *{line(new, 100)}*" for field, new, _ in rows if new]
+    blocks = [context(words.series(read, MAX_FIELDS, " · "))] if read else []
+    whole = replace(given, values=tuple(new or old for _, new, old in rows))
+    if missing := [line(label, 80) for label in forms.not_given(question, whole)]:
+        said = f"Not filled in: {words.series(missing, MAX_FIELDS, ' · ')}"
+        blocks.append(section(said, button("Fill in the rest", "form:change", _ref(asked, ""))))
+    return blocks
 
 
 def answer_offer(asked: Sequence[Candidate], reply_key: str) -> Message:
     said = "Was that your answer? It counts once you say so."
-    rows = [
-        section(_title(each), button("Use as my answer", "use", _ref(each, reply_key), "primary"))
-        for each in asked[:MAX_OFFERS]
-    ]
-    return Message(said, [context(said), *rows])
+    if all(map(_needs_its_buttons, asked)):
+        said = "If that was your answer, it does not count yet."
+    return Message(said, [context(said), *(_offer(each, reply_key) for each in asked[:MAX_OFFERS])])
+
+
+def _needs_its_buttons(asked: Candidate) -> bool:
+    return asked.standing == "owed" and not asked.node.question.takes_typed_answers
+
+
+def _offer(asked: Candidate, reply_key: str) -> Block:
+    if not _needs_its_buttons(asked):
+        return section(_title(asked), button("Use as my answer", "use", _ref(asked, reply_key), "primary"))
+    if asked.node.question.anonymous:
+        return section(f"{_title(asked)}\nThis poll is anonymous, so only its buttons count.")
+    review = button("Review my rows", "form:answer", _ref(asked, ""), "primary")
+    return section(
+        f"{_title(asked)}\nCord will pass your words on, but a row counts once you confirm it.", review
+    )
 
 
 def hand_off_offer(asked: Sequence[Candidate], to: Person | None, reply_key: str) -> Message:
@@ -62,8 +93,8 @@ def hand_off_offer(asked: Sequence[Candidate], to: Person | None, reply_key: str
     for each in asked[:MAX_OFFERS]:
         named = [button(f"Hand to {to.name}", "hand_on", _ref(each, to.id), "primary")] if to else []
         menu = {"type": "users_select", "action_id": "reassign", "placeholder": plain("Hand to…")}
-        use = button("Use as my answer", "use", _ref(each, reply_key))
-        blocks += [section(_title(each)), actions(*named, menu, use, block_id=_ref(each, "hand-off"))]
+        use = [] if _needs_its_buttons(each) else [button("Use as my answer", "use", _ref(each, reply_key))]
+        blocks += [section(_title(each)), actions(*named, menu, *use, block_id=_ref(each, "hand-off"))]
     return Message(said, blocks)
 
 
