@@ -92,16 +92,16 @@ class Preparer:
         if tree.run.wrapping_up and is_first_wrap_up_turn and (read := _reading(command, MAX_READING)):
             tree.change(node, news=(News(read), *node.news))
         call = self._briefing(command, node) if needs_briefing else self._turn(command, node)
-        daily = self.engine.daily_room(command)
+        room = self.engine.cap_room(command)
         if tree.run.wrapping_up:
             money = min(
-                budget.available(tree), max(daily.at_best, tree.run.beyond_daily_until - tree.run.spent)
+                budget.available(tree), max(room.at_best, tree.run.beyond_daily_until - tree.run.spent)
             )
             must_trim = call.purpose == "summary" or call.worst_cost + call.hosted_cost > money
             if must_trim and self._trim_to(money, command, node, call.model):
                 call = self._turn(command, node)
-        call = _widened(call, tree, daily.now)
-        return call if budget.reserve(tree, node, call.worst_cost, daily, call.hosted_cost) else None
+        call = _widened(call, tree, room.now)
+        return call if budget.reserve(tree, node, call.worst_cost, room, call.hosted_cost) else None
 
     def _allowed_tools(self, command: Command) -> AllowedTools:
         """A run that has moved keeps the bans of where it was, since it holds what it read there."""
@@ -233,14 +233,14 @@ def _reading(command: Command, limit: int) -> str:
     return "\n".join(extracts)
 
 
-def _widened(call: ModelCall, tree: Tree, daily_room: float) -> ModelCall:
+def _widened(call: ModelCall, tree: Tree, cap_room: float) -> ModelCall:
     """Allow as long a reply as spare money pays for, so that few are cut and none waits for the room."""
     model, least = call.model, call.request.max_tokens
     limit = min(MAX_REPLY_TOKENS, model.window - call.max_input_tokens)
     # Other providers' models refuse a limit above their own, which is not known.
     if not model.is_claude or limit <= least or tree.stalled:
         return call
-    free = min(budget.available(tree) - budget.COST_TO_FINISH * tree.run.spent, daily_room)
+    free = min(budget.available(tree) - budget.COST_TO_FINISH * tree.run.spent, cap_room)
     spare = (free / max(1, len(tree.working)) - call.worst_cost - call.hosted_cost) / 2
     if spare <= 0:
         return call

@@ -10,7 +10,7 @@ from cordbot.settings import TERMINAL, Config
 from cordbot.spend_report import Period
 from cordbot.store import channel_settings, outbox, spending
 from cordbot.store.database import Transaction
-from cordbot.tree.budget import DAY, KEPT_FOR_FINAL, DailyRoom
+from cordbot.tree.budget import DAY, KEPT_FOR_FINAL, CapRoom
 from cordbot.tree.model import CapKind, Limits, Run
 
 WARN_AT = 0.8
@@ -70,12 +70,12 @@ def in_force(connection: Connection, policy: Policy, person: str, channel: str, 
     return caps
 
 
-def room(caps: list[Cap], for_final: bool) -> DailyRoom:
+def room(caps: list[Cap], for_final: bool) -> CapRoom:
     def left(cap: Cap) -> float:
         return cap.limit - cap.spent - (0 if for_final else cap.kept)
 
     tightest = min(caps, key=left)
-    return DailyRoom(min(left(cap) - cap.reserved for cap in caps), left(tightest), tightest.kind)
+    return CapRoom(min(left(cap) - cap.reserved for cap in caps), left(tightest), tightest.kind)
 
 
 def alert_admins(transaction: Transaction, caps: list[Cap], run: Run, has_stopped: bool) -> None:
@@ -83,8 +83,7 @@ def alert_admins(transaction: Transaction, caps: list[Cap], run: Run, has_stoppe
     assert run.place
     for cap in caps:
         stopped = has_stopped and cap.kind == run.stopped_by_cap
-        # One person's busy day is no news until it stops their work.
-        if not (stopped or (cap.kind != "person" and cap.spent >= WARN_AT * cap.limit)):
+        if not (stopped or cap.spent >= WARN_AT * cap.limit):
             continue
         key = f"cap:{cap.kind}:{cap.subject}:{cap.period.first}:{cap.limit}"
         is_first_warning = spending.is_first_alert(transaction.connection, key)

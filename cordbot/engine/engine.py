@@ -1,6 +1,7 @@
 """Runs a command against a run: lock it, change its tree, then save and enqueue all that follows."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
@@ -20,10 +21,11 @@ from cordbot.engine.announcements import (
     replacements,
 )
 from cordbot.engine.caps import Policy
+from cordbot.errors import NoSuchRun
 from cordbot.settings import TERMINAL, ChannelConfig
-from cordbot.store import channel_settings, memories, outbox, reminders, spending, trees
+from cordbot.store import channel_settings, memories, outbox, reminders, runs, spending, trees
 from cordbot.store.database import Database, Transaction
-from cordbot.tree.budget import DailyRoom
+from cordbot.tree.budget import CapRoom, unblock
 from cordbot.tree.model import Job
 from cordbot.tree.settle import settle
 from cordbot.tree.tree import Changes, Tree
@@ -118,10 +120,23 @@ class Engine:
     async def read_channel_settings(self, channel_id: str | None) -> ChannelConfig:
         return await self.database.read(lambda connection: self.channel_settings(connection, channel_id))
 
-    def daily_room(self, command: Command) -> DailyRoom:
+    def cap_room(self, command: Command) -> CapRoom:
         """Return what the caps leave for this run. It stays true until the commit."""
         self.database.lock(command.transaction, "daily-budget")
         return caps.room(self._caps(command.connection, command.tree), command.tree.run.wrapping_up)
+
+    async def resume_under_raised_caps(self, owner: str) -> None:
+        """Lets the runs that a cap holds go on, if the caps that this process started with leave room."""
+
+        def resume(command: Command) -> None:
+            tree, room = command.tree, self.cap_room(command).at_best
+            held = (each for each in tree.agents(tree.stalled) if each.blocked_reason == "daily_budget")
+            if any(each.budget_needed <= room for each in held):
+                unblock(tree, "daily_budget")
+
+        for run_id in await self.database.read(partial(runs.that_met_a_cap, owner=owner)):
+            with suppress(NoSuchRun):
+                await self.command(run_id, resume)
 
     def _caps(self, connection: Connection, tree: Tree) -> list[caps.Cap]:
         channel = tree.run.place.channel if tree.run.place else ""

@@ -111,6 +111,7 @@ class Core:
                 await agent.work(job)
 
             async with self.runner.working(owner, work), in_background(run_timers(self.engine, timers)):
+                await self.engine.resume_under_raised_caps(owner)
                 yield agent
 
 

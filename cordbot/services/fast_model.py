@@ -77,7 +77,7 @@ class FastModel:
             )
             return caps.room(in_force, for_final=True).now
         return await engine.command(
-            payer, lambda command: min(budget.available(command.tree), engine.daily_room(command).now)
+            payer, lambda command: min(budget.available(command.tree), engine.cap_room(command).now)
         )
 
     async def _charge(self, payer: str | Payer, dollars: float, is_estimate: bool) -> None:

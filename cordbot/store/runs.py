@@ -28,6 +28,14 @@ def live(connection: Connection, owner: str) -> list[RunSummary]:
     return newest(connection, runs.c.owner == owner, ~runs.c.finished)
 
 
+def that_met_a_cap(connection: Connection, owner: str) -> list[str]:
+    """Lists the unfinished runs that a cap holds, or once held."""
+    is_held = nodes.c.state.contains('":"daily_budget"', autoescape=True)
+    has_one = select(nodes.c.id).where(nodes.c.run_id == runs.c.id, is_held).exists()
+    query = select(runs.c.id).where(runs.c.owner == owner, ~runs.c.finished, has_one)
+    return list(connection.scalars(query.order_by(runs.c.created_at)))
+
+
 def in_thread(connection: Connection, channel: str, thread: str) -> list[RunSummary]:
     return newest(connection, runs.c.channel == channel, runs.c.thread == thread)
 

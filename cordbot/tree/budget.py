@@ -29,7 +29,7 @@ MAX_FINDINGS, MAX_INNER_RESULTS = 8_000, 100_000
 
 
 @dataclass(frozen=True)
-class DailyRoom:
+class CapRoom:
     """Dollars left under the tightest cap: right now, and if every call in flight were free."""
 
     now: float
@@ -42,7 +42,7 @@ def available(tree: Tree) -> float:
     return tree.run.budget - _kept_for_final(tree) - tree.run.spent - tree.run.reserved
 
 
-def reserve(tree: Tree, agent: AgentNode, amount: float, daily: DailyRoom, hosted: float = 0) -> bool:
+def reserve(tree: Tree, agent: AgentNode, amount: float, room: CapRoom, hosted: float = 0) -> bool:
     """Reserve `amount` for the agent's next call and `hosted` for its hosted tools, or set the agent aside.
 
     Few calls spend all of `hosted`, so it may borrow from what is kept for the final answer.
@@ -51,11 +51,11 @@ def reserve(tree: Tree, agent: AgentNode, amount: float, daily: DailyRoom, hoste
     needs = total - min(hosted, _kept_for_final(tree))
     fits = needs <= available(tree) and (agent.id in tree.promised or _may_go_now(tree, agent, needs))
     exempt = run.spent + run.reserved + needs <= run.beyond_daily_until
-    if fits and (exempt or total <= daily.now):
+    if fits and (exempt or total <= room.now):
         tree.change_run(reserved=run.reserved + total)
         tree.change(agent, reserved=total, budget_needed=0)
         return True
-    if fits and total <= daily.at_best:
+    if fits and total <= room.at_best:
         # Other runs' calls hold the money, and nothing tells this run when they settle. The more
         # agents wait, the more seldom each looks.
         tree.change(agent, ticket=None, wake_at=tree.now + 1 + len(tree.alive) / 10)
@@ -63,7 +63,7 @@ def reserve(tree: Tree, agent: AgentNode, amount: float, daily: DailyRoom, hoste
         finish_without_model(tree)
     else:
         if fits:
-            tree.change_run(stopped_by_cap=daily.cap)
+            tree.change_run(stopped_by_cap=room.cap)
         tree.change(
             agent, ticket=None, blocked_reason="daily_budget" if fits else "budget", budget_needed=needs
         )

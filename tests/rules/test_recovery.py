@@ -93,7 +93,7 @@ def test_nothing_is_redone_while_a_run_wraps_up():
 def test_wrap_up_gives_a_final_answer_after_the_root_has_failed():
     table = Table(budget=1)
     table.reply(ROOT, spawn("part"), WAIT)
-    table.do(budget.reserve, table["part"], 5, budget.DailyRoom(10, 10))
+    table.do(budget.reserve, table["part"], 5, budget.CapRoom(10, 10))
     fail(table, ROOT)
     table.decide("budget", "Wrap up")
     assert table.tree.finished and "Missing:\n- #1 part" in table[ROOT].result
@@ -117,7 +117,7 @@ def test_a_request_to_redo_closes_when_the_run_is_stopped():
 
 def test_a_large_run_budget_does_not_use_up_a_small_daily_one():
     table = Table(budget=50)
-    assert table.do(budget.reserve, table[ROOT], 0.2, budget.DailyRoom(0.5, 0.5))
+    assert table.do(budget.reserve, table[ROOT], 0.2, budget.CapRoom(0.5, 0.5))
 
 
 def test_a_dead_end_wakes_the_lowest_agent_that_can_free_it():

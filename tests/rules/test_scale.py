@@ -11,7 +11,7 @@ from cordbot.tree.model import ROOT
 from tests.rules.calls import WAIT, approval, change, spawn
 from tests.rules.table import LEGAL, REQUESTER, Table
 
-PLENTY = budget.DailyRoom(1e9, 1e9)
+PLENTY = budget.CapRoom(1e9, 1e9)
 
 
 def fan_out(size, tool="spawn"):

@@ -13,8 +13,8 @@ from tests.rules.responses import Responses, cooperative
 from tests.rules.table import ADMIN, PEOPLE, REQUESTER, contents, copied, deliver, respond
 from tests.rules.truth import Truth
 
-PLENTY = budget.DailyRoom(1e9, 1e9)
-DAILY_ROOMS = (*[PLENTY] * 60, budget.DailyRoom(0, 1e9), budget.DailyRoom(0, 0))
+PLENTY = budget.CapRoom(1e9, 1e9)
+CAP_ROOMS = (*[PLENTY] * 60, budget.CapRoom(0, 1e9), budget.CapRoom(0, 0))
 AGREEABLE = ("Ask them", "Release", "Retry", "Add budget", "Keep it", "Leave it")
 REFUSED = object()
 
@@ -79,7 +79,7 @@ class World:
             )
             assert contents(self.tree) == before, "stale: a late job changed something"
         elif job not in self.calling or random.random() < 0.03:
-            self.do(self.prepare, job, random.choice((0.1, 0.1, 0.3)), random.choice(DAILY_ROOMS))
+            self.do(self.prepare, job, random.choice((0.1, 0.1, 0.3)), random.choice(CAP_ROOMS))
         elif any(call.status != "done" for call in self.tree[job.node].calls):
             self.do(self.finish_outside_calls, job, random.random() < 0.1)
         elif random.random() < 0.07:

@@ -16,7 +16,7 @@ from cordbot.settings import Config, Settings
 from cordbot.store import spending
 from cordbot.tree.model import Person, Place
 from tests.slack.office import Office
-from tests.slack.times import at, go_to, home_of
+from tests.slack.times import at, go_to, home_of, settle
 
 WEB, CODE, QUIET = "Search and read the web", "Run code", "Quiet mode"
 HOSTED = {"web_search", "web_fetch", "code_execution"}
@@ -181,6 +181,38 @@ async def test_the_monthly_cap_holds_a_run_until_the_first_of_the_month(office, 
     assert len(alerts(office, office.admin)) == 1
 
 
+async def test_a_held_run_goes_on_when_cord_restarts_with_a_higher_cap_and_not_before(office, slack, model):
+    office.settings["CORD_MONTHLY_BUDGET_USD"] = "300"
+    await office.open()
+    await spend(office, office.sre, office.eng, 299, days_ago=3)
+    card = await office.run()
+    await office.reply(card, "budget for the month is used up", "Add budget", hurry=0.1)
+    await office.close()
+    await office.open()
+    await settle(office)
+    assert model.requests == [] and len(office.replies(card)) == 1
+    await office.close()
+    office.settings["CORD_MONTHLY_BUDGET_USD"] = "400"
+    await office.open()
+    await office.final(card, hurry=0.1)
+
+
+async def test_admins_hear_when_one_persons_day_is_80_percent_used(office):
+    await office.open()
+    await spend(office, office.requester, office.eng, 19.9999)
+    await office.final(await office.run(), hurry=0.1)
+    await office.told(office.admin, "The daily cap of @requester is 80% used", hurry=0.1)
+
+
+async def test_all_of_it_works_without_the_optional_scope_and_event(office, slack):
+    slack.settings.scopes.remove("reactions:read")
+    slack.settings.events.remove("reaction_added")
+    await change(office, {"Budget for a run": "3"})
+    await office.final(await office.run(), hurry=0.1)
+    assert "#eng: $0.0" in (await reply_to(office, office.admin, "spend")).plain
+    assert "Channel settings" in (await home_of(office, office.admin)).buttons
+
+
 async def test_spend_has_names_and_months_and_its_csv_holds_no_formula(office, slack):
     formula = slack.add_user('=HYPERLINK("x");@SUM(1)')
     secret = slack.add_channel("layoffs", [formula], private=True)
@@ -188,6 +220,8 @@ async def test_spend_has_names_and_months_and_its_csv_holds_no_formula(office, s
     await office.final(await office.run(), hurry=0.1)
     await spend(office, office.requester, office.eng, 12.5, days_ago=5)
 
+    await spend(office, office.sre, slack.dm(office.sre), 1, days_ago=40)
+    assert "@sre-lead: $1.00" in (await reply_to(office, office.admin, "spend 2027-01")).plain
     last = (await reply_to(office, office.admin, "spend last month")).plain
     assert all(each in last for each in ("February 2027: $12.50", "requester: $12.50", "#eng: $12.50"))
     assert "HYPERLINK" not in (await reply_to(office, office.requester, "spend")).plain

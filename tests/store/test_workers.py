@@ -135,7 +135,7 @@ async def test_the_daily_budget_holds_across_processes(team, model, database_url
 async def test_two_processes_cannot_both_reserve_the_last_of_the_daily_budget(model, clock, database_url):
     def reserve_the_rest(team, run):
         def work(command):
-            room = team.engine.daily_room(command).now
+            room = team.engine.cap_room(command).now
             command.connection.exec_driver_sql("SELECT pg_sleep(0.2)")  # Time for the other to look too.
             command.tree.change_run(reserved=room)
             return room

@@ -123,7 +123,7 @@ class Step:
         if steps.claim(tree, self._job) is None:
             return None
         if max_dollars and not budget.reserve(
-            tree, node, max_dollars, self._context.engine.daily_room(command)
+            tree, node, max_dollars, self._context.engine.cap_room(command)
         ):
             return None
         tree.change(node, streamed=max_dollars)  # There is no stream to go by if it reports no cost.

@@ -155,10 +155,7 @@ def spend_blocks(report: SpendReport, everyone: bool, cap: float | None, is_late
         heading += f" of {words.money(cap)}"
     blocks = [section(heading)]
     if everyone:
-        people = [
-            (line(report.names.get(each.key, each.key), 60, "hidden"), each) for each in report.by("person")
-        ]
-        blocks += _ranking("People", people)
+        blocks += _ranking("People", [(_spender(report, each.key), each) for each in report.by("person")])
     rows = [replace(row, channel=_DMS) if is_dm(row.channel) else row for row in report.rows]
     special = {"": "The terminal", _DMS: "Direct messages"}
     channels = replace(report, rows=rows).by("channel")
@@ -169,6 +166,13 @@ def spend_blocks(report: SpendReport, everyone: bool, cap: float | None, is_late
         controls.append(button("Send me the CSV", "spend_csv", f"{month.first:%Y-%m}"))
     note = context("Months are in UTC.", "" if everyone else "Only admins see everyone's spend.")
     return [*blocks, note, actions(*controls)]
+
+
+def _spender(report: SpendReport, person: str) -> str:
+    """Cord learns a name when its bearer starts a run. Slack supplies any other."""
+    if person not in report.names and is_user_id(person):
+        return _person(person)
+    return line(report.names.get(person, person), 60, "hidden")
 
 
 def _ranking(heading: str, totals: Sequence[tuple[str, Total]]) -> list[Block]:
