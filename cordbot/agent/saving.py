@@ -113,7 +113,7 @@ def save_fault(
 ) -> None:
     tree = command.tree
     lifecycle.charge(tree, node, None if error.maybe_billed else 0)
-    if error.kind == "context_full" or (error.status == 404 and _has_uploads(call)):
+    if error.kind == "context_full" or (error.status == 404 and _refers_to_files(call)):
         _overflow(tree, node, call)
     elif error.tool and any(tool["name"] == error.tool for tool in call.request.tools):
         _go_on_without(command, node, preparer, call, error.tool)
@@ -123,10 +123,11 @@ def save_fault(
         steps.give_up(tree, node, str(error), resumable=error.kind == "transient")
 
 
-def _has_uploads(call: ModelCall) -> bool:
-    """A conversation is refused once one of its uploads has expired. Its summary refers to none."""
+def _refers_to_files(call: ModelCall) -> bool:
+    """A conversation may be refused once the provider has lost one of its files. Its summary names none."""
     contents = (each["content"] for each in call.request.messages if isinstance(each.get("content"), list))
-    return any(block.get("type") == "container_upload" for content in contents for block in content)
+    kinds = ("container_upload", "bash_code_execution_tool_result")
+    return any(block.get("type") in kinds for content in contents for block in content)
 
 
 def save_output(command: Command, node: AgentNode, call_id: str, output: Output) -> None:

@@ -1,6 +1,8 @@
 """What only Claude does: the prompt cache, server tools and files."""
 
 import copy
+import math
+from dataclasses import replace
 
 import pytest
 
@@ -90,7 +92,9 @@ async def test_files_go_in_and_out_of_a_container_that_is_replaced_when_it_expir
     first = await chat.say("Plot it", ContainerUpload(file_id))
     assert (model.files[file_id].name, model.files[file_id].data) == ("Q1_Q2_ café.csv", b"1,2")
     assert await chat.provider.download(first.file_ids[0]) == ("chart.png", b"PNG")
+    assert [*model.files] == [file_id]
     assert (await chat.say("Again", container=first.container)).container == first.container
+    model.files[file_id] = replace(model.files[file_id], expires=math.inf)  # Only the container is to expire.
     clock.advance(31 * 86_400)
     assert (await chat.say("Again", container=first.container)).container not in (None, first.container)
     with pytest.raises(ModelError, match="File not found"):

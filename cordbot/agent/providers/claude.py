@@ -132,7 +132,13 @@ class Claude:
         with self._endpoint.explaining_errors():
             metadata = await self._client.files.retrieve_metadata(file_id)
             content = await self._client.files.download(file_id)
-            return metadata.filename, await content.read()
+            data = await content.read()
+        try:
+            with self._endpoint.explaining_errors():
+                await self._client.files.delete(file_id)
+        except ModelError as error:
+            log.warning("file left at the provider", file=file_id, error=str(error))
+        return metadata.filename, data
 
     async def close(self) -> None:
         await self._client.close()

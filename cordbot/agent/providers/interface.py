@@ -126,6 +126,6 @@ class Provider(Protocol):
         """Store a file for a `ContainerUpload` part, and return its id."""
 
     async def download(self, file_id: str) -> tuple[str, bytes]:
-        """The name and content of a file that code execution made. The model chose the name."""
+        """Fetch a file that code made, and delete the provider's copy. The model chose the name."""
 
     async def close(self) -> None: ...
