@@ -21,6 +21,8 @@ from tests.protocol.conftest import team as team
 from tests.protocol.team import REQUESTER
 from tests.slack.conftest import office as office
 from tests.slack.conftest import slack as slack
+from tests.slack.test_http_api import program as program
+from tests.slack.test_triggers import turn_on
 
 MINE = call("issues__mine")
 
@@ -134,6 +136,27 @@ async def test_in_a_channel_only_its_holder_lets_a_run_use_an_account_and_writes
     await slack.click(me, await office.reply(card, button="Go on without it", hurry=0.1), "Go on without it")
     await office.final(card, hurry=0.1)
     assert "go on without issues" in results(office)[-1] and issues.seen == []
+
+
+async def test_a_triggers_run_asks_first_and_so_does_a_programs_even_in_a_dm(office, issues, program):
+    configure(office, issues, "personal")
+    me, slack, pager = office.requester, office.slack, office.slack.add_user("pager", bot=True)
+    await office.open({"Look": [MINE]})
+    await connect(office, issues, me)
+    await turn_on(office, "when @pager posts here: Look")
+    await program.sign_in(channel=slack.dm(me))
+    issues.seen.clear()
+    await program.start(goal="Look", channel=slack.dm(me).id)
+    card = await office.until(
+        lambda: [m for m in slack.messages(slack.dm(me)) if "Look" in m.plain], True, 0.1
+    )
+    roots = card, await slack.alert(pager, office.eng, "Down")
+    asked = [await office.reply(each, "use your issues account", hurry=0.1) for each in roots]
+    assert issues.seen == []
+    for root, question in zip(roots, asked, strict=True):
+        await slack.click(me, question, "Allow for this run")
+        await office.final(root, hurry=0.1)
+        assert results(office)[-1].startswith("The issues of requester")
 
 
 async def test_runs_wait_for_an_admin_to_connect_a_shared_account_and_again_once_it_is_revoked(
