@@ -5,7 +5,7 @@ It goes by shape and not by type, so that a new field is covered: a person is an
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -27,6 +27,9 @@ _CODE_KEYS = frozenset(
 # An event's text is its author's own only for these kinds. Cord writes that of the others.
 _SPOKEN_EVENTS = ("answered", "noted")
 _TRANSCRIPT_LINE = r"\[\d{4}-\d\d-\d\d \d\d:\d\d\] "
+_TRANSCRIPT_MESSAGE = re.compile(
+    rf"^{_TRANSCRIPT_LINE}(.*?): ((?s:.*?))(?=\n{_TRANSCRIPT_LINE}|\Z)", re.MULTILINE
+)
 _NAMED = re.compile(r"^Named in it: (.*)", re.MULTILINE)
 _NAME_AND_ID = re.compile(r"(.{1,80}?) \(id (\w+)\)(?:, |$)")
 
@@ -60,6 +63,15 @@ def words_of(record: dict[str, Any]) -> Iterator[str]:
     for key in _word_keys(record):
         inner = [*objects_in(record[key])]
         yield from (each.get("text", "") for each in inner) if inner else strings_in(record[key])
+
+
+def attachments_in(transcript: str) -> Iterator[tuple[str, str]]:
+    """Yields the name of each file that its messages list, after that of its sender."""
+    for sender, text in _TRANSCRIPT_MESSAGE.findall(transcript):
+        yield from (
+            (sender, name)
+            for name in re.findall(r"\[attached: (.*?)\](?= \[attached: |$)", text, re.MULTILINE)
+        )
 
 
 def _whole(*phrases: str) -> str:
@@ -127,11 +139,13 @@ class Redactor:
     common: frozenset[str] = field(default_factory=frozenset)
 
     @classmethod
-    def for_document(cls, subject: Subject, value: Any, said_anywhere: frozenset[str]) -> "Redactor":
+    def for_document(
+        cls, subject: Subject, value: Any, said_anywhere: frozenset[str], by_others: Iterable[str] = ()
+    ) -> "Redactor":
         """Words that somebody else has written here too, or that are an option, are not theirs alone."""
         records, text = [*objects_in(value)], "\n".join(strings_in(value))
         others = (each for each in records if author_of(each) not in (None, subject.id))
-        shared = {words for each in others for words in words_of(each)}
+        shared = {*by_others, *(words for each in others for words in words_of(each))}
         shared |= {option for each in records for option in strings_in(each.get("options"))}
         pieces = {piece.strip() for words in said_anywhere for piece in (words, *words.splitlines())}
         present = {piece for piece in pieces if piece and piece != ERASED and piece in text}

@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import Column, Connection, Table, delete, select, text, update
 
 from cordbot.redaction import ERASED, Redactor, Subject
-from cordbot.store import memories, spending, tables, trees
+from cordbot.store import memories, runs, schedules, spending, tables, trees
 from cordbot.store.database import Transaction
-from cordbot.tree.model import FORMER_MEMBER, ROOT
+from cordbot.tree.model import FORMER_MEMBER, ROOT, Place
 
 Json = dict[str, Any]
 
@@ -70,6 +70,10 @@ class StoredRun:
     def root(self) -> Json:
         return next(node for node in self.nodes if node["id"] == ROOT)
 
+    @property
+    def places(self) -> list[Place]:
+        return [Place(**each) for each in (*self.run.get("moved_from", ()), self.run.get("place")) if each]
+
 
 def run_ids(connection: Connection) -> list[str]:
     """Lists every run, newest first."""
@@ -90,6 +94,26 @@ def load_run(connection: Connection, run_id: str) -> StoredRun | None:
 def file_digests(connection: Connection, run_id: str) -> dict[str, str]:
     query = select(tables.files.c.name, tables.files.c.digest).where(tables.files.c.run_id == run_id)
     return {row.name: row.digest for row in connection.execute(query)}
+
+
+def inherited_digests(connection: Connection, stored: StoredRun) -> set[str]:
+    """Returns the files of the earlier runs in its thread, which a follow-up is given."""
+    thread = {each for place in stored.places for each in runs.ever_in(connection, place, 0)}
+    earlier = tables.runs.c.id.in_(thread) & (tables.runs.c.created_at < stored.run["created_at"])
+    query = select(tables.files.c.digest).join(tables.runs, tables.runs.c.id == tables.files.c.run_id)
+    return set(connection.scalars(query.where(earlier)))
+
+
+def drawing_on(connection: Connection, run_id: str) -> list[str]:
+    """Lists its follow-ups, its schedule's later runs and the runs that recalled it."""
+    if (stored := load_run(connection, run_id)) is None:
+        return []
+    began = stored.run["created_at"]
+    return [
+        *(each for place in stored.places for each in runs.ever_in(connection, place, began)),
+        *schedules.runs_after(connection, run_id),
+        *memories.runs_that_recalled(connection, run_id),
+    ]
 
 
 def known_names(connection: Connection, person: str) -> set[str]:

@@ -4,7 +4,7 @@ import asyncio
 import json
 
 import pytest
-from sqlalchemy import insert, inspect, text
+from sqlalchemy import insert, inspect, select, text
 from typer.testing import CliRunner
 
 from cordbot.clock import Clock
@@ -127,6 +127,9 @@ async def use_everything(office, slack, zoe):
     await says(office, zoe, f"schedule every Monday at 9: Weekly {MARK}")
     await says(office, office.sre, f"schedule every Monday at 9: Ask <@{zoe.id}> for news")
     await says(office, zoe, f"save playbook Mine: Check the {MARK}")
+    await slack.click(
+        zoe, await says(office, zoe, f"when someone reacts with :eyes: here: {MARK} it"), "Confirm"
+    )
     await says(office, zoe, "hours 8-16 Mon-Thu")
     await says(office, zoe, f"search {MARK}")
     await leave(office, office.admin, zoe)
@@ -159,7 +162,7 @@ async def test_she_gets_her_data_and_is_then_in_no_table_while_her_approval_stan
     said = await cordbot("forget", zoe.id)
     assert all(
         each in said
-        for each in (NAME, "schedules and triggers: 1", "press Reassign", "Slack's own", "Backups")
+        for each in (NAME, "schedules and triggers: 2", "press Reassign", "Slack's own", "Backups")
     )
     await settle(office)
     assert await tables_with(office, *traces) == {}
@@ -184,6 +187,61 @@ async def test_she_gets_her_data_and_is_then_in_no_table_while_her_approval_stan
     assert "a former member" in await cordbot("spend", "--month", "2027-03", "--csv")
     assert "a former member owns billing" in (await says(office, office.sre, "memory")).plain
     assert "Ask" in (await says(office, office.sre, "schedules")).plain
+
+
+async def test_her_files_go_and_her_colleagues_stay_even_under_the_same_name(office, slack, cordbot):
+    zoe, eng, sre = slack.add_user(NAME), office.eng, office.sre
+    eng.members.add(zoe.id)
+    await office.open({"Compare": [(ask("More?", "Yes", "No", assignees=[sre.id]), wait_for())]})
+
+    def hers(*names):
+        return {name: f"{MARK} {name}".encode() for name in names}
+
+    first = await slack.say(sre, eng, "@cord Begin", files={"inherited.txt": b"1"})
+    await office.final(first, hurry=0.1)
+    await slack.say(sre, eng, "Mine", first.ts, files={"plan.txt": b"2"})
+    await slack.say(zoe, eng, "@cord Compare them", first.ts, files=hers("plan.txt"))
+    await office.reply(first, "More?", hurry=0.1)
+    second = await slack.say(zoe, eng, "Here", files=hers("a.txt", "old-b.txt"))
+    await slack.say(sre, eng, "@cord Sum up", second.ts, files={"a.txt": b"3", "b.txt": b"4"})
+    await office.final(second, hurry=0.1)
+
+    await cordbot("forget", zoe.id)
+    assert await tables_with(office, MARK) == {}
+    kept = await office.database.read(lambda db: sorted(db.scalars(select(tables.files.c.name))))
+    assert kept == ["a.txt", "b.txt", "inherited.txt", "inherited.txt", "plan (2).txt"]
+
+
+async def test_runs_that_recalled_her_words_without_her_name_lose_them(office, slack, model, cordbot):
+    zoe, eng, said = slack.add_user(NAME), office.eng, f"Seats cost nine {MARK} each"
+    eng.members.add(zoe.id)
+
+    def play(request):
+        return f"Pricing: {said}" if said in request.text else "Done."
+
+    await office.open(play)
+    root = await slack.say(zoe, eng, said)
+    await slack.say(office.sre, eng, "@cord Find the pricing", root.ts)
+    await office.final(root, hurry=0.1)
+    elsewhere = slack.add_channel("sales", [office.legal, office.sre, slack.bot])
+    recalling = await office.run(goal="Our pricing", by=office.legal, channel=elsewhere)
+    assert said in (await office.final(recalling, hurry=0.1)).plain and NAME not in model.requests[-1].text
+    await slack.say(office.legal, elsewhere, "@cord Shorter", recalling.ts)
+    await office.until(lambda: len(office.finals(recalling)) == 2, hurry=0.1)
+
+    model.script = lambda _: "Widgets are ready."
+    for by, goal in ((zoe, f"Widgets {MARK} {'and more ' * 50}"), (zoe, "Count the widgets")):
+        await office.final(await office.run(goal=goal, by=by), hurry=0.1)
+    await office.final(await office.run(goal="Count the widgets", by=office.sre), hurry=0.1)
+    model.script = Script({"Status": [call("recall", query="widgets ready and more")]})
+    await office.final(await office.run(goal="Status", by=office.sre, channel=elsewhere), hurry=0.1)
+    assert f"Widgets {MARK}" in model.requests[-1].text
+
+    await cordbot("forget", zoe.id)
+    await settle(office)
+    assert await tables_with(office, MARK, zoe.id) == {}
+    goals = [each["goal"] for each in json.loads(await cordbot("runs", "--json"))]
+    assert goals[1:4] == ["Count the widgets", "[erased]", "[erased]"]
 
 
 def test_forget_has_been_told_about_every_table():

@@ -90,7 +90,7 @@ async def forget(
     own = [each.run for each in data.runs if each.goal is not None]
     found = {
         "runs that they started": " ".join(own),
-        "other runs that name them": " ".join(each.run for each in data.runs if each.goal is None),
+        "other runs that name or quote them": " ".join(each.run for each in data.runs if each.goal is None),
         "files": len({digest for each in data.runs for digest in each.files.values()}),
         **{label: len(data.rows.get(table, ())) for table, label in _ROWS.items()},
     }
