@@ -26,6 +26,8 @@ from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.tool_fields import MAX_GOAL
 from cordbot.tree.tree import Tree
 
+VOTES_ARE_SHOWN = "This poll's hidden answers have been shown, so they can no longer be changed."
+
 
 def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool = False) -> AnyQuestion:
     """The question, if this person may answer it now, as it stood when they saw it."""
@@ -44,7 +46,7 @@ def answerable(tree: Tree, node_id: int, epoch: int, by: Person, changing: bool 
         redo.check_possible(tree, node)
         return node
     if changing and has_answered and _votes_are_shown(node):
-        raise Refused("This poll's hidden answers have been shown, so they can no longer be changed.")
+        raise Refused(VOTES_ARE_SHOWN)
     if has_answered:
         raise Refused("You have already answered this question.")
     _check_open(node)
@@ -117,6 +119,9 @@ def reassign(tree: Tree, node_id: int, epoch: int, by: Person, to: Person) -> No
     if not (owes_answer or by.admin or (by.id == tree.run.requester.id and not is_gate)):
         who = "its assignee or an admin" if is_gate else "the requester, its assignee or an admin"
         raise Refused(f"Only {who} can reassign this.")
+    lender = question.stood_for(by.id) if is_gate and not by.admin else None
+    if lender and lender.id != to.id:
+        raise Refused(f"You stand in for {lender.name}, so you can only hand this approval back to them.")
     leaving = [person for person in question.missing if person.id == by.id or not owes_answer]
     if question.rows and (others := [person for person in leaving if person.id != to.id]):
         # Rows may also go to somebody who has rows of their own.

@@ -45,6 +45,8 @@ def described(absence: Absence) -> str:
 
 def _may_stand_in(tree: Tree, node: AnyQuestion, absence: Absence, delegate: Person) -> bool:
     question = node.question
+    if question.rows:
+        return True  # Each row is confirmed by itself, so somebody who has rows can take more.
     # One person's press must never fill two places in a quorum.
     if question.answer_of(delegate.id) or any(each.id == delegate.id for each in question.assignees):
         return False

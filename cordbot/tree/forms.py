@@ -87,7 +87,7 @@ def written_out(question: Question, given: Answer) -> Answer:
     if earlier and not_given(question, earlier):
         # They are filling in the rest of what they typed, so their words and files stay.
         parts = (*(replace(each, values=()) for each in earlier.parts), AnswerPart("", values=values))
-        return _from_parts(question, replace(earlier, parts=parts))
+        return _from_parts(question, replace(earlier, verdict="answer", parts=parts))
     pairs = zip(question.fields, values, strict=True)
     text = _labelled((field.label, value or "(left empty)") for field, value in pairs)
     return replace(given, values=values, text=text)

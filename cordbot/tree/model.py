@@ -281,6 +281,7 @@ class Question:
     def silent(self) -> tuple[Person, ...]:
         """Those who have neither answered nor replied."""
         replied = {remark.by.id for remark in self.remarks}
+        replied |= {row.confirmed_by.id for row in self.rows if row.confirmed_by}
         return tuple(person for person in self.missing if person.id not in replied)
 
     @property

@@ -27,7 +27,8 @@ def standing(tree: Tree, node: Node, person_id: str, message: str = "") -> Stand
     if question.anonymous and not node.awaits_people:
         return None
     if all(each.id != person_id for each in question.assignees):
-        was_asked = any(each.id == person_id for each in question.passed_over)
+        stood_in_for = (each.person for each in question.absences if each.delegate)
+        was_asked = any(each.id == person_id for each in (*question.passed_over, *stood_in_for))
         return "late" if was_asked and not (node.is_approval or question.anonymous or tree.finished) else None
     own = question.answer_of(person_id)
     if node.awaits_people and not own:
@@ -119,6 +120,8 @@ def undo(tree: Tree, node_id: int, epoch: int, by: Person, message: str) -> None
 
 
 def _reopen(tree: Tree, node: QuestionNode, by: Person) -> None:
+    if node.status == "complete" and not answering.takes_changes(node):
+        raise Refused(answering.VOTES_ARE_SHOWN)
     if node.status != "complete" or redo.needs_confirming(tree, node):
         raise Refused("Other decisions rest on that answer now, so use Change answer on the question.")
     redo.withdraw(tree, node, f"{by.name} took back what they said to {node.ref}.", by)
@@ -170,6 +173,8 @@ def _pass_on_late(tree: Tree, node: QuestionNode, given: Answer, message: str) -
     if late in node.question.remarks:
         return
     _keep_remark(tree, node, late)
+    if node.question.hidden and node.is_open:
+        return  # It is shown, and given to the agents, with the other answers.
     if node.status == "complete":
         tree.change(node, result=questions.result_of(node.question))
     tree.record("answered", node, said, given.by)

@@ -73,6 +73,8 @@ async def test_a_stand_in_gets_the_rows_and_a_deadline_hands_back_only_what_was_
     assert page.errors == {"Why": "This needs an answer."}
     office.clock.advance(3_600)
     assert "1 of 3 rows confirmed" in (await office.final(root)).plain
+    await office.shows(message, "no answer from legal")
+    assert "no answer from admin" not in message.plain and "legal and admin" not in message.plain
     await settle(office)
     [file] = [file for each in office.replies(root) for file in each.files]
     lines = file.content.decode().splitlines()
@@ -135,3 +137,15 @@ async def test_a_public_channel_can_be_asked_but_a_private_one_keeps_its_members
     assert [person.name for person in (await question_state(office)).assignees] == ["sre-lead"]
     await office.model.until(lambda: "Only this conversation can be asked" in office.model.requests[-1].text)
     assert not office.replies(card, "Ready 2?")
+
+
+async def test_a_stand_in_who_has_rows_of_their_own_gets_the_others_too(office):
+    await leave(office, office.sre, office.legal, when="until tomorrow")
+    sheet = {"file": "seats.csv", "show": ["Tool"], "owners": {"2": office.sre.id, "*": office.legal.id}}
+    form = ask("Seats?", kind="form", fields=[{"label": "Seats"}], sheet=sheet, label="q")
+    await office.open({"Count": [(form, wait_for(result_from="q"))]})
+    files = {"seats.csv": b"Tool,Seats\na,3\nb,4\n"}
+    root = await office.slack.say(office.requester, office.eng, "@cord Count seats", files=files)
+    message = await office.reply(root, "*legal:* 0 of 2", button="Review my rows")
+    await office.fill(office.legal, message, "Review my rows", {})
+    assert "2 of 2 rows confirmed" in (await office.final(root)).plain

@@ -7,6 +7,7 @@ import pytest
 from cordbot.sandbox.model import Fault
 from cordbot.sandbox.script import Latch, Script, approval, ask, call, goal_of, spawn, wait_for
 from cordbot.store import runs
+from tests.slack.test_away import leave
 
 ANSWER = {"intent": "answer", "questions": [1]}
 
@@ -235,3 +236,22 @@ async def test_rows_and_anonymous_polls_answer_a_question_back_but_count_only_th
     await office.final(root, hurry=0.1)
     assert "sre-lead (unconfirmed): We dropped the wiki" in seen_by(office, "Plan")
     assert "Nay from me" not in seen_by(office, "Plan")
+
+
+async def test_a_hidden_poll_hides_an_absent_persons_answer_and_takes_no_undo_once_shown(office, slack):
+    sre, admin = office.sre, office.admin
+    poll = ask("Who leads?", assignees=[sre.id], visibility="after_close")
+    await listen(office, poll, wait_for())
+    await leave(office, sre, admin, when="until tomorrow")
+    card = await office.run()
+    question = await office.reply(card, "stands in for", "Answer")
+    await slack.say(sre, office.eng, "Not me again", card.ts)
+    await office.told(sre, "as a late answer")
+    await office.settled()
+    assert "Not me again" not in question.plain + seen_by(office, "Plan")
+    await slack.say(admin, office.eng, "The newcomer", card.ts)
+    counted = await office.told(admin, "counts as your answer")
+    await office.final(card, hurry=0.1)
+    assert "sre-lead (late): Not me again" in seen_by(office, "Plan")
+    await slack.click(admin, counted, "Undo")
+    await office.told(admin, "can no longer be changed")

@@ -249,7 +249,8 @@ def _answers(node: AnyQuestion, links: Links) -> tuple[list[Block], bool]:
     abridged = len(answers) > MAX_ANSWERS or any(each.endswith("…") for each in lines)
     if len(answers) > MAX_ANSWERS:
         lines.append(f"and {len(answers) - MAX_ANSWERS} more")
-    late = [each for each in node.question.remarks if each.late][-MAX_LATE_ANSWERS:]
+    is_hidden = node.question.hidden and node.is_open
+    late = [each for each in node.question.remarks if each.late and not is_hidden][-MAX_LATE_ANSWERS:]
     lines += (f"*{words.name(each.by)}, late:* {line(each.text, 150, links)}" for each in late)
     if len(answers) > 2 and (tally := _tally(node.question)):
         lines.insert(0, tally)
