@@ -233,8 +233,8 @@ async def test_runs_that_recalled_her_words_without_her_name_lose_them(office, s
     for by, goal in ((zoe, f"Widgets {MARK} {'and more ' * 50}"), (zoe, "Count the widgets")):
         await office.final(await office.run(goal=goal, by=by), hurry=0.1)
     await office.final(await office.run(goal="Count the widgets", by=office.sre), hurry=0.1)
-    model.script = Script({"Status": [call("recall", query="widgets ready and more")]})
-    await office.final(await office.run(goal="Status", by=office.sre, channel=elsewhere), hurry=0.1)
+    model.script = Script({"Look back": [call("recall", query="widgets ready and more")]})
+    await office.final(await office.run(goal="Look back", by=office.sre, channel=elsewhere), hurry=0.1)
     assert f"Widgets {MARK}" in model.requests[-1].text
 
     await cordbot("forget", zoe.id)
