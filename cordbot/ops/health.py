@@ -46,7 +46,8 @@ def routes(host: Host, platform: Platform, public: bool) -> list[web.RouteDef]:
         return web.json_response({"ready": not reasons, "reasons": reasons}, status=503 if reasons else 200)
 
     async def metrics(request: web.Request) -> web.Response:
-        if _is_from_outside(request) and (public or await has_api.result()):
+        # A database that does not answer may hold a token.
+        if _is_from_outside(request) and (public or await has_api.result() is not False):
             raise web.HTTPForbidden(text="Metrics are served to the private network only, without a proxy.")
         reading = await state.result()
         links = [

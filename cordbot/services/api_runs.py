@@ -17,7 +17,7 @@ from cordbot.services.runs import Attachments, NodeRef, Note, Runs
 from cordbot.services.workspace import Member
 from cordbot.store.database import ANYTHING
 from cordbot.tree.model import ApiRequest, Person, Place
-from cordbot.tree.result_validation import check_schema
+from cordbot.tree.result_validation import check_schema, check_usable
 from cordbot.tree.text import links_in
 from cordbot.tree.tree import Tree
 
@@ -74,28 +74,28 @@ class ApiRuns:
             return token
         raise UnknownToken
 
-    async def caller(self, token: ApiToken, fresh: bool = True) -> Caller:
-        """Unless it is `fresh`, what the platform says of the token's person may be a minute old."""
-        member = await self.runs.access.workspace.member(token.person, fresh)
+    async def caller(self, token: ApiToken) -> Caller:
+        member = await self.runs.access.workspace.member(token.person, fresh=True)
         if member is None or not member.is_full:
             raise Refused(f"This token acts as {token.person}, who is not a full member of the workspace.")
         return Caller(token, replace(member, admin=False))
 
     async def start(self, by: Caller, order: RunOrder, key: str | None = None) -> str:
         """Returns the run's id. One token's requests with the same `key` start one run."""
-        if order.channel not in by.token.channels:
-            raise Refused(f"This token works only in {', '.join(by.token.channels)}.")
         digest = key and hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()
         origin = f"api:{by.token.id}:{digest}" if digest else None
+        # This comes first, since an error about a playbook would tell what the channel holds.
+        await self._check_can_see(by, order.channel)
         earlier = await self.runs.started_by([origin]) if origin else []
         run_id = earlier[0] if earlier else await self._start(by, order, origin)
-        request = (await self.read(by, run_id)).run.api
+        request = (await self._own(by, run_id)).run.api
         if request and request.fingerprint != order.fingerprint:
             raise KeyConflict(f"That Idempotency-Key started run {run_id}, which asked for something else.")
         return run_id
 
     async def read(self, by: Caller, run_id: str) -> Tree:
-        await self._own(by, run_id)
+        if place := (await self._own(by, run_id)).run.place:
+            await self._check_can_see(by, place.channel)
         return (await self.runs.read(by.actor, NodeRef(run_id)))[0]
 
     async def wait_for_end(self, by: Caller, run_id: str, seconds: float) -> None:
@@ -120,7 +120,7 @@ class ApiRuns:
 
     async def stop(self, by: Caller, run_id: str) -> None:
         """A run that has ended is left as it is, so that the request can be repeated."""
-        if not (await self._own(by, run_id)).finished:
+        if not (await self.read(by, run_id)).finished:
             await self.runs.steer(by.actor, run_id, "stop")
 
     async def note(self, by: Caller, run_id: str, text: str, files: Sequence[File]) -> None:
@@ -134,10 +134,17 @@ class ApiRuns:
             raise NoSuchRun(run_id)
         return tree
 
+    async def _check_can_see(self, by: Caller, channel: str) -> None:
+        """It never goes by memory, so that leaving a channel ends a token's access at once."""
+        # A run that had to move to its person's DM could read that DM.
+        if channel not in by.token.channels:
+            raise Refused(f"This token works only in {', '.join(by.token.channels)}.")
+        workspace = self.runs.access.workspace
+        workspace.forget(channel)
+        if not await workspace.can_see(by.member, channel):
+            raise Refused(f"{by.member.name} cannot see {channel}, or Cord has not been invited there.")
+
     async def _start(self, by: Caller, order: RunOrder, origin: str | None) -> str:
-        # This comes first, since an error about a playbook would tell what the channel holds.
-        if not await self.runs.access.may_read_in(by.member, order.channel, by.member.id):
-            raise Refused(f"{by.member.name} cannot see {order.channel}, or Cord has not been invited there.")
         typed_goal, typed_plan = await self._goal_and_plan(by, order)
         goal, in_goal = await self.read_text(typed_goal, order.channel)
         plan, in_plan = await self.read_text(typed_plan, order.channel)
@@ -146,6 +153,7 @@ class ApiRuns:
         if order.result_schema is not None:
             with _about("result_schema"):
                 check_schema(order.result_schema)
+                check_usable(order.result_schema)
         approvers = tuple([await self._approver(each, order.channel) for each in order.approvers])
         draft = await self.runs.draft(by.member, goal, Place(order.channel))
         draft.budget, draft.result_schema = order.budget, order.result_schema

@@ -90,6 +90,9 @@ class Workspace(ABC):
     @abstractmethod
     async def join(self, channel_id: str) -> None: ...
 
+    def forget(self, channel_id: str) -> None:  # noqa: B027
+        """Makes the next questions about this conversation go to the platform."""
+
     async def free_from(self, user_id: str, now: float) -> float:
         """Returns when their do-not-disturb ends, or `now` if it is off."""
         return now

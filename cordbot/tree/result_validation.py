@@ -55,6 +55,8 @@ def typed(tree: Tree, node: AgentNode, result: Any) -> Any:
 def check_schema(schema: dict[str, Any]) -> None:
     import jsonschema
 
+    if _nesting(schema) > MAX_NESTING:
+        raise Refused(f"Use a simpler schema: it can be nested {MAX_NESTING} levels deep.")
     text = json.dumps(schema)
     if len(text) > MAX_SCHEMA or '"patternProperties"' in text:
         raise Refused(f"Use a simpler schema: at most {MAX_SCHEMA:,} characters, and no patternProperties.")
@@ -62,6 +64,29 @@ def check_schema(schema: dict[str, Any]) -> None:
         _validator().check_schema(schema)
     except jsonschema.SchemaError as error:
         raise Refused(f"The schema is not valid JSON Schema: {error.message}") from None
+
+
+def check_usable(schema: dict[str, Any]) -> None:
+    """Finds a `$ref` or a pattern that no result could get past, before a run has been paid for."""
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    root = DRAFT202012.create_resource(schema)
+    parts = [(root, Registry().resolver_with_root(root))]
+    for part, resolver in parts:
+        keywords = {} if isinstance(part.contents, bool) else part.contents
+        try:
+            if "$ref" in keywords:
+                resolver.lookup(keywords["$ref"])
+            SchemaValidator(core_schema.str_schema(pattern=keywords.get("pattern")))
+        except (Unresolvable, ValueError):
+            raise Refused(f"The $ref {keywords['$ref']!r} is not a part of this schema.") from None
+        except SchemaError:
+            raise Refused(
+                f"The pattern {keywords['pattern']!r} cannot be used. Look-around and back-references cannot."
+            ) from None
+        parts += [(each, resolver.in_subresource(each)) for each in part.subresources()]
 
 
 def check_fields(schema: dict[str, Any], arguments: dict[str, Any]) -> None:

@@ -76,6 +76,8 @@ async def test_it_is_not_ready_while_the_database_is_away(office, database_url):
     unready, figures = await asyncio.gather(answers(port, "/readyz", 503), metrics(port))
     assert json.loads(unready)["reasons"] == ["The database does not answer."]
     assert figures["cord_database_up"] == 0 and "cord_jobs" not in figures
+    # Nobody can tell now whether the API has a token.
+    assert (await get(port, "/metrics", **{"X-Forwarded-For": "203.0.113.7"}))[0] == 403
 
     await sql(SERVER, f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     await answers(port, "/readyz", 200)

@@ -145,7 +145,7 @@ async def test_a_playbook_runs_once_for_a_key_and_its_typed_result_fits_the_open
         "values": {"What": "tickets"},
         "budget": 2,
         "files": [{"name": "a.txt", "base64": base64.b64encode(b"one?>>two").decode()}],
-        "result_schema": {"type": "object", "required": ["count"]},
+        "result_schema": {"$ref": "#/$defs/a", "$defs": {"a": {"required": ["count"], "items": True}}},
     }
     key = {"Idempotency-Key": "one"}
     (run,) = set(await asyncio.gather(*(program.start(headers=key, **body) for _ in range(3))))
@@ -191,11 +191,18 @@ async def test_a_token_reaches_only_its_own_runs_while_its_person_may(office, sl
     for method, path in (("GET", run), ("POST", f"{run}/stop"), ("GET", f"{run}/files/a"), ("GET", "/api/x")):
         assert (await program.send(method, path))[0] == 404
     program.token = own
+    for _ in range(10):
+        await program.state(run)
+    for change in ("guest", "deleted"):
+        setattr(office.requester, change, True)
+        assert (await program.send("GET", run))[0] == 403
+        setattr(office.requester, change, False)
+        assert (await program.send("GET", run))[0] == 200
     board.members.remove(office.requester.id)
-    office.clock.advance(61)
-    assert (await program.send("GET", run))[0] == 403
-    office.requester.deleted = True
-    assert (await program.send("POST", f"{run}/stop"))[0] == 403
+    office.clock.advance(5)
+    for method, path in (("GET", run), ("POST", f"{run}/stop"), ("GET", f"{run}/files/a")):
+        assert (await program.send(method, path))[0] == 403
+    assert (await program.post(goal="Poll", channel=board.id))[0] == 403
 
 
 async def test_a_bad_large_or_hasty_request_is_refused_and_starts_nothing(office, slack, program):
@@ -204,7 +211,15 @@ async def test_a_bad_large_or_hasty_request_is_refused_and_starts_nothing(office
     await program.sign_in()
     for token in ("", "Bearer", "Bearer cord_wrong", f"Basic {program.token}"):
         assert (await program.post({"Authorization": token}, goal="Go"))[0] == 401
+    nested = {}
+    for _ in range(190):
+        nested = {"not": nested}
     for field, body in [
+        ("result_schema", {"result_schema": nested}),
+        ("result_schema", {"result_schema": {"items": {"$ref": "#/$defs/none"}}}),
+        ("result_schema", {"result_schema": {"properties": {"a": {"pattern": "(?=a)"}}}}),
+        ("body", dict.fromkeys(map(str, range(20_000)), 0)),
+        ("k" * 255, {"k" * 10_000: 0}),
         ("goal", {"goal": " "}),
         ("goal", {"goal": "a\0b"}),
         ("gaol", {"gaol": "Go"}),
@@ -222,6 +237,8 @@ async def test_a_bad_large_or_hasty_request_is_refused_and_starts_nothing(office
     for data in (b"{", b"\xff", b"[" * 100_000):
         status, problem = await program.send("POST", "/api/runs", data=data)
         assert (status, problem["field"]) == (422, "body")
+    status, problem = await program.send("POST", "/api/runs", {"Content-Encoding": "gzip"}, data=b"{} " * 9)
+    assert (status, problem["field"]) == (422, "body")
 
     async def endless():
         for _ in range(17):
@@ -229,8 +246,9 @@ async def test_a_bad_large_or_hasty_request_is_refused_and_starts_nothing(office
 
     assert (await program.send("POST", "/api/runs", data=endless()))[0] == 413
     assert await office.bot.services.runs.count_of(office.requester.id) == 0
+    office.clock.advance(61)
     assert [(await program.post(goal="Go"))[0] for _ in range(2)] == [201, 429]
-    assert [(await program.send("GET", "/api/x"))[0] for _ in range(44)] == [404] * 43 + [429]
+    assert [(await program.send("GET", "/api/x"))[0] for _ in range(29)] == [404] * 28 + [429]
     office.clock.advance(61)
     assert (await program.post(goal="Go"))[0] == 201
 
@@ -249,6 +267,20 @@ async def test_a_token_is_printed_once_stored_hashed_and_revoked_at_once(office,
     assert (await program.send("GET", run))[0] == 401
     await program.sign_in("ci")
     assert (await program.send("GET", run))[0] == 404
+
+
+async def test_a_run_that_has_moved_to_its_persons_dm_is_closed_to_the_token(office, slack, program):
+    await program.sign_in()
+    await office.open({"Check": [(ask("Which?"), wait_for()), complete("Private.")]})
+    run = await program.start(goal="Check it")
+    await office.reply(await office.until(lambda: slack.messages(office.eng), first=True), "Which?")
+    office.eng.archived = True
+    await program.send("POST", f"{run}/notes", json={"text": "Go on"})
+    await office.told(office.requester, "Check it", hurry=0.5)
+    assert (await program.send("GET", run))[0] == 403
+    assert (await program.send("POST", f"{run}/notes", json={"text": "Read this DM"}))[0] == 403
+    await office.close()
+    slack.refusals.clear()
 
 
 async def test_a_redo_takes_an_approved_verdict_back_until_the_approvers_press_again(office, slack, program):

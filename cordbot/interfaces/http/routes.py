@@ -30,10 +30,11 @@ from cordbot.services.container import Services
 
 M = TypeVar("M", bound=BaseModel)
 MAX_BODY_BYTES = 16 * 2**20
+# No valid body has more. A million unknown fields would take seconds to refuse one by one.
+MAX_STRINGS = 10_000
 MAX_KEY_LENGTH = 255
-MAX_REQUESTS_A_MINUTE = 60
-# A token's later requests in a minute use the platform's last answer, or they would use up its rate limit.
-FRESH_CHECKS_A_MINUTE = 10
+# Each request asks the platform about its person and channel, and Slack allows 50 of the latter a minute.
+MAX_REQUESTS_A_MINUTE = 30
 _RUN = "/api/runs/{id:[0-9a-f]{12}}"
 _STATUSES: dict[type[Refused], int] = {
     UnknownToken: 401,
@@ -56,7 +57,10 @@ class Call:
         return self.request.match_info["id"]
 
     async def body(self, model: type[M]) -> M:
-        return model.model_validate_json(await self.request.clone(client_max_size=MAX_BODY_BYTES).read())
+        data = await self.request.clone(client_max_size=MAX_BODY_BYTES).read()
+        if data.count(b'"') - data.count(b'\\"') > 2 * MAX_STRINGS:
+            raise InvalidField("body", f"It has over {MAX_STRINGS:,} names and strings.")
+        return model.model_validate_json(data)
 
 
 Handler = Callable[[Call], Awaitable[web.Response]]
@@ -138,29 +142,32 @@ class _Gate:
     async def serve(self, handler: Handler, request: web.Request) -> web.Response:
         try:
             token = await self._api.recognise(_secret(request))
-            fresh = self._count(token) <= FRESH_CHECKS_A_MINUTE
+            self._count(token)
             if (request.content_length or 0) > MAX_BODY_BYTES:
                 return _too_large()
-            return await handler(Call(self._api, await self._api.caller(token, fresh), request))
+            return await handler(Call(self._api, await self._api.caller(token), request))
         except web.HTTPRequestEntityTooLarge:
             return _too_large()
+        except web.RequestPayloadError:
+            problem = Problem(error="It is cut short, or not in its Content-Encoding.", field="body")
+            return _json(problem, 422, Connection="close")
         except ValidationError as error:
             fault = error.errors()[0]
-            return _json(Problem(error=fault["msg"], field=".".join(map(str, fault["loc"])) or "body"), 422)
+            field = ".".join(map(str, fault["loc"]))[:MAX_KEY_LENGTH]
+            return _json(Problem(error=fault["msg"], field=field or "body"), 422)
         except Refused as refusal:
             return _unavailable() if str(refusal) == NOT_ANSWERING else _refusal(refusal)
         except (ChatFailure, StoreError):
             return _unavailable()
 
-    def _count(self, token: ApiToken) -> int:
-        """Returns how many requests it has made in its minute, which begins with the first of them."""
+    def _count(self, token: ApiToken) -> None:
+        """A token's minute begins with the first of its requests."""
         times = self._recent.setdefault(token.id, [])
         if len(times) >= MAX_REQUESTS_A_MINUTE:
             raise TooFast(
                 f"A token can make {MAX_REQUESTS_A_MINUTE} requests a minute. To follow a run, use ?wait=."
             )
         times.append(self._now())
-        return len(times)
 
 
 async def _nothing_here(_: Call) -> web.Response:
