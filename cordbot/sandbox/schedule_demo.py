@@ -31,5 +31,4 @@ def _rules(today: date) -> dict[str, dict[str, Any]]:
         "every 2 hours": {"every_minutes": 120},
         "tomorrow at 9am": {"once_on": str(today + timedelta(days=1)), "times": ["09:00"]},
         "every monday at 9am until june": {"weekdays": ["mon"], "end": str(end_of_may)},
-        "30 8 * * 1-5": {"weekdays": ["mon", "tue", "wed", "thu", "fri"], "times": ["08:30"]},
     }

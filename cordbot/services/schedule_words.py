@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from cordbot.cadence import EVERY_DAY, LAST_DAY, MINUTES_IN_A_DAY, Cadence, zone_named
 from cordbot.errors import Refused
+from cordbot.services import cron_lines
 from cordbot.services.access import check_full_member
 from cordbot.services.fast_model import FastModel, Payer
 from cordbot.services.workspace import Member
@@ -77,6 +78,8 @@ class NotASchedule(Refused):
 async def understand(model: FastModel, member: Member, channel: str, text: str) -> Understood | None:
     """Returns None if the model gives no answer. Raises `Refused` with a question if the text is in doubt."""
     check_full_member(member)
+    if exact := cron_lines.read(text, member.timezone):
+        return Understood(*exact)
     now = model.engine.clock.now()
     head = text if len(text) <= MAX_READ else text[:MAX_READ].rsplit(" ", 1)[0]
     local = datetime.fromtimestamp(now, ZoneInfo(member.timezone))

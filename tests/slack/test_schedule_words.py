@@ -23,7 +23,6 @@ PHRASES = {
     "every 2 hours": ("every 2 hours from 00:00 to 22:00", "19 Mar 18:00, 19 Mar 20:00, 19 Mar 22:00"),
     "tomorrow at 9am": ("Once, on Sat 20 March 2027 at 09:00", "20 Mar 09:00"),
     "every Monday at 9am until June": ("until Mon 31 May 2027", "22 Mar 09:00, 29 Mar 09:00, 5 Apr 09:00"),
-    "30 8 * * 1-5": ("Every weekday at 08:30", "22 Mar 08:30, 23 Mar 08:30, 24 Mar 08:30"),
     "last working day, 5pm CT": (
         "the last weekday at 17:00 America/Chicago",
         "31 Mar 17:00, 30 Apr 17:00, 31 May 17:00",
@@ -81,6 +80,25 @@ async def test_each_phrase_shows_its_rule_and_times_or_a_question_and_saves_noth
         shown = await reply_to(office, when)
         assert question in shown.plain and f"{when}: Sum up" in shown.plain and "Confirm" not in shown.buttons
     assert await stored(office) == []
+
+
+async def test_a_cron_line_is_read_exactly_and_without_the_model(office):
+    await office.open()
+    for when, meaning in {
+        "30 8 * * 1-5": "Every weekday at 08:30 Europe/Berlin",
+        "`0 9 * * 0,7` UTC": "Every Sunday at 09:00 UTC",
+        "cron */15 9-10 * * FRI-SUN": "Friday, Saturday and Sunday, every 15 minutes from 09:00 to 10:45",
+        "0 0 1,15 */6 *": "Every January and July on day 1 and day 15 at 00:00",
+        "0 9 31 feb-may *": "Every March and May on the last day",
+        "0 9 13 * 5": "It cannot do both",
+        "0 9 */2 * *": "February can lack day 31",
+        "0 9 30 2 *": "would never run",
+        "0 24 * * *": "“24” is not a cron line's hour",
+        "*/0 9 * * *": "is not a cron line's minute",
+        "* * * * *": "15 minutes apart",
+    }.items():
+        assert meaning in (await reply_to(office, when)).plain
+    assert not office.model.requests
 
 
 async def test_a_one_off_is_confirmed_once_runs_once_and_then_leaves_the_list(office, slack):
