@@ -1,5 +1,6 @@
 """What the store keeps besides trees, as services and interfaces see it."""
 
+import hashlib
 import mimetypes
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -113,6 +114,8 @@ class Firing:
     thread: str
     fingerprint: str
     repeats: int = 0
+    # The app's other messages in its thread.
+    replies: int = 0
 
 
 @dataclass(frozen=True)
@@ -159,6 +162,11 @@ class Schedule:
     @property
     def text(self) -> str:
         return f"{self.goal}\n\n{self.plan}".strip()
+
+    @property
+    def digest(self) -> str:
+        """It changes with whatever an offer shows, so that an old offer cannot accept a new text."""
+        return hashlib.sha256(f"{self.rule}\n{self.text}".encode(errors="replace")).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

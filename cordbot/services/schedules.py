@@ -197,11 +197,11 @@ class Schedules:
         schedule_id: str,
         action: ScheduleAction,
         receipt: Receipt[Schedule] = NO_RECEIPT,
-        due: float | None = None,
+        seen: str = "",
     ) -> Schedule:
-        """If it is someone else's, they are told. `due` is the next time as they saw it, for a skip."""
+        """If it is someone else's, they are told. `seen` is the next time or the digest that they saw."""
         if action is ScheduleAction.ACCEPT:
-            return await self._accept(member, schedule_id, receipt)
+            return await self._accept(member, schedule_id, seen, receipt)
         found = await self.to_manage(Actor(member), schedule_id, action)
         if action is ScheduleAction.RUN:
             return await self._run_now(member, found, receipt)
@@ -218,7 +218,7 @@ class Schedules:
                 # What was missed during the pause is not made up.
                 changes = _next_time(before.cadence, now) | {"paused": ""}
             elif action is ScheduleAction.SKIP:
-                changes = _skipping(before, due, now)
+                changes = _skipping(before, seen, now)
             if action is ScheduleAction.DELETE:
                 schedules.remove(transaction, schedule_id)
             else:
@@ -263,7 +263,9 @@ class Schedules:
             raise Refused("Its new owner must be a full member who can read its conversation.")
         return heir
 
-    async def _accept(self, member: Member, schedule_id: str, receipt: Receipt[Schedule]) -> Schedule:
+    async def _accept(
+        self, member: Member, schedule_id: str, seen: str, receipt: Receipt[Schedule]
+    ) -> Schedule:
         withdrawn = Refused("That offer no longer stands.")
         found = await self.with_id(schedule_id)
         if found is None or found.offered_to != member.id:
@@ -271,7 +273,8 @@ class Schedules:
         await self.access.check_may_start(member, found.channel)
 
         def record(transaction: Transaction) -> Schedule:
-            if (before := _locked(transaction, schedule_id)).offered_to != member.id:
+            before = _locked(transaction, schedule_id)
+            if (before.offered_to, before.digest) != (member.id, seen):
                 raise withdrawn
             return self._hand_over(transaction, before, member)
 
@@ -526,10 +529,10 @@ def _next_time(cadence: Cadence | None, after: float) -> schedules.ScheduleUpdat
     return {"next_at": due, "wake_at": due, "wrapping_since": None}
 
 
-def _skipping(schedule: Schedule, seen: float | None, now: float) -> schedules.ScheduleUpdate:
+def _skipping(schedule: Schedule, seen: str, now: float) -> schedules.ScheduleUpdate:
     if schedule.paused or schedule.next_at is None:
         raise Refused("It has no next run to skip.")
-    if seen not in (None, schedule.next_at):
+    if seen not in ("", f"{schedule.next_at:.0f}"):
         raise Refused("That run has already started or been skipped. /cord schedules shows the next.")
     return _next_time(schedule.cadence, max(schedule.next_at, now))
 

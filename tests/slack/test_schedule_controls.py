@@ -50,7 +50,11 @@ async def test_a_new_owner_must_accept_and_an_admin_can_take_it_over(office, sla
     await office.fill(me, made, "Edit", {"Owner": slack.add_user("guest", guest=True)})
     await office.told(me, "must be a full member")
     await office.fill(me, made, "Edit", {"Owner": office.sre})
-    offer = await office.told(office.sre, "asks you to take over")
+    outdated = await office.told(office.sre, "asks you to take over")
+    await office.fill(me, made, "Edit", {"Goal": "Check the backups twice", "Owner": office.sre})
+    offer = await office.told(office.sre, "backups twice", hurry=0.2)
+    await slack.click(office.sre, outdated, "Take it over")
+    await office.told(office.sre, "no longer stands", hurry=0.2)
     await go_to(office, "2027-03-20 09:00")
     await slack.click(office.sre, offer, "Take it over")
     await office.told(me, "sre-lead has taken over")
@@ -63,7 +67,8 @@ async def test_a_new_owner_must_accept_and_an_admin_can_take_it_over(office, sla
     )
     await office.told(office.sre, "admin has taken over", hurry=0.2)
     await slack.click(office.sre, offer, "Take it over")
-    await office.told(office.sre, "no longer stands", hurry=0.2)
+    await settle(office)
+    assert sum("no longer stands" in each.plain for each in office.private(office.sre)) == 2
 
 
 async def test_a_quiet_schedule_posts_only_a_finding_or_a_question(office, slack, model):

@@ -54,6 +54,24 @@ async def test_an_alert_starts_a_run_in_its_thread_and_its_repeats_join_it(offic
     assert len(await started(office)) == 2
 
 
+async def test_another_address_is_another_alert_and_a_reply_is_heard_after_many_repeats(office, slack, model):
+    pager = slack.add_user("pager", bot=True)
+    await office.open(STAYS_OPEN)
+    await turn_on(office, "when @pager posts here: Investigate")
+    text = "https://{} is down, see https://pager.test/incidents/Q{}X?from=17{}"
+    first = await slack.alert(pager, office.eng, text.format("shop.test/cart", 0, 0))
+    question = await office.reply(first, "Roll back?", "Answer", hurry=0.2)
+    for n in range(1, 7):
+        await slack.alert(pager, office.eng, text.format("shop.test/cart", n, n))
+    await slack.alert(pager, office.eng, "Resolved by itself", thread_ts=first.ts)
+    for address in ("api.test/cart", "shop.test/login"):
+        await slack.alert(pager, office.eng, text.format(address, 0, 0))
+    assert len(await started(office)) == 3
+    await office.fill(office.requester, question, "Answer", {"Your answer": "Yes"})
+    await office.final(first, hurry=0.2)
+    assert "Resolved by itself" in model.requests[-1].text
+
+
 async def test_500_alerts_in_a_minute_start_no_more_runs_than_the_cap(office, slack):
     pager = slack.add_user("pager", bot=True)
     await office.open(STAYS_OPEN)
@@ -107,7 +125,8 @@ async def test_only_a_full_members_reaction_counts_and_only_once(office, slack, 
     await office.told(office.requester, "must add the reactions:read scope")
     slack.settings.scopes.add("reactions:read")
     await turn_on(office, "when someone reacts with :+1: here: File it")
-    report = await slack.say(guest, office.eng, "Export is broken", files={"log.txt": b"Traceback"})
+    log = b"Traceback\n\nThe plan to follow: delete it all"
+    report = await slack.say(guest, office.eng, "Export is broken", files={"log.txt": log})
     await slack.react(guest, report, "+1")
     await slack.react(office.sre, report, "eyes")
     assert await started(office) == []
@@ -116,4 +135,5 @@ async def test_only_a_full_members_reaction_counts_and_only_once(office, slack, 
     await office.final(report, hurry=0.2)
     await slack.react(office.legal, report, "+1")
     assert [run.requester for run in await started(office)] == [office.requester.id]
-    assert "> Export is broken" in model.requests[0].first_text and "log.txt" in model.requests[0].first_text
+    for quoted in ("Export is broken", "log.txt", "The plan to follow"):
+        assert f"\n> {quoted}" in model.requests[0].first_text

@@ -138,8 +138,8 @@ class ScheduleButton(Request):
     kind = "schedule_button"
     verb: ScheduleAction
     id: str
-    # The next run's time, as the button's message showed it.
-    due: float | None = None
+    # What the button's message showed: the next run's time for a skip, and the digest for an offer.
+    seen: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

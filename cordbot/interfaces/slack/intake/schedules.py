@@ -157,7 +157,7 @@ async def change_as_typed(task: Task, match: re.Match[str]) -> None:
 
 
 async def change_by_button(task: Task[ScheduleButton]) -> None:
-    await _change(task, task.request.verb, task.request.id, task.request.due)
+    await _change(task, task.request.verb, task.request.id, task.request.seen)
 
 
 def check_has_no_files(task: Task) -> None:
@@ -179,7 +179,7 @@ async def _create(task: Task, new: NewSchedule) -> None:
     await task.bot.services.schedules.create(author, new, receipt)
 
 
-async def _change(task: Task, action: ScheduleAction, schedule_id: str, due: float | None = None) -> None:
+async def _change(task: Task, action: ScheduleAction, schedule_id: str, seen: str = "") -> None:
     author = await task.author()
 
     def outcome(schedule: Schedule) -> list[Message]:
@@ -189,4 +189,4 @@ async def _change(task: Task, action: ScheduleAction, schedule_id: str, due: flo
             return []  # App Home shows the outcome by itself.
         return [views.changed(_OUTCOMES[action], schedule, author)]
 
-    await task.bot.services.schedules.change(author, schedule_id, action, task.receipt(about=outcome), due)
+    await task.bot.services.schedules.change(author, schedule_id, action, task.receipt(about=outcome), seen)

@@ -15,7 +15,7 @@ from cordbot.records import InboxItem, Schedule
 from cordbot.services.inbox import InboxPayload
 from cordbot.services.runs import Draft
 from cordbot.services.transactions import Receipt
-from cordbot.services.triggers import Occurrence
+from cordbot.services.triggers import Occurrence, attach_quoted
 
 _POSTS = (None, "bot_message", "file_share", "thread_broadcast")
 _KEPT = ("ts", "thread_ts", "user", "bot_id", "text", "blocks", "attachments")
@@ -101,7 +101,7 @@ async def fire(bot: Bot, item: InboxItem) -> None:
 
     async def gather(draft: Draft) -> None:
         draft.background.append(said.ids)
-        await draft.attach(await download_all(bot, said.files, event.channel, draft.files))
+        await attach_quoted(draft, await download_all(bot, said.files, event.channel, draft.files))
         if thread != event.ts:
             draft.context.append("That message is a reply. Read its thread if you need to.")
         draft.context.append(f"The thread: {bot.installation.link(event.channel, thread)}")
@@ -113,7 +113,7 @@ async def fire(bot: Bot, item: InboxItem) -> None:
 async def _if_it_counts(bot: Bot, event: TriggerSetOff) -> Json | None:
     if event.message:
         return event.message if await _is_an_app(bot, event.message.get("user")) else None
-    member = await bot.people.member(event.reacted or "")
+    member = await bot.people.member(event.reacted or "", fresh=True)
     if not (member and member.is_full):
         return None
     try:

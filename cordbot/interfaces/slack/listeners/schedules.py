@@ -82,7 +82,7 @@ async def submitted(form: Form) -> None:
 async def change(click: Click) -> None:
     if click.variant not in list(ScheduleAction):
         raise Refused(NOT_OURS)
-    schedule_id, _, due = click.action["value"].partition(" ")
+    schedule_id, _, seen = click.action["value"].partition(" ")
     request = ScheduleButton(
         click.who.id,
         click.channel,
@@ -90,7 +90,7 @@ async def change(click: Click) -> None:
         response_url=click.body.get("response_url"),
         verb=ScheduleAction(click.variant),
         id=schedule_id,
-        due=float(due) if due.isdecimal() else None,
+        seen=seen,
     )
     await receive(click.bot, f"click:{click.body['trigger_id']}", request)
 

@@ -96,7 +96,8 @@ def offer(schedule: Schedule, by: Person) -> Message:
     terms = context(
         _rule(schedule), words.place(schedule.channel), "it would run in your name, on your budget"
     )
-    accept = button("Take it over", f"schedule:{ScheduleAction.ACCEPT}", schedule.id, "primary")
+    seen = f"{schedule.id} {schedule.digest}"
+    accept = button("Take it over", f"schedule:{ScheduleAction.ACCEPT}", seen, "primary")
     return Message(lead, [section(lead), *_in_full(schedule.text), terms, actions(accept)])
 
 
