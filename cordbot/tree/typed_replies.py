@@ -40,7 +40,9 @@ def standing(tree: Tree, node: Node, person_id: str, message: str = "") -> Stand
     if own:
         is_recent = tree.now < own.at + ADDITION_SECONDS or any(each.message == message for each in own.parts)
         can_grow = is_recent or (node.is_open and own.parts)
-        return "addition" if can_grow and answering.takes_changes(node) else None
+        if not (can_grow and answering.takes_changes(node)):
+            return None
+        return "late" if _is_under_approval(tree, node) else "addition"
     if node.is_open or node.started_at is None or node.status == "stopped":
         return None
     # Once enough people have answered, one more is not worth a new final answer.
@@ -48,6 +50,14 @@ def standing(tree: Tree, node: Node, person_id: str, message: str = "") -> Stand
         not tree.finished and tree.now < (node.ended_at or 0) + ADDITION_SECONDS
     )
     return "late" if is_wanted else None
+
+
+def _is_under_approval(tree: Tree, node: QuestionNode) -> bool:
+    """What approvers have been shown must not change beneath them, so more words are kept apart from it."""
+    if node.is_open:
+        return False
+    gates = (each for each in redo.resting_on(tree, node) if each.is_approval)
+    return any(each.status in ("waiting", "complete") for each in gates)
 
 
 def candidates(tree: Tree, person_id: str, message: str = "") -> list[tuple[QuestionNode, Standing]]:
@@ -175,10 +185,12 @@ def _pass_on_late(tree: Tree, node: QuestionNode, given: Answer, message: str) -
     _keep_remark(tree, node, late)
     if node.question.hidden and node.is_open:
         return  # It is shown, and given to the agents, with the other answers.
-    if node.status == "complete":
+    is_under_approval = _is_under_approval(tree, node)
+    if node.status == "complete" and not is_under_approval:
         tree.change(node, result=questions.result_of(node.question))
     tree.record("answered", node, said, given.by)
-    _tell_readers(tree, node, given.by, f"My answer to {node.ref}, which comes late: {said}")
+    caveat = " and which no approval covers" if is_under_approval else ""
+    _tell_readers(tree, node, given.by, f"My answer to {node.ref}, which comes late{caveat}: {said}")
 
 
 def _comment_on_revision(tree: Tree, gate: QuestionNode, given: Answer) -> None:

@@ -164,3 +164,12 @@ def test_a_tools_approval_passes_only_to_one_of_its_approvers(is_an_approver):
 def test_a_deadlines_reminder_counts_only_working_time(hours, since, deadline, warning):
     found = hours.warning_time(at(f"2027-{since}"), at(f"2027-{deadline}"), "Europe/Berlin")
     assert found == (warning and at(f"2027-{warning}"))
+
+
+async def test_a_delegate_can_hand_an_approval_only_back(office, slack):
+    await leave(office, office.sre, office.legal, "Questions and approvals")
+    card, question = await asked(office, approval("Ship?", assignees=[office.sre.id]), "Ship?")
+    await slack.pick(office.legal, question, office.requester)
+    await office.told(office.legal, "only hand this approval back")
+    await slack.pick(office.legal, question, office.sre)
+    await office.reply(card, "legal reassigned it to sre-lead", hurry=0.1)

@@ -255,3 +255,20 @@ async def test_a_hidden_poll_hides_an_absent_persons_answer_and_takes_no_undo_on
     assert "sre-lead (late): Not me again" in seen_by(office, "Plan")
     await slack.click(admin, counted, "Undo")
     await office.told(admin, "can no longer be changed")
+
+
+async def test_more_words_do_not_change_an_answer_that_approvers_have_been_shown(office, slack):
+    price = ask("Price?", label="price", assignees=[office.sre.id])
+    gate = approval("Quote it?", label="gate", blocked_by=["price"], assignees=[office.legal.id])
+    plan = price, gate, spawn("Quote", blocked_by=["gate"]), wait_for()
+    await listen(office, *plan, then={"Quote": [Latch()], "later": [wait_for()] * 3})
+    card = await office.run()
+    await office.reply(card, "Price?", "Answer")
+    await slack.say(office.sre, office.eng, "$40", card.ts)
+    review = await office.reply(card, "$40", "Approve")
+    await slack.say(office.sre, office.eng, "Make that $90", card.ts)
+    await office.told(office.sre, "as a late answer")
+    await office.model.until(lambda: "no approval covers: Make that $90" in seen_by(office, "Plan"))
+    await slack.click(office.legal, review, "Approve")
+    await office.model.until(lambda: "$40" in seen_by(office, "Quote"))
+    assert "$90" not in seen_by(office, "Quote")

@@ -81,7 +81,9 @@ async def hear(task: Task, candidates: Sequence[Candidate]) -> Heard:
         await task.finish(offer, keep=True)
         return Heard(is_done=True)
     if understood.is_answer:
-        await task.finish(typed_replies.answer_offer(about, task.item.key), keep=True)
+        # A vote that was typed in vain is not kept beside its voter's id.
+        keep = not all(each.node.question.anonymous for each in about)
+        await task.finish(typed_replies.answer_offer(about, task.item.key), keep=keep)
         return Heard(is_done=True)
     # Somebody who has pressed a button is not asked about everything that they say afterwards.
     doubtful = [
