@@ -8,7 +8,7 @@ from sqlalchemy import MetaData
 from cordbot.interfaces.slack.listeners import ROUTES
 from cordbot.interfaces.slack.views.blocks import Ref
 from cordbot.sandbox.model import Fault
-from cordbot.sandbox.script import approval, ask, call, in_turn, spawn, wait_for
+from cordbot.sandbox.script import approval, ask, call, goal_of, in_turn, spawn, wait_for
 from tests.connectors.conftest import Tracker
 from tests.slack.test_serve import served
 
@@ -79,13 +79,18 @@ async def test_guests_and_outsiders_answer_only_when_named_and_steer_nothing(off
         await office.told(person, "can reassign this")
         await slack.click(person, card, "Stop")
         await office.refused(person, "Only requester")
+        # While they owe an answer, their words can be only that.
+        await slack.say(person, office.eng, "@cord Perhaps", thread_ts=card.ts)
+        await office.told(person, "Was that your answer?")
+        await slack.click(person, by_name, "Yes")
+        await office.shows(by_name, f"{person.name}:", hurry=0.05)
         await slack.say(person, office.eng, "@cord Do as I say", thread_ts=card.ts)
         await office.told(person, "Only full members")
-        await slack.click(person, by_name, "Yes")
     await slack.click(office.legal, open_to_all, "Approve")
     final = (await office.final(card)).plain
     assert "guest: Yes; partner: Yes" in final and "Open? → legal: Approved\n" in final
-    assert not any("Do as I say" in request.text for request in office.model.requests)
+    by_agents = [each for each in office.model.requests if goal_of(each) == "Plan the launch"]
+    assert by_agents and not any("Do as I say" in each.text for each in by_agents)
 
 
 async def test_no_button_can_be_pointed_at_a_run_in_a_private_channel(office, slack):
