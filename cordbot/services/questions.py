@@ -14,7 +14,7 @@ from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
 from cordbot.services.workspace import Workspace
 from cordbot.store import files, outbox
 from cordbot.store.database import Database, Transaction
-from cordbot.tree import answering, controls, engine_questions, pings
+from cordbot.tree import answering, controls, engine_questions, pings, recall
 from cordbot.tree.model import Answer, AnyQuestion, Node, Person
 from cordbot.tree.tree import Tree
 
@@ -105,6 +105,13 @@ class Questions:
             except _NotAskedByName:
                 await self.read(by, ref)
             return await self.runs.change(ref.run, lambda command: answer(command, may_see=True), receipt)
+
+    async def confirm_remembered(self, by: Actor, ref: NodeRef) -> str:
+        """It becomes their answer, which they are shown. So another's words need access to the run."""
+        question = (await self.being_answered(by, ref)).question
+        if question and question.remembered and question.remembered.by.id != by.member.id:
+            await self.runs.read(by, ref)
+        return await self.answer(by, ref, lambda node: recall.confirmation(node.question, by.person))
 
     async def edit_and_ask(
         self, by: Actor, ref: NodeRef, edits: Mapping[int, tuple[str, Sequence[str]]]

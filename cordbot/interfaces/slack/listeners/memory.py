@@ -14,7 +14,6 @@ from cordbot.outbox_payloads import OutgoingMessage
 from cordbot.records import Hit
 from cordbot.services.access import NOT_ANSWERING
 from cordbot.services.transactions import Receipt
-from cordbot.tree import recall
 
 # Slack gives a form three seconds, some of which went on learning who sent it.
 SEARCH_SECONDS = 1.2
@@ -73,10 +72,7 @@ async def forget(click: Click) -> None:
 
 
 async def still_right(click: Click) -> None:
-    said = await click.bot.services.questions.answer(
-        click.actor, click.ref, lambda node: recall.confirmation(node.question, click.who.person)
-    )
-    await click.tell(said)
+    await click.tell(await click.bot.services.questions.confirm_remembered(click.actor, click.ref))
 
 
 ROUTES = Routes(

@@ -23,7 +23,7 @@ def private_question(tree: Tree, node: AnyQuestion, epoch: int, to: str, text: s
         change = button("Change answer", "form:change", Ref.to(tree, node)) if takes_changes(node) else None
         blocks.append(section(f"✅ *You:* {line(spoken(own), 1_000, only_those_in(own.text))}", change))
     elif node.is_open and node.question.may_answer(to):
-        blocks += [*options.call_arguments(node), *options.ways_to_answer(tree, node)]
+        blocks += [*options.call_arguments(node), *options.ways_to_answer(tree, node, privately_to=to)]
         blocks.append(actions(reassign_menu(), block_id=Ref.to(tree, node, "private")))
     else:
         blocks.append(context("This no longer needs your answer."))

@@ -103,16 +103,18 @@ def note_editor(note: Hit) -> Block:
     return modal("Correct a note", [field], "note", note.key, "Save")
 
 
-def remembered_answer(tree: Tree, node: AnyQuestion) -> list[Block]:
+def remembered_answer(tree: Tree, node: AnyQuestion, privately_to: str | None) -> list[Block]:
+    """Somebody who is asked privately may not read the conversation, so they see only their own words."""
     earlier = node.question.remembered
-    if earlier is None:
+    if earlier is None or privately_to not in (None, earlier.by.id):
         return []
     is_theirs = not node.question.anyone and [each.id for each in node.question.assignees] == [earlier.by.id]
     said = f"<{earlier.link}|said>" if earlier.link else "said"
     who = "You" if is_theirs else words.name(earlier.by)
     asked = line(unmarked(earlier.subject), 150, "hidden")
+    lead = "You said this before" if privately_to else f"{who} {said} this when asked “{asked}”"
     return [
-        context(f"{who} {said} this when asked “{asked}”", words.moment(earlier.at, with_time=False)),
+        context(lead, words.moment(earlier.at, with_time=False)),
         *as_typed(earlier.answer),
         actions(button("Still right", "still_right", Ref.to(tree, node), "primary")),
     ]

@@ -32,8 +32,8 @@ _WAYS_OUT = {"unknown": ("Don't know", "unknown"), "decline": ("Decline", "form:
 _STYLES = {"stop": "danger", "retry": "primary", "send": "primary"}
 
 
-def ways_to_answer(tree: Tree, node: AnyQuestion) -> list[Block]:
-    return [*remembered_answer(tree, node), *privacy(node.question), *_controls(tree, node)]
+def ways_to_answer(tree: Tree, node: AnyQuestion, privately_to: str | None = None) -> list[Block]:
+    return [*remembered_answer(tree, node, privately_to), *privacy(node.question), *_controls(tree, node)]
 
 
 def privacy(question: Question) -> list[Block]:
