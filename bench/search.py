@@ -26,13 +26,15 @@ from tempfile import TemporaryDirectory
 from bench.office import unopened_office
 from bench.table import show
 from cordbot.clock import Clock
-from cordbot.store import backups, memories, trees
+from cordbot.store import backups, memories, runs, trees
 from cordbot.store.opening import opened
 from cordbot.store.search import Query, search
 from cordbot.tree.model import ROOT, AgentNode, Answer, Limits, Person, Place, Question, QuestionNode, Run
 from cordbot.tree.tree import Tree
 
-SIZES, SEARCHES, STARTS = (10_000, 100_000), 200, 60
+SIZES, SEARCHES, STARTS = (10_000, 100_000), 200, 40
+# The fake Slack answers at once. The second is an assumed time for a call to the real one.
+SLACK_DELAYS = 0, 0.05
 SOMEBODY = Person("U1", "Somebody")
 # Made-up words, drawn as often as those of a language are: the n-th in proportion to 1/n.
 _WORDS = [f"w{number}" for number in range(50_000)]
@@ -86,14 +88,14 @@ async def locomo(folder):
 
 def _sessions(conversation):
     """Each dated part is one run, whose result is all that was said, with the captions of its pictures."""
-    runs = []
+    finished = []
     for name, turns in conversation.items():
         if number := re.fullmatch(r"session_(\d+)", name):
             written = conversation[f"{name}_date_time"]
             at = datetime.strptime(written, "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC).timestamp()
             said = (f"{turn['speaker']}: {turn['text']} {turn.get('blip_caption', '')}" for turn in turns)
-            runs.append(_finished(number[1], "C1", at, "Chat", "\n".join(said)))
-    return runs
+            finished.append(_finished(number[1], "C1", at, "Chat", "\n".join(said)))
+    return finished
 
 
 def _text(dice, length):
@@ -147,31 +149,51 @@ async def _median_search(database, queries):
 
 
 async def starting():
-    """Times `/cord goal` until its card shows and until the model is asked, in two channels by turns."""
-    dice, asked_at = random.Random(1), []
+    """Times `/cord goal` until its card shows and until the model is asked, in three channels by turns."""
+    dice, asked_at, rows = random.Random(1), [], []
     async with unopened_office(Clock()) as office:
-        slack, plain = office.slack, office.slack.add_channel("plain", [office.requester])
+        plain, new = (office.slack.add_channel(name, [office.requester]) for name in ("plain", "new"))
+        channels = {"no memory": plain, "hits in its channel": office.eng, "hits in another": new}
         office.config = {"channels": {plain.id: {"memory": False}}}
         await office.open(lambda _: asked_at.append(time.perf_counter()) or "Done.")
         await _fill(office.database, dice, range(SIZES[0]), [office.eng.id])
-        times = {channel.id: [] for channel in (plain, office.eng)}
-        for _ in range(STARTS):
-            for channel in (plain, office.eng):
-                office.clock.advance(5)
-                posted, began = len(slack.messages(channel)), time.perf_counter()
-                await slack.command(office.requester, channel, _text(dice, 8))
-                card = (await office.until(lambda: slack.messages(channel)[posted:]))[0]  # noqa: B023
-                shown = time.perf_counter()
-                await office.final(card, hurry=0.05)
-                await office.settled()
-                times[channel.id].append((shown - began, asked_at[-1] - began))
-    off, on = (
-        [1000 * statistics.median(each) for each in zip(*runs, strict=True)] for runs in times.values()
-    )
-    names = "its card shows", "the model is asked"
-    rows = [(name, *pair, pair[1] / pair[0]) for name, *pair in zip(names, off, on, strict=True)]
-    title = f"Starting a run beside {SIZES[0]:,} others, median ms"
-    show(title, ("until", "without memory", "with", "ratio (< 1.1)"), rows)
+        call_slack = office.bot.api.call
+
+        async def start(channel, goal):
+            office.clock.advance(15)
+            posted, began = len(office.slack.messages(channel)), time.perf_counter()
+            await office.slack.command(office.requester, channel, goal)
+            card = (await office.until(lambda: office.slack.messages(channel)[posted:]))[0]
+            shown = time.perf_counter()
+            await office.final(card, hurry=0.05)
+            await office.settled()
+            # Otherwise the next goal could find this run, which is in another channel.
+            [run] = await office.database.read(partial(runs.newest, limit=1))
+            await office.database.write(lambda each: memories.remove_run(each.connection, run.id))
+            return 1000 * (shown - began), 1000 * (asked_at[-1] - began)
+
+        for delay in SLACK_DELAYS:
+            office.bot.api.call = partial(_delayed, delay, call_slack) if delay else call_slack
+            times = {name: [] for name in channels}
+            for _ in range(STARTS):
+                goal = _text(dice, 8)
+                for name in dice.sample([*channels], len(channels)):
+                    times[name].append(await start(channels[name], goal))
+            medians = {
+                name: [*map(statistics.median, zip(*each, strict=True))] for name, each in times.items()
+            }
+            base = medians["no memory"]
+            rows += [
+                (round(1000 * delay), name, card, card / base[0], model, model / base[1])
+                for name, (card, model) in medians.items()
+            ]
+    columns = "ms a Slack call", "run", "to the card", "ratio (< 1.1)", "to the model", "ratio (< 1.1)"
+    show(f"Starting a run beside {SIZES[0]:,} others, median ms", columns, rows)
+
+
+async def _delayed(seconds, call, /, *args, **kwargs):
+    await asyncio.sleep(seconds)
+    return await call(*args, **kwargs)
 
 
 if __name__ == "__main__":

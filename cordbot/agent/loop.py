@@ -18,6 +18,7 @@ from cordbot.agent.providers.tiers import Tiers
 from cordbot.agent.retries import Attempts, Health, NextAction
 from cordbot.agent.step_context import Delegate, StepContext
 from cordbot.agent.tools import hosted, tool
+from cordbot.agent.tools.recall import Recollection, Unchecked
 from cordbot.engine.engine import Command
 from cordbot.errors import NoSuchRun
 from cordbot.store import files
@@ -40,7 +41,9 @@ class Agent:
         max_calls: int,
         hosted_tools: tool.HostedTools,
         delegate: Delegate,
+        memory: Recollection | None = None,
     ) -> None:
+        self._memory = memory
         self.context, self._engine, self._delegate = context, context.engine, delegate
         self._preparer = Preparer(context.engine, tiers, context.toolbox, hosted_tools, Prefixes())
         self._slots = FairSlots(max_calls)
@@ -63,7 +66,7 @@ class Agent:
 
     async def work(self, job: Job) -> None:
         try:
-            await self._step(job)
+            await self._step(job, self._memory)
         except NoSuchRun:
             return
         except ModelError as error:
@@ -78,13 +81,17 @@ class Agent:
                 job, lambda command, node: steps.give_up(command.tree, node, reason, True)
             )
 
-    async def _step(self, job: Job) -> None:
+    async def _step(self, job: Job, memory: Recollection | None) -> None:
+        def prepare(command: Command) -> Unchecked | ModelCall | OutsideCalls | HandOff | None:
+            # Recalling shares this transaction, so that a run's first call waits for no commit of its own.
+            return (memory and memory.prime(command, job)) or self._preparer.prepare(command, job)
+
         attempts, seconds_left = Attempts((job.run, job.node)), self.context.step_seconds
         while True:
             # The slot comes first, so that money is reserved only for calls that are being made.
             async with self._slots.take(job.run):
                 await self._accepting.wait()
-                call = await self.context.command(job, lambda command: self._preparer.prepare(command, job))
+                call = await self.context.command(job, prepare)
                 if isinstance(call, HandOff):
                     return await self._delegate(self.context, job, call.command)
                 if not isinstance(call, ModelCall):
@@ -126,6 +133,9 @@ class Agent:
             if next_action != "retry":
                 return None
             await self._engine.clock.sleep(attempts.delay)
+        if isinstance(call, Unchecked):
+            await call.check_and_give()
+            return await self._step(job, None)
         return await self._run_outside(job, call) if call else None
 
     async def _call(self, call: ModelCall, seconds: float) -> Response | ModelError:

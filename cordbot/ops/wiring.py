@@ -57,7 +57,12 @@ class Core:
     tiers: Tiers
     delegate: Delegate
 
-    def agent(self, directory: Directory, more_tools: Toolbox = lambda _: ()) -> Agent:
+    def agent(
+        self,
+        directory: Directory,
+        more_tools: Toolbox = lambda _: (),
+        memory: recall.Recollection | None = None,
+    ) -> Agent:
         tool_context = ToolContext(self.engine, directory, self.tiers)
         built_in = [make(tool_context) for make in BUILT_IN.values()]
         context = StepContext(
@@ -71,6 +76,7 @@ class Core:
                 self.settings.cord_cloud, hosted.offered(web=run.allowed.web, code=run.allowed.code)
             ),
             delegate=self.delegate,
+            memory=memory,
         )
 
     @asynccontextmanager
@@ -102,12 +108,11 @@ class Core:
                     *company_tools(run.allowed.servers),
                     *signed_in.tools_of(run),
                 ],
+                memory,
             )
 
             async def work(job: Job) -> None:
                 await signed_in.load(job.run)
-                if memory:
-                    await memory.prime(job)
                 await agent.work(job)
 
             async with self.runner.working(owner, work), in_background(run_timers(self.engine, timers)):

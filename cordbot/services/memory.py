@@ -2,14 +2,14 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from cordbot.agent.tools import recall as for_agents
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.timers import TimerSource
-from cordbot.errors import ChatFailure, NoSuchRun, Refused, Rejected, StoreError, Unavailable
+from cordbot.errors import ChatFailure, Refused, Rejected, StoreError, Unavailable
 from cordbot.records import Hit
 from cordbot.services.access import NOT_ANSWERING, Access, Actor, check_full_member
 from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
@@ -30,10 +30,11 @@ MAX_NOTES = 100
 MAX_EXPERTS = 5
 # A search is repeated without the conversations that turned out to be closed, up to this many times.
 MAX_ROUNDS = 4
-# A run does not wait longer than this for the chat platform to say which channels are public.
+# One recall waits this long in all for the chat platform to say who is where.
 LOOKUP_SECONDS = 3
 INDEXED_AT_ONCE = 5
 _NOT_IN_CHAT = frozenset({TERMINAL, memories.NOWHERE})
+_NOT_IN_FIRST_MESSAGE: tuple[MemoryKind, ...] = ("referral", "goal")
 _GONE = "That note has been changed or forgotten. `/cord memory` lists them as they are now."
 
 
@@ -66,22 +67,28 @@ async def _best(
 ) -> list[Hit]:
     """Returns the best hits that are wanted, from open conversations. Each is asked about only if needed."""
     verdicts: dict[str, bool] = {}
-    found: dict[tuple[str, ...], Hit] = {}
+    found: list[Hit] = []
     for _ in range(MAX_ROUNDS):
         hits = [hit for hit in await database.read(partial(search, query=query)) if await wanted(hit)]
         while hits and len(found) < limit:
             batch, hits = hits[:limit], hits[limit:]
             unknown = list({hit.conversation for hit in batch} - verdicts.keys())
             verdicts |= zip(unknown, await asyncio.gather(*map(is_open, unknown)), strict=True)
-            for hit in (hit for hit in batch if verdicts[hit.conversation]):
-                # A final often repeats a step's result, and a confirmed answer the earlier one.
-                said = hit.memory
-                found.setdefault((said.by.id, said.text, said.subject if said.by.id else ""), hit)
+            found = _distinct([*found, *(hit for hit in batch if verdicts[hit.conversation])])
         closed = query.not_in | {each for each, verdict in verdicts.items() if not verdict}
         if len(found) >= limit or closed == query.not_in:
             break
         query = replace(query, not_in=closed)
-    return list(found.values())[:limit]
+    return found[:limit]
+
+
+def _distinct(hits: Iterable[Hit]) -> list[Hit]:
+    """A final often repeats a step's result, and a confirmed answer the earlier one."""
+    firsts: dict[tuple[str, ...], Hit] = {}
+    for hit in hits:
+        said = hit.memory
+        firsts.setdefault((said.by.id, said.text, said.subject if said.by.id else ""), hit)
+    return list(firsts.values())
 
 
 @dataclass(frozen=True)
@@ -179,32 +186,33 @@ class Recall:
     access: Access
     workspace: Workspace
 
-    async def prime(self, job: Job) -> None:
-        if job.node != ROOT or job.ticket != 1:
-            return
-        limit, each, room = FIRST_MESSAGE
+    def prime(self, command: Command, job: Job) -> for_agents.Unchecked | None:
+        tree, connection, here = command.tree, command.connection, _recalls_in(command.tree.run)
+        if job.node != ROOT or job.ticket != 1 or tree.root.conversation or tree.root.memories:
+            return None
+        if here == memories.NOWHERE or not self.engine.channel_settings(connection, here).memory:
+            return None
+        run, goal, (limit, each, room) = replace(tree.run), tree.root.goal, FIRST_MESSAGE
+        notes = _within(memories.notes(connection, here), recall.MAX_NOTE, ROOM_FOR_NOTES)
+        is_news = partial(_is_news, run, goal, {note.key for note in notes})
 
-        def look(command: Command) -> tuple[Run, str, list[Hit]] | None:
-            """This is a command and not a read, since a job can begin before its run is committed."""
-            tree, here = command.tree, memories.conversation_of(command.tree.run)
-            is_on = here != memories.NOWHERE and self.engine.channel_settings(command.connection, here).memory
-            if not is_on or tree.root.conversation or tree.root.memories:
-                return None
-            notes = _within(memories.notes(command.connection, here), recall.MAX_NOTE, ROOM_FOR_NOTES)
-            return replace(tree.run), tree.root.goal, notes
-
-        def give(hits: Sequence[Hit], command: Command) -> None:
-            if (root := steps.current_node(command.tree, job)) and not root.conversation:
+        def give(found: Sequence[Hit], command: Command) -> None:
+            root, hits = steps.current_node(command.tree, job), [*notes, *_within(found, each, room)]
+            if hits and root and not root.conversation:
                 command.tree.change(root, memories=self._show(hits, each, command))
 
-        # The step that follows reports a database that cannot be used, and waits for it.
-        with contextlib.suppress(NoSuchRun, StoreError):
-            if new := await self.engine.command(job.run, look):
-                run, goal, notes = new
-                is_news = partial(_is_news, run, goal, {note.key for note in notes})
-                found = await self._find(run, goal, limit, ("referral", "goal"), is_news)
-                if hits := [*notes, *_within(found, each, room)]:
-                    await self.engine.command(run.id, partial(give, hits))
+        async def check_and_give() -> None:
+            # The step that follows reports a database that cannot be used, and waits for it.
+            with contextlib.suppress(StoreError):
+                found = await self._find(run, goal, limit, _NOT_IN_FIRST_MESSAGE, is_news)
+                await self.engine.command(run.id, partial(give, found))
+
+        hits = search(connection, _query(run, goal, _NOT_IN_FIRST_MESSAGE))
+        best = _distinct(hit for hit in hits if not _is_of(run, hit) and is_news(hit))[:limit]
+        if run.place and any(_is_from_elsewhere(hit, here) for hit in best):
+            return for_agents.Unchecked(check_and_give)
+        give(best, command)
+        return None
 
     async def recall(self, run: Run, words: str) -> str:
         limit, each, room = TOOL_OUTPUT
@@ -251,13 +259,13 @@ class Recall:
             return []
 
         async def wanted(hit: Hit) -> bool:
-            return not (hit.run and hit.run.id == run.id) and is_relevant(hit) and await reach.allows(hit)
+            return not _is_of(run, hit) and is_relevant(hit) and await reach.allows(hit)
 
         best = partial(_best, self.engine.database, limit=limit, is_open=reach.is_open, wanted=wanted)
-        if run.place:
-            hits = await best(Query(words, not_in=_NOT_IN_CHAT, not_kinds=not_kinds))
-            if reach.all_ours is not False:
-                return hits
+        hits = await best(_query(run, words, not_kinds))
+        if run.place is None or reach.all_ours is not False:
+            return hits
+        # Other channels' hits, which it may not have, can have crowded out its own.
         return await best(Query(words, only_in=reach.here, not_kinds=not_kinds))
 
     def _record(self, hits: Sequence[Hit], command: Command) -> list[tuple[Recalled, Hit]]:
@@ -291,28 +299,46 @@ class _Reach:
     """What one run may recall just now. When the chat platform cannot say, the answer is no."""
 
     def __init__(self, access: Access, run: Run) -> None:
-        self._access, self.here = access, memories.conversation_of(run)
+        self._access, self.here = access, _recalls_in(run)
         # Whether everyone here is a full member. It is looked up only when a hit depends on it.
         self.all_ours: bool | None = None if run.place else False
+        self._deadline = asyncio.get_running_loop().time() + LOOKUP_SECONDS
 
     async def allows(self, hit: Hit) -> bool:
         if self.here in _NOT_IN_CHAT or not _is_from_elsewhere(hit, self.here):
             return hit.conversation == self.here
         if self.all_ours is None:
-            self.all_ours = await _or_no(self._access.is_all_ours(self.here, fresh=True))
+            self.all_ours = await self._or_no(self._access.is_all_ours(self.here, fresh=True))
         return self.all_ours
 
     async def is_open(self, channel: str) -> bool:
         if channel == self.here:
             return True
-        return not self._access.workspace.is_dm(channel) and await _or_no(self._access.is_public(channel))
+        is_dm = self._access.workspace.is_dm(channel)
+        return not is_dm and await self._or_no(self._access.is_public(channel))
+
+    async def _or_no(self, lookup: Awaitable[bool]) -> bool:
+        try:
+            async with asyncio.timeout_at(self._deadline):
+                return await lookup
+        except (ChatFailure, TimeoutError):
+            return False
 
 
-async def _or_no(lookup: Awaitable[bool]) -> bool:
-    try:
-        return await asyncio.wait_for(lookup, LOOKUP_SECONDS)
-    except (ChatFailure, TimeoutError):
-        return False
+def _recalls_in(run: Run) -> str:
+    """A token can still read its run after that has moved to a DM, which is not among its channels."""
+    return memories.NOWHERE if run.api and run.moved_from else memories.conversation_of(run)
+
+
+def _query(run: Run, words: str, not_kinds: tuple[MemoryKind, ...]) -> Query:
+    """Covers all that the run might be allowed."""
+    if run.place:
+        return Query(words, not_in=_NOT_IN_CHAT, not_kinds=not_kinds)
+    return Query(words, only_in=memories.conversation_of(run), not_kinds=not_kinds)
+
+
+def _is_of(run: Run, hit: Hit) -> bool:
+    return bool(hit.run and hit.run.id == run.id)
 
 
 def _is_news(run: Run, goal: str, given: Collection[str], hit: Hit) -> bool:

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
 from cordbot.records import Hit
 from cordbot.settings import OWNER_PREFIX, TERMINAL
@@ -27,7 +27,11 @@ _of_node = PreparedStatement(
     )
 )
 _SPEAKING = ("answered", "ended", "noted", "reassigned", "redone", "withdrawn")
-_IS_NOTE = memories.c.run_id.is_(None)
+_IS_ASKED_FOR = memories.c.key.in_(bindparam("keys", expanding=True))
+_HITS = select(memories, runs.c.state).outerjoin(runs).order_by(memories.c.at.desc())
+_WITH_KEYS = _HITS.where(_IS_ASKED_FOR)
+_NOTES = _HITS.where(memories.c.run_id.is_(None), memories.c.conversation == bindparam("conversation"))
+_LOCKED = select(memories.c.key).where(_IS_ASKED_FOR).with_for_update(read=True, key_share=True)
 
 
 def conversation_of(run: Run) -> str:
@@ -81,17 +85,16 @@ def runs_that_recalled(connection: Connection, run_id: str) -> list[str]:
 
 def lock_existing(connection: Connection, keys: Collection[str]) -> set[str]:
     """Returns those that are still there, and keeps them from being deleted until the commit."""
-    query = select(memories.c.key).where(memories.c.key.in_(keys)).with_for_update(read=True, key_share=True)
-    return set(connection.scalars(query))
+    return set(connection.scalars(_LOCKED, {"keys": list(keys)}))
 
 
 def with_keys(connection: Connection, keys: Collection[str]) -> list[Hit]:
-    return _load(connection, memories.c.key.in_(keys))
+    return [*map(_hit, connection.execute(_WITH_KEYS, {"keys": list(keys)}).all())]
 
 
 def notes(connection: Connection, conversation: str) -> list[Hit]:
     """Returns the conversation's notes, newest first."""
-    return _load(connection, _IS_NOTE & (memories.c.conversation == conversation))
+    return [*map(_hit, connection.execute(_NOTES, {"conversation": conversation}).all())]
 
 
 def add_note(connection: Connection, conversation: str, note: Memory) -> None:
@@ -146,11 +149,6 @@ def _insert(connection: Connection, run_id: str | None, conversation: str, new: 
     if rows:
         _add(connection, *rows)
         _add_passages(connection, *parts)
-
-
-def _load(connection: Connection, condition: ColumnElement[bool]) -> list[Hit]:
-    query = select(memories, runs.c.state).outerjoin(runs).where(condition).order_by(memories.c.at.desc())
-    return [_hit(row) for row in connection.execute(query)]
 
 
 def _hit(row: Row[Any]) -> Hit:

@@ -5,7 +5,7 @@ word. So each term gives only its newest matches, which makes a search's cost in
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -32,7 +32,9 @@ _NEWEST = {
     "@@ CAST(:q{n} AS tsquery) ORDER BY id DESC",
 }
 _ID_RANGE = select(*(select(end(passages.c.id)).scalar_subquery() for end in (func.min, func.max)))
-_PASSAGES = select(passages).where(passages.c.id.in_(bindparam("ids", expanding=True)))
+_PASSAGES = select(passages.c.memory, passages.c.start, passages.c.terms).where(
+    passages.c.id.in_(bindparam("ids", expanding=True))
+)
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,12 @@ def search(connection: Connection, query: Query) -> list[Hit]:
     if not ids:
         return []
     scored = defaultdict(list)
-    for row in connection.execute(_PASSAGES, {"ids": ids}):
-        words = row.terms.split()
-        counts = Counter(word for word in words if word in rarity)
-        damping = K1 * (1 - B + B * len(words) / USUAL_LENGTH)
-        score = sum(rarity[term] * count / (count + damping) for term, count in counts.items())
-        scored[row.memory].append((score, row.start, len(counts)))
+    for key, start, words in connection.execute(_PASSAGES, {"ids": ids}).all():
+        # All terms are of one length, so none is found inside another.
+        present = [term for term in rarity if term in words]
+        damping = K1 * (1 - B + B * (words.count(" ") + 1) / USUAL_LENGTH)
+        score = sum(rarity[term] / (1 + damping / words.count(term)) for term in present)
+        scored[key].append((score, start, len(present)))
     for each in scored.values():
         each.sort(reverse=True)
     scores = {
@@ -106,7 +108,7 @@ def _candidates(
     for term, passage_ids in found.items():
         for each in passage_ids:
             weights[each] += rarity[term]
-    return rarity, sorted(weights, key=lambda each: (weights[each], each), reverse=True)[:MAX_RANKED]
+    return rarity, sorted(sorted(weights, reverse=True), key=weights.__getitem__, reverse=True)[:MAX_RANKED]
 
 
 def _newest(connection: Connection, query: Query, groups: Sequence[Sequence[str]]) -> list[list[int]]:
@@ -124,7 +126,7 @@ def _newest(connection: Connection, query: Query, groups: Sequence[Sequence[str]
         connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
     found: list[list[int]] = [[] for _ in groups]
     expressions = {f"q{n}": f"({both.join(group)}){exclusion}" for n, group in enumerate(wanted)}
-    for n, ids in connection.execute(_statement(dialect, len(wanted)), expressions):
+    for n, ids in connection.execute(_statement(dialect, len(wanted)), expressions).all():
         found[n] = [*map(int, ids.split(","))] if ids else []
     return found
 

@@ -9,13 +9,15 @@ from typer.testing import CliRunner
 
 from cordbot.engine.starting import NewRun, start
 from cordbot.interfaces.cli import app
+from cordbot.interfaces.slack.views.blocks import Ref
 from cordbot.sandbox.script import approval, ask, call, goal_of, spawn, wait_for
 from cordbot.services.deletion import delete_run, retention
 from cordbot.services.operator_reads import Archive
 from cordbot.store import memories, runs
 from cordbot.store.tables import unindexed
 from cordbot.tree import answering, lifecycle, turn
-from cordbot.tree.model import Answer, Person, Place
+from cordbot.tree.model import Answer, ApiRequest, Person, Place
+from tests.slack.test_access import forge, run_of
 from tests.slack.test_deleting import stored
 from tests.slack.times import home_of, settle
 
@@ -249,3 +251,66 @@ async def test_neither_a_private_send_nor_an_anonymous_voter_is_indexed(office, 
     [totals] = await found("Lisbon")
     assert "Lisbon: 3" in totals.text and totals.by.id == ""
     assert await found("whispered sre-lead admin") == []
+
+
+async def test_a_private_send_offers_its_reader_only_their_own_earlier_answer(office, slack):
+    me, sre, legal = office.requester, office.sre, office.legal
+    board = slack.add_channel("board", [me], private=True)
+    await office.open({})
+    await past(office, board, "48000", assignees=["anyone"])
+    again = ask("Seats now?", assignees=[legal.id, sre.id], quorum="all", remembered="m1")
+    card = await office.run(again, wait_for(), goal="Seats sold", channel=board)
+    prompts = await office.until(
+        lambda: len(found := office.replies(card, button="Send privately")) == 2 and found, hurry=0.05
+    )
+    for prompt in prompts:
+        await office.fill(me, prompt, "Send privately", {"Text to send": "How many?"})
+    to_legal, to_sre = [await office.told(each, "How many?", hurry=0.05) for each in (legal, sre)]
+    assert "48000" not in to_legal.plain and "Still right" not in to_legal.buttons
+    assert "SAID-48000" in to_sre.plain and "Seats sold" not in to_sre.plain
+
+    await forge(slack, legal, to_legal, "still_right", Ref(run_of(card), 1, 0))
+    await office.refused(legal, "conversation you cannot see")
+    await slack.click(sre, to_sre, "Still right")
+    await office.shows(to_sre, "You:", hurry=0.05)
+    assert not any("48000" in each.plain for each in office.private(legal))
+
+
+async def test_a_run_that_moved_to_a_dm_is_found_only_there_and_gives_a_token_none_of_it(office, slack):
+    me = office.requester
+    look = call("recall", query="seats sold")
+    await office.open({"Deploy": [(ask("Go?", assignees=[me.id]), wait_for()), look, "Done."]})
+    await past(office, slack.dm(me), "DM", by=me)
+    moved = await past(office, office.eng, "MOVED", by=me)
+    api = ApiRequest("token", "deploy", "", (), 0)
+    new = NewRun("Deploy", "slack", Person(me.id, me.name), place=Place(office.eng.id), api=api)
+    by_token = await start(office.engine, new)
+    await office.until(
+        lambda: any("Go?" in m.plain for m in slack.messages(office.eng, replies=True)), hurry=1
+    )
+
+    def move(tree):
+        tree.change_run(place=Place(slack.dm(me).id), moved_from=tree.run.places)
+
+    for run_id in (moved, by_token):
+        await office.engine.change(run_id, move)
+    await office.engine.change(by_token, answering.answer, 1, 0, Answer(new.requester, text="Yes"))
+    [result] = await office.until(
+        lambda: len((last := office.model.requests[-1]).tool_results) == 1 and last.tool_results, hurry=0.05
+    )
+    assert "Nothing that this run may see" in result.text
+    assert await seen_by_a_run(office, office.eng) == (set(), False)
+    assert await seen_by_a_person(office, office.sre, office.eng) == set()
+    assert await seen_by_a_person(office, me, office.eng) == {"DM", "MOVED"}
+
+
+async def test_a_channel_that_is_shared_later_or_that_slack_cannot_describe_is_not_recalled(office, slack):
+    await office.open({})
+    sales, ops = (slack.add_channel(name, [office.sre]) for name in ("sales", "ops"))
+    for channel in (office.eng, sales, ops):
+        await past(office, channel, channel.name.upper())
+    sales.ext_shared = True
+    slack.faults.fail(
+        "conversations.info", "channel_not_found", 99, when=lambda args: args["channel"] == ops.id
+    )
+    assert await seen_by_a_run(office, office.eng) == ({"ENG"}, False)
