@@ -1,4 +1,4 @@
-"""Follows what a call costs while it streams, so that a call that is cut is charged what it showed."""
+"""Follows a call while it streams, so that people see its progress and a cut call is charged for it."""
 
 import asyncio
 import contextlib
@@ -7,13 +7,14 @@ import time
 import structlog
 
 from cordbot.agent.providers import StreamProgress
+from cordbot.agent.providers.live_reply import LiveReply
 from cordbot.engine.engine import Command, Engine
 from cordbot.errors import NoSuchRun, StoreError
-from cordbot.tree import budget, lifecycle, steps
-from cordbot.tree.model import Job
+from cordbot.tree import budget, lifecycle, progress, steps
+from cordbot.tree.model import ROOT, Activity, Job
 
 CHECK_SECONDS = 1
-# A check parses the whole stream and a save is a commit, so both wait until the call has grown by this share.
+# Pricing parses the whole stream and a save is a commit, so both wait until the call has grown by this share.
 MIN_GROWTH = 0.05
 SETTLE_SECONDS = 2
 log = structlog.get_logger()
@@ -22,10 +23,13 @@ log = structlog.get_logger()
 class CallMeter:
     """Saves the call's running cost on its node, which is all that a crash leaves of the call."""
 
-    def __init__(self, engine: Engine, job: Job, progress: StreamProgress) -> None:
-        self._engine, self._job, self._progress = engine, job, progress
-        self._began = time.monotonic()
+    def __init__(self, engine: Engine, job: Job, stream: StreamProgress, is_shown: bool = False) -> None:
+        """With `is_shown`, it also saves what the call is doing and what it has written of the answer."""
+        self._engine, self._job, self._progress = engine, job, stream
+        self._began = self._priced_at = time.monotonic()
         self._saved = 0.0
+        self._reply = LiveReply() if is_shown else None
+        self._shown: tuple[Activity | None, str] = None, ""
         self._saving: asyncio.Task[None] | None = None
         self._timer = asyncio.get_running_loop().call_later(CHECK_SECONDS, self._check)
 
@@ -60,18 +64,34 @@ class CallMeter:
             log.warning("could not record all of a cut call's cost", dollars=cost, recorded=self._saved)
 
     def _check(self) -> None:
-        delay = max(CHECK_SECONDS, MIN_GROWTH * (time.monotonic() - self._began))
-        self._timer = asyncio.get_running_loop().call_later(delay, self._check)
-        is_saving = self._saving and not self._saving.done()
-        if not is_saving and (cost := self._progress.cost()) > self._saved * (1 + MIN_GROWTH):
-            self._saving = asyncio.create_task(self._save(cost))
+        self._timer = asyncio.get_running_loop().call_later(CHECK_SECONDS, self._check)
+        if self._saving and not self._saving.done():
+            return
+        cost, shown = self._cost_to_save(), self._to_show()
+        if (cost, shown) != (self._saved, self._shown):
+            self._saving = asyncio.create_task(self._save(cost, shown))
 
-    async def _save(self, cost: float) -> None:
+    def _cost_to_save(self) -> float:
+        now = time.monotonic()
+        if now - self._priced_at < MIN_GROWTH * (now - self._began):
+            return self._saved
+        self._priced_at, cost = now, self._progress.cost()
+        return cost if cost > self._saved * (1 + MIN_GROWTH) else self._saved
+
+    def _to_show(self) -> tuple[Activity | None, str]:
+        if self._reply is None:
+            return self._shown
+        self._reply.add(self._progress.new_events())
+        written = self._reply.answer[: progress.MAX_DRAFT_LENGTH] if self._job.node == ROOT else ""
+        return progress.activity_with(self._reply.hosted_tool), written
+
+    async def _save(self, cost: float, shown: tuple[Activity | None, str]) -> None:
         def save(command: Command) -> bool:
             if node := steps.current_node(command.tree, self._job):
+                progress.show(command.tree, node, *shown)
                 budget.track_stream(command.tree, node, cost)
             return node is not None
 
         with contextlib.suppress(StoreError, NoSuchRun):  # The next check tries again.
             if await self._engine.command(self._job.run, save):
-                self._saved = cost
+                self._saved, self._shown = cost, shown

@@ -57,6 +57,8 @@ class AgentChange(NodeChange, total=False):
     budget_needed: float
     reserved: float
     streamed: float
+    activity: model.Activity | None
+    draft: str
 
 
 class AnyQuestionChange(NodeChange, total=False):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, Literal
 
+from cordbot.tree import progress
 from cordbot.tree.model import (
     OPTION_IDS,
     ROOT,
@@ -81,6 +82,7 @@ def tell_parent(tree: Tree, node: Node, text: str) -> None:
 
 def charge(tree: Tree, node: AgentNode, cost: float | None = None) -> None:
     """Settle the node's reservation. A call whose cost is unknown is charged what its stream showed."""
+    progress.clear(tree, node)
     if cost or node.reserved or node.streamed:
         add_cost(tree, node, node.streamed if cost is None else cost, is_estimate=cost is None)
         tree.change_run(reserved=max(0.0, round(tree.run.reserved - node.reserved, 9)))

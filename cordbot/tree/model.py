@@ -71,6 +71,7 @@ ReasonCode = Literal["not_needed"]
 BlockedReason = Literal["budget", "daily_budget", "outage"]
 # The limits that span runs. Any of them blocks an agent with "daily_budget".
 CapKind = Literal["daily", "person", "monthly", "channel"]
+Activity = Literal["searching", "reading", "running_code"]
 EventKind = Literal[
     "asked",
     "answered",
@@ -584,6 +585,9 @@ class AgentNode(BaseNode):
     reserved: float = 0
     # What the call in flight has cost so far, going by its stream.
     streamed: float = 0
+    # What that call is doing with a hosted tool, and what it has written of the root's answer.
+    activity: Activity | None = None
+    draft: str = ""
 
     @property
     def state(self) -> str:

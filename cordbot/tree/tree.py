@@ -143,6 +143,9 @@ class Changes:
     events: list[Event] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     cancelled: list[Job] = field(default_factory=list)
+    # These pass with their call, so they are shown to people but are no events in the run's history.
+    activity_changed: bool = False
+    draft_changed: bool = False
 
 
 class Tree(Index):

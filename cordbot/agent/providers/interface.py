@@ -66,6 +66,8 @@ class StreamProgress:
     heard_at: float = 0.0  # This is `time.monotonic()` at the latest chunk.
     # The client sets this. It estimates the dollars spent so far, and parses the whole stream to do so.
     cost: Callable[[], float] = lambda: 0.0
+    # The client sets this too. It parses only the events that have come since it was last called.
+    new_events: Callable[[], list[Json]] = list
 
 
 @dataclass(frozen=True)

@@ -92,13 +92,18 @@ class Endpoint:
         headers: Mapping[str, str] | None = None,
     ) -> Response:
         """Make the call. `read` is given all its events, and `estimate` prices those of an unfinished one."""
-        received = bytearray()
+        received, seen = bytearray(), 0
 
         def cost_so_far() -> float:
             events = _whole_events(received)
             return estimate(events) if events else 0.0
 
-        progress.cost = cost_so_far
+        def new_events() -> list[Json]:
+            nonlocal seen
+            start, seen = seen, received.rfind(b"\n") + 1
+            return _whole_events(received[start:seen])
+
+        progress.cost, progress.new_events = cost_so_far, new_events
         with self.explaining_errors():
             response = await self._client.post(
                 path,

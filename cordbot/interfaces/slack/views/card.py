@@ -18,6 +18,7 @@ from cordbot.interfaces.slack.views.excerpts import headline
 from cordbot.interfaces.slack.views.splitting import packed
 from cordbot.interfaces.slack.views.text import Links, line
 from cordbot.tree.model import Node, Question
+from cordbot.tree.progress import activity_of
 from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import duration
 from cordbot.tree.tree import Tree
@@ -26,6 +27,7 @@ MAX_STEPS = 16
 BAR = 10
 INDENT = "\u2003\u2002"
 _ENDINGS = {"complete": "Done", "rejected": "Not approved", "stopped": "Stopped"}
+_ACTIVITIES = {"searching": "🔎 Searching", "reading": "📖 Reading", "running_code": "🧮 Running code"}
 _URGENCY = {"failed": 1, "rejected": 1, "running": 2, "waiting": 3, "paused": 3, "blocked": 4}
 
 
@@ -68,12 +70,17 @@ def _ending(tree: Tree) -> list[str]:
 def _standing(tree: Tree, work: list[Node]) -> list[str]:
     run = tree.run
     asking = [node.question for node in tree.each(tree.alive) if node.question and node.awaits_people]
-    working = "" if work or asking else "⏳ Working"
+    working = _activity(tree.root) or ("" if work or asking else "⏳ Working")
     state = {"paused": "⏸️ Paused", "failed": "❌ Failed"}.get(tree.root.state, working)
     # Elapsed time would go stale, since a card is edited only when its run changes.
     started = f"started {words.moment(run.created_at)}"
     spent = f"{words.spent(run)} of {words.money(run.budget).removesuffix('.00')}"
     return [state, _progress(work), started, spent, _awaited(asking)]
+
+
+def _activity(node: Node) -> str:
+    activity = activity_of(node)
+    return _ACTIVITIES[activity] if activity else ""
 
 
 def _progress(work: list[Node]) -> str:
@@ -124,6 +131,8 @@ def _outline(tree: Tree, parent: Node, shown: set[int], links: Links) -> list[st
             folded += tree.subtree(node)
             continue
         own, below = f"{indent}{words.icon(node)} {words.titled(node, 90, links)}", tree.subtree(node)[1:]
+        if activity := _activity(node):
+            own += f"  _{activity}_"
         if below and not any(each.id in shown for each in below):
             lines.append(f"{own}  _({_tally(below)})_")
         else:

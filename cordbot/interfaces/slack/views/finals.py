@@ -56,6 +56,13 @@ def message(tree: Tree) -> Message:
     return Message(f"{notification(lead)} {headline(answer, 300)}", blocks)
 
 
+def draft(markdown: str) -> Message:
+    """Draws an answer that is still being written. No address is a link, since any may be unfinished."""
+    label = "✍️ Draft, still being written"
+    shown = excerpt(markdown, MAX_ANSWER_SIZE, NO_LINKS)[0]
+    return Message(label, [context(f"{label}. It may change, so wait for the final answer."), *drawn(shown)])
+
+
 def replaced(answer: str, why: str) -> Message:
     """Draws what a final answer becomes once a person has opened its run again."""
     lead = "↩️ *This answer no longer stands.*"
