@@ -73,7 +73,7 @@ async def monday_morning(asking):
 
         def posted(text, button=None):
             messages = (each for channel in channels for each in slack.messages(channel, replies=True))
-            return [each for each in messages if text in each.text and button in (None, *each.buttons)]
+            return [each for each in messages if text in each.plain and button in (None, *each.buttons)]
 
         async def own_run():
             await slack.command(office.requester, channels[0], "Mine")
@@ -92,12 +92,15 @@ async def monday_morning(asking):
         return *own, asked + 1, closed + 1, throttled
 
 
-async def crowd_presses(size, question, button):
+async def crowd_presses(size, by_name, *options):
     """200 people whom Cord has never seen press a button, evenly over a minute."""
     async with workspace(size) as (office, people):
         slack, crowd = office.slack, people[:: size // CROWD]
         office.eng.members.update(person.id for person in crowd)
-        card = await office.run(question, wait_for())
+        whom = slack.add_group("crowd", crowd).id if by_name else "anyone"
+        question = ask("Lunch?", *options, assignees=[whom], quorum="all" if by_name else CROWD + 1)
+        button = options[0] if options else "Answer"
+        card = await office.run(question, wait_for(), goal="Ask @crowd" if by_name else "Ask")
         message = await office.reply(card, "Lunch?", button)
         await asyncio.sleep(GIVE_UP_SECONDS)
         presses = []
@@ -131,7 +134,9 @@ async def look_ups(size):
             await office.close()
             await office.open()
             request = await slack.say(office.requester, office.eng, f"@cord {text}", **where)
-            took = await seconds_until(office, lambda: office.replies(request, expected) or office.finals(request))
+            took = await seconds_until(
+                office, lambda: office.replies(request, expected) or office.finals(request)
+            )
             said = str(office.model.requests[-1].body["messages"])
             return "refused" if "Slack cannot" in said or "Slack is not" in said else took
 
@@ -159,11 +164,13 @@ async def schedules():
 
 
 async def crowds():
-    rows, anyone = [], {"assignees": ["anyone"], "quorum": CROWD + 1}
+    rows = []
     for size in (CROWD, 20_000):
-        votes = await in_virtual_time(crowd_presses, size, ask("Lunch?", "Yes", "No", **anyone), "Yes")
-        forms = await in_virtual_time(crowd_presses, size, ask("Lunch?", **anyone), "Answer")
-        rows.append((size, votes["counted"], forms["opened"], forms["sent to the thread"], forms["other window"]))
+        votes = await in_virtual_time(crowd_presses, size, False, "Yes", "No")
+        forms = await in_virtual_time(crowd_presses, size, True)
+        rows.append(
+            (size, votes["counted"], forms["opened"], forms["sent to the thread"], forms["other window"])
+        )
     columns = "people", "votes counted", "forms opened", "sent to the thread", "someone else's window opens"
     show(f"{CROWD} people press a button within a minute", columns, rows)
 

@@ -281,6 +281,9 @@ class OutboxRow(OutgoingMessage, Generic[P_co]):
     attempt: str | None
     attempted_at: float | None
     message_ts: str | None
+    # These two describe its run, and decide how urgent it is.
+    is_scheduled: bool = False
+    run_has_ended: bool = False
 
     @property
     def editable(self) -> bool:

@@ -4,7 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, RowMapping, Update, bindparam, delete, func, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    RowMapping,
+    Update,
+    bindparam,
+    delete,
+    func,
+    literal_column,
+    select,
+    update,
+)
 
 from cordbot.outbox_payloads import (
     EDITABLE_KINDS,
@@ -15,8 +26,9 @@ from cordbot.outbox_payloads import (
     parse_payload,
 )
 from cordbot.store.database import Transaction
+from cordbot.store.schedules import ORIGIN
 from cordbot.store.statements import PreparedStatement, Upsert
-from cordbot.store.tables import outbox
+from cordbot.store.tables import outbox, runs
 
 _queue = PreparedStatement(
     Upsert(outbox, ["key"], lambda new: {"revision": outbox.c.revision + 1, "payload": new.payload})
@@ -34,9 +46,22 @@ class Replaced:
     node_ids: Sequence[int]
 
 
-_ROWS = select(outbox.c.kind, *(outbox.c[field.name] for field in fields(OutboxRow))).order_by(outbox.c.id)
-# New messages wait in one line for each kind, and edits in another.
-_LINE = outbox.c.kind, outbox.c.message_ts.is_(None)
+_WITH_RUNS = outbox.outerjoin(runs, runs.c.id == outbox.c.run_id)
+_OF_THE_RUN = {
+    "is_scheduled": runs.c.origin.like(literal_column(f"'{ORIGIN}%'")).is_(True),
+    "run_has_ended": runs.c.finished.is_(True),
+}
+_ROWS = (
+    select(
+        outbox.c.kind,
+        *(outbox.c[field.name] for field in fields(OutboxRow) if field.name not in _OF_THE_RUN),
+        *(value.label(name) for name, value in _OF_THE_RUN.items()),
+    )
+    .select_from(_WITH_RUNS)
+    .order_by(outbox.c.id)
+)
+# Rows wait in one line if they are equally urgent: of one kind, all new or all edits, and of like runs.
+_LINE = outbox.c.kind, outbox.c.message_ts.is_(None), *_OF_THE_RUN.values()
 _FIRST = func.min(outbox.c.id)
 _FIRSTS = (
     select(
@@ -44,6 +69,7 @@ _FIRSTS = (
         func.coalesce(outbox.c.run_id, "").label("run"),
         func.row_number().over(partition_by=_LINE, order_by=_FIRST).label("place"),
     )
+    .select_from(_WITH_RUNS)
     .where(PENDING, outbox.c.channel == bindparam("channel"))
     .group_by(*_LINE, outbox.c.run_id)
     .cte()

@@ -13,7 +13,7 @@ from yarl import URL
 
 from cordbot.clock import Clock
 from cordbot.errors import ChatFailure, Rejected, Throttled, Unavailable
-from cordbot.interfaces.slack.pacing import PER_MINUTE, Pacer, limits_of
+from cordbot.interfaces.slack.pacing import PER_MINUTE, Pacer, Priority, limits_of
 from cordbot.settings import Settings, revealed
 
 Json = dict[str, Any]
@@ -63,7 +63,7 @@ class Api:
 
     async def if_prompt(self, method: str, **arguments: Any) -> Json | None:
         """For what is nice to know. None if Slack is slow, busy or unwilling."""
-        if self.pacer.delay(*limits_of(method)):
+        if self.pacer.delay(*limits_of(method), priority=Priority.LOW):
             return None
         try:
             return await asyncio.wait_for(self.call(method, **arguments), PROMPT_SECONDS)

@@ -1,5 +1,11 @@
 """Keeps calls under Slack's rate limits, on the injected clock."""
 
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import Enum
+
 from cachetools import TTLCache
 from pyrate_limiter import GCRA, Rate
 
@@ -33,38 +39,74 @@ PER_MINUTE = {
     "views.push": 100,
     "views.update": 100,
 }
-# Narrower limits: Slack's on posts to one channel, and ours, so that cards leave edits for questions.
-_PER_MINUTE = PER_MINUTE | {"channel": 60, "cards": 40, "card": 27}
+# Narrower limits: Slack's on posts to one channel, and ours, so that no message takes all the edits.
+_SPREAD_PER_MINUTE = {"channel": 60, "cards": 40, "card": 27, "question": 39}
+# Slack counts a call when it arrives, which is a little later than Cord does.
+WINDOW_SECONDS = 61
 
 # What is limited, and which one of it: ("chat.update", ""), ("channel", "C123").
 Limit = tuple[str, str]
 
 
+class Priority(Enum):
+    """The share of each method's allowance that calls may fill. The rest is kept for more urgent ones."""
+
+    # Somebody is waiting for it.
+    INTERACTIVE = 1.0
+    # It is due, but nobody is watching, or there is another way.
+    ROUTINE = 0.95
+    # It is only nice to have.
+    LOW = 0.5
+
+
+current_priority = ContextVar("priority", default=Priority.INTERACTIVE)
+
+
+@contextmanager
+def at_priority(priority: Priority) -> Iterator[None]:
+    """Applies to every call in the block, and in the tasks that it starts."""
+    token = current_priority.set(priority)
+    try:
+        yield
+    finally:
+        current_priority.reset(token)
+
+
 class Pacer:
-    """A third of a minute's allowance may go at once; the rest is spread, so no minute holds too many."""
+    """A method's calls count over a sliding minute. A narrower limit lets a third through at once."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock, self._algorithm = clock, GCRA()
+        self._sent: dict[str, deque[float]] = {name: deque(maxlen=most) for name, most in PER_MINUTE.items()}
         self._rates = {
-            name: [Rate(2 * most // 3 - 1, 60_000, most // 3)] for name, most in _PER_MINUTE.items()
+            name: [Rate(2 * most // 3 - 1, 60_000, most // 3)] for name, most in _SPREAD_PER_MINUTE.items()
         }
         self._states: TTLCache[Limit, tuple[float, ...]] = TTLCache(100_000, 120, clock.now)
         self._held_until: dict[Limit, float] = {}
 
-    def delay(self, *limits: Limit) -> float:
+    def delay(self, *limits: Limit, priority: Priority | None = None) -> float:
         """Seconds until all these have room."""
-        now = self._clock.now()
-        waits = (max(self._step(limit)[1], self._held_until.get(limit, now) - now) for limit in limits)
+        now, priority = self._clock.now(), priority or current_priority.get()
+        waits = (max(self._wait(each, priority), self._held_until.get(each, now) - now) for each in limits)
         return max(waits, default=0)
 
     async def take(self, *limits: Limit) -> None:
         while (delay := self.delay(*limits)) > 0:
             await self._clock.sleep(delay)
         for limit in limits:
-            self._states[limit] = self._step(limit)[0]
+            if limit[0] in self._sent:
+                self._sent[limit[0]].append(self._clock.now())
+            else:
+                self._states[limit] = self._step(limit)[0]
 
     def hold(self, limit: Limit, seconds: float) -> None:
         self._held_until[limit] = self._clock.now() + seconds
+
+    def _wait(self, limit: Limit, priority: Priority) -> float:
+        if (sent := self._sent.get(limit[0])) is None:
+            return self._step(limit)[1]
+        allowed = int(PER_MINUTE[limit[0]] * priority.value)
+        return max(0, sent[-allowed] + WINDOW_SECONDS - self._clock.now()) if len(sent) >= allowed else 0
 
     def _step(self, limit: Limit) -> tuple[tuple[float, ...], float]:
         rates = self._rates[limit[0]]

@@ -6,7 +6,9 @@ import secrets
 import structlog
 
 from cordbot.errors import ChatFailure, Rejected, StoreError
+from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.dependencies import Bot
+from cordbot.interfaces.slack.pacing import Priority, limits_of
 from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Message
 from cordbot.outbox_payloads import OutgoingMessage, Prerendered, PrivateReply, ReplyTarget
@@ -53,16 +55,24 @@ async def whisper(bot: Bot, to: ReplyTarget, message: Message) -> str | None:
     if bot.clock.now() > to.at + EPHEMERAL_SECONDS:
         return None
     body = vars(message) | QUIETLY
+    # A response URL has no share in the method's rate limit, so it takes what a crowd leaves no room for.
+    is_crowded = bot.api.pacer.delay(*limits_of("chat.postEphemeral"), priority=Priority.ROUTINE)
+    if is_crowded and await _respond(bot, to, body | ({"thread_ts": to.thread} if to.thread else {})):
+        return "ephemeral"
     if to.channel:
         with contextlib.suppress(Rejected):
             where = {"channel": to.channel, "user": to.user, "thread_ts": await _open_thread(bot, to)}
             return str((await bot.api.call("chat.postEphemeral", **where, **body))["message_ts"])
+    return "ephemeral" if await _respond(bot, to, body) else None
+
+
+async def _respond(bot: Bot, to: ReplyTarget, body: Json) -> bool:
     if to.response_url:
         with contextlib.suppress(Rejected):
             privately = {"response_type": "ephemeral", "replace_original": False}
             await bot.api.post_to(to.response_url, json=body | privately)
-            return "ephemeral"
-    return None
+            return True
+    return False
 
 
 async def _open_thread(bot: Bot, to: ReplyTarget) -> str | None:

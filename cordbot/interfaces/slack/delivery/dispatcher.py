@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from cordbot.engine.partitioned_worker import PartitionedWorker, backoff
 from cordbot.errors import ChatFailure, StoreError, Throttled, Unavailable
 from cordbot.interfaces.slack.delivery.kinds import KINDS
-from cordbot.interfaces.slack.delivery.sending import limits_for, send
+from cordbot.interfaces.slack.delivery.sending import limits_for, priority_of, send
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.outbox_payloads import OutboxRow
 
@@ -121,7 +121,7 @@ class _Dispatcher:
     def _wait(self, row: OutboxRow, run: _Run) -> float:
         tries = self._tries_of(row)
         due = 0 if run.is_ending and not tries.failures else tries.not_before - self._bot.clock.now()
-        return max(0, due, self._bot.api.pacer.delay(*limits_for(row)))
+        return max(0, due, self._bot.api.pacer.delay(*limits_for(row), priority=priority_of(row)))
 
     async def _slack_is_up(self) -> bool:
         try:
@@ -167,8 +167,10 @@ def _is_new_final(row: OutboxRow) -> bool:
     return row.kind == "final" and row.message_ts is None
 
 
-def _urgency(row: OutboxRow) -> tuple[int, int]:
+def _urgency(row: OutboxRow) -> tuple[int, bool, bool, int]:
     # People may act on a replaced final for as long as it stands unmarked.
     marks_a_final = row.kind == "final" and row.message_ts is not None
     starts_a_run = row.kind == "card" and row.message_ts is None
-    return (0 if starts_a_run or marks_a_final else KINDS[row.kind].urgency), row.id
+    urgency = 0 if starts_a_run or marks_a_final else KINDS[row.kind].urgency
+    is_progress = row.kind == "card" and not (starts_a_run or row.run_has_ended)
+    return urgency, row.is_scheduled, is_progress, row.id

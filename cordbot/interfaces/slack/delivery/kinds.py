@@ -33,7 +33,12 @@ class Kind:
 
 
 def _card_limits(row: OutboxRow) -> list[Limit]:
-    return [("cards", ""), ("card", row.key)]
+    """A card's last edit takes Stop away, so it does not queue behind other cards' progress."""
+    return [] if row.run_has_ended else [("cards", ""), ("card", row.key)]
+
+
+def _question_limits(row: OutboxRow) -> list[Limit]:
+    return [("question", row.key)]
 
 
 KINDS = {
@@ -41,7 +46,7 @@ KINDS = {
     "plain_notice": Kind(composing.plain_notice, 0),
     "schedule_changed": Kind(composing.schedule_changed, 0),
     "playbook_changed": Kind(composing.playbook_changed, 0),
-    "question": Kind(composing.question, 1, vital="question #{node}"),
+    "question": Kind(composing.question, 1, vital="question #{node}", edit_limits=_question_limits),
     "private": Kind(composing.private, 1, vital="question #{node}"),
     "reassigned": Kind(audience.reassigned, 2),
     "audience": Kind(audience.check, 2, calls=("users.info", "conversations.members")),

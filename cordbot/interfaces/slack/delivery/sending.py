@@ -18,11 +18,11 @@ from cordbot.interfaces.slack.delivery import rerouting
 from cordbot.interfaces.slack.delivery.kinds import KINDS
 from cordbot.interfaces.slack.delivery.parcels import EphemeralMessage, Upload, as_rows
 from cordbot.interfaces.slack.dependencies import Bot
-from cordbot.interfaces.slack.pacing import Limit, limits_of
+from cordbot.interfaces.slack.pacing import Limit, Priority, at_priority, limits_of
 from cordbot.interfaces.slack.people import is_user_id
 from cordbot.interfaces.slack.views.blocks import Message, section
 from cordbot.interfaces.slack.views.rich_text import without_tables
-from cordbot.outbox_payloads import OutboxRow
+from cordbot.outbox_payloads import OutboxRow, PrivateReply
 from cordbot.records import File
 from cordbot.services.outbox import Outbox
 from cordbot.tree.model import Place, Run
@@ -40,6 +40,8 @@ log = structlog.get_logger()
 
 def limits_for(row: OutboxRow) -> list[Limit]:
     kind = KINDS[row.kind]
+    if isinstance(row.payload, PrivateReply) and row.payload.to.response_url:
+        return []
     if kind.calls:
         return [limit for method in kind.calls for limit in limits_of(method)]
     if row.message_ts is None:
@@ -47,11 +49,21 @@ def limits_for(row: OutboxRow) -> list[Limit]:
     return limits_of("chat.update") + kind.edit_limits(row) if row.editable or kind.amend else []
 
 
+def priority_of(row: OutboxRow) -> Priority:
+    """Nobody is watching when a schedule fires, so its messages leave room for people's own runs."""
+    is_edit = row.message_ts is not None
+    if not row.is_scheduled or is_user_id(row.channel) or (is_edit and row.kind != "card"):
+        return Priority.INTERACTIVE
+    is_progress = not row.run_has_ended and (is_edit or row.kind == "result")
+    return Priority.LOW if is_progress else Priority.ROUTINE
+
+
 async def send(bot: Bot, rows: Sequence[OutboxRow]) -> None:
     """Raises `Unavailable` if the rows must be tried again."""
     sending = _Sending(bot, rows)
     try:
-        await sending.go()
+        with at_priority(priority_of(rows[0])):
+            await sending.go()
     except Rejected as refusal:
         if refusal.code in _UNEDITABLE and rows[0].message_ts:
             await bot.services.outbox.post_afresh(rows[0])

@@ -15,6 +15,7 @@ from cordbot.interfaces.slack.intake import (
     trigger_events,
 )
 from cordbot.interfaces.slack.mentions import shown
+from cordbot.interfaces.slack.pacing import Priority, at_priority
 from cordbot.interfaces.slack.reading import as_written
 from cordbot.interfaces.slack.requests import (
     Addressed,
@@ -47,7 +48,8 @@ def _handling(kind: type[R], handler: Callable[[Task[R]], Awaitable[None]]) -> t
 
 
 async def _start_due(bot: Bot, item: InboxItem) -> None:
-    await bot.services.schedules.start_due(ScheduleDue.parse(item.payload).id, Receipt(item))
+    with at_priority(Priority.ROUTINE):
+        await bot.services.schedules.start_due(ScheduleDue.parse(item.payload).id, Receipt(item))
 
 
 async def _catch_up(bot: Bot, item: InboxItem) -> None:

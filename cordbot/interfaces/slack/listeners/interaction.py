@@ -11,6 +11,7 @@ from cordbot.errors import ChatFailure, Refused
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.dependencies import Bot
+from cordbot.interfaces.slack.pacing import Priority, limits_of
 from cordbot.interfaces.slack.views.blocks import Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
 from cordbot.outbox_payloads import ReplyTarget
@@ -22,7 +23,8 @@ from cordbot.tree.tree import Tree
 T = TypeVar("T")
 # Two look-ups and a commit must fit into Slack's three seconds.
 LOOKUP_SECONDS = 0.9
-_NO_WINDOW = "Slack did not open the window. Please try again."
+_NO_WINDOW = "Slack did not open the window. Please try again in a minute."
+_REPLY_INSTEAD = "Slack did not open the form. Reply in this thread instead, and that counts as your answer."
 log = structlog.get_logger()
 
 
@@ -48,6 +50,9 @@ async def promptly(bot: Bot, lookup: Coroutine[Any, Any, T]) -> T | None:
 
 
 async def who(bot: Bot, user: Json) -> Member:
+    guess = bot.people.best_guess(user)
+    if guess.verified and bot.api.pacer.delay(*limits_of("users.info")) > LOOKUP_SECONDS:
+        return guess  # The answer would come too late, and use up a look-up that somebody else needs.
     return await promptly(bot, bot.people.member(user["id"])) or bot.people.best_guess(user)
 
 
@@ -55,6 +60,9 @@ def show(bot: Bot, to: ReplyTarget, method: str, otherwise: str = _NO_WINDOW, **
     """Open or redraw a window, without holding up the ack. They are told `otherwise` if Slack will not."""
 
     async def draw() -> None:
+        # A trigger lasts three seconds, so a call that waited for its turn would only waste that turn.
+        if "trigger_id" in arguments and bot.api.pacer.delay(*limits_of(method)) > LOOKUP_SECONDS:
+            return await private_replies.tell(bot, to, otherwise)
         try:
             await bot.api.call(method, **arguments)
         except ChatFailure as error:
@@ -129,6 +137,14 @@ class Click(Interaction):
         else:
             method = "views.push" if self.in_window else "views.open"
             show(self.bot, self.reply_target, method, trigger_id=self.body["trigger_id"], view=view)
+
+    async def open_or_ask_for_a_reply(self, form: Block) -> None:
+        """For a form that a reply in this thread can replace. It leaves the last few windows to others."""
+        to = self.reply_target
+        if self.bot.api.pacer.delay(*limits_of("views.open"), priority=Priority.ROUTINE):
+            await self.tell(_REPLY_INSTEAD)
+        else:
+            show(self.bot, to, "views.open", _REPLY_INSTEAD, trigger_id=self.body["trigger_id"], view=form)
 
     async def tell(self, words: str) -> None:
         if words and self.channel:

@@ -111,7 +111,13 @@ async def open_form(click: Click, mode: str = "", typed: str = "") -> None:
     form = forms.answer_form(tree, node, mode, earlier, typed, private)
     # A sent form does not say where it was opened, and its files may be refused after it has closed.
     about = f"{form['private_metadata']}|{click.channel or ''}|{click.reply_target.thread or ''}"
-    click.open(form | {"private_metadata": about})
+    form |= {"private_metadata": about}
+    is_owed = any(person.id == click.who.id for person in node.question.missing)
+    can_be_typed = is_owed and mode == "answer" and node.question.takes_typed_answers and not node.is_approval
+    if can_be_typed and click.reply_target.thread:
+        await click.open_or_ask_for_a_reply(form)
+    else:
+        click.open(form)
 
 
 async def submitted(form: Form) -> Block | None:
