@@ -46,7 +46,7 @@ class Agent:
         self._memory = memory
         self.context, self._engine, self._delegate = context, context.engine, delegate
         self._preparer = Preparer(context.engine, tiers, context.toolbox, hosted_tools, Prefixes())
-        self._slots = FairSlots(max_calls)
+        self._slots = FairSlots(max_calls, self._requester_of)
         self._warmup = Warmup(context.engine.clock)
         self._health: defaultdict[str, Health] = defaultdict(Health)
         self._in_flight: set[CallMeter] = set()
@@ -81,6 +81,9 @@ class Agent:
                 job, lambda command, node: steps.give_up(command.tree, node, reason, True)
             )
 
+    async def _requester_of(self, run_id: str) -> str:
+        return (await self._engine.view(run_id)).run.requester.id
+
     async def _step(self, job: Job, memory: Recollection | None) -> None:
         def prepare(command: Command) -> Unchecked | ModelCall | OutsideCalls | HandOff | None:
             # Recalling shares this transaction, so that a run's first call waits for no commit of its own.
@@ -97,7 +100,8 @@ class Agent:
                 if not isinstance(call, ModelCall):
                     break
                 began, asked_at = time.monotonic(), self._engine.clock.now()
-                meter = CallMeter(self._engine, job, call.request.progress)
+                is_shown = call.purpose == "turn" and call.run.place is not None
+                meter = CallMeter(self._engine, job, call.request.progress, is_shown)
                 async with self._charging_if_cut(meter, call):
                     outcome = await self._call(call, seconds_left)
                 # Time in which the reply streamed does not count against the step.

@@ -23,7 +23,7 @@ log = structlog.get_logger()
 class CallMeter:
     """Saves the call's running cost on its node, which is all that a crash leaves of the call."""
 
-    def __init__(self, engine: Engine, job: Job, stream: StreamProgress, is_shown: bool = False) -> None:
+    def __init__(self, engine: Engine, job: Job, stream: StreamProgress, is_shown: bool) -> None:
         """With `is_shown`, it also saves what the call is doing and what it has written of the answer."""
         self._engine, self._job, self._progress = engine, job, stream
         self._began = self._priced_at = time.monotonic()

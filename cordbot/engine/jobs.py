@@ -1,4 +1,4 @@
-"""Running one job, whichever runner it came from."""
+"""Running jobs, whichever runner they came from."""
 
 from collections.abc import Awaitable, Callable
 from operator import not_
@@ -9,7 +9,14 @@ from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 from cordbot.tree.model import Job
 
 JobHandler = Callable[[Job], Awaitable[None]]
+# When every slot is taken and none has changed hands for this long, the spare ones are lent.
+STALL_SECONDS = 0.5
 log = structlog.get_logger()
+
+
+def spare_slots(size: int) -> int:
+    """Return how many steps a process may work beyond its limit, for runs that have none under way."""
+    return size // 8
 
 
 async def until_done(work: JobHandler, job: Job) -> None:

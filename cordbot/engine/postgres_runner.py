@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
 
+import asyncpg
 import structlog
 from pgqueuer import Job as Queued
 from pgqueuer import Queries
@@ -15,7 +16,7 @@ from pgqueuer.domain.types import QueueEntrypoint, QueueManagerId
 from pgqueuer.ports.repository import EntrypointExecutionParameter
 from sqlalchemy import func, select
 
-from cordbot.engine.jobs import JobHandler, until_done
+from cordbot.engine.jobs import STALL_SECONDS, JobHandler, spare_slots, until_done
 from cordbot.errors import StoreError
 from cordbot.store import runs as stored
 from cordbot.store.database import ANYTHING, Transaction
@@ -32,6 +33,17 @@ DEAD_AFTER = timedelta(seconds=10)
 # After an outage, other workers get this long to reconnect and show that they are alive.
 GRACE_SECONDS = 7
 PRUNE_SECONDS = 300
+# This moves to the front of the queue the best job of a run that no worker is working on, leaving out the
+# given requesters. PgQueuer's own `dequeue` can choose by nothing but priority.
+_PROMOTE = """
+    UPDATE pgqueuer SET priority = 2147483647 FROM (
+        SELECT job.id, runs.requester
+        FROM pgqueuer job JOIN runs ON runs.id = split_part(job.dedupe_key, ':', 1)
+        WHERE job.entrypoint = $1 AND job.status = 'queued' AND runs.requester <> ALL($2::text[])
+            AND runs.id NOT IN (SELECT split_part(dedupe_key, ':', 1) FROM pgqueuer WHERE status = 'picked')
+        ORDER BY job.priority DESC, job.id LIMIT 1 FOR UPDATE OF job SKIP LOCKED
+    ) chosen WHERE pgqueuer.id = chosen.id RETURNING chosen.requester
+"""
 log = structlog.get_logger()
 
 
@@ -55,6 +67,9 @@ class _QueueWorker:
         self._database, self._owner, self._work, self._max_jobs = database, owner, work, max_jobs
         self._id = QueueManagerId(uuid.uuid4())
         self._taken: dict[Job, tuple[Queued, asyncio.Task[None]]] = {}
+        # These are the jobs taken beyond `max_jobs`, each with its requester.
+        self._on_spares: dict[Job, str] = {}
+        self._took_at = 0.0
         self._unfinished: list[Queued] = []
         self._wake = asyncio.Event()
         self._stopping = self._missed_signals = False
@@ -104,13 +119,14 @@ class _QueueWorker:
                         await queue.update_heartbeat([queued.id for queued, _ in self._taken.values()])
                         next_beat = now + HEARTBEAT_SECONDS
                     await self._take(queue, from_dead_workers=now > connected_at + GRACE_SECONDS)
+                    await self._take_on_spares(connection, queue)
                     if now >= next_pruning:
                         next_pruning = now + PRUNE_SECONDS
                         await queue.clear_queue_log(self._owner)
                     if self._missed_signals:
                         await self._cancel_void()
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), POLL_SECONDS)
+                    await asyncio.wait_for(self._wake.wait(), POLL_SECONDS if self._room else STALL_SECONDS)
         finally:
             connection.terminate()
 
@@ -119,20 +135,39 @@ class _QueueWorker:
             await queue.log_jobs([(queued, "successful", None) for queued in finished.values()])
             for job in finished:
                 del self._taken[job]
+                self._on_spares.pop(job, None)
+
+    @property
+    def _room(self) -> int:
+        return self._max_jobs + len(self._on_spares) - len(self._taken)
 
     async def _take(self, queue: Queries, from_dead_workers: bool) -> None:
-        room = self._max_jobs - len(self._taken)
-        if room <= 0:
+        if self._room and await self._dequeue(queue, self._room, from_dead_workers):
+            self._took_at = time.monotonic()
+
+    async def _take_on_spares(self, connection: asyncpg.Connection, queue: Queries) -> None:
+        """While long jobs fill the worker, take one each for a few people whose runs would have to wait."""
+        if self._room or time.monotonic() - self._took_at < STALL_SECONDS:
             return
+        while len(self._on_spares) < spare_slots(self._max_jobs):
+            requester = await connection.fetchval(_PROMOTE, self._owner, [*self._on_spares.values()])
+            if not (requester and (taken := await self._dequeue(queue, 1, from_dead_workers=False))):
+                return
+            self._on_spares[taken[0]] = requester
+
+    async def _dequeue(self, queue: Queries, count: int, from_dead_workers: bool) -> list[Job]:
+        started = []
         unlimited = {QueueEntrypoint(self._owner): EntrypointExecutionParameter(concurrency_limit=0)}
         dead_after = DEAD_AFTER if from_dead_workers else timedelta(days=36_500)
-        for queued in await queue.dequeue(room, unlimited, self._id, None, dead_after):
+        for queued in await queue.dequeue(count, unlimited, self._id, None, dead_after):
             assert queued.payload
             job = _job_of(queued.payload.decode())
             if job not in self._taken:
                 task = asyncio.create_task(until_done(self._work, job))
                 task.add_done_callback(lambda _: self._wake.set())
                 self._taken[job] = queued, task
+                started.append(job)
+        return started
 
     def _cancel(self, key: str) -> None:
         if key == ANYTHING:
