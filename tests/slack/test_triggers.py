@@ -3,7 +3,7 @@
 import asyncio
 
 from cordbot.sandbox.script import ask, wait_for
-from cordbot.store import runs
+from cordbot.store import inbox, runs
 from tests.slack.times import home_of, settle
 
 STAYS_OPEN = {"Investigate": (ask("Roll back?"), wait_for())}
@@ -81,6 +81,10 @@ async def test_500_alerts_in_a_minute_start_no_more_runs_than_the_cap(office, sl
     for _ in range(25):
         await asyncio.gather(*(slack.alert(pager, office.eng, f"web-{n} is down") for n in range(20)))
     await office.told(office.requester, "reached its cap of 3")
+    # `settle` looks so often that it would slow down the work that it waits for.
+    async with asyncio.timeout(30):
+        while await office.database.read(inbox.pending_lanes):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
     assert len(await started(office)) == 3
     assert len([each for each in office.private(office.requester) if "its cap" in each.plain]) == 1
 
