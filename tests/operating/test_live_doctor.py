@@ -3,7 +3,9 @@
 import asyncio
 
 import pytest
+from typer.testing import CliRunner
 
+from cordbot.interfaces.cli import app
 from cordbot.interfaces.cli.live_doctor import examine_live
 from cordbot.interfaces.slack import live_checks, samples
 from cordbot.interfaces.slack.listeners import ROUTES
@@ -12,7 +14,6 @@ from cordbot.interfaces.slack.views.blocks import Message, section
 from cordbot.sandbox.model import Fault, Reply
 from cordbot.sandbox.model.script import Page, Search
 from cordbot.sandbox.script import Script, approval, call, spawn, wait_for
-from tests.processes import cordbot
 
 FOUND = Reply("It is there.", server=[Search("Block Kit", [Page("https://example.com/kit", "Block Kit")])])
 
@@ -46,17 +47,22 @@ async def test_a_sound_installation_passes_for_a_few_cents_and_its_report_has_no
     play(office)
     slack.settings.scopes -= {"reactions:read"}
     done, _ = await asyncio.gather(
-        cordbot("doctor", "--live", "--admin", office.admin.id, env=office.env), press(office)
+        asyncio.to_thread(
+            CliRunner().invoke, app, ["doctor", "--live", "--admin", office.admin.id], env=office.env
+        ),
+        press(office),
     )
     marks = {
-        line.split()[1]: line.split()[0] for line in done.out.splitlines() if line.startswith(("ok", "skip"))
+        line.split()[1]: line.split()[0]
+        for line in done.stdout.splitlines()
+        if line.startswith(("ok", "skip"))
     }
-    assert done.status == 0, done.out
+    assert done.exit_code == 0, done.stdout
     assert [marks[f"live.{each}"] for each in ("views", "run", "button", "file", "search", "cache")] == [
         "ok"
     ] * 6
-    assert marks["reactions:read"] == "skip" and "about 5 cents" in done.err and model.dollars < 0.05
-    assert not any(secret in done.out for secret in (slack.bot_token, slack.app_token, model.api_key))
+    assert marks["reactions:read"] == "skip" and "about 5 cents" in done.stderr and model.dollars < 0.05
+    assert not any(secret in done.stdout for secret in (slack.bot_token, slack.app_token, model.api_key))
 
 
 async def test_a_refused_view_upload_and_search_and_a_lost_cache_each_fail(

@@ -19,6 +19,8 @@ from tests.slack.times import at, home_of, settle
 NAME = "Zoë Quillfeather"
 # All that she writes has this word in it.
 MARK = "xylograph"
+# These tests post so much that most of their time would go on waiting for Slack's rate limits.
+HURRY = 0.5
 
 
 @pytest.fixture
@@ -96,27 +98,27 @@ async def use_everything(office, slack, zoe):
     await office.open(agents(plans))
     root = await slack.say(zoe, eng, f"The {MARK} thread is mine\n{MARK}", files={"hers.txt": MARK.encode()})
     await slack.say(office.requester, eng, "@cord Quote her", root.ts)
-    await office.final(root, hurry=0.1)
+    await office.final(root, hurry=HURRY)
     forwarded = await slack.forward(office.legal, root, eng, "@cord Sum this up")
-    await office.final(forwarded, hurry=0.1)
+    await office.final(forwarded, hurry=HURRY)
 
     live = await slack.say(office.requester, eng, "@cord Launch", files={"seats.csv": b"Tool,Why\na,\n"})
-    await office.reply(live, "Peak?", "Don't know", hurry=0.1)
+    await office.reply(live, "Peak?", "Don't know", hurry=HURRY)
     await slack.say(zoe, eng, f"{MARK} 4K", live.ts, files={"load.txt": f"{MARK} load".encode()})
     await office.fill(
-        zoe, await office.reply(live, "Needs?", "Fill in", 0.1), "Fill in", {"Team": f"{MARK} ops"}
+        zoe, await office.reply(live, "Needs?", "Fill in", HURRY), "Fill in", {"Team": f"{MARK} ops"}
     )
     await office.fill(
         zoe,
-        await office.reply(live, button="Review my rows", hurry=0.1),
+        await office.reply(live, button="Review my rows", hurry=HURRY),
         "Review my rows",
         {"Why": f"{MARK} row"},
     )
     while slack.modal(zoe):
         await slack.close_modal(zoe)
-    await slack.click(zoe, await office.reply(live, "Happy?", "Aye", 0.1), "Aye")
-    await slack.click(zoe, await office.reply(live, "Ship?", "Approve", 0.1), "Approve")
-    question = await office.reply(live, "When?", "Now", 0.1)
+    await slack.click(zoe, await office.reply(live, "Happy?", "Aye", HURRY), "Aye")
+    await slack.click(zoe, await office.reply(live, "Ship?", "Approve", HURRY), "Approve")
+    question = await office.reply(live, "When?", "Now", HURRY)
 
     await slack.command(zoe, eng, f"Her own {MARK} goal")
     await slack.command(office.legal, eng, "Waiting on her")
@@ -170,15 +172,15 @@ async def test_she_gets_her_data_and_is_then_in_no_table_while_her_approval_stan
 
     [both] = [each for each in slack.messages(office.eng, replies=True) if "Sure" in each.buttons]
     await slack.click(office.sre, both, "Sure")
-    await office.shows(both, "a former member", hurry=0.1)
+    await office.shows(both, "a former member", hurry=HURRY)
     await slack.pick(office.admin, both, office.legal)
     await slack.click(office.legal, both, "Sure")
-    await office.final(office.eng.history[both.thread_ts], hurry=0.1)
+    await office.final(office.eng.history[both.thread_ts], hurry=HURRY)
 
     asked = len(office.model.requests)
     await slack.click(office.sre, question, "Now")
     await office.until(
-        lambda: any("Launch" in each.first_text for each in office.model.requests[asked:]), hurry=0.1
+        lambda: any("Launch" in each.first_text for each in office.model.requests[asked:]), hurry=HURRY
     )
     assert not [each for each in office.model.requests[asked:] if MARK in each.text or NAME in each.text]
     [run] = [each for each in json.loads(await cordbot("runs", "--json")) if each["goal"] == "Launch"]
@@ -198,13 +200,13 @@ async def test_her_files_go_and_her_colleagues_stay_even_under_the_same_name(off
         return {name: f"{MARK} {name}".encode() for name in names}
 
     first = await slack.say(sre, eng, "@cord Begin", files={"inherited.txt": b"1"})
-    await office.final(first, hurry=0.1)
+    await office.final(first, hurry=HURRY)
     await slack.say(sre, eng, "Mine", first.ts, files={"plan.txt": b"2"})
     await slack.say(zoe, eng, "@cord Compare them", first.ts, files=hers("plan.txt"))
-    await office.reply(first, "More?", hurry=0.1)
+    await office.reply(first, "More?", hurry=HURRY)
     second = await slack.say(zoe, eng, "Here", files=hers("a.txt", "old-b.txt"))
     await slack.say(sre, eng, "@cord Sum up", second.ts, files={"a.txt": b"3", "b.txt": b"4"})
-    await office.final(second, hurry=0.1)
+    await office.final(second, hurry=HURRY)
 
     await cordbot("forget", zoe.id)
     assert await tables_with(office, MARK) == {}
@@ -222,19 +224,19 @@ async def test_runs_that_recalled_her_words_without_her_name_lose_them(office, s
     await office.open(play)
     root = await slack.say(zoe, eng, said)
     await slack.say(office.sre, eng, "@cord Find the pricing", root.ts)
-    await office.final(root, hurry=0.1)
+    await office.final(root, hurry=HURRY)
     elsewhere = slack.add_channel("sales", [office.legal, office.sre, slack.bot])
     recalling = await office.run(goal="Our pricing", by=office.legal, channel=elsewhere)
-    assert said in (await office.final(recalling, hurry=0.1)).plain and NAME not in model.requests[-1].text
+    assert said in (await office.final(recalling, hurry=HURRY)).plain and NAME not in model.requests[-1].text
     await slack.say(office.legal, elsewhere, "@cord Shorter", recalling.ts)
-    await office.until(lambda: len(office.finals(recalling)) == 2, hurry=0.1)
+    await office.until(lambda: len(office.finals(recalling)) == 2, hurry=HURRY)
 
     model.script = lambda _: "Widgets are ready."
     for by, goal in ((zoe, f"Widgets {MARK} {'and more ' * 50}"), (zoe, "Count the widgets")):
-        await office.final(await office.run(goal=goal, by=by), hurry=0.1)
-    await office.final(await office.run(goal="Count the widgets", by=office.sre), hurry=0.1)
+        await office.final(await office.run(goal=goal, by=by), hurry=HURRY)
+    await office.final(await office.run(goal="Count the widgets", by=office.sre), hurry=HURRY)
     model.script = Script({"Look back": [call("recall", query="widgets ready and more")]})
-    await office.final(await office.run(goal="Look back", by=office.sre, channel=elsewhere), hurry=0.1)
+    await office.final(await office.run(goal="Look back", by=office.sre, channel=elsewhere), hurry=HURRY)
     assert f"Widgets {MARK}" in model.requests[-1].text
 
     await cordbot("forget", zoe.id)
