@@ -186,6 +186,7 @@ async def test_a_form_is_answered_by_typing(office, slack):
     team = [sre.id, legal.id, admin.id]
     form = ask("Status?", kind="form", fields=STATUS, assignees=team, quorum="all", deadline="PT1H")
     card, question = await start(office, form, wait_for(), meanings=meanings, explained="Working days.")
+    assert DONE in question.plain
     await slack.say(admin, office.eng, "lunch anyone?", card.ts)
     await slack.say(admin, office.eng, "What are days?", card.ts)
     assert (await office.reply(card, "Working days.")).pings == {admin.id}

@@ -1,5 +1,7 @@
 """Lays out the ways to answer a question, so that every option can be read whole."""
 
+from itertools import accumulate
+
 from cordbot.interfaces.slack.views import words
 from cordbot.interfaces.slack.views.blocks import (
     LABEL,
@@ -19,6 +21,7 @@ from cordbot.interfaces.slack.views.text import line
 from cordbot.tree.anonymous_polls import MIN_VOTES
 from cordbot.tree.model import AnyQuestion, DecisionNode, Node, Question
 from cordbot.tree.question_kinds import kind_of
+from cordbot.tree.text import one_line
 from cordbot.tree.tree import Tree
 
 MAX_BUTTONS = 20
@@ -27,6 +30,7 @@ MAX_PREVIEWED = 5
 # Slack's clients cut a button's label at about this length.
 READABLE_LABEL = 30
 ROOM_FOR_OPTIONS = 3_000
+MAX_LABELS, ROOM_FOR_LABELS = 10, 2_000
 MAX_ARGUMENTS_LENGTH = 8_000
 _WAYS_OUT = {"unknown": ("Don't know", "unknown"), "decline": ("Decline", "form:decline")}
 _STYLES = {"stop": "danger", "retry": "primary", "send": "primary"}
@@ -59,8 +63,7 @@ def _controls(tree: Tree, node: AnyQuestion) -> list[Block]:
     if question.rows:
         return [actions(button("Review my rows", "form:answer", ref, "primary"))]
     if question.fields:
-        labels = words.series([line(each.label, 60) for each in question.fields], MAX_PREVIEWED, " · ")
-        return [context(labels), actions(button("Fill in", "form:answer", ref, "primary"), *ways_out)]
+        return [*_labels(question), actions(button("Fill in", "form:answer", ref, "primary"), *ways_out)]
     if question.anonymous:
         return _choices(tree, node, question, [])
     if kind.has_options:
@@ -69,6 +72,14 @@ def _controls(tree: Tree, node: AnyQuestion) -> list[Block]:
     return [
         actions(button("Answer", "form:answer", ref, None if question.remembered else "primary"), *ways_out)
     ]
+
+
+def _labels(question: Question) -> list[Block]:
+    """People may answer by typing, so each label that is listed is whole."""
+    labels = [f"• {one_line(each.label, ROOM_FOR_LABELS)}" for each in question.fields]
+    count = sum(length <= ROOM_FOR_LABELS for length in accumulate(map(len, labels[:MAX_LABELS]))) or 1
+    more = [f"and {words.counted(len(labels) - count, 'more field')}"] if labels[count:] else []
+    return as_typed("\n".join([*labels[:count], *more]))
 
 
 def call_arguments(node: Node) -> list[Block]:
