@@ -28,6 +28,7 @@ OWNED: dict[Table, str] = {
     tables.waits: "person",
     tables.outbox: "channel",
     tables.names: "id",
+    tables.people: "id",
 }
 # These are rewritten or deleted with each run or memory that holds them.
 PART_OF_A_RUN = (

@@ -146,6 +146,18 @@ names = Table(
     Column("name", Text, nullable=False),
 )
 
+# Who is in a workspace that is too large to list at once. It serves look-ups, and never an access check.
+people = Table(
+    "people",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("handle", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("timezone", Text, nullable=False),
+    Column("guest", Boolean, nullable=False),
+)
+
 # One row for each thing that admins have been told about a cap, so that they hear it once.
 cap_alerts = Table("cap_alerts", metadata, Column("key", Text, primary_key=True))
 

@@ -20,6 +20,16 @@ def upgrade() -> None:
     _add_availability()
     _add_api_tokens()
     _add_administration()
+    _add_people()
+
+
+def _add_people() -> None:
+    op.create_table(
+        "people",
+        sa.Column("id", sa.Text(), primary_key=True),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("name", "handle", "title", "timezone")),
+        sa.Column("guest", sa.Boolean(), nullable=False),
+    )
 
 
 def _add_administration() -> None:
