@@ -22,6 +22,7 @@ from cordbot.store import files, runs
 from cordbot.store.database import Transaction
 from cordbot.tree import controls
 from cordbot.tree.model import ROOT, Answer, ApiRequest, Node, Person, Place
+from cordbot.tree.recall import without_citations
 from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import links_in
 from cordbot.tree.tree import Tree
@@ -203,7 +204,7 @@ class Runs:
         accounts = []
         for summary in reversed(earlier[:MAX_EARLIER_RUNS]):
             tree = await self.view(summary.id)
-            accounts += _account_of(tree)
+            accounts += map(without_citations, _account_of(tree))
             draft.read_elsewhere |= tree.run.read_elsewhere
             draft.links += (*tree.run.links, *links_in(tree.root.goal))
         heading = "This follows up on Cord's earlier work in the thread:"

@@ -34,6 +34,7 @@ from cordbot.store.database import Transaction
 from cordbot.tree import controls
 from cordbot.tree.model import Person, Place
 from cordbot.tree.quiet_runs import NOTHING_TO_REPORT, has_something_to_report
+from cordbot.tree.recall import without_citations
 from cordbot.tree.result_validation import as_text
 from cordbot.tree.text import links_in, one_line
 
@@ -430,7 +431,7 @@ class Schedules:
         """Returns the latest run with a result, and that result. Deleting a run leaves no copy behind."""
 
         def result_of(command: Command) -> str:
-            run, result = command.tree.run, as_text(command.tree.root.result)
+            run, result = command.tree.run, without_citations(as_text(command.tree.root.result))
             # A run that had to move to a DM may hold what the channel must not read.
             if not (
                 has_something_to_report(command.tree) and run.place and run.place.channel == schedule.channel

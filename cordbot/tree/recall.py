@@ -47,8 +47,7 @@ def memories_of(tree: Tree, node: Node) -> list[Memory]:
 
     def add(kind: MemoryKind, by: Person, at: float | None, text: str) -> None:
         subject = "" if kind == "goal" else one_line(node.goal, MAX_SUBJECT)
-        # A citation means something only in its own run.
-        text = _CITATION.sub("", text[:MAX_TEXT]) if by == CORD else text[:MAX_TEXT]
+        text = without_citations(text[:MAX_TEXT]) if by == CORD else text[:MAX_TEXT]
         found.append(Memory(kind, Person(by.id, by.name), at or tree.now, subject, text, node.id))
 
     if node.id == ROOT:
@@ -118,9 +117,17 @@ def relied_on(tree: Tree) -> list[Recalled]:
 
 
 def described(tree: Tree, recalled: Recalled) -> str:
+    return f"{said_when(tree, recalled)}: {recalled.subject} {recalled.link}".strip()
+
+
+def said_when(tree: Tree, recalled: Recalled) -> str:
     age = duration((tree.root.ended_at or tree.now) - recalled.at)
-    said = f"{recalled.by.name}, {day(recalled.at, tree.run.timezone)} ({age} old)"
-    return f"[{recalled.ref}] {said}: {recalled.subject} {recalled.link}".strip()
+    return f"[{recalled.ref}] {recalled.by.name}, {day(recalled.at, tree.run.timezone)} ({age} old)"
+
+
+def without_citations(text: str) -> str:
+    """A citation means something only in its own run. In another, it would name a different memory."""
+    return _CITATION.sub("", text)
 
 
 def day(at: float, timezone: str) -> str:

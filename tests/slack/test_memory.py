@@ -107,7 +107,16 @@ async def test_a_guest_who_joins_later_gets_nothing_that_was_recalled_from_elsew
     await office.open({})
     await past(office, slack.add_channel("sales", [office.sre]), "SALES")
     card = await office.run(goal="Report seats sold", then={"Report": "It is SAID-SALES [m1]."})
-    assert "Relied on" in (await office.final(card)).plain
+    final = await office.final(card)
+    assert re.search(r"Relied on.*<http[^|>]+\|Seats sold, sales\?>", json.dumps(final.blocks))
+
+    # In a follow-up, that citation would name another memory.
+    await slack.say(office.requester, office.eng, "@cord Round it", thread_ts=card.ts)
+    [told, *_] = await office.until(
+        lambda: [each.first_text for each in office.model.requests if goal_of(each) == "Round it"], hurry=0.05
+    )
+    assert "It is SAID-SALES." in told
+    await office.until(lambda: len(office.finals(card)) == 2, hurry=0.05)
 
     guest = slack.add_user("guest", guest=True)
     office.eng.members.add(guest.id)

@@ -41,7 +41,7 @@ def message(tree: Tree) -> Message:
         blocks = [section(f"{notification(lead)} {line(root.reason, 1_000, 'live')}"), *drawn(shown)]
     else:
         blocks = drawn(shown, lead)
-    footnotes, shortened = _footnotes(record)
+    footnotes, shortened = _footnotes(record, memory.citations(tree))
     if not all_of_it:
         blocks.append(context("This is the short version. The full report is in this thread."))
         blocks.append(actions(button("Full result", "result", Ref.to(tree, root))))
@@ -105,15 +105,22 @@ def _whole(answer: str) -> list[Part]:
     return [] if has_more else parts
 
 
-def _footnotes(record: Record) -> tuple[list[str], bool]:
-    """Returns the sources and the record as lines, and whether any had to be shortened."""
+def _footnotes(record: Record, linked: dict[str, str]) -> tuple[list[str], bool]:
+    """Returns the sources and the record as lines, and whether any had to be shortened.
+
+    `linked` has the entries that are already drawn, by their plain text.
+    """
     sources, headed = _first_sources(record.sources), _without_markup(record).sections()
     lines = []
     if record.sources:
         lines.append(f"*Sources:* {words.series(sources, len(sources), ' · ', len(record.sources))}")
     fits = _fits([entry for entries in headed.values() for entry in entries])
     for heading, entries in headed.items():
-        shown = [escape(entry, "live") for entry in entries] if fits else _first_few(entries)
+        shown = (
+            [linked.get(entry) or escape(entry, "live") for entry in entries]
+            if fits
+            else _first_few(entries, linked)
+        )
         if len(shown) == 1:
             lines.append(f"*{heading}:* {shown[0]}")
         else:
@@ -160,6 +167,6 @@ def _fits(entries: list[str]) -> bool:
     )
 
 
-def _first_few(entries: list[str]) -> list[str]:
-    shown = [line(entry, 170, "live") for entry in entries[:FIRST_FEW]]
+def _first_few(entries: list[str], linked: dict[str, str]) -> list[str]:
+    shown = [linked.get(entry) or line(entry, 170, "live") for entry in entries[:FIRST_FEW]]
     return [*shown, f"and {len(entries) - FIRST_FEW} more"] if len(entries) > FIRST_FEW else shown

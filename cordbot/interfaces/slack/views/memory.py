@@ -21,7 +21,7 @@ from cordbot.interfaces.slack.views.markdown import unmarked
 from cordbot.interfaces.slack.views.text import line
 from cordbot.records import Hit
 from cordbot.tree.model import AnyQuestion, Run
-from cordbot.tree.recall import MAX_NOTE
+from cordbot.tree.recall import MAX_NOTE, described, relied_on, said_when
 from cordbot.tree.tree import Tree
 
 MAX_HITS = 8
@@ -101,6 +101,16 @@ def note_editor(note: Hit) -> Block:
     box = text_box(note.memory.text) | {"max_length": MAX_NOTE}
     field = entry("text", "Note", box, hint="The corrected note is kept in your name.")
     return modal("Correct a note", [field], "note", note.key, "Save")
+
+
+def citations(tree: Tree) -> dict[str, str]:
+    """Returns each line under a final's "Relied on" with its subject as the link, by its plain text."""
+    return {
+        described(tree, each): f"{line(said_when(tree, each), 150, 'hidden')}: "
+        f"<{each.link}|{line(unmarked(each.subject), 100, 'hidden') or 'thread'}>"
+        for each in relied_on(tree)
+        if each.link
+    }
 
 
 def remembered_answer(tree: Tree, node: AnyQuestion, privately_to: str | None) -> list[Block]:
