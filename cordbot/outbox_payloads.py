@@ -79,6 +79,14 @@ class FullReport(Payload):
     at: float
 
 
+class DraftAnswer(Payload):
+    """The root's answer while it is written. The text is the root's `draft`."""
+
+    kind: Literal["draft"] = "draft"
+    # Its call is over, so its message must be removed. A final is always a message of its own.
+    withdrawn: bool = False
+
+
 class FinalAnswer(Payload):
     kind: Literal["final"] = "final"
     # This is when the run ended. Once a redo replaces the answer, its text and the reason are set instead.
@@ -221,6 +229,7 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
         | StepResult
         | MadeFile
         | FullReport
+        | DraftAnswer
         | FinalAnswer
         | HomePage
         | DigestDue
@@ -239,7 +248,7 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
     ]
 )
 # Messages of these kinds are kept up to date, so their payloads outlast delivery.
-EDITABLE_KINDS = ("card", "question", "private", "out_of_reach", "home", "reminder")
+EDITABLE_KINDS = ("card", "question", "private", "out_of_reach", "home", "reminder", "draft")
 
 
 def parse_payload(kind: str, stored: dict[str, Any] | None) -> Payload:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cordbot.outbox_payloads import (
     AgentMessage,
     AudienceCheck,
+    DraftAnswer,
     FinalAnswer,
     FullReport,
     MadeFile,
@@ -39,11 +40,17 @@ def question_key(run_id: str, node_id: int, epoch: int) -> str:
 
 def announcements(tree: Tree, changes: Changes, version: int) -> list[OutgoingMessage]:
     run, place = tree.run, tree.run.place
-    if place is None or not (changes.events or changes.jobs or version == 1):
+    if place is None:
         return []
-    if stays_silent(tree, changes.events):
-        return []
-    outgoing = [OutgoingMessage(card_key(run.id), place.channel, RunCard(), run.id)]
+    outgoing = []
+    if changes.draft_changed:
+        # A run that moves leaves its draft behind to be removed, so each channel's has its own key.
+        draft = DraftAnswer(withdrawn=not tree.root.draft)
+        outgoing.append(OutgoingMessage(f"{run.id}:draft:{place.channel}", place.channel, draft, run.id))
+    has_news = changes.events or changes.jobs or changes.activity_changed or version == 1
+    if not has_news or stays_silent(tree, changes.events):
+        return outgoing
+    outgoing.append(OutgoingMessage(card_key(run.id), place.channel, RunCard(), run.id))
     for position, event in enumerate(changes.events):
         node = tree[event.node]
         for asked, epoch in _questions_changed(tree, node, event):

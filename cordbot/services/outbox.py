@@ -151,6 +151,15 @@ class Outbox:
 
         await self.engine.database.write(record)
 
+    async def removed(self, row: OutboxRow) -> None:
+        """Records that the row has no message now. If it is queued again, it gets a new one."""
+
+        def record(transaction: Transaction) -> None:
+            outbox.landed(transaction, [row], None)
+            outbox.settle(transaction, [row])
+
+        await self.engine.database.write(record)
+
     async def post_afresh(self, row: OutboxRow) -> None:
         """Queues a new message for a row whose own is gone, or can no longer be edited."""
         await self.engine.database.write(partial(outbox.post_afresh, row=row))

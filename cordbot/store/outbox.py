@@ -19,6 +19,7 @@ from sqlalchemy import (
 
 from cordbot.outbox_payloads import (
     EDITABLE_KINDS,
+    DraftAnswer,
     OutboxRow,
     OutgoingMessage,
     Payload,
@@ -150,7 +151,7 @@ def attempting(
     )
 
 
-def landed(transaction: Transaction, rows: Sequence[OutboxRow], message_ts: str) -> None:
+def landed(transaction: Transaction, rows: Sequence[OutboxRow], message_ts: str | None) -> None:
     statement = update(outbox).where(_among(rows)).values(message_ts=message_ts, **_NOT_TRYING)
     transaction.connection.execute(statement)
 
@@ -186,6 +187,9 @@ def post_afresh(transaction: Transaction, row: OutboxRow) -> None:
 def move(transaction: Transaction, run_id: str, old: str, new: str) -> None:
     """Send a run's messages to another channel from now on, and post its editable ones there afresh."""
     here = (outbox.c.run_id == run_id) & (outbox.c.channel == old)
+    draft = DraftAnswer(withdrawn=True)
+    _revise(transaction, _REVISE.where(here, outbox.c.kind == draft.kind).values(payload=_stored(draft)))
+    here &= outbox.c.kind != draft.kind
     _revise(transaction, _REVISE.where(here, outbox.c.kind.in_(EDITABLE_KINDS)).values(message_ts=None))
     transaction.connection.execute(update(outbox).where(here).values(channel=new, **_NOT_TRYING))
     transaction.signal("outbox", new)

@@ -156,6 +156,15 @@ async def report(bot: Bot, rows: Sequence[OutboxRow[FullReport]]) -> RenderedMes
     return Upload(file, "📎 The full report", lambda: results.in_parts(text))
 
 
+async def draft(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
+    row = rows[0]
+    if await _is_quiet(bot, row):
+        return []
+    tree, _ = await bot.services.outbox.subject(row)
+    is_here = tree.run.place and tree.run.place.channel == row.channel
+    return finals.draft(tree.root.draft) if tree.root.draft and is_here else []
+
+
 async def final(bot: Bot, rows: Sequence[OutboxRow[FinalAnswer]]) -> RenderedMessage:
     tree, _ = await bot.services.outbox.subject(rows[0])
     return finals.message(tree) if _is_the_ending(tree, rows[0]) else []

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from cordbot.engine.partitioned_worker import PartitionedWorker, backoff
 from cordbot.errors import ChatFailure, StoreError, Throttled, Unavailable
 from cordbot.interfaces.slack.delivery.kinds import KINDS
-from cordbot.interfaces.slack.delivery.sending import limits_for, priority_of, send
+from cordbot.interfaces.slack.delivery.sending import is_removal, limits_for, priority_of, send
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.outbox_payloads import OutboxRow
 
@@ -90,6 +90,8 @@ class _Dispatcher:
     ) -> tuple[OutboxRow | None, float | None]:
         # A run's messages of one kind keep their order, and no row is in two sends.
         runs, taken = _by_run(rows), {(row.run_id, row.kind) for row in slow}
+        if any(row.kind == "question" and row.message_ts is None for row in rows):
+            rows = [row for row in rows if row.kind != "draft" or is_removal(row)]
         waits = {
             row.id: self._wait(row, runs[row.run_id])
             for row in rows
@@ -156,7 +158,7 @@ def _by_run(rows: Sequence[OutboxRow]) -> dict[str | None, _Run]:
     for row in rows:
         run = runs[row.run_id]
         run.is_ending |= _is_new_final(row)
-        if row.message_ts is None:
+        if row.message_ts is None and row.kind != "draft":
             run.unposted.append(row)
             if row.kind == "card":
                 run.new_card.append(row)

@@ -37,6 +37,11 @@ def _card_limits(row: OutboxRow) -> list[Limit]:
     return [] if row.run_has_ended else [("cards", ""), ("card", row.key)]
 
 
+def _draft_limits(_: OutboxRow) -> list[Limit]:
+    """All drafts together get the edits of one card."""
+    return [("card", "drafts")]
+
+
 def _question_limits(row: OutboxRow) -> list[Limit]:
     return [("question", row.key)]
 
@@ -66,4 +71,5 @@ KINDS = {
     "file": Kind(composing.made_file, 6),
     "report": Kind(composing.report, 6),
     "final": Kind(composing.final, 7, amend=composing.replaced_final, vital="the final answer"),
+    "draft": Kind(composing.draft, 8, edit_limits=_draft_limits),
 }

@@ -22,7 +22,7 @@ from cordbot.interfaces.slack.pacing import Limit, Priority, at_priority, limits
 from cordbot.interfaces.slack.people import is_user_id
 from cordbot.interfaces.slack.views.blocks import Message, section
 from cordbot.interfaces.slack.views.rich_text import without_tables
-from cordbot.outbox_payloads import OutboxRow, PrivateReply
+from cordbot.outbox_payloads import DraftAnswer, OutboxRow, PrivateReply
 from cordbot.records import File
 from cordbot.services.outbox import Outbox
 from cordbot.tree.model import Place, Run
@@ -38,8 +38,14 @@ _UNEDITABLE = {"message_not_found", "edit_window_closed", "cant_update_message"}
 log = structlog.get_logger()
 
 
+def is_removal(row: OutboxRow) -> bool:
+    return isinstance(row.payload, DraftAnswer) and row.payload.withdrawn
+
+
 def limits_for(row: OutboxRow) -> list[Limit]:
     kind = KINDS[row.kind]
+    if is_removal(row):
+        return limits_of("chat.delete") if row.message_ts else []
     if isinstance(row.payload, PrivateReply) and row.payload.to.response_url:
         return []
     if kind.calls:
@@ -51,6 +57,8 @@ def limits_for(row: OutboxRow) -> list[Limit]:
 
 def priority_of(row: OutboxRow) -> Priority:
     """Nobody is watching when a schedule fires, so its messages leave room for people's own runs."""
+    if row.kind == "draft":
+        return Priority.INTERACTIVE if is_removal(row) else Priority.LOW
     is_edit = row.message_ts is not None
     if not row.is_scheduled or is_user_id(row.channel) or (is_edit and row.kind != "card"):
         return Priority.INTERACTIVE
@@ -102,8 +110,10 @@ class _Sending:
             return await self.outbox.settle(self.rows)
         if row.run_id:
             self.run = replace((await self.bot.services.runs.view(row.run_id)).run)
+        if is_removal(row):
+            return await self._remove()
         await self._check_place()
-        if row.attempt and (found := await self._look_for(row.attempt)):
+        if row.attempt and (found := await self._look_for(row.attempt, await self._place())):
             # It may show an older revision, so an editable one stays pending.
             return await self.outbox.landed(self.rows, found, settled=not (row.editable or amend))
         if row.message_ts and amend:
@@ -183,6 +193,18 @@ class _Sending:
             raise Rejected("chat.postMessage", rerouting.THREAD_GONE)
         await self.outbox.landed(self.rows, posted["ts"])
 
+    async def _remove(self) -> None:
+        """Removing shows nobody anything, so it goes ahead where Cord may no longer post."""
+        assert self.run
+        row, message_ts = self.row, self.row.message_ts
+        if row.attempt and not message_ts:
+            place = next(each for each in reversed(self.run.places) if each.channel == row.channel)
+            message_ts = await self._look_for(row.attempt, place)
+        if message_ts:
+            with contextlib.suppress(Rejected):  # It is gone already, or Cord is out of the channel.
+                await self.bot.api.call("chat.delete", channel=row.channel, ts=message_ts)
+        await self.outbox.removed(row)
+
     async def _upload(self, upload: Upload) -> None:
         api, file, place = self.bot.api, upload.file, await self._place()
         try:
@@ -228,10 +250,9 @@ class _Sending:
             return await self.outbox.landed(self.rows, shown)
         return await self._post(whisper.message)
 
-    async def _look_for(self, attempt: str) -> str | None:
+    async def _look_for(self, attempt: str, place: Place) -> str | None:
         if attempt.startswith("F"):  # A file's id. Any other attempt is in lower case.
             await self._until_shared(attempt, self.row.attempted_at or 0)
-        place = await self._place()
         oldest = f"{(self.row.attempted_at or 0) - CLOCK_SKEW:.6f}"
         method, thread = ("replies", {"ts": place.thread}) if place.thread else ("history", {})
         recent = self.bot.api.pages(
