@@ -10,7 +10,7 @@ from cordbot.agent.conversation_text import shown_in
 from cordbot.agent.prompt_cache import Prefix, Prefixes
 from cordbot.agent.prompts import quoted, render
 from cordbot.agent.providers import ContentPart, ModelRequest, Text, ToolResult
-from cordbot.agent.providers.tiers import COMMAND, Model, Tiers, split_name
+from cordbot.agent.providers.tiers import COMMAND, EFFORTS, Model, Tiers, split_name
 from cordbot.agent.tools import hosted
 from cordbot.agent.tools.tool import HostedTools, Toolbox
 from cordbot.engine.engine import Command, Engine
@@ -186,6 +186,7 @@ class Preparer:
             container=talk.container,
             long_prefix=model.is_claude and self.pace.keeps_long((talk.model, prefix.digest), tree.now),
             cache_conversation=len(messages) > 1 and not is_lone_turn,
+            effort=EFFORTS[node.tier],
         )
         ends = [0, *(at for at, part in enumerate(parts, start=1) if part.cache)]
         keys = tuple(hash((talk.model, prefix.digest, *(part.text for part in parts[:end]))) for end in ends)
@@ -217,7 +218,8 @@ class Preparer:
         transcript = conversation_text.transcript(
             parents, limit=int(COMPACT_AT * model.window * BYTES_PER_TOKEN)
         )
-        return _aside("briefing", tree.run, model, render("briefing_request", transcript, node))
+        call = _aside("briefing", tree.run, model, render("briefing_request", transcript, node))
+        return replace(call, request=replace(call.request, effort=EFFORTS["fast"]))
 
 
 def _reading(command: Command, limit: int) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from cachetools import TTLCache
 
 from cordbot.agent.prompts import SYSTEM
+from cordbot.agent.tools.deferred import defer
 from cordbot.agent.tools.tree_definitions import tree_tools
 from cordbot.clock import Clock
 from cordbot.store import conversations
@@ -48,7 +49,7 @@ class Prefix:
     digest: str
     system: str
     tools: list[dict[str, Any]]
-    size: int
+    size: int  # In bytes, without the deferred tools.
 
 
 class Prefixes:
@@ -59,7 +60,8 @@ class Prefixes:
     def current(self, transaction: Transaction, more_tools: Sequence[dict[str, Any]]) -> Prefix:
         key = json.dumps(more_tools)
         if key not in self._digests:
-            body = json.dumps({"system": SYSTEM, "tools": [*tree_tools(), *more_tools]})
+            system, tools = defer(SYSTEM, [*tree_tools(), *more_tools])
+            body = json.dumps({"system": system, "tools": tools})
             self._digests[key] = hashlib.sha256(body.encode()).hexdigest()[:32]
             transaction.on_rollback.append(lambda: self._digests.pop(key, None))
             conversations.save_prefix(transaction.connection, self._digests[key], body)
@@ -72,7 +74,9 @@ class Prefixes:
         )
 
     def _remember(self, digest: str, body: str) -> Prefix:
-        self._stored[digest] = Prefix(digest, size=len(body), **json.loads(body))
+        parts = json.loads(body)
+        unsent = sum(len(json.dumps(tool)) for tool in parts["tools"] if tool.get("defer_loading"))
+        self._stored[digest] = Prefix(digest, size=len(body) - unsent, **parts)
         return self._stored[digest]
 
 

@@ -8,6 +8,7 @@ from cordbot.agent.preparing import MAX_REPLY_TOKENS, ModelCall, Preparer
 from cordbot.agent.prompts import render
 from cordbot.agent.providers import ModelError, Response, Text
 from cordbot.agent.retries import NextAction
+from cordbot.agent.tools.hosted import TOOL_SEARCH
 from cordbot.agent.tools.tool import Output
 from cordbot.engine.engine import Command
 from cordbot.engine.starting import add_file
@@ -204,7 +205,9 @@ def _go_on_without(command: Command, node: AgentNode, preparer: Preparer, call: 
     tree, talk = command.tree, node.conversation
     assert talk
     tree.change_run(tools_off=tuple({*tree.run.tools_off, tool}))
-    _notice(tree, f"The Anthropic organisation has {tool.replace('_', ' ')} turned off, so it was not used.")
+    if tool != TOOL_SEARCH["name"]:  # Without that one every tool is sent, so nobody misses anything.
+        name = tool.replace("_", " ")
+        _notice(tree, f"The Anthropic organisation has {name} turned off, so it was not used.")
     # The model's turns are bound to the tools it had, so a conversation with any restarts from a summary.
     if any(message["role"] == "assistant" for message in call.request.messages):
         talk = replace(talk, overflowed=True, unfinished=False)

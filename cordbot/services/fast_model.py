@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from cordbot.agent.conversation import most_tokens
 from cordbot.agent.providers import ModelError, ModelRequest, Response, Text
-from cordbot.agent.providers.tiers import Tiers
+from cordbot.agent.providers.tiers import EFFORTS, Tiers
 from cordbot.engine import caps
 from cordbot.engine.engine import Command, Engine
 from cordbot.errors import NoSuchRun
@@ -53,7 +53,9 @@ class FastModel:
         )
         text = to_json(material).decode()
         messages = model.provider.user_messages([], [Text(text)])
-        request = ModelRequest(model.id, system, [tool], messages, MAX_TOKENS, cache_conversation=False)
+        request = ModelRequest(
+            model.id, system, [tool], messages, MAX_TOKENS, cache_conversation=False, effort=EFFORTS["fast"]
+        )
         if model.worst_cost(most_tokens([Text(f"{system}{tool}{text}")]), MAX_TOKENS) > await self._room(
             payer
         ):

@@ -14,7 +14,7 @@ def _is_not_empty(answer: Answer) -> None:
 
 @dataclass(frozen=True)
 class QuestionKind:
-    # What agents are told of it. Without this, `ask` does not offer it.
+    # What agents are told of it beyond its name. With None, `ask` does not offer it.
     about: str | None
     # Raises `InvalidAnswer`, in words for its author, if an answer will not do.
     check: Callable[[Answer], None] = _is_not_empty
@@ -28,17 +28,15 @@ class QuestionKind:
 
 
 KINDS = {
-    "choice": QuestionKind("pick from options.", has_options=True),
-    "approval": QuestionKind(
-        "Approve, Request changes or Reject.", verdicts=("approve", "changes", "reject"), closes_early=False
-    ),
-    "text": QuestionKind("a written answer.", takes_files=True),
+    "choice": QuestionKind("preferred.", has_options=True),
+    "approval": QuestionKind("", verdicts=("approve", "changes", "reject"), closes_early=False),
+    "text": QuestionKind("", takes_files=True),
     # Its values are checked against its fields, in `forms.py`.
-    "form": QuestionKind("several fields in one message, or a spreadsheet's rows."),
+    "form": QuestionKind("several fields at once."),
     # A spawn or fork that a person works.
     "task": QuestionKind(None, takes_files=True, verdicts=("answer", "decline"), closes_early=False),
 }
-OFFERED = {name: kind.about for name, kind in KINDS.items() if kind.about}
+OFFERED = {name: kind.about for name, kind in KINDS.items() if kind.about is not None}
 
 
 def kind_of(question: Question) -> QuestionKind:

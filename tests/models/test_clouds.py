@@ -15,7 +15,8 @@ from cordbot.sandbox.script import spawn, wait_for
 from cordbot.settings import Config, load_settings
 from tests.protocol.conftest import team as team
 
-ALL = ["code_execution_20260521", "web_fetch_20260318", "web_search_20260318"]
+TOOL_SEARCH = "tool_search_tool_regex_20251119"
+ALL = ["code_execution_20260521", TOOL_SEARCH, "web_fetch_20260318", "web_search_20260318"]
 MODEL, MESSAGES = "claude-sonnet-5-6", "/v1/messages"
 AWS = {"AWS_REGION": "eu-west-1", "AWS_ACCESS_KEY_ID": "AKIAMADEUP", "AWS_SECRET_ACCESS_KEY": "made-up"}
 GOOGLE = {"CLOUDSDK_AUTH_ACCESS_TOKEN": "made-up"}
@@ -49,7 +50,7 @@ CASES = [
         "vertex",
         GOOGLE | VERTEX,
         f"/projects/ours/locations/europe-west1/publishers/anthropic/models/{MODEL}:streamRawPredict",
-        *(None, "Bearer made-up", ["web_search_20250305"]),
+        *(None, "Bearer made-up", [TOOL_SEARCH, "web_search_20250305"]),
     ),
     ("foundry", {"ANTHROPIC_FOUNDRY_API_KEY": "foundry-key"}, MESSAGES, MODEL, "foundry-key", ALL),
 ]

@@ -1,11 +1,15 @@
 """The body of a Messages request, with its cache breakpoints placed."""
 
+import re
+
 from cordbot.agent.providers.interface import Json, ModelRequest
 
 MARKER = {"type": "ephemeral"}
 LONG_MARKER = {"type": "ephemeral", "ttl": "1h"}
 MAX_MARKERS = 4
 LOOK_BACK = 20  # How many blocks back from a breakpoint the API searches for a cached prefix.
+# Some earlier models, such as Haiku 4.5, refuse a request that sets an effort.
+TAKES_EFFORT = re.compile(r"claude-[a-z]+-([5-9]|\d\d)\b")
 # An upload may be neither inside a tool result nor, while a server tool is running, beside one.
 NOT_UPLOADED = {
     "type": "text",
@@ -24,6 +28,8 @@ def request_body(request: ModelRequest) -> Json:
         body["system"] = [{"type": "text", "text": request.system, "cache_control": marker}]
     elif request.tools:
         body["tools"] = [*request.tools[:-1], request.tools[-1] | {"cache_control": marker}]
+    if request.effort and TAKES_EFFORT.match(request.model):
+        body["output_config"] = {"effort": request.effort}
     if request.container:
         body["container"] = request.container
     body["messages"] = messages = _results_only_while_server_waits(request.messages)

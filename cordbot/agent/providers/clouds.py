@@ -93,7 +93,7 @@ CLOUDS: dict[Cloud, CloudAccess] = {
         "AsyncAnthropicBedrockMantle",
         _AWS | {"api_key": "AWS_BEARER_TOKEN_BEDROCK", "base_url": "ANTHROPIC_BEDROCK_MANTLE_BASE_URL"},
         extra="aws",
-        lacks=("web_search", "web_fetch", "code_execution"),
+        lacks=("web_search", "web_fetch", "code_execution", "tool_search_tool_regex"),
         model_prefix="anthropic.",
     ),
     "google_cloud": CloudAccess(

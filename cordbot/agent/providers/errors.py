@@ -6,7 +6,7 @@ from typing import Any, Literal
 ErrorKind = Literal["transient", "invalid", "context_full", "account", "tool_disabled"]
 Cause = Literal[
     "key", "workspace", "money", "barred", "too_long", "thinking", "container",
-    "web_search", "web_fetch", "code_execution",
+    "web_search", "web_fetch", "code_execution", "tool_search_tool_regex",
 ]  # fmt: skip
 
 STATUS_OF_TYPE = {
@@ -56,6 +56,7 @@ CAUSE_OF_WORDING: dict[str, Cause] = {
     r"\bcode.execution\b.* (not enabled|disabled|turned off)": "code_execution",
     r"bound to a different conversation": "thinking",
     r"\bcontainer\b.* (expired|not found|not exist)": "container",
+    r"tool_search_tool|defer_loading": "tool_search_tool_regex",
 }
 # A complaint about a schema quotes it, and its author's words say nothing about the cause.
 ABOUT_A_SCHEMA = re.compile(r"input_schema|function\.parameters|^Invalid schema")
@@ -129,6 +130,8 @@ def _explained(provider: str, status: int, cause: Cause | None, said: str, retry
             name = cause.replace("_", " ")
             message = f"The organisation has turned {name} off. An admin can turn it on at {provider}."
             return ModelError("tool_disabled", message, tool=cause)
+        case "tool_search_tool_regex":
+            return ModelError("tool_disabled", f"{provider} has no tool search here ({said}).", tool=cause)
     if status in (408, 409, 429) or status >= 500:
         seconds = float(retry_after) if re.fullmatch(r"\d+(\.\d+)?", retry_after) else None
         message = f"{provider} is busy or unwell ({said}); try again shortly."

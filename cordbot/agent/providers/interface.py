@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from cordbot.tree.model import Source
 
 Json = dict[str, Any]
+Effort = Literal["low", "medium", "high"]
 Stop = Literal["done", "tools", "pause", "max_tokens", "refusal", "context_full"]
 
 
@@ -80,6 +81,7 @@ class ModelRequest:
     container: str | None = None
     long_prefix: bool = False  # Keep the tools and system prompt cached for an hour, not five minutes.
     cache_conversation: bool = True  # A conversation of one call would never read what it wrote.
+    effort: Effort | None = None  # How much Claude thinks and writes. Other providers keep their defaults.
     progress: StreamProgress = field(default_factory=StreamProgress, compare=False, repr=False)
 
 

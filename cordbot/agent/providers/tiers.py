@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from cordbot.agent.providers import ModelError, Price, Provider
 from cordbot.agent.providers.clouds import CLOUDS
+from cordbot.agent.providers.interface import Effort
 from cordbot.settings import Config, Settings, SettingsError, secret
 from cordbot.tree.model import AgentNode, Tier
 
 CLAUDE = "anthropic"
 COMMAND = "command"
+EFFORTS: dict[Tier, Effort] = {"fast": "low", "standard": "medium", "deep": "high"}
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,7 @@ from cordbot.tree.model import Run
 from cordbot.tree.questions import visible_answers
 from cordbot.tree.text import links_in, page
 
-DESCRIPTION = (
-    "List the links that people wrote in this run, and the sources that its nodes found. "
-    "web_fetch opens only these and search results, so call this before fetching a link you were given."
-)
+DESCRIPTION = "List this run's links. web_fetch opens a given link only after this."
 SCHEMA = {"type": "object", "properties": {"offset": {"type": "integer", "minimum": 0}}}
 
 

@@ -5,10 +5,7 @@ from typing import Any
 from cordbot.agent.tools.tool import Output, Tool, ToolContext
 from cordbot.tree.model import Run
 
-DESCRIPTION = (
-    "Find teammates and user groups by name, handle or job title, to get their ids for ask or assignee. "
-    "Not needed for people whose ids are in your first message."
-)
+DESCRIPTION = "Find ids that you lack, of people and groups, by name or job title."
 SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
 NOBODY = "Nobody matches. Try a shorter word, or ask the requester who is meant."
 

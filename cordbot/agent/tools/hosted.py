@@ -1,4 +1,4 @@
-"""The tools that Anthropic runs: web search, web fetch and code execution."""
+"""The tools that Anthropic runs: web search, web fetch, code execution and tool search."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,8 +10,8 @@ from cordbot.records import File
 
 USES_PER_CALL = 5
 TOKENS_PER_PAGE = 20_000
-# The API has no limit for these two, so a reservation allows for typical sizes.
-TOKENS_PER_SEARCH, TOKENS_FOR_CODE = 7_000, 4_000
+# The API has no limit for these, so a reservation allows for typical sizes.
+TOKENS_PER_SEARCH, TOKENS_FOR_CODE, TOKENS_FOR_FOUND_TOOLS = 7_000, 4_000, 2_500
 # These are uses per call and tokens per page. A run gets the first that fits this share of its budget.
 WEB_LIMITS = (USES_PER_CALL, TOKENS_PER_PAGE), (3, TOKENS_PER_PAGE), (3, 10_000), (2, 8_000), (1, 5_000)
 MAX_SHARE_OF_BUDGET = 0.2
@@ -42,10 +42,11 @@ WEB: tuple[dict[str, Any], ...] = (
     },
 )
 CODE: tuple[dict[str, Any], ...] = ({"type": "code_execution_20260521", "name": "code_execution"},)
+TOOL_SEARCH: dict[str, Any] = {"type": "tool_search_tool_regex_20251119", "name": "tool_search_tool_regex"}
 
 
 def offered(web: bool, code: bool) -> tuple[dict[str, Any], ...]:
-    return (WEB if web else ()) + (CODE if code else ())
+    return (WEB if web else ()) + (CODE if code else ()) + (TOOL_SEARCH,)
 
 
 def worst_cost(model: Model, tools: Sequence[dict[str, Any]], input_tokens: int) -> float:
@@ -57,8 +58,10 @@ def worst_cost(model: Model, tools: Sequence[dict[str, Any]], input_tokens: int)
     fetch, has_code = by_name.get("web_fetch", {}), "code_execution" in by_name
     searches, fetches = by_name.get("web_search", {}).get("max_uses", 0), fetch.get("max_uses", 0)
     results = searches * TOKENS_PER_SEARCH + fetches * fetch.get("max_content_tokens", 0)
-    results += has_code * TOKENS_FOR_CODE
-    return prices.hosted_cost(model.id, input_tokens, searches + fetches + has_code, results, searches)
+    finds_tools = TOOL_SEARCH["name"] in by_name
+    results += has_code * TOKENS_FOR_CODE + finds_tools * TOKENS_FOR_FOUND_TOOLS
+    uses = searches + fetches + has_code + finds_tools
+    return prices.hosted_cost(model.id, input_tokens, uses, results, searches)
 
 
 def within(budget: float, model: Model, tools: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

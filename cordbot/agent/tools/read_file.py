@@ -12,20 +12,13 @@ from cordbot.records import File
 from cordbot.tree.model import Reading, Run
 from cordbot.tree.text import PAGE, page
 
-DESCRIPTION = (
-    "Read one of this run's files: PDF, image, Word, Excel, PowerPoint, e-mail, CSV, HTML or text. "
-    "A long file comes a part at a time, and each part gives the offset of the next."
-)
+DESCRIPTION = "Read a file of this run, in any format. Each part gives the next one's offset."
 SCHEMA = {
     "type": "object",
     "properties": {
         "name": {"type": "string"},
-        "offset": {
-            "type": "integer",
-            "minimum": 0,
-            "description": "How much to skip: pages of a PDF or an image, characters of any other.",
-        },
-        "encoding": {"type": "string", "description": "For a text file whose encoding was guessed wrongly."},
+        "offset": {"type": "integer", "minimum": 0, "description": "In pages or characters."},
+        "encoding": {"type": "string"},
     },
     "required": ["name"],
     "additionalProperties": False,

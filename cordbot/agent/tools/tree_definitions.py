@@ -1,5 +1,6 @@
 """The tree tools as a model sees them: types from `tree.tools`, words from `prompts/tools.toml`."""
 
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,12 @@ from cordbot.tree.tool_fields import Ask, Fields, Work
 from cordbot.tree.tools import TOOLS
 
 _NOISE = ("title", "default", "minLength", "maxLength", "maxItems", "minProperties", "additionalProperties")
+# The descriptions of these fields give their shapes in far fewer tokens than a schema would.
+_SPELT_IN_WORDS = {
+    "quorum": {"type": ["integer", "string"]},
+    "fields": {"type": "array", "items": {"type": "object"}},
+    "sheet": {"type": "object"},
+}
 
 
 @cache
@@ -53,18 +60,18 @@ def _without_noise(field: dict[str, Any], nested: dict[str, Any]) -> dict[str, A
 
 def _schema(name: str) -> dict[str, Any]:
     schema = _bare(TOOLS[name].fields)
+    if name == "ask":
+        schema["properties"] |= deepcopy(_SPELT_IN_WORDS)
     if name == "serial":
         kinds = {"type": {"type": "string", "enum": ["spawn", "fork", "ask"]}}
-        step = kinds | _bare(Work)["properties"] | _bare(Ask)["properties"]
-        # These two are long, and `ask` has already spelt them out.
-        step |= {"fields": {"type": "array", "items": {"type": "object"}}, "sheet": {"type": "object"}}
+        step = kinds | _bare(Work)["properties"] | _bare(Ask)["properties"] | _SPELT_IN_WORDS
         schema["properties"]["steps"] = {
             "type": "array",
             "items": {"type": "object", "properties": step, "required": ["type"]},
         }
     words = TOOL_WORDS["fields"] | TOOL_WORDS[name].get("fields", {})
     if name == "ask":
-        words["kind"] = " ".join(f"{kind}: {about}" for kind, about in OFFERED.items())
+        words["kind"] = " ".join(f"{kind}: {about}" for kind, about in OFFERED.items() if about)
     for field in schema["properties"].keys() & words.keys():
         schema["properties"][field]["description"] = words[field]
     return schema

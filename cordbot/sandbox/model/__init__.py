@@ -1,7 +1,17 @@
 """A strict stand-in for the Anthropic Messages API and for OpenAI-compatible chat, driven by a script."""
 
 from cordbot.sandbox.model.limits import RateLimits
-from cordbot.sandbox.model.script import Call, Code, Fault, Fetch, ModelRequest, Page, Reply, Search
+from cordbot.sandbox.model.script import (
+    Call,
+    Code,
+    Fault,
+    Fetch,
+    FindTools,
+    ModelRequest,
+    Page,
+    Reply,
+    Search,
+)
 from cordbot.sandbox.model.server import FakeModel, Script
 
 __all__ = [
@@ -10,6 +20,7 @@ __all__ = [
     "FakeModel",
     "Fault",
     "Fetch",
+    "FindTools",
     "ModelRequest",
     "Page",
     "RateLimits",

@@ -78,14 +78,14 @@ class MessagesExchange:
         message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": request.model}
         opening: Json = {"content": [], "stop_reason": None, "stop_sequence": None, "usage": usage.in_full()}
         usage.output_tokens, usage.web_search_requests = answer.output_tokens, work.searches
-        size = usage.prompt_tokens
+        size, cached = usage.prompt_tokens, usage.prompt_tokens - usage.input_tokens
         for tokens in work.result_tokens:  # Usage sums the steps, and each reads all that came before.
             if self._prompt.markers:
-                usage.cache_read_input_tokens += size
-                usage.ephemeral_5m_input_tokens += tokens
+                usage.cache_read_input_tokens += cached
+                usage.ephemeral_5m_input_tokens += size - cached + tokens
             else:
                 usage.input_tokens += size + tokens
-            size += tokens
+            size = cached = size + tokens
         refused = answer.stop_reason == "refusal"
         request.dollars = 0 if refused and not answer.output_tokens else usage.dollars(request.model)
         details = {"type": "refusal", "category": "general_harms", "explanation": "The request was declined."}

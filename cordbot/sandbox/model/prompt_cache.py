@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
+from cordbot.sandbox.model import tool_search
 from cordbot.sandbox.model.billing import Usage
 from cordbot.sandbox.model.media import MediaTally
 from cordbot.sandbox.model.wire import Json, Refusal, blocks_of, seal, tokens_in
@@ -32,8 +33,10 @@ class Prompt:
         self._has_format = bool(body.get("output_config", {}).get("format"))
         self._drops_thinking = "drop_block" in body.get("thinking", {}).get("block_binding", {}).values()
 
-        for tool in body.get("tools", ()):
-            self._add("tool", {"type": "custom"} | tool, "tools")
+        self._tools = body.get("tools", ())
+        for tool in self._tools:
+            if not tool.get("defer_loading"):
+                self._add("tool", {"type": "custom"} | tool, "tools")
         for block in blocks_of(body.get("system") or []):
             self._add("instructions", block, "system")
         self.first_message = len(self.prefixes)
@@ -81,6 +84,12 @@ class Prompt:
             self.tokens += tokens_in(block[kind])
         elif kind in ("image", "document"):
             self.tokens += self._media.add(block, path)
+        elif kind.startswith(tool_search.NAME):
+            self.tokens += tool_search.OWN_TOKENS
+        elif kind == "tool_search_tool_result":
+            definitions = tool_search.expanded(block["content"], self._tools)
+            self._hash.update(definitions)
+            self.tokens += tokens_in(definitions)
         else:
             self.tokens += tokens_in(encoded)
         if kind == "container_upload":

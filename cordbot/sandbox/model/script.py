@@ -20,7 +20,7 @@ class ModelRequest:
     body: Json = field(repr=False)  # As it was sent.
     messages: list[Json] = field(repr=False)  # In Anthropic's form, whichever dialect was spoken.
     system: str = field(repr=False)
-    tools: list[str] = field(repr=False)  # Their names.
+    tools: list[str] = field(repr=False)  # Their names, deferred or not.
     usage: Usage = field(default_factory=Usage)
     dollars: float = 0.0
     finished: bool = False  # The whole reply was sent.
@@ -131,7 +131,15 @@ class Code:
     error: str | None = None
 
 
-ServerTool = Search | Fetch | Code
+@dataclass(frozen=True)
+class FindTools:
+    """A tool search. A reply that calls a deferred tool without one is given one, as a model would need."""
+
+    pattern: str
+    limit: int = 5
+
+
+ServerTool = Search | Fetch | Code | FindTools
 
 
 @dataclass(frozen=True)

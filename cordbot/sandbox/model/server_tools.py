@@ -1,4 +1,4 @@
-"""Web search, web fetch and code execution: the blocks that a scripted use of each turns into."""
+"""The tools that Anthropic runs: the blocks that a scripted use of each turns into."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -8,13 +8,23 @@ from urllib.parse import urlsplit
 from pydantic_core import to_json
 
 from cordbot.clock import Clock
+from cordbot.sandbox.model import tool_search
 from cordbot.sandbox.model.files import FileStore
-from cordbot.sandbox.model.script import Code, Fetch, ModelRequest, Reply, Search, ServerTool, text_of
+from cordbot.sandbox.model.script import (
+    Code,
+    Fetch,
+    FindTools,
+    ModelRequest,
+    Reply,
+    Search,
+    ServerTool,
+    text_of,
+)
 from cordbot.sandbox.model.wire import Json, Refusal, blocks_of, new_id, seal, tokens_in
 
 CONTAINER_LIFETIME = 30 * 86_400
 CONTAINER_RESTORABLE = 2 * 86_400  # After days unused, the API has answered with a plain 500.
-TOOL_NAMES = {Search: "web_search", Fetch: "web_fetch", Code: "code_execution"}
+TOOL_NAMES = {Search: "web_search", Fetch: "web_fetch", Code: "code_execution", FindTools: tool_search.NAME}
 
 
 @dataclass
@@ -61,9 +71,19 @@ class ServerTools:
                 self._deferred[call["id"]] = use
             else:
                 self._finish(call, use, request, work)
+        if needed := tool_search.needed_for(reply, request, work.blocks):
+            work.blocks.append(call := _call(needed))
+            self._finish(call, needed, request, work)
         return work
 
     def _finish(self, call: Json, use: ServerTool, request: ModelRequest, work: ServerWork) -> None:
+        if isinstance(use, FindTools):
+            found = tool_search.search(use, request.body["tools"])
+            work.result_tokens.append(tokens_in(tool_search.expanded(found, request.body["tools"])))
+            work.blocks.append(
+                {"type": "tool_search_tool_result", "tool_use_id": call["id"], "content": found}
+            )
+            return
         tool = next(tool for tool in request.body["tools"] if tool["name"] == TOOL_NAMES[type(use)])
         work.uses[tool["name"]] += 1
         error = use.error
@@ -116,6 +136,8 @@ def _call(use: ServerTool) -> Json:
         name, arguments = "web_search", {"query": use.query}
     elif isinstance(use, Fetch):
         name, arguments = "web_fetch", {"url": use.url}
+    elif isinstance(use, FindTools):
+        name, arguments = tool_search.NAME, {"pattern": use.pattern, "limit": use.limit}
     else:
         name, arguments = "bash_code_execution", {"command": use.command}
     return {"type": "server_tool_use", "id": new_id("srvtoolu"), "name": name, "input": arguments}

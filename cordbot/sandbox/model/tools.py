@@ -34,6 +34,7 @@ TOOLS = {
     **{f"web_search_{date}": Shape(_NAMED, _SEARCH) for date in (20250305, 20260209, 20260318)},
     **{f"web_fetch_{date}": Shape(_NAMED, _FETCH) for date in (20250910, 20260209, 20260309, 20260318)},
     **{f"code_execution_{date}": Shape(_NAMED, _ANY_TOOL) for date in (20250825, 20260120, 20260521)},
+    "tool_search_tool_regex_20251119": Shape(_NAMED, _ANY_TOOL),
     "wait_20261101": Shape(_NAMED, _ANY_TOOL),
 }
 STRICT_KEYWORDS = frozenset(
@@ -78,8 +79,12 @@ def _check_definitions(encoded: bytes) -> None:
             check_schema(tool["input_schema"], f"{path}.input_schema")
         elif tool["name"] != (expected := kind.rpartition("_")[0]):
             raise Refusal(f"Input should be '{expected}'", path=f"{path}.name")
+        if tool.get("defer_loading") and tool.get("cache_control"):
+            raise Refusal(f"Tool '{tool['name']}' cannot have both defer_loading=true and cache_control set.")
         if tool.get("allowed_domains") and tool.get("blocked_domains"):
             raise Refusal("use allowed_domains or blocked_domains, not both", path=path)
+    if tools and all(tool.get("defer_loading") for tool in tools):
+        raise Refusal("At least one tool must have defer_loading=false. All tools cannot be deferred.")
     if len({tool["name"] for tool in tools}) < len(tools):
         raise Refusal("Tool names must be unique.", path="tools")
     _check_strict([tool["input_schema"] for tool in tools if tool.get("strict") and "input_schema" in tool])

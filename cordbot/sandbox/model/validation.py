@@ -47,6 +47,7 @@ RESULT_BLOCKS = TEXT | {
 SERVER_RESULTS = {
     f"{tool}_tool_result": _block({"tool_use_id": str, "content": list | dict}, caller=dict | None)
     for tool in (
+        "tool_search",
         "web_search",
         "web_fetch",
         "code_execution",
