@@ -32,7 +32,7 @@ from cordbot.store.search import Query, search
 from cordbot.tree.model import ROOT, AgentNode, Answer, Limits, Person, Place, Question, QuestionNode, Run
 from cordbot.tree.tree import Tree
 
-SIZES, SEARCHES, STARTS = (10_000, 100_000), 200, 40
+SIZES, SEARCHES, STARTS = (10_000, 100_000), 200, 30
 # The fake Slack answers at once. The second is an assumed time for a call to the real one.
 SLACK_DELAYS = 0, 0.05
 SOMEBODY = Person("U1", "Somebody")
@@ -152,7 +152,9 @@ async def starting():
     """Times `/cord goal` until its card shows and until the model is asked, in three channels by turns."""
     dice, asked_at, rows = random.Random(1), [], []
     async with unopened_office(Clock()) as office:
-        plain, new = (office.slack.add_channel(name, [office.requester]) for name in ("plain", "new"))
+        # Starting looks up a channel's members, so all three have the same.
+        members = office.requester, office.sre, office.legal, office.admin
+        plain, new = (office.slack.add_channel(name, members) for name in ("plain", "new"))
         channels = {"no memory": plain, "hits in its channel": office.eng, "hits in another": new}
         office.config = {"channels": {plain.id: {"memory": False}}}
         await office.open(lambda _: asked_at.append(time.perf_counter()) or "Done.")
@@ -160,7 +162,7 @@ async def starting():
         call_slack = office.bot.api.call
 
         async def start(channel, goal):
-            office.clock.advance(15)
+            office.clock.advance(5)
             posted, began = len(office.slack.messages(channel)), time.perf_counter()
             await office.slack.command(office.requester, channel, goal)
             card = (await office.until(lambda: office.slack.messages(channel)[posted:]))[0]

@@ -52,8 +52,10 @@ def search(connection: Connection, query: Query) -> list[Hit]:
     rarity, ids = _candidates(connection, query, terms) if terms else ({}, [])
     if not ids:
         return []
-    scored = defaultdict(list)
+    scored, goal = defaultdict(list), search_terms.tag("kind", "goal")
     for key, start, words in connection.execute(_PASSAGES, {"ids": ids}).all():
+        if "goal" in query.not_kinds and goal in words:
+            continue
         # All terms are of one length, so none is found inside another.
         present = [term for term in rarity if term in words]
         damping = K1 * (1 - B + B * (words.count(" ") + 1) / USUAL_LENGTH)
@@ -116,7 +118,8 @@ def _newest(connection: Connection, query: Query, groups: Sequence[Sequence[str]
     dialect = connection.dialect.name
     scope = [] if query.only_in is None else [search_terms.tag("in", query.only_in)]
     banned = [search_terms.tag("in", each) for each in query.not_in]
-    banned += [search_terms.tag("kind", each) for each in query.not_kinds]
+    # Every run has a goal, so the index would take longer to skip them than the ranking does.
+    banned += [search_terms.tag("kind", each) for each in query.not_kinds if each != "goal"]
     both, but_not = (" AND ", " NOT ") if dialect == "sqlite" else (" & ", " & !")
     either = " OR " if dialect == "sqlite" else " | "
     exclusion = f"{but_not}({either.join(banned)})" if banned else ""

@@ -54,3 +54,13 @@ async def test_an_old_hit_is_found_behind_many_newer_ones_of_each_word(database)
     assert (await found(database, "launch budget"))[0] == "launch budget"
     assert await found(database, "launch", only_in="C2") == ["launch budget"]
     assert await found(database, "launch", not_in=frozenset({"C1"})) == ["launch budget"]
+
+
+async def test_a_query_can_leave_out_goals(database):
+    for kind in ("goal", "answer"):
+        said = Memory(kind, Person("U1", "A"), 0, "", f"Seats: {kind}")
+        await database.write(
+            lambda transaction, said=said: memories.add_note(transaction.connection, "C1", said)
+        )
+    assert len(await found(database, "seats")) == 2
+    assert await found(database, "seats", not_kinds=("goal",)) == ["Seats: answer"]
