@@ -39,6 +39,9 @@ def nothing_from_this_machine(monkeypatch, tmp_path):
         if name.startswith(("CORD_", "SLACK_", "ANTHROPIC_", "OPENAI_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    # Nothing here speaks TLS, and every client would load the machine's certificates.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     monkeypatch.chdir(tmp_path)
 
 

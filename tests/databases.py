@@ -1,10 +1,13 @@
 """Which store a test gets. `TEST_POSTGRES_URL=$(.ci/postgres)` turns the Postgres cases on."""
 
 import asyncio
+import functools
 import os
 import secrets
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -51,6 +54,24 @@ def run_apart(coroutine):
     """Fixtures may be set up while a test's event loop is running."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, coroutine).result()
+
+
+@functools.cache
+def _empty_sqlite():
+    async def install(path):
+        await (await open_database(f"sqlite:///{path}")).close()
+
+    with tempfile.TemporaryDirectory() as folder:
+        run_apart(install(path := Path(folder, "cord.db")))
+        return path.read_bytes()
+
+
+def skip_migrations(url):
+    """Puts an empty, up-to-date SQLite database at `url` if there is none, which saves most of a start."""
+    path = Path(url.removeprefix("sqlite:///"))
+    if url.startswith("sqlite:///") and path.parent.is_dir() and not path.exists():
+        path.touch(mode=0o600)
+        path.write_bytes(_empty_sqlite())
 
 
 async def sql(url, statement):

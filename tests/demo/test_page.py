@@ -57,7 +57,7 @@ async def slack():
     Page(slack, {"notice": "A test.", "scripted": True, "examples": []})
     async with slack:
         slack.client = AsyncWebClient(slack.bot_token, base_url=slack.api_url)
-        app = AsyncApp(client=slack.client)
+        app = AsyncApp(name="test", client=slack.client)
 
         @app.command("/cord")
         async def open_form(ack, body):

@@ -10,6 +10,7 @@ from cordbot.services.local import LocalWorkspace
 from cordbot.settings import Config, Settings
 from cordbot.tree import answering
 from cordbot.tree.model import Answer, Person
+from tests.databases import skip_migrations
 
 REQUESTER, LEGAL, ADMIN = (
     Person("requester", "requester"),
@@ -37,6 +38,7 @@ class Team:
         """Start the bot, or restart it."""
         await self.stack.aclose()
         self.settings |= {f"cord_{name}": value for name, value in settings.items()}
+        skip_migrations(self.settings["cord_database_url"])
         core = await self.stack.enter_async_context(
             open_core(Settings(**self.settings), self.config, self.clock, shared=True)
         )

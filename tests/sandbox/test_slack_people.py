@@ -25,7 +25,9 @@ async def w(request, monkeypatch):
     async with FakeSlack() as slack, contextlib.AsyncExitStack() as stack:
         env = slack.env(request.param)
         api = AsyncWebClient(env["SLACK_BOT_TOKEN"], base_url=env["SLACK_API_URL"], retry_handlers=[])
-        app = AsyncApp(client=api, signing_secret=slack.signing_secret, process_before_response=True)
+        app = AsyncApp(
+            name="test", client=api, signing_secret=slack.signing_secret, process_before_response=True
+        )
         if request.param == "socket":
             handler = AsyncSocketModeHandler(app, env["SLACK_APP_TOKEN"], ping_interval=0.2)
             stack.push_async_callback(handler.close_async)

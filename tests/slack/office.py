@@ -8,6 +8,7 @@ from cordbot.ops.serve import serving
 from cordbot.sandbox.script import Script
 from cordbot.settings import Config, Settings
 from cordbot.store import outbox
+from tests.databases import skip_migrations
 
 
 class Office:
@@ -42,6 +43,7 @@ class Office:
         if script is not None:
             self.model.script = script if callable(script) else Script(script)
         if self.bot is None:
+            skip_migrations(self.settings["CORD_DATABASE_URL"])
             settings = Settings(**{name.lower(): value for name, value in self.env.items()})
             running = await self._stack.enter_async_context(
                 serving(settings, Config(**self.config), self.clock, Slack)

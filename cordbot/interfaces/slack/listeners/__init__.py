@@ -71,6 +71,7 @@ def bolt_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
         )
 
     app = AsyncApp(
+        name="cordbot",  # Without a name, Bolt reads the source of every frame on the stack to find one.
         client=AsyncWebClient(base_url=bot.api.url, retry_handlers=[]),
         authorize=authorize,
         signing_secret=signing_secret,
