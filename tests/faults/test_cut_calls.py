@@ -26,20 +26,24 @@ async def test_sigterm_lets_a_call_that_is_about_to_end_finish_and_starts_no_oth
     assert tree.run.spent == pytest.approx(model.dollars) and not tree.run.cost_is_estimate
 
 
-async def test_a_crash_is_charged_what_was_streamed_and_slack_calls_it_an_estimate(office, fleet, slack):
+async def test_a_crash_is_charged_an_estimate_of_what_was_streamed_and_leaves_no_draft(office, fleet, slack):
     searches = [Search("prices", [Page("https://example.com", "Prices")])] * 5
-    office.model.script.by_goal = {"Plan": in_turn(Fault.stall(Reply("So far.", server=searches)), "Done.")}
+    office.model.script.by_goal = {
+        "Plan": in_turn(Fault.stall(Reply("So far. " * 40, server=searches)), "Done.")
+    }
     process = await fleet.serve()
     await slack.command(office.requester, office.eng, "Plan")
     async with asyncio.timeout(30):
         while not any(tree.root.streamed for tree in await stored_trees(office)):  # noqa: ASYNC110
             await asyncio.sleep(0.1)
+    card = await office.until(lambda: slack.messages(office.eng), first=True)
+    await office.reply(card, "Draft")
     await fleet.kill(process)
 
     await office.open()
-    (card,) = slack.messages(office.eng)
     final = await office.final(card, hurry=0.05)
     (tree,) = await stored_trees(office)
     assert tree.run.spent == pytest.approx(office.model.dollars, rel=0.25)
     assert f"about ${tree.run.spent:.2f}" in final.plain
     await office.shows(card, f"about ${tree.run.spent:.2f}")
+    await office.until(lambda: office.replies(card) == [final])
