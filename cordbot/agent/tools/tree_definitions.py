@@ -62,6 +62,9 @@ def _schema(name: str) -> dict[str, Any]:
     schema = _bare(TOOLS[name].fields)
     if name == "ask":
         schema["properties"] |= deepcopy(_SPELT_IN_WORDS)
+    if name == "fork":  # Its other fields are spelt out in `spawn`.
+        usual = ("goal", "prompt", "label", "blocked_by")
+        schema["properties"] = {field: schema["properties"][field] for field in usual}
     if name == "serial":
         kinds = {"type": {"type": "string", "enum": ["spawn", "fork", "ask"]}}
         step = kinds | _bare(Work)["properties"] | _bare(Ask)["properties"] | _SPELT_IN_WORDS
