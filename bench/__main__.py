@@ -12,6 +12,7 @@ BENCHMARKS = {
     "engines": "bench.throughput:engines",
     "critical-path": "bench.throughput:critical_path",
     "bill": "bench.bill:bill",
+    "prompt": "bench.prompt:prompt",
     "acks": "bench.responsiveness:acknowledging",
     "open-questions": "bench.growth:open_questions",
     "tenfold": "bench.growth:tenfold",

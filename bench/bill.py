@@ -35,6 +35,7 @@ JOBS = {
     "4 launch": lambda office, _: test_launch.play(office, "file"),
     "5 digest, two weeks": lambda office, folder: test_digest.play(office, Tracker(folder)),
 }
+RELEASED_DOLLARS = 0.609
 # What each field of `Usage` is called, in its order.
 PARTS = "uncached input", "cache reads", "5-minute writes", "1-hour writes", "output"
 METHOD = f"""
@@ -54,6 +55,12 @@ async def bill():
         [_comparison(name, *sides) for name, sides in rows.items()],
     )
     print(METHOD)
+    ratio = _dollars(total[0]) / RELEASED_DOLLARS
+    show(
+        "The five jobs against commit b0eb1dd (target: 0.8)",
+        ["then", "ratio"],
+        [[f"{RELEASED_DOLLARS}", ratio]],
+    )
     show(
         "Where cordbot's dollars go",
         ["job", *PARTS, "output alone ÷ plain"],

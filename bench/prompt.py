@@ -13,7 +13,7 @@ from tests.slack.office import Office
 QUESTION = "What is the difference between an SLO and an SLA?"
 ANSWER = "An SLO is a target that a team sets itself, and an SLA is a promise with penalties. " * 5
 # `quick_question` gave this at commit b0eb1dd.
-RELEASED_DOLLARS = 0.0
+RELEASED_DOLLARS = 0.0137
 MCP_TOOLS = 100
 # Each definition is about 450 tokens, as those of large public servers are.
 SERVER = f"""
