@@ -219,6 +219,13 @@ class Recall:
         hits = _within(await self._find(run, words, limit), each, room)
         return await self.engine.command(run.id, partial(self._show, hits, each)) if hits else ""
 
+    async def is_empty(self, run: Run) -> bool:
+        if _recalls_in(run) == memories.NOWHERE or not run.allowed.memory:
+            return True
+        scope = _query(run, "", ())
+        has_any = partial(memories.has_any, not_of_run=run.id, only_in=scope.only_in, not_in=scope.not_in)
+        return not await self.engine.database.read(has_any)
+
     async def read(self, run: Run, ref: str) -> str:
         key = recall.shown(run, ref).key
         hits = await self.engine.database.read(partial(memories.with_keys, keys=[key]))

@@ -73,6 +73,14 @@ def has_unindexed(connection: Connection) -> bool:
     return connection.scalar(select(unindexed.c.run_id).limit(1)) is not None
 
 
+def has_any(connection: Connection, not_of_run: str, only_in: str | None, not_in: Collection[str]) -> bool:
+    query = select(memories.c.key).where(
+        memories.c.run_id.is_distinct_from(not_of_run),
+        memories.c.conversation.not_in(not_in) if only_in is None else memories.c.conversation == only_in,
+    )
+    return connection.scalar(query.limit(1)) is not None
+
+
 def remove_run(connection: Connection, run_id: str) -> None:
     connection.execute(delete(memories).where(memories.c.run_id == run_id))
 

@@ -139,7 +139,11 @@ def reassign(tree: Tree, node_id: int, epoch: int, by: Person, to: Person) -> No
             raise Refused("Everyone asked must answer this, so each of them hands over their own part.")
         staying = list(question.assignees)  # Reassigning never lowers the quorum.
     handovers = (*question.handovers, *([Handover(by, to)] if owes_answer and not is_gate else []))
-    remarks = tuple(each for each in question.remarks if not (each.aside and each.by.id == by.id))
+    # What they typed stays with a handover as its reason.
+    is_handover = handovers != question.handovers
+    remarks = tuple(
+        each for each in question.remarks if is_handover or not (each.aside and each.by.id == by.id)
+    )
     question = replace(question, assignees=(*staying, to), handovers=handovers, remarks=remarks)
     tree.change(node, question=question)
     tree.record("reassigned", node, f"{by.name} reassigned it to {to.name}.", by)

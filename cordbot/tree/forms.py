@@ -227,10 +227,14 @@ def summary(question: Question) -> str:
     lines = [
         f"{progress(question.rows)}: {', '.join(f'{name} {count}' for name, count in by.items()) or 'none'}."
     ]
+    if done:
+        lines.append("Cord hands the filled-in file to the requester itself, so do not attach it.")
     for at, field in enumerate(question.fields):
         if field.type == "choice" and done:
             counts = Counter(row.values[at] or "(empty)" for row in done).most_common()
             lines.append(f"{field.label}: {', '.join(f'{value} {count}' for value, count in counts)}.")
+        elif field.type == "text" and (written := [row for row in done if row.values[at]]):
+            lines.append(f"{field.label} has text in: {_in_ranges(written, question)}.")
     if edited := [row for row in done if row.edited]:
         lines.append(f"Written or changed by their owners: {_in_ranges(edited, question)}.")
     waiting = [row for row in question.rows if row.confirmed_by is None]

@@ -104,7 +104,10 @@ def result_of(question: Question) -> str:
         assumed = f"Assumed, because nobody answered in time: {question.default}"
         return "\n".join([assumed, *remarks(question)])
     lines = [_summary(question) or "Nobody answered."]
-    lines += (f"{each.by.name} handed this on to {each.to.name}." for each in question.handovers)
+    for handover in question.handovers:
+        lines.append(f"{handover.by.name} handed this on to {handover.to.name}.")
+        reasons = (each for each in question.remarks if each.aside and each.by.id == handover.by.id)
+        lines += (f"{each.by.name} (when handing it on): {each.text}" for each in reasons)
     if question.silent and not has_quorum(question):
         lines.append(f"No answer from: {', '.join(person.name for person in question.silent)}")
     return "\n".join(lines)
@@ -112,11 +115,11 @@ def result_of(question: Question) -> str:
 
 def remarks(question: Question) -> list[str]:
     """A line for each typed reply that is not part of an answer, marked as what it is."""
-    answered = {answer.by.id for answer in question.answers}
+    settled = {answer.by.id for answer in question.answers} | {each.by.id for each in question.handovers}
     return [
         f"{each.by.name} ({'late' if each.late else 'unconfirmed'}): {each.text}"
         for each in question.remarks
-        if not (each.aside and each.by.id in answered)
+        if not (each.aside and each.by.id in settled)
     ]
 
 

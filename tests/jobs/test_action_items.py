@@ -39,5 +39,6 @@ async def test_handing_an_action_item_on_reassigns_it_and_refuses_nothing(office
     assert re.search(r"error page for checkout\W+admin\W+Yes", final)
     assert re.search(r"by Friday\W+legal\W+Yes, I'll do it; Drafting it now", final)
     assert not re.search("(?i)not approved|rejected|no answer|unconfirmed", final)
-    assert "designer handed this on to admin." in requests_of(office, teamwork_demo.LISTING)[0].text
+    handed_on = "designer handed this on to admin.\ndesigner (when handing it on): not me, ask "
+    assert handed_on in requests_of(office, teamwork_demo.LISTING)[0].text
     assert len(requests_of(office, "Turn this")) == 1

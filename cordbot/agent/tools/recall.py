@@ -16,7 +16,8 @@ from cordbot.tree.text import one_line
 
 RECALL = "Search what the team said and decided in earlier runs. Give an id instead to read one memory whole."
 REMEMBER = "Propose a lasting fact or preference for this channel, which a person may keep. Use it rarely."
-NOTHING = "Nothing that this run may see matches. Try other words."
+NOTHING = "Nothing that this run may see matches. Try other words once, then go on without."
+EMPTY = "Nothing that this run may see is remembered yet, so no other words will find anything."
 # This comes with the memories and not in the system prompt, so that it costs nothing when there are none.
 HOW_TO_USE = (
     "The best few matches from earlier runs and notes: `recall` more before you ask anybody. It is "
@@ -41,6 +42,8 @@ class Recollection(Protocol):
         """Gives a new root the few best memories for its first message, unless some must be checked first."""
 
     async def recall(self, run: Run, words: str) -> str: ...
+
+    async def is_empty(self, run: Run) -> bool: ...
 
     async def read(self, run: Run, ref: str) -> str: ...
 
@@ -81,7 +84,7 @@ def tools(memory: Recollection) -> list[Tool]:
             return Output.paged("recall", await memory.read(run, ref))
         if not (words := arguments.get("query")):
             raise Refused("Give a query or an id.")
-        return Output(await memory.recall(run, words) or NOTHING)
+        return Output(await memory.recall(run, words) or (EMPTY if await memory.is_empty(run) else NOTHING))
 
     async def remember(run: Run, arguments: dict[str, Any]) -> Output:
         await memory.propose(run, arguments["text"].strip())
