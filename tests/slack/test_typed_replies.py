@@ -196,9 +196,9 @@ async def test_a_form_is_answered_by_typing(office, slack):
     await slack.say(sre, office.eng, "Two more days", card.ts)
     added = await office.told(sre, "now part of your answer")
     assert added.buttons == ["Undo"]
-    await office.shows(question, "State: On track Days left: 2", hurry=0.1)
+    await office.shows(question, "State: On track · Days left: 2", hurry=0.1)
     await slack.click(sre, added, "Undo")
-    await office.shows(question, "State: On track Not filled in: Days left", hurry=0.1)
+    await office.shows(question, "State: On track · Not filled in: Days left", hurry=0.1)
 
     await slack.say(legal, office.eng, "Stuck on the vendor", card.ts)
     counted = await office.told(legal, "counts as your answer")

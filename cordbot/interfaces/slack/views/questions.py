@@ -1,5 +1,6 @@
 """Draws a question's message, from when it is asked until it has closed."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -43,7 +44,7 @@ from cordbot.interfaces.slack.views.text import (
 from cordbot.tree import accounts, forms
 from cordbot.tree.anonymous_polls import MIN_VOTES
 from cordbot.tree.answering import can_be_reassigned, takes_changes
-from cordbot.tree.model import AnyQuestion, Decision, Event, Node, Question
+from cordbot.tree.model import Answer, AnyQuestion, Decision, Event, Node, Question
 from cordbot.tree.question_kinds import kind_of
 from cordbot.tree.questions import spoken, under_review, visible_answers
 from cordbot.tree.redo import is_inside_stopped_work
@@ -245,7 +246,9 @@ def _answers(node: AnyQuestion, links: Links) -> tuple[list[Block], bool]:
         return sections([_rows_by_owner(node.question)]), False
     answers = visible_answers(node)
     room = ROOM_FOR_ANSWERS // max(1, min(len(answers), MAX_ANSWERS))
-    lines = [f"*{words.name(each.by)}:* {line(spoken(each), room, links)}" for each in answers[:MAX_ANSWERS]]
+    lines = [
+        f"*{words.name(each.by)}:* {line(_in_brief(each), room, links)}" for each in answers[:MAX_ANSWERS]
+    ]
     abridged = len(answers) > MAX_ANSWERS or any(each.endswith("…") for each in lines)
     if len(answers) > MAX_ANSWERS:
         lines.append(f"and {len(answers) - MAX_ANSWERS} more")
@@ -255,6 +258,11 @@ def _answers(node: AnyQuestion, links: Links) -> tuple[list[Block], bool]:
     if len(answers) > 2 and (tally := _tally(node.question)):
         lines.insert(0, tally)
     return sections(["\n".join(lines)] if lines else []), abridged
+
+
+def _in_brief(answer: Answer) -> str:
+    """A form's fields would run together on one line. A value's own later lines are indented."""
+    return re.sub(r"\n(?! )", " · ", spoken(answer)) if answer.values else spoken(answer)
 
 
 def _rows_by_owner(question: Question) -> str:
