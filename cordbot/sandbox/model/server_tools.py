@@ -132,6 +132,7 @@ class ServerTools:
 
 
 def _call(use: ServerTool) -> Json:
+    arguments: Json
     if isinstance(use, Search):
         name, arguments = "web_search", {"query": use.query}
     elif isinstance(use, Fetch):
