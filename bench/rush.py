@@ -27,9 +27,10 @@ async def workspace(size):
 
 async def seconds_until(office, predicate):
     began = office.clock.now()
-    while not predicate():
-        assert office.clock.now() < began + GIVE_UP_SECONDS, office.slack.dump()[-3000:]
-        await asyncio.sleep(0.1)
+    async with asyncio.timeout(GIVE_UP_SECONDS):
+        while not predicate():
+            await office.slack.changed(office.slack.version)
+            await asyncio.sleep(0.1)
     return office.clock.now() - began
 
 
@@ -50,6 +51,7 @@ async def monday_morning(asking):
     """Each schedule has its own owner, and runs two steps. Then it asks its owner, or else ends."""
     async with workspace(CROWD) as (office, people):
         slack, owners = office.slack, people[:SCHEDULES]
+        office.settings["CORD_MAX_AGENTS"] = 3 * SCHEDULES  # So that only Slack holds anything up.
         channels = [
             slack.add_channel(f"team-{number}", [office.requester, *owners[number::CHANNELS]])
             for number in range(CHANNELS)
@@ -60,7 +62,7 @@ async def monday_morning(asking):
                 "Check": [steps, slowly((ask("Go?", "Yes", "No"), wait_for()))],
                 "Digest": [steps, slowly(result_of)],
                 "Step": slowly(result_of),
-                "Mine": slowly((ask("Mine?", "Yes", "No"), wait_for())),
+                "Plan": slowly((ask("Mine?", "Yes", "No"), wait_for())),
             }
         )
         for number, owner in enumerate(owners):
@@ -69,15 +71,20 @@ async def monday_morning(asking):
             await slack.command(owner, channels[number % CHANNELS], text)
             await asyncio.sleep(3)
         await office.clock.sleep(NINE + 1 - office.clock.now())
-        first_call = len(slack.calls)
+        first_call, drawn = len(slack.calls), {}
+
+        def shown(message):
+            if (key := (message.ts, message.edits)) not in drawn:
+                drawn[key] = message.plain, message.buttons
+            return drawn[key]
 
         def posted(text, button=None):
             messages = (each for channel in channels for each in slack.messages(channel, replies=True))
-            return [each for each in messages if text in each.plain and button in (None, *each.buttons)]
+            return [each for each in messages if text in shown(each)[0] and button in (None, *shown(each)[1])]
 
         async def own_run():
-            await slack.command(office.requester, channels[0], "Mine")
-            card = await seconds_until(office, lambda: posted("Mine"))
+            await slack.command(office.requester, channels[0], "Plan the launch")
+            card = await seconds_until(office, lambda: posted("Plan the launch"))
             return card, card + await seconds_until(office, lambda: posted("Mine?", "Yes"))
 
         def all_closed():

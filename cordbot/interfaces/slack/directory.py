@@ -55,7 +55,7 @@ class SlackDirectory:
     async def search(self, run: Run, query: str) -> list[str]:
         try:
             async with asyncio.timeout(LOOKUP_SECONDS):
-                roster, groups = await self._people.roster(stale_will_do=True), await self._people.groups()
+                roster, groups = await self._people.names(), await self._people.groups()
         except (ChatFailure, TimeoutError):
             raise Refused("Slack is not answering. Ask the requester who is meant.") from None
         away = await self._availability.remarks()

@@ -59,7 +59,7 @@ async def encode_typed(people: People, text: str) -> str:
             if "@" in signs:
                 groups = (await people.groups()).values()
                 names += ((f"@{each['handle']}", Person(each["id"], each["handle"])) for each in groups)
-                for member in (await people.roster(stale_will_do=True)).values():
+                for member in (await people.names()).values():
                     if not member.cannot_answer:
                         names += (
                             (f"@{as_}", member.person) for as_ in (member.handle, member.name, member.id)

@@ -1,10 +1,11 @@
 """Keeps calls under Slack's rate limits, on the injected clock."""
 
+import asyncio
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from enum import Enum
+from weakref import WeakKeyDictionary
 
 from cachetools import TTLCache
 from pyrate_limiter import GCRA, Rate
@@ -59,17 +60,23 @@ class Priority(Enum):
     LOW = 0.5
 
 
-current_priority = ContextVar("priority", default=Priority.INTERACTIVE)
+# A context variable would leak: a commit starts other people's work, in the context of whoever made it.
+_priorities: WeakKeyDictionary[object, Priority] = WeakKeyDictionary()
+
+
+def current_priority() -> Priority:
+    return _priorities.get(asyncio.current_task(), Priority.INTERACTIVE)
 
 
 @contextmanager
 def at_priority(priority: Priority) -> Iterator[None]:
-    """Applies to every call in the block, and in the tasks that it starts."""
-    token = current_priority.set(priority)
+    """Applies to the calls that this task makes in the block."""
+    task, before = asyncio.current_task(), current_priority()
+    _priorities[task] = priority
     try:
         yield
     finally:
-        current_priority.reset(token)
+        _priorities[task] = before
 
 
 class Pacer:
@@ -86,7 +93,7 @@ class Pacer:
 
     def delay(self, *limits: Limit, priority: Priority | None = None) -> float:
         """Seconds until all these have room."""
-        now, priority = self._clock.now(), priority or current_priority.get()
+        now, priority = self._clock.now(), priority or current_priority()
         waits = (max(self._wait(each, priority), self._held_until.get(each, now) - now) for each in limits)
         return max(waits, default=0)
 

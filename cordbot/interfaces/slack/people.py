@@ -2,23 +2,34 @@
 
 import asyncio
 import contextlib
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Container, Coroutine, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import structlog
 from cachetools import LRUCache, TTLCache
 
 from cordbot.clock import Clock
-from cordbot.errors import ChatFailure, Rejected
-from cordbot.interfaces.slack.api import PROMPT_SECONDS, Api, Json
-from cordbot.interfaces.slack.pacing import limits_of
+from cordbot.errors import ChatFailure, Rejected, StoreError
+from cordbot.interfaces.slack.api import PAGE, PROMPT_SECONDS, Api, Json
+from cordbot.interfaces.slack.pacing import Priority, at_priority, current_priority, limits_of
+from cordbot.services.people import SavedNames
 from cordbot.services.workspace import Channel, Member, Workspace
+from cordbot.tasks import cancel
 
+T = TypeVar("T")
 FRESH_SECONDS = 60
 SHARING_SECONDS = 15
 ROSTER_SECONDS = 600
 STALE_SECONDS = 3_600
 LOOKED_UP_SINGLY = 10
+# In a workspace with more than one page of people, a listing costs more than this many look-ups.
+LOOKED_UP_SINGLY_IF_LARGE = 50
+MAX_REMEMBERED = 200_000
+# Schedules that fire together share their look-ups, and from this many on, one listing.
+BATCH_SECONDS, MIN_LISTED_BATCH = 0.2, 4
+BATCH_LISTING_SECONDS = 5
 SMALL_CHANNEL = 30
 # Slack's own users, which send reminders and notices but are not marked as bots.
 SYSTEM_USERS = ("USLACKBOT", "USLACK")
@@ -37,6 +48,7 @@ CANNOT_POST = {
     "restricted_action_thread_locked": "That thread is locked. Use another thread.",
     "cannot_reply_to_message": "That message cannot have a thread. Use another one.",
 }
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -53,12 +65,29 @@ class Installation:
         return f"{self.url}archives/{channel}" + (f"/p{ts.replace('.', '')}" if ts else "")
 
 
+@dataclass
+class _Batch(Generic[T]):
+    """Look-ups that were all asked for before any was sent, so each is as fresh as one of its own."""
+
+    listing: asyncio.Task[Mapping[str, T]]
+    ids: set[str] = field(default_factory=set)
+    singles: dict[str, asyncio.Task[T]] = field(default_factory=dict)
+
+
 class People(Workspace):
     cannot_post = CANNOT_POST
 
-    def __init__(self, api: Api, installation: Installation, admins: Sequence[str], clock: Clock) -> None:
+    def __init__(
+        self,
+        api: Api,
+        installation: Installation,
+        admins: Sequence[str],
+        clock: Clock,
+        saved: SavedNames | None = None,
+    ) -> None:
         self._api, self._installation, self._admins = api, installation, admins
-        self._members: TTLCache[str, Member] = TTLCache(10_000, FRESH_SECONDS, clock.now)
+        self._members: TTLCache[str, Member] = TTLCache(MAX_REMEMBERED, FRESH_SECONDS, clock.now)
+        self._recent: TTLCache[str, Member] = TTLCache(MAX_REMEMBERED, ROSTER_SECONDS, clock.now)
         self._channels: TTLCache[str, Channel] = TTLCache(1_000, FRESH_SECONDS, clock.now)
         self._shared: TTLCache[str, bool] = TTLCache(100_000, SHARING_SECONDS, clock.now)
         self._listing, self._next_listing, self._clock = asyncio.Lock(), 0.0, clock
@@ -71,51 +100,175 @@ class People(Workspace):
         self._public: TTLCache[None, dict[str, str]] = TTLCache(1, FRESH_SECONDS, clock.now)
         self._last_known: TTLCache[str, Member] = TTLCache(10_000, STALE_SECONDS, clock.now)
         self._dms: LRUCache[str, str] = LRUCache(10_000)
+        self._saved, self._is_large, self._listed_at = saved, False, 0.0
+        self._batches: dict[object, _Batch[Any]] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    async def close(self) -> None:
+        await cancel(*self._tasks)
 
     async def member(self, user_id: str, fresh: bool = False) -> Member | None:
         """None if there is no such user."""
         if not fresh and (known := self._members.get(user_id)):
             return known
+        if fresh and current_priority() is not Priority.INTERACTIVE:
+            return await self._in_a_batch(user_id, self._ask_for_member, self._list_if_small)
+        is_crowded = self._api.pacer.delay(*limits_of("users.info"), priority=Priority.LOW)
+        if is_crowded and self._clock.now() > self._listed_at + FRESH_SECONDS:
+            self._start_listing()  # Before the look-ups run out, so that the rest of a crowd needs none.
+        return await self._ask_for_member(user_id)
+
+    async def _ask_for_member(self, user_id: str) -> Member | None:
         try:
             found = self._member((await self._api.call("users.info", user=user_id))["user"])
         except Rejected as refusal:
             if refusal.code in ("user_not_found", "user_not_visible"):
                 return None
             raise
-        self._members[user_id] = self._last_known[user_id] = found
+        self._members[user_id] = self._recent[user_id] = self._last_known[user_id] = found
         return found
 
     async def several(self, user_ids: Sequence[str], fresh: bool = False) -> list[Member]:
-        """Those of them who exist. For many, one listing is cheaper than a call each."""
-        roster = await self.roster() if len(user_ids) > LOOKED_UP_SINGLY else {}
-        found = [roster.get(each) or await self.member(each, fresh) for each in user_ids]
-        return [member for member in found if member]
+        """Those of them who exist. Unless `fresh` is given, they may be saved names, which are unverified."""
+        known: dict[str, Member] = {}
+        if len(user_ids) > LOOKED_UP_SINGLY:
+            if not fresh and self._saved and await self._needs_saved_names():
+                known = await self._saved.of(user_ids)
+            known |= await self._recently_seen([each for each in user_ids if each not in known])
+        missing = [each for each in user_ids if each not in known]
+        known |= await self._side_by_side(missing, fresh)
+        return [known[each] for each in user_ids if each in known]
+
+    async def _recently_seen(self, user_ids: Sequence[str]) -> dict[str, Member]:
+        """None is older than a roster may be. It leaves out those who are cheaper to look up singly."""
+        seen = {each: member for each in user_ids if (member := self._recent.get(each))}
+        if await self._has_many_pages() and len(user_ids) - len(seen) <= LOOKED_UP_SINGLY_IF_LARGE:
+            return seen
+        roster = await self.roster()
+        return {each: roster[each] for each in user_ids if each in roster}
+
+    async def _side_by_side(self, user_ids: Sequence[str], fresh: bool) -> dict[str, Member]:
+        priority = current_priority()
+
+        async def look_up(user_id: str) -> Member | None:
+            with at_priority(priority):
+                return (None if fresh else self._members.get(user_id)) or await self._ask_for_member(user_id)
+
+        tasks = [self._in_background(look_up(each)) for each in user_ids]
+        try:
+            return {each: found for each, task in zip(user_ids, tasks, strict=True) if (found := await task)}
+        finally:
+            await cancel(*tasks)
 
     def best_guess(self, user: Json) -> Member:
         """The person in an interactive payload, when Slack cannot be asked in time."""
-        if known := self._last_known.get(user["id"]) or self._roster.get(None, {}).get(user["id"]):
+        if known := self._recent.get(user["id"]) or self._last_known.get(user["id"]):
             return known
         name = user.get("name") or user.get("username") or user["id"]
         # In an enterprise, another team may be a sibling workspace, but only Slack can say so.
         external = user.get("team_id") not in (None, self._installation.team)
         return Member(user["id"], name, admin=user["id"] in self._admins, external=external, verified=False)
 
-    async def roster(self, stale_will_do: bool = False) -> dict[str, Member]:
+    async def roster(self) -> dict[str, Member]:
         """A large workspace takes minutes to list, so the listing goes on when its caller gives up."""
         if (roster := self._roster.get(None)) is not None:
             return roster
+        return await asyncio.shield(self._start_listing())
+
+    async def names(self) -> dict[str, Member]:
+        """Everyone, for finding them by name. It may be old while a new listing is under way."""
+        if not self._last_roster and self._saved and await self._needs_saved_names():
+            return await self._saved.everyone()
+        if self._last_roster and None not in self._roster:
+            self._start_listing()
+        return self._last_roster or await self.roster()
+
+    def list_if_large(self) -> None:
+        """Saves a large workspace's names at the first start, before anybody waits for them."""
+
+        async def look() -> None:
+            if not await self._has_many_pages():
+                self._is_large = _has_more(await self._api.call("users.list", limit=PAGE))
+                if self._is_large:
+                    self._start_listing()
+
+        self._in_background(look())
+
+    async def _has_many_pages(self) -> bool:
+        self._is_large = self._is_large or bool(self._saved and await self._saved.exist())
+        return self._is_large
+
+    async def _needs_saved_names(self) -> bool:
+        """Says whether they must stand in for the roster, and if so has it listed again."""
+        if None in self._roster or not (self._saved and await self._saved.exist()):
+            return False
+        self._start_listing()
+        return True
+
+    def _start_listing(self) -> asyncio.Task[dict[str, Member]]:
         if self._loading is None or self._loading.done():
-            self._loading = asyncio.create_task(self._load_roster())
-            # Its failure is for those who still wait, if any do.
-            self._loading.add_done_callback(lambda task: task.cancelled() or task.exception())
-        if stale_will_do and self._last_roster:
-            return self._last_roster
-        return await asyncio.shield(self._loading)
+            self._listed_at, self._loading = self._clock.now(), self._in_background(self._load_roster())
+        return self._loading
 
     async def _load_roster(self) -> dict[str, Member]:
-        users = self._api.pages("users.list", "members")
-        self._last_roster = self._roster[None] = {user["id"]: self._member(user) async for user in users}
-        return self._last_roster
+        roster = {}
+        async for user in self._api.pages("users.list", "members"):
+            # Each page is of use at once, since the last may be minutes away.
+            roster[user["id"]] = self._members[user["id"]] = self._recent[user["id"]] = self._member(user)
+        self._last_roster = self._roster[None] = roster
+        if self._saved and (len(roster) > PAGE or await self._has_many_pages()):
+            self._is_large = True
+            self._in_background(self._save(self._saved, roster))
+        return roster
+
+    async def _save(self, saved: SavedNames, roster: Mapping[str, Member]) -> None:
+        try:
+            await saved.replace(roster.values())
+        except StoreError as error:
+            log.warning("people's names were not saved", error=str(error))
+
+    async def _list_if_small(self) -> dict[str, Member]:
+        return {} if await self._has_many_pages() else await self._load_roster()
+
+    async def _list_channels(self) -> dict[str, Channel]:
+        return {channel.id: channel for channel in await self.joined(CHANNELS)}
+
+    async def _in_a_batch(
+        self,
+        slack_id: str,
+        ask: Callable[[str], Awaitable[T]],
+        list_all: Callable[[], Awaitable[Mapping[str, T]]],
+    ) -> T:
+        """A fresh look-up that can wait a moment for others of its kind."""
+
+        async def gather_and_list() -> Mapping[str, T]:
+            await self._clock.sleep(BATCH_SECONDS)
+            if len(self._batches.pop(ask).ids) >= MIN_LISTED_BATCH:
+                with contextlib.suppress(ChatFailure, TimeoutError):
+                    return await asyncio.wait_for(list_all(), BATCH_LISTING_SECONDS)
+            return {}
+
+        async def ask_singly() -> T:
+            with at_priority(Priority.ROUTINE):
+                return await ask(slack_id)
+
+        if ask not in self._batches:
+            self._batches[ask] = _Batch(self._in_background(gather_and_list()))
+        batch: _Batch[T] = self._batches[ask]
+        batch.ids.add(slack_id)
+        if slack_id in (listed := await asyncio.shield(batch.listing)):
+            return listed[slack_id]
+        if slack_id not in batch.singles:
+            batch.singles[slack_id] = self._in_background(ask_singly())
+        return await asyncio.shield(batch.singles[slack_id])
+
+    def _in_background(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        # Its failure is for those who still wait, if any do.
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return task
 
     async def groups(self) -> dict[str, Json]:
         """User groups by id, each with its `handle`, `name` and `users`. A free plan has none."""
@@ -130,10 +283,12 @@ class People(Workspace):
     async def channel(self, channel_id: str, fresh: bool = False) -> Channel:
         if not fresh and self._api.pacer.delay(*limits_of("conversations.info")):
             await self._list_unless_in(self._channels, channel_id)
-        if fresh or (info := self._channels.get(channel_id)) is None:
-            answer = await self._api.call("conversations.info", channel=channel_id)
-            info = self._remember(answer["channel"])
-        return info
+        if fresh and current_priority() is not Priority.INTERACTIVE:
+            return await self._in_a_batch(channel_id, self._ask_for_channel, self._list_channels)
+        return (None if fresh else self._channels.get(channel_id)) or await self._ask_for_channel(channel_id)
+
+    async def _ask_for_channel(self, channel_id: str) -> Channel:
+        return self._remember((await self._api.call("conversations.info", channel=channel_id))["channel"])
 
     async def public_channels(self) -> dict[str, str]:
         """Their names, by id."""
@@ -182,7 +337,7 @@ class People(Workspace):
         """Its members, or nobody if it has many. This costs one page at most, however large it is."""
         if (ids := self._small.get(channel_id)) is None:
             page = await self._api.call("conversations.members", channel=channel_id, limit=SMALL_CHANNEL + 1)
-            is_large = page["members"][SMALL_CHANNEL:] or page.get("response_metadata", {}).get("next_cursor")
+            is_large = page["members"][SMALL_CHANNEL:] or _has_more(page)
             ids = self._small[channel_id] = [] if is_large else page["members"]
         return await self.several(ids)
 
@@ -190,7 +345,10 @@ class People(Workspace):
         """Whether no guest, and nobody from another organisation, is in it."""
         known = None if fresh else self._inside.get(channel_id)
         inside = sorted(known or await self.inside(channel_id))
-        roster = await self.roster(stale_will_do=not fresh) if len(inside) > LOOKED_UP_SINGLY else {}
+        roster: Mapping[str, Member] = {}
+        if len(inside) > LOOKED_UP_SINGLY:
+            # Saved names are never used here.
+            roster = await (self.names() if self._last_roster and not fresh else self._recently_seen(inside))
         for user_id in inside:
             # The roster may be older than a guest's promotion.
             if not (_is_ours(roster.get(user_id)) or _is_ours(await self.member(user_id, fresh))):
@@ -259,6 +417,10 @@ class People(Workspace):
             bot=bool(user.get("is_bot")) or user["id"] in SYSTEM_USERS,
             deleted=bool(user.get("deleted")),
         )
+
+
+def _has_more(page: Json) -> bool:
+    return bool(page.get("response_metadata", {}).get("next_cursor"))
 
 
 def _is_ours(member: Member | None) -> bool:

@@ -23,6 +23,7 @@ from cordbot.interfaces.slack.manifests import EVENTS_PATH
 from cordbot.interfaces.slack.people import People
 from cordbot.interfaces.slack.reading import read_typed
 from cordbot.ops.platform import Host, Platform
+from cordbot.services.people import SavedNames
 from cordbot.settings import Settings, revealed
 from cordbot.tree.model import Person
 
@@ -46,12 +47,16 @@ class Slack(Platform):
         settings, clock = host.settings, host.engine.clock
         async with open_api(settings, clock, counting_calls(host.metrics)) as api:
             installation = await token_checks.installation_of(api)
-            people = People(api, installation, host.config.admins, clock)
+            people = People(api, installation, host.config.admins, clock, SavedNames(host.engine.database))
             services = host.services(people, OWNER)
             slack = cls(Bot(clock, settings, host.config, api, installation, people, services))
             if not host.is_worker:
                 await slack._prepare_to_listen(settings)
-            yield slack
+                people.list_if_large()
+            try:
+                yield slack
+            finally:
+                await people.close()
 
     async def _prepare_to_listen(self, settings: Settings) -> None:
         bot = self.bot
