@@ -2,11 +2,24 @@
 
 import asyncio
 import selectors
+import threading
+from contextlib import suppress
+from pathlib import Path
 from unittest.mock import patch
 
 import aiosqlite
 
 from cordbot.clock import Clock
+
+
+def _another_thread_runs():
+    """Linux can tell of the threads that libraries start behind the loop's back."""
+    own = str(threading.get_native_id())
+    for thread in Path("/proc/self/task").glob("*"):
+        with suppress(OSError):
+            if thread.name != own and (thread / "stat").read_text().rpartition(") ")[2][0] in "RD":
+                return True
+    return False
 
 
 class _Selector(selectors.DefaultSelector):
@@ -19,6 +32,8 @@ class _Selector(selectors.DefaultSelector):
     def select(self, timeout=None):
         if self.in_threads or not timeout:
             return super().select(0 if timeout == 0 else 0.05)
+        if _another_thread_runs():
+            return super().select(0.001)
         if not (ready := super().select(0)):
             self.now += timeout + 1e-6  # Seconds since the epoch are no finer than this.
         return ready

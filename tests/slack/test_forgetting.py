@@ -12,6 +12,7 @@ from cordbot.interfaces.cli import app
 from cordbot.redaction import Redactor, Subject
 from cordbot.sandbox.script import Script, approval, ask, call, goal_of, wait_for
 from cordbot.services.api_tokens import ApiTokens
+from cordbot.services.people import SavedNames
 from cordbot.store import personal_data, tables
 from tests.slack.test_away import leave, says
 from tests.slack.times import at, home_of, settle
@@ -140,6 +141,7 @@ async def use_everything(office, slack, zoe):
     await ApiTokens(office.database).create("ci", zoe.id, [eng.id], 0)
     sign_in = insert(tables.sign_ins).values(key="k", person=zoe.id, value=b"sealed")
     await office.database.write(lambda transaction: transaction.connection.execute(sign_in))
+    await SavedNames(office.database).replace([await office.bot.people.member(zoe.id)])
     await settle(office)
     return question
 

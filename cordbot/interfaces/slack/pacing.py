@@ -41,7 +41,7 @@ PER_MINUTE = {
     "views.update": 100,
 }
 # Narrower limits: Slack's on posts to one channel, and ours, so that no message takes all the edits.
-_SPREAD_PER_MINUTE = {"channel": 60, "cards": 40, "card": 27, "question": 39}
+_SPREAD_PER_MINUTE = {"channel": 60, "cards": 40, "card": 27, "question": 24}
 # Slack counts a call when it arrives, which is a little later than Cord does.
 WINDOW_SECONDS = 61
 
