@@ -1,21 +1,17 @@
-"""Every tool as an agent calls it, on a small and a large input; and what storing large files holds up."""
+"""Every tool as an agent calls it, on a small and a large input."""
 
 import asyncio
 import sys
 import time
-import urllib.request
 from itertools import pairwise
-
-import psutil
 
 from bench import tool_inputs as inputs
 from bench.office import unopened_office
 from bench.table import show
 from bench.with_cord import planned
-from bench.workspace import cordbot, workspace
 from cordbot.clock import Clock
 from cordbot.engine.starting import NewRun, start
-from cordbot.records import MAX_FILE_BYTES, File
+from cordbot.records import File
 from cordbot.sandbox.model import Reply
 from cordbot.sandbox.script import call
 from cordbot.tree.model import Person, Place
@@ -42,7 +38,6 @@ async def tools():
         rows = await _rows(office)
     columns = "call", "small", "large", "ms, small", "ms, large", "time grew ×", "size grew ×"
     show("Tools: from the model's call to its next request", columns, rows)
-    await _storing()
 
 
 async def _rows(office):
@@ -128,36 +123,3 @@ async def _turns(office, calls, plan=None, hurry=0, **details):
             office.clock.advance(hurry)
     assert len(results) == len(calls) and not any(each.is_error for each in results), results
     return [1000 * (end - began) for began, end in pairwise(times)]
-
-
-async def _storing():
-    """The bot is in a process of its own. Its health check needs only the event loop; an ack, a write."""
-    files = {f"{n}.log": (b"%d: all is well\n" % n).ljust(64) * (MAX_FILE_BYTES // 64) for n in range(4)}
-    async with workspace() as (team, folder), team.serving(cordbot, folder) as app:
-        process, health = psutil.Process(app.pid), app.url.replace("slack/events", "healthz")
-        channel, elsewhere = team.channels[:2]
-        await team.slack.command(team.person, elsewhere, "timed")
-        await team.model.next_timed_request()
-        at_rest, stalls, memory, acks = process.memory_info().rss, [], [], []
-        began = asyncio.create_task(team.model.next_timed_request())
-
-        def watch():
-            while not began.done():
-                asked = time.perf_counter()
-                urllib.request.urlopen(health).close()
-                stalls.append(1000 * (time.perf_counter() - asked))
-                memory.append(process.memory_info().rss)
-                time.sleep(0.005)
-
-        watching = asyncio.create_task(asyncio.to_thread(watch))
-        await team.slack.say(team.person, channel, "@cord timed", files=files)
-        while not began.done():
-            asked = time.perf_counter()
-            await team.slack.command(team.person, elsewhere, "help")  # Slack gives up after 3 s.
-            acks.append(1000 * (time.perf_counter() - asked))
-            await asyncio.sleep(0.05)
-        await watching
-    grew = (max(memory) - at_rest) / 2**20
-    columns = "longest stall, ms", "longest ack, ms", "memory grew, MB", "÷ the files"
-    row = max(stalls), max(acks), grew, grew * 2**20 / (4 * MAX_FILE_BYTES)
-    show("While a request with four 50 MB files is taken in", columns, [row])

@@ -3,13 +3,15 @@
 import hashlib
 import mimetypes
 import re
+import weakref
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from difflib import get_close_matches
 from itertools import count
 from pathlib import PurePath
-from typing import Any, Literal
+from tempfile import SpooledTemporaryFile
+from typing import Any, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 from cordbot.cadence import Cadence
@@ -31,6 +33,55 @@ class File:
     def typed_by_name(cls, name: str, data: bytes) -> "File":
         return cls(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data)
 
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+    def read(self, start: int, length: int) -> bytes:
+        return self.data[start : start + length]
+
+
+class Spool:
+    """Holds bytes as they arrive. Past 1 MB they are in a temporary file, which goes when the spool does."""
+
+    def __init__(self) -> None:
+        self._file, self._hash = SpooledTemporaryFile(2**20), hashlib.sha256()  # noqa: SIM115
+        self.size = 0
+        weakref.finalize(self, self._file.close)
+
+    def write(self, data: bytes) -> None:
+        self.size += self._file.write(data)
+        self._file.flush()
+        self._hash.update(data)
+
+    def read(self, start: int, length: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(length)
+
+    def as_file(self, name: str, media_type: str) -> "FileRef":
+        return FileRef(name, media_type, self._hash.hexdigest(), self.size, self)
+
+
+@dataclass(frozen=True)
+class FileRef:
+    """A file whose bytes are not held in memory. Without a spool, it stands for one that is stored."""
+
+    name: str
+    media_type: str
+    digest: str
+    size: int
+    spool: Spool | None = field(default=None, compare=False, repr=False)
+
+    def read(self, start: int, length: int) -> bytes:
+        """The bytes of a stored file are only asked for if the store no longer has them."""
+        if self.spool is None:
+            raise Refused(f"{self.name} has just been deleted with its run. Send your request again.")
+        return self.spool.read(start, length)
+
+
+AnyFile = File | FileRef
+F = TypeVar("F", bound=AnyFile)
+
 
 def check_size(name: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
@@ -43,7 +94,7 @@ def check_listed(name: str, names: Sequence[str]) -> None:
         raise Refused(f"The run has no file {name[:300]!r}. Its nearest: {nearest}.")
 
 
-def named_apart(new: Iterable[File], taken: Collection[str] = ()) -> list[File]:
+def named_apart(new: Iterable[F], taken: Collection[str] = ()) -> list[F]:
     """The files under the names that they will be stored by. Doing it again changes nothing."""
     used, named = set(taken), []
     for file in new:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cordbot.engine.engine import Command, Engine
 from cordbot.errors import Refused, TooFast
-from cordbot.records import File, check_size, named_apart
+from cordbot.records import AnyFile, File, check_size, named_apart
 from cordbot.store import files, runs, spending, trees
 from cordbot.store.database import Transaction
 from cordbot.tree.model import ROOT, AgentNode, ApiRequest, Person, Place, Returns, Run
@@ -98,9 +98,9 @@ def start_within(
     return run.id
 
 
-def add_file(command: Command, file: File) -> str:
+def add_file(command: Command, file: AnyFile) -> str:
     """Store the file under a name that is unique in the run, and return that name."""
-    check_size(file.name, len(file.data))
+    check_size(file.name, file.size)
     run = command.tree.run
     [file] = named_apart([file], run.files)
     files.add(command.connection, run.id, file)

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, TypeVar
 
-from sqlalchemy import Connection
-
 from cordbot.agent.tools.documents.describe_files import background
 from cordbot.engine.engine import Command, Engine
 from cordbot.engine.starting import NewRun, add_file, check_goal, start_within
 from cordbot.errors import NoSuchRun, Refused, StoreError
-from cordbot.records import File, RunSummary, named_apart
+from cordbot.records import AnyFile, File, RunSummary, named_apart
 from cordbot.services.access import Access, Actor, check_full_member
 from cordbot.services.operator_reads import Archive
 from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
@@ -51,7 +49,7 @@ class NodeRef:
 class Attachments:
     """The files that come with a goal, a note or an answer."""
 
-    files: list[File] = field(default_factory=list)
+    files: list[AnyFile] = field(default_factory=list)
     # A sentence about each thing that could not be fetched or read, for both the agent and the person.
     gaps: list[str] = field(default_factory=list)
     # Whether any of it comes from another channel.
@@ -111,7 +109,7 @@ class Draft(Attachments):
     # When the run that this one follows up began. It has brought along the files from before then.
     inherits_until: float = 0
 
-    def take(self, attached: Attachments) -> list[File]:
+    def take(self, attached: Attachments) -> list[AnyFile]:
         """Returns the files under the names that they will have in the run."""
         self.gaps += attached.gaps
         self.read_elsewhere |= attached.read_elsewhere
@@ -130,8 +128,9 @@ class Draft(Attachments):
             text = f"[This is only the end. All of it is in {whole.name}.]\n{text[-MAX_BACKGROUND_LENGTH:]}"
         return f"{heading}\n{text}"
 
-    def _keep(self, file: File) -> File:
-        if file not in self.files:
+    def _keep(self, file: AnyFile) -> AnyFile:
+        namesakes = (each for each in self.files if each.name == file.name)
+        if not any(files.digest_of(each) == files.digest_of(file) for each in namesakes):
             [file] = named_apart([file], [each.name for each in self.files])
             self.files.append(file)
         return file
@@ -199,7 +198,9 @@ class Runs:
     async def _inherit(self, draft: Draft, earlier: Sequence[RunSummary]) -> None:
         # The newest run holds the files of those before it. They keep their names, which its results mention.
         newest = await self.view(earlier[0].id)
-        draft.files += await self.engine.database.read(partial(_load_files, newest.run.id, newest.run.files))
+        draft.files += await self.engine.database.read(
+            lambda db: files.refs(db, newest.run.id, newest.run.files)
+        )
         draft.inherits_until = earlier[0].created_at
         accounts = []
         for summary in reversed(earlier[:MAX_EARLIER_RUNS]):
@@ -343,10 +344,6 @@ def node_of(tree: Tree, ref: NodeRef) -> Node:
     if ref.node not in tree.nodes:
         raise Refused(f"There is no node #{ref.node}.")
     return tree[ref.node]
-
-
-def _load_files(run_id: str, names: Sequence[str], connection: Connection) -> list[File]:
-    return [file for name in names if (file := files.load(connection, run_id, name))]
 
 
 def _draft_in(node: Node) -> str:

@@ -15,7 +15,7 @@ from hashlib import sha256
 from sqlalchemy import Connection, bindparam, exists, func, select
 
 from cordbot.errors import StoreError
-from cordbot.records import File
+from cordbot.records import AnyFile, File, FileRef
 from cordbot.store.database import Database
 from cordbot.store.statements import Upsert
 from cordbot.store.tables import chunks, files
@@ -29,24 +29,24 @@ _OF_FILE = chunks.c.digest == bindparam("digest")
 _THIS_CHUNK = _OF_FILE & (chunks.c.position == bindparam("position"))
 _UNUSED = ~exists().where(files.c.digest == chunks.c.digest)
 _POSITIONS = select(chunks.c.position).where(_OF_FILE)
-# The digest and bytes of each file that is inside `staged` in this process.
-_staged: list[tuple[str, bytes]] = []
+# Each file that is inside `staged` in this process, with its digest.
+_staged: list[tuple[str, AnyFile]] = []
 
 
 @contextlib.asynccontextmanager
-async def staged(database: Database, new: Collection[File]) -> AsyncIterator[None]:
+async def staged(database: Database, new: Collection[AnyFile]) -> AsyncIterator[None]:
     """Write large files ahead of the transaction that adds them, which then only has to name them."""
-    if sum(len(file.data) for file in new) <= CHUNK_BYTES:
+    if sum(file.size for file in new) <= CHUNK_BYTES:
         yield
         return
-    entries = [(await asyncio.to_thread(_digest, file.data), file.data) for file in new]
+    entries = [(await asyncio.to_thread(digest_of, file), file) for file in new]
     _staged.extend(entries)
     try:
         # `add` writes whatever is still missing, so it is the one to report a database that fails.
         with contextlib.suppress(StoreError):
-            for digest, data in entries:
-                for position in await database.read(partial(_missing, digest, data)):
-                    await database.write_bytes(partial(_write_chunk, digest, data, position))
+            for digest, file in entries:
+                for position in await database.read(partial(_missing, digest, file)):
+                    await database.write_bytes(partial(_write_chunk, digest, file, position))
         yield
     finally:
         for entry in entries:
@@ -55,20 +55,27 @@ async def staged(database: Database, new: Collection[File]) -> AsyncIterator[Non
             await sweep(database, [digest for digest, _ in entries])
 
 
-def add(connection: Connection, run_id: str, file: File) -> None:
+def add(connection: Connection, run_id: str, file: AnyFile) -> None:
     """The run has the whole file if the transaction commits, whatever became of its staged chunks."""
-    digest = _digest(file.data)
+    digest = digest_of(file)
     # Looking again locks the chunks that another process wrote at the same time.
-    while missing := _missing(digest, file.data, connection, lock=True):
+    while missing := _missing(digest, file, connection, lock=True):
         for position in missing:
-            _write_chunk(digest, file.data, position, connection)
-    row = {"name": file.name, "media_type": file.media_type, "digest": digest, "size": len(file.data)}
+            _write_chunk(digest, file, position, connection)
+    row = {"name": file.name, "media_type": file.media_type, "digest": digest, "size": file.size}
     _add_file(connection, {"run_id": run_id} | row)
+
+
+def digest_of(file: AnyFile) -> str:
+    if isinstance(file, FileRef):
+        return file.digest
+    known = (digest for digest, each in _staged if isinstance(each, File) and each.data is file.data)
+    return next(known, None) or sha256(file.data).hexdigest()
 
 
 def keep_shown(connection: Connection, run_id: str, file: File) -> str:
     """Store what a tool shows a model, under a key with a slash, which no file's own name has."""
-    key = f"{_digest(file.data)[:16]}/{file.name}"
+    key = f"{digest_of(file)[:16]}/{file.name}"
     add(connection, run_id, replace(file, name=key))
     return key
 
@@ -89,6 +96,13 @@ def total_size(connection: Connection, run_id: str, names: Iterable[str]) -> int
     """A file counts as often as it is named."""
     size = select(func.coalesce(func.max(files.c.size), 0)).where(files.c.run_id == run_id)
     return sum(connection.scalars(size.where(files.c.name == name)).one() for name in names)
+
+
+def refs(connection: Connection, run_id: str, names: Iterable[str]) -> list[FileRef]:
+    """Another run can be given these files without their bytes being read."""
+    rows = connection.execute(select(files).where(files.c.run_id == run_id))
+    found = {row.name: FileRef(row.name, row.media_type, row.digest, row.size) for row in rows}
+    return [found[name] for name in names if name in found]
 
 
 def load(connection: Connection, run_id: str, name: str) -> File | None:
@@ -112,23 +126,19 @@ async def sweep(database: Database, among: Collection[str] | None = None) -> Non
             await database.write_bytes(partial(_delete_if_unused, digest, position))
 
 
-def _digest(data: bytes) -> str:
-    return next((digest for digest, known in _staged if known is data), None) or sha256(data).hexdigest()
-
-
 def _positions(size: int) -> range:
     return range((size + CHUNK_BYTES - 1) // CHUNK_BYTES)
 
 
-def _missing(digest: str, data: bytes, connection: Connection, lock: bool = False) -> list[int]:
+def _missing(digest: str, file: AnyFile, connection: Connection, lock: bool = False) -> list[int]:
     """With `lock`, no sweep can take the chunks that are there until the transaction ends."""
     query = _POSITIONS.with_for_update(read=True) if lock else _POSITIONS
     stored = set(connection.scalars(query, {"digest": digest}))
-    return [position for position in _positions(len(data)) if position not in stored]
+    return [position for position in _positions(file.size) if position not in stored]
 
 
-def _write_chunk(digest: str, data: bytes, position: int, connection: Connection) -> None:
-    part = data[position * CHUNK_BYTES : (position + 1) * CHUNK_BYTES]
+def _write_chunk(digest: str, file: AnyFile, position: int, connection: Connection) -> None:
+    part = file.read(position * CHUNK_BYTES, CHUNK_BYTES)
     _add_chunk(connection, {"digest": digest, "position": position, "data": part})
 
 

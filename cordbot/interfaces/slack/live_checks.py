@@ -150,7 +150,7 @@ async def _file_comes_back(bot: Bot, run_id: str, content: bytes, seconds: float
         ) from None
     except ChatFailure as failure:
         raise UserError(f"Slack did not give the file back ({failure}).") from None
-    if content not in (file.data for file in fetched.files):
+    if content not in (file.read(0, file.size) for file in fetched.files):
         raise UserError(" ".join(["The file did not come back as it was sent.", *fetched.gaps]))
     return "A file was uploaded, and came back whole."
 

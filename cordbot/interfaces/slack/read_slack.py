@@ -15,6 +15,7 @@ from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake.downloads import download_all
 from cordbot.interfaces.slack.message_content import FILE_LINK, file_name
+from cordbot.records import File
 from cordbot.tree.model import Run
 from cordbot.tree.text import page
 
@@ -80,7 +81,8 @@ async def _fetch(bot: Bot, run: Run, here: str, file_id: str) -> Output:
         raise Refused(got.gaps[0])
     if got.read_elsewhere:
         await bot.services.runs.mark_read_elsewhere(run.id)
-    return Output("Open it with read_file.", fetched=tuple(got.files))
+    fetched = tuple(File(each.name, each.media_type, each.read(0, each.size)) for each in got.files)
+    return Output("Open it with read_file.", fetched=fetched)
 
 
 async def _channel_named(bot: Bot, run: Run, name: str) -> str:

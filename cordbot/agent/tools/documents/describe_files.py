@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cordbot.agent.tools.documents.isolated_conversion import content_of
 from cordbot.errors import Refused
-from cordbot.records import File
+from cordbot.records import AnyFile
 from cordbot.tree.text import PAGE
 
 MAX_BACKGROUND = 2 * PAGE
@@ -18,7 +18,7 @@ class Background:
     problems: list[str]
 
 
-async def background(attached: Sequence[File]) -> Background:
+async def background(attached: Sequence[AnyFile]) -> Background:
     """Quotes short texts in full, which saves the agent a turn, and names every other file.
 
     The files must already have the names that the run will know them by: see `records.named_apart`.
@@ -36,4 +36,5 @@ async def background(attached: Sequence[File]) -> Background:
         else:
             room -= len(content.text)
             parts.append(f"{file.name}, in full:\n{content.caveat}{content.text}")
+        del content  # A large text would otherwise be held while the next file waits its turn.
     return Background("\n\n".join(parts), problems)

@@ -1,10 +1,10 @@
 """Converts each file once, in a process of its own, where a hostile file can harm nothing."""
 
 import asyncio
-import hashlib
 import json
 import os
 import sys
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import PurePath
 
@@ -12,7 +12,8 @@ from cachetools import LRUCache
 
 from cordbot.agent.tools.documents.content import MAX_SECONDS, Content, Selection
 from cordbot.errors import Refused
-from cordbot.records import File, check_size
+from cordbot.records import AnyFile, check_size
+from cordbot.store.files import CHUNK_BYTES, digest_of
 
 MAX_PROCESSES = 2
 FROM_THE_START = Selection()
@@ -22,7 +23,7 @@ INHERITED_VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
 # A string says what is wrong with the file.
 Conversion = Content | str
 # A conversion is known by the hash of the file's bytes, its suffix and the selection.
-Key = tuple[bytes, str, Selection]
+Key = tuple[str, str, Selection]
 
 
 class Converter:
@@ -32,23 +33,23 @@ class Converter:
         self._running: dict[Key, asyncio.Task[Conversion]] = {}
         self._done: LRUCache[Key, Conversion] = LRUCache(CACHE_BYTES, _size)
 
-    async def content(self, file: File, wanted: Selection = FROM_THE_START) -> Content:
-        check_size(file.name, len(file.data))
-        digest = (await asyncio.to_thread(hashlib.sha256, file.data)).digest()
+    async def content(self, file: AnyFile, wanted: Selection = FROM_THE_START) -> Content:
+        check_size(file.name, file.size)
+        digest = await asyncio.to_thread(digest_of, file)
         key = (digest, PurePath(file.name).suffix.lower()[:20], wanted)
         outcome = self._done.get(key)
         if outcome is None:
             if key not in self._running:
-                self._running[key] = asyncio.create_task(self._convert(key, file.data))
+                self._running[key] = asyncio.create_task(self._convert(key, file))
             outcome = await asyncio.shield(self._running[key])
         if isinstance(outcome, str):
             raise Refused(f"{file.name} {outcome}")
         return outcome
 
-    async def _convert(self, key: Key, data: bytes) -> Conversion:
+    async def _convert(self, key: Key, file: AnyFile) -> Conversion:
         try:
             async with self._slots, asyncio.timeout(self._seconds):
-                outcome = self._done[key] = await _in_worker(data, *key[1:])
+                outcome = self._done[key] = await _in_worker(file, *key[1:])
             return outcome
         except TimeoutError:  # This is not cached, since the machine may only have been busy.
             return f"took more than {self._seconds:g} s to read. Send a part of it."
@@ -56,7 +57,7 @@ class Converter:
             del self._running[key]
 
 
-async def content_of(file: File, wanted: Selection = FROM_THE_START) -> Content:
+async def content_of(file: AnyFile, wanted: Selection = FROM_THE_START) -> Content:
     """Raises `Refused`, naming the file, the cause and the fix."""
     return await _converter(asyncio.get_running_loop()).content(file, wanted)
 
@@ -67,7 +68,7 @@ def _converter(_: asyncio.AbstractEventLoop) -> Converter:
     return Converter()
 
 
-async def _in_worker(data: bytes, suffix: str, wanted: Selection) -> Conversion:
+async def _in_worker(file: AnyFile, suffix: str, wanted: Selection) -> Conversion:
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "cordbot.agent.tools.documents.worker", suffix, json.dumps(wanted)),
         env={name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ},
@@ -76,7 +77,7 @@ async def _in_worker(data: bytes, suffix: str, wanted: Selection) -> Conversion:
         stderr=asyncio.subprocess.DEVNULL,
     )
     try:
-        reply, _ = await process.communicate(data)
+        reply = await _exchange(process, file)
     finally:
         if process.returncode is None:
             process.kill()
@@ -92,6 +93,21 @@ async def _in_worker(data: bytes, suffix: str, wanted: Selection) -> Conversion:
         if header["media_type"]
         else Content(str(body, "utf-8"), **header)
     )
+
+
+async def _exchange(process: asyncio.subprocess.Process, file: AnyFile) -> bytearray:
+    """Unlike `communicate`, this copies neither side whole. The worker reads all before it writes."""
+    assert process.stdin and process.stdout
+    with suppress(ConnectionError):  # A worker that has died says so by its exit status.
+        for start in range(0, file.size, CHUNK_BYTES):
+            process.stdin.write(file.read(start, CHUNK_BYTES))
+            await process.stdin.drain()
+    process.stdin.close()
+    reply = bytearray()
+    while part := await process.stdout.read(CHUNK_BYTES):
+        reply += part
+    await process.wait()
+    return reply
 
 
 def _size(outcome: Conversion) -> int:

@@ -1,5 +1,6 @@
 """Fetches the files that people attach. The bot's token goes to Slack and nowhere else."""
 
+import asyncio
 import contextlib
 from collections.abc import Sequence
 
@@ -10,7 +11,7 @@ from cordbot.errors import Refused, Rejected, Unavailable
 from cordbot.interfaces.slack.api import Api, Json
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.message_content import file_name
-from cordbot.records import MAX_FILE_BYTES, File, check_size
+from cordbot.records import MAX_FILE_BYTES, AnyFile, FileRef, Spool, check_size
 from cordbot.services.runs import Attachments
 
 MAX_TOTAL_BYTES = 4 * MAX_FILE_BYTES
@@ -22,7 +23,7 @@ _WITHHELD = {"tombstone": "was deleted", "hidden_by_limit": "is hidden by the li
 
 
 async def download_all(
-    bot: Bot, listed: Sequence[Json], channel: str, besides: Sequence[File] = ()
+    bot: Bot, listed: Sequence[Json], channel: str, besides: Sequence[AnyFile] = ()
 ) -> Attachments:
     """`channel` is the run's. The files `besides` count towards the limit on their total size."""
     got = Attachments()
@@ -92,7 +93,7 @@ def _readable_form(about: Json) -> tuple[str, str, str]:
     return name, about.get("mimetype") or "application/octet-stream", url
 
 
-async def _download(api: Api, about: Json, besides: Sequence[File]) -> File:
+async def _download(api: Api, about: Json, besides: Sequence[AnyFile]) -> FileRef:
     name, media_type, address = _readable_form(about)
     url = URL(address, encoded=True)
     if about.get("is_external") or not _is_slacks(url, URL(api.url)):
@@ -101,9 +102,9 @@ async def _download(api: Api, about: Json, besides: Sequence[File]) -> File:
         )
     # The stated size is that of the file as it was uploaded.
     size = about.get("size") if media_type == about.get("mimetype") else None
-    room = MAX_TOTAL_BYTES - sum(len(file.data) for file in besides)
+    room = MAX_TOTAL_BYTES - sum(file.size for file in besides)
     _check_size(name, size or 0, room)
-    headers, data = {"Authorization": f"Bearer {api.token}"}, bytearray()
+    headers, spool = {"Authorization": f"Bearer {api.token}"}, Spool()
     timeout = aiohttp.ClientTimeout(total=DOWNLOAD_SECONDS, sock_read=30)
     try:
         # On a redirect to another host, aiohttp drops the token.
@@ -112,15 +113,17 @@ async def _download(api: Api, about: Json, besides: Sequence[File]) -> File:
                 raise Unavailable("download", f"HTTP {response.status}")
             login_page = response.content_type == "text/html" and media_type != "text/html"
             async for chunk in response.content.iter_any():
-                data += chunk
-                _check_size(name, len(data), room)
+                _check_size(name, spool.size + len(chunk), room)
+                await asyncio.to_thread(spool.write, chunk)
     except (aiohttp.ClientError, TimeoutError) as error:
         raise Unavailable("download", type(error).__name__) from None
-    if response.status != 200 or login_page or (media_type == "text/html" and size not in (None, len(data))):
+    except OSError as error:
+        raise Refused(f"Cord's server could not keep {name}: {error.strerror}.") from None
+    if response.status != 200 or login_page or (media_type == "text/html" and size not in (None, spool.size)):
         raise Refused(
             f"Slack did not hand over {name}. Attach it again, or check the app's files:read scope."
         )
-    return File(name, media_type, bytes(data))
+    return spool.as_file(name, media_type)
 
 
 def _check_size(name: str, size: int, room: int) -> None:
