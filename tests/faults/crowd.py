@@ -7,7 +7,10 @@ import time
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager
 
+import aiohttp
+
 from cordbot.ops.wiring import open_core
+from cordbot.services.api_tokens import ApiTokens
 from cordbot.settings import Config, Settings
 from cordbot.store import runs
 from tests.faults import jobs
@@ -19,16 +22,22 @@ ROOMY = {
     "CORD_MAX_RUNS_PER_MINUTE": "10000",
 }
 PAUSE = 0.05
+# A trigger starts this many runs an hour.
+MAX_ALERTS = 10
+
+
+def _core(office):
+    settings = Settings(**{name.lower(): value for name, value in office.env.items()})
+    return open_core(settings, Config(), office.clock)
 
 
 async def stored_trees(office):
-    settings = Settings(**{name.lower(): value for name, value in office.env.items()})
-    async with open_core(settings, Config(), office.clock) as core:
+    async with _core(office) as core:
         return [await core.engine.view(each.id) for each in await core.engine.database.read(runs.newest)]
 
 
 class Crowd:
-    def __init__(self, office, channels=3):
+    def __init__(self, office, channels=3, kinds=jobs.BASIC):
         self.office, self.slack = office, office.slack
         people = [office.requester, office.sre, office.legal, office.admin]
         self.channels = [self.slack.add_channel(f"room-{n}", people) for n in range(channels)]
@@ -38,6 +47,18 @@ class Crowd:
         self.about_to_act = lambda: None
         self._numbers, self._asked, self._tasks = itertools.count(), defaultdict(list), None
         self._seen, self._windows = set(), defaultdict(asyncio.Lock)
+        self._kinds, self._turns = kinds, itertools.cycle(kinds)
+        self._pager, self._token = self.slack.add_user("pager", bot=True), None
+
+    async def prepare(self):
+        """Sets up the trigger and the API token that the further kinds need. The bot must be serving."""
+        office, owner = self.office, self.office.requester
+        await self.slack.command(owner, self.channels[0], "when @pager posts here: Investigate")
+        await self.slack.click(owner, await office.told(owner, "Turn on this"), "Confirm")
+        await office.told(owner, "The trigger is on.")
+        async with _core(office) as core:
+            tokens = ApiTokens(core.engine.database)
+            self._token = await tokens.create("ci", owner.id, [each.id for each in self.channels], 0)
 
     @asynccontextmanager
     async def answering(self):
@@ -47,21 +68,64 @@ class Crowd:
             watching.cancel()
 
     async def start_one(self):
-        """The kinds take turns, as do commands and mentions. A goal that got no ack may still run."""
+        """The kinds take turns. One that cannot start yet misses its turn."""
+        kind = next(each for each in self._turns if self._can_start(each))
+        while not await self._start(kind):  # noqa: ASYNC110
+            await asyncio.sleep(4 * PAUSE)
+
+    async def start_each_kind(self, seconds=60):
+        """Starts each kind that has not had a turn."""
+        for kind in self._kinds:
+            if not self._started(kind):
+                await self.office.model.until(lambda kind=kind: self._can_start(kind), seconds)
+                while not await self._start(kind):  # noqa: ASYNC110
+                    await asyncio.sleep(4 * PAUSE)
+
+    def _started(self, kind):
+        return sum(jobs.kind_of(goal) == kind for goal in self.acknowledged)
+
+    def _can_start(self, kind):
+        if kind == "Recall":
+            return bool(self._surveyed())
+        return kind != "Investigate" or self._started(kind) < MAX_ALERTS
+
+    def _surveyed(self):
+        return [room for room in self.channels if any("Surveyed." in m.plain for m in room.history.values())]
+
+    async def _start(self, kind):
+        """Commands and mentions take turns. A goal that got no ack may still run."""
+        number, requester = next(self._numbers), self.office.requester
+        rooms = self._surveyed() if kind == "Recall" else self.channels
+        goal, channel = f"{kind} {number}", rooms[number % len(rooms)]
+        self.about_to_act()
+        if kind == "Investigate":
+            await self._alert(f"SEV1 on web-{number}")
+        elif kind == "Release":
+            await self._post(goal, channel)
+        elif number % 5 == 0:
+            await self.slack.say(requester, channel, f"@cord {goal}")
+        elif not (await self.slack.command(requester, channel, goal)).ok:
+            return False
+        self.acknowledged.add(goal)
+        return True
+
+    async def _alert(self, text):
+        alert = await self.slack.alert(self._pager, self.channels[0], text)
+        if not all(ack.ok for ack in alert.acks):
+            [event] = self.slack.events_for(alert)
+            await self._acknowledged(lambda: self.slack.delivery.send_event(event))
+
+    async def _post(self, goal, channel):
+        """A program sends its request again, under the same key, until it gets an answer."""
+        url = f"http://127.0.0.1:{self.office.port}/api/runs"
+        headers = {"Authorization": f"Bearer {self._token}", "Idempotency-Key": goal.replace(" ", "-")}
+        body = {"goal": goal, "channel": channel.id}
         while True:
-            number = next(self._numbers)
-            goal, channel = (
-                f"{[*jobs.TREES][number % 4]} {number}",
-                self.channels[number % len(self.channels)],
-            )
-            self.about_to_act()
-            if number % 5:
-                taken = (await self.slack.command(self.office.requester, channel, goal)).ok
-            else:
-                taken = bool(await self.slack.say(self.office.requester, channel, f"@cord {goal}"))
-            if taken:
-                self.acknowledged.add(goal)
-                return
+            with contextlib.suppress(aiohttp.ClientError):
+                async with aiohttp.request("POST", url, headers=headers, json=body) as response:
+                    if response.status != 503:
+                        assert response.ok, await response.text()
+                        return
             await asyncio.sleep(4 * PAUSE)
 
     async def keep_busy(self, open_runs, more):
@@ -80,14 +144,14 @@ class Crowd:
         while time.monotonic() < deadline:
             if self.finals() >= len(self.acknowledged):
                 trees = await stored_trees(self.office)
-                if self.finals() >= len(trees) and self.acknowledged <= {tree.root.goal for tree in trees}:
+                if self.finals() >= len(trees) and self.acknowledged <= {*map(jobs.request_of, trees)}:
                     break
             self.office.clock.advance(hurry)
             await asyncio.sleep(PAUSE)
         else:
             unfinished = [jobs.shape(tree) for tree in await stored_trees(self.office) if not tree.finished]
             raise AssertionError(f"{self.finals()} finals for {len(self.acknowledged)} goals. {unfinished}")
-        assert set(Counter(tree.root.goal for tree in trees).values()) == {1}
+        assert set(Counter(map(jobs.request_of, trees)).values()) == {1}
         for tree in trees:
             assert jobs.shape(tree) == jobs.TREES[jobs.kind_of(tree.root.goal)]
             jobs.check_thread(self.office, tree, [text for text, _ in self._asked[tree.run.place.thread]])
@@ -104,7 +168,7 @@ class Crowd:
             await asyncio.sleep(PAUSE / 2)
 
     def notice(self, message):
-        if {"Approve", "Don't know"} & {*message.buttons}:
+        if {"Approve", "Don't know", "Fill in"} & {*message.buttons}:
             [text] = [each for each in jobs.QUESTIONS if each in message.plain]
             earlier = [seen for asked, seen in self._asked[message.thread_ts] if asked == text]
             self._asked[message.thread_ts].append((text, message.snapshot()))
@@ -116,8 +180,15 @@ class Crowd:
         if text == "Which scale?":
             await self._click(office.legal, question, "Small")
             await self._click(office.sre, question, "Large")
-        elif text == "Go ahead?":
+        elif text in ("Go ahead?", "Roll back?", "Deploy it?"):
             await self._click(office.legal, question, "Approve")
+        elif text == "How many seats?":
+            self.about_to_act()
+            await self.slack.say(
+                office.sre, self.slack.channels[question.channel], "Forty seats", question.thread_ts
+            )
+        elif text == "What do you need?":
+            await self._fill(office.legal, question, "Fill in", {"Team": "Ops", "Seats": "12"})
         elif text == "What name?":
             await self._fill(office.sre, question, "Answer", {"Your answer": "Zephyr"})
         elif not earlier:
@@ -144,7 +215,7 @@ class Crowd:
             def form():
                 view = self.slack.modal(user)
                 about = view.definition.get("private_metadata", "") if view else ""
-                return about.startswith(ref) and view.inputs[:1] == [*values] and view
+                return about.startswith(ref) and view.inputs[: len(values)] == [*values] and view
 
             # A window that a crash kept from opening is asked for again.
             while not (view := form()):

@@ -16,11 +16,15 @@ class Fleet:
     def __init__(self, office, folder):
         self.office, self.folder, self.logs = office, folder, {}
 
-    def use_http(self):
+    def fix_port(self):
         with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        self.office.mode, self.office.settings["CORD_PORT"] = "http", str(port)
-        self.office.slack.deliver_to(f"http://127.0.0.1:{port}{EVENTS_PATH}")
+            self.office.port = free.getsockname()[1]
+        self.office.settings["CORD_PORT"] = str(self.office.port)
+
+    def use_http(self):
+        self.fix_port()
+        self.office.mode = "http"
+        self.office.slack.deliver_to(f"http://127.0.0.1:{self.office.port}{EVENTS_PATH}")
 
     async def start(self, *arguments, env=None, limits=None):
         log = self.folder / f"process-{len(self.logs)}.log"

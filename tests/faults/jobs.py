@@ -3,9 +3,21 @@
 import re
 from collections import Counter
 
-from cordbot.sandbox.script import Script, approval, ask, call, fork, goal_of, serial, spawn, wait_for
+from cordbot.sandbox.script import (
+    Script,
+    approval,
+    ask,
+    call,
+    fork,
+    goal_of,
+    result_of,
+    serial,
+    spawn,
+    wait_for,
+)
 
 REPORT = "".join(f"Line {number} of the report.\n" for number in range(300)).strip()
+FIELDS = [{"label": "Team"}, {"label": "Seats", "type": "number"}]
 
 
 def _repeating(words):
@@ -14,6 +26,16 @@ def _repeating(words):
         f"Result of {goal_of(request).rstrip(' 0123456789')} with "
         + " ".join(word for word in words if word in request.text)
     )
+
+
+def _recalled(request):
+    return "Recalled." if "Forty seats" in request.tool_results[0].text else request.tool_results[0].text
+
+
+def _fast_tier_or_agent(request):
+    if request.tools == ["ReplyMeaning"]:
+        return call("ReplyMeaning", intent="answer", questions=[1])
+    return result_of(request)
 
 
 def script(office):
@@ -51,7 +73,19 @@ def script(office):
             ),
             "Team": [(spawn("Leaf"), ask("What name?", **sre), wait_for()), _repeating(["Zephyr"])],
             "Report": [(spawn("Gather"), wait_for()), REPORT],
-        }
+            "Survey": [
+                (
+                    ask("How many seats?", **sre),
+                    ask("What do you need?", kind="form", fields=FIELDS, **legal),
+                    wait_for(),
+                ),
+                "Surveyed.",
+            ],
+            "Recall": [call("recall", query="how many seats"), _recalled],
+            "Investigate": [(approval("Roll back?", **legal), wait_for()), "Investigated."],
+            "Release": [(approval("Deploy it?", **legal), wait_for()), "Released."],
+        },
+        _fast_tier_or_agent,
     )
 
 
@@ -94,18 +128,41 @@ TREES = {
         result="Launched.",
     ),
     "Report": _done("Report", _done("Gather"), result=REPORT),
+    "Survey": _done(
+        "Survey",
+        _done("How many seats?", result="sre-lead answer Forty seats"),
+        _done("What do you need?", result="legal answer Team: Ops\nSeats: 12"),
+        result="Surveyed.",
+    ),
+    "Investigate": _done("Investigate", _done("Roll back?", result="legal approve"), result="Investigated."),
+    "Release": _done("Release", _done("Deploy it?", result="legal approve"), result="Released."),
+    "Recall": _done("Recall", result="Recalled."),
 }
+# The first four need only commands and buttons. The rest add a typed reply and a form, a trigger, the HTTP
+# API and memory.
+KINDS = [*TREES]
+BASIC, FURTHER = KINDS[:4], KINDS[4:]
 ASKED = {
     "Decide": {"Which scale?": 1},
     "Publish": {"May it go out?": 2},
     "Launch": {"Go ahead?": 1, "What name?": 1},
     "Report": {},
+    "Survey": {"How many seats?": 1, "What do you need?": 1},
+    "Investigate": {"Roll back?": 1},
+    "Release": {"Deploy it?": 1},
+    "Recall": {},
 }
 QUESTIONS = [question for questions in ASKED.values() for question in questions]
 
 
 def kind_of(goal):
     return goal.split()[0]
+
+
+def request_of(tree):
+    """A trigger's runs share one goal, and differ in the host that their alert names."""
+    host = re.search(r"web-(\d+)", tree.root.prompt) if tree.run.triggered else None
+    return f"{tree.root.goal} {host[1]}" if host else tree.root.goal
 
 
 def shape(tree, node=None):
@@ -144,4 +201,4 @@ def check_thread(office, tree, asked_once):
     }
     everything = "\n".join(each.plain for each in replies)
     for node in tree.children(tree.root):
-        assert node.goal not in certain[kind] or node.result in everything
+        assert node.goal not in certain.get(kind, ()) or node.result in everything

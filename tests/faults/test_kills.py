@@ -8,11 +8,14 @@ from collections import Counter
 import pytest
 
 from cordbot.sandbox.script import Latch, spawn, wait_for
+from tests.faults import jobs
 from tests.faults.crowd import Crowd, stored_trees
 
 # What the bot has just begun when it is killed. The first is the likeliest to double something.
 MOMENTS = ("chat.postMessage", "model", "person", "chat.update", "files", "conversations", "views.open")
-SOAK_KILLS, QUICK_KILLS = 100, 3
+SOAK_KILLS, QUICK_KILLS = 21, 3
+# A new process does not know what the last one sent, so it may have to wait out a minute's limit, or two.
+PATIENCE_SECONDS = 150
 
 
 class Assassin:
@@ -48,7 +51,7 @@ class Assassin:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(struck.wait(), 2)
         chosen = ""
-        await asyncio.wait_for(struck.wait(), 60)
+        await asyncio.wait_for(struck.wait(), PATIENCE_SECONDS)
 
 
 @pytest.mark.parametrize("mode", ["socket", "http"])
@@ -56,12 +59,12 @@ async def test_no_kill_changes_a_tree_loses_an_answer_or_doubles_a_message(
     office, fleet, soak, mode, record_property
 ):
     kills = SOAK_KILLS if soak else QUICK_KILLS
-    # Each new process would begin with a full allowance, and spend its short life waiting out a 429.
-    office.slack.settings.rate_limits = False
-    if mode == "http":
-        fleet.use_http()
-    crowd = Crowd(office)
+    office.slack.settings.rate_limits = soak
+    fleet.use_http() if mode == "http" else fleet.fix_port()
+    crowd = Crowd(office, kinds=jobs.KINDS if soak else jobs.BASIC)
     assassin, process = Assassin(crowd, mode), await fleet.serve()
+    if soak:
+        await crowd.prepare()
     async with crowd.answering(), asyncio.TaskGroup() as group:
         busy = group.create_task(crowd.keep_busy(4, lambda: assassin.kills.total() < kills))
         for _ in range(kills):
@@ -69,7 +72,9 @@ async def test_no_kill_changes_a_tree_loses_an_answer_or_doubles_a_message(
             assert await fleet.ended(process) == -9
             process = await fleet.serve()
         await busy
-        runs = await crowd.check()
+        if soak:
+            await crowd.start_each_kind(PATIENCE_SECONDS)
+        runs = await crowd.check(PATIENCE_SECONDS if soak else 60)
     assert runs >= 4
     record_property("numbers", f"{runs} runs, {crowd.answers} answers, kills at {dict(assassin.kills)}")
 

@@ -11,6 +11,7 @@ from aiohttp.test_utils import RawTestServer
 from cordbot.interfaces.slack import connection
 from cordbot.sandbox.script import Latch, ask, spawn, wait_for
 from cordbot.tasks import in_background
+from tests.faults import jobs
 from tests.faults.crowd import Crowd, stored_trees
 
 
@@ -43,13 +44,15 @@ async def test_a_random_mix_of_faults_loses_and_doubles_nothing(office, slack, s
             if chance.random() < 0.01:
                 slack.drop_socket()
 
-    crowd = Crowd(office)
+    kinds = jobs.KINDS if soak else (jobs.BASIC, jobs.FURTHER)[seed % 2]
+    crowd = Crowd(office, kinds=kinds)
     await office.open()
+    if kinds != jobs.BASIC:
+        await crowd.prepare()
     for answer in ("drop", 429, 500, 503, "internal_error", *["hang"] * soak):
         slack.faults.fail("*", answer, 10**6, retry_after=3, when=lambda args, a=answer: unlucky(a, args))
     async with in_background(storm()), crowd.answering():
-        for _ in range(12 if soak else 4):
-            await crowd.start_one()
+        await crowd.start_each_kind()
         await crowd.check(90)
     assert len(spoiled) >= 5
 
