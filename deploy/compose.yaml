@@ -13,8 +13,10 @@ services:
       CORD_DATABASE_URL: sqlite:////data/cord.db
       CORD_HOST: 0.0.0.0
       CORD_PORT: "3000"
+      TMPDIR: /var/tmp # Downloads wait there, and /tmp is memory.
     volumes:
       - data:/data
+      - /var/tmp
       - ./config:/config:ro # cord.toml, if you have one
     ports:
       - 127.0.0.1:3000:3000

@@ -103,7 +103,7 @@ class LocalRuns:
         check_encoding(goal)
         draft = await self.services.runs.draft(local_user(), goal)
         draft.budget, draft.result_schema = budget, result_schema
-        await draft.attach(Attachments(files))
+        await draft.attach(Attachments([*files]))
         if draft.gaps:
             raise Refused("\n".join(draft.gaps))
         run_id = await self.services.runs.start(draft, origin=key and f"key:{key}")

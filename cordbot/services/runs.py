@@ -202,7 +202,7 @@ class Runs:
             lambda db: files.refs(db, newest.run.id, newest.run.files)
         )
         draft.inherits_until = earlier[0].created_at
-        accounts = []
+        accounts: list[str] = []
         for summary in reversed(earlier[:MAX_EARLIER_RUNS]):
             tree = await self.view(summary.id)
             accounts += map(without_citations, _account_of(tree))
