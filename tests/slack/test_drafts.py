@@ -1,7 +1,7 @@
 """The root's answer while it is being written, and what the card says of calls under way."""
 
 from cordbot.sandbox.model import Fault, Page, Reply, Search
-from cordbot.sandbox.script import ask, complete, spawn, wait_for
+from cordbot.sandbox.script import ask, call, complete, spawn, wait_for
 from cordbot.tree.quiet_runs import NOTHING_TO_REPORT
 
 DRAFT = "Draft, still being written"
@@ -85,3 +85,25 @@ async def test_the_card_tells_of_a_search_and_no_step_or_quiet_run_shows_a_draft
     await office.shows(card, "Find prices  _🔎 Searching_")
     await office.settled()
     assert slack.messages(office.eng, replies=True) == [card]
+
+
+async def test_a_draft_waits_for_a_question_and_the_card_tells_of_reading(office, slack):
+    def is_question(arguments):
+        return "question" in str(arguments["metadata"])
+
+    stuck = slack.faults.fail("chat.postMessage", 500, times=1_000, when=is_question)
+    await office.open({"Read": call("read_slack", link=office.eng.id), "Write": half_of(ANSWER)})
+    asking = await office.run(ask("Which Friday?"), wait_for(), then=office.model.script.by_goal)
+    await office.model.until(lambda: stuck.times < 1_000)
+    writing = await office.run(goal="Write")
+    slack.faults.fail("conversations.history", "hang")
+    await office.shows(await office.run(goal="Read"), "📖 Reading")
+
+    async def has_draft():
+        return any(row.kind == "draft" for row in await office.bot.services.outbox.pending(office.eng.id))
+
+    while not await has_draft():
+        assert not office.replies(writing)
+    stuck.times = 0
+    draft = await office.reply(writing, DRAFT, hurry=0.05)
+    assert office.replies(asking, "Which Friday?")[0].ts < draft.ts

@@ -59,7 +59,9 @@ def message(tree: Tree) -> Message:
 def draft(markdown: str) -> Message:
     """Draws an answer that is still being written. No address is a link, since any may be unfinished."""
     label = "✍️ Draft, still being written"
-    shown = excerpt(markdown, MAX_ANSWER_SIZE, NO_LINKS)[0]
+    so_far = markdown.rstrip("* \n")
+    is_in_bold = so_far.rpartition("\n")[2].count("**") % 2
+    shown = excerpt(f"{so_far}{'**' * is_in_bold} …", MAX_ANSWER_SIZE, NO_LINKS)[0]
     return Message(label, [context(f"{label}. It may change, so wait for the final answer."), *drawn(shown)])
 
 
