@@ -17,6 +17,7 @@ ON_NOTE = "Noted. I only follow a script here, so the plan stays as it is; Claud
 ON_MATERIAL = (
     "**I only follow a script here.** Claude would work from all of this, which came with your request:"
 )
+_PEOPLE = re.compile(r"^(?:In this channel|Mentioned):\n(?:.+ \(id \w+\).*\n?)+", re.M)
 HALTED = (
     "**This did not go ahead.** A step was refused or stopped, so I stopped the work that depended on it."
 )
@@ -316,10 +317,12 @@ def script(ids: Ids, seconds: float = 0) -> Callable[[ModelRequest], Turn]:
 
 
 def _material(request: ModelRequest) -> Call | None:
-    if not (given := re.search(r"<background>\n(.*)\n</background>", request.first_text, re.S)):
+    given = re.search(r"<background>\n(.*)\n</background>", request.first_text, re.S)
+    # Cord lists people with every request, so that is nothing that the person sent.
+    if not (given and (sent := _PEOPLE.sub("", given[1]).strip())):
         return None
     files = re.findall(r"^Files, to open with read_file: .*", request.first_text[given.end() :], re.M)
-    return call("complete", result=_showing(ON_MATERIAL, [given[1], *files]))
+    return call("complete", result=_showing(ON_MATERIAL, [sent, *files]))
 
 
 def _showing(lead: str, given: Sequence[str]) -> str:

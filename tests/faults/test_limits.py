@@ -62,8 +62,8 @@ async def test_a_run_stops_growing_at_200_nodes(office, slack, model):
 
 
 async def test_an_agent_that_delegates_without_end_is_stopped_at_5_levels(office, slack, model):
-    model.script.by_goal = {"Again": (spawn("Again"), wait_for())}
-    await slack.command(office.requester, office.eng, "Again")
+    model.script.by_goal = {"Delegate": (spawn("Delegate"), wait_for())}
+    await slack.command(office.requester, office.eng, "Delegate")
     await office.final(await office.until(lambda: slack.messages(office.eng), first=True))
     [tree] = await stored_trees(office)
     assert [node.depth for node in tree.nodes.values()] == [0, 1, 2, 3, 4, 5]
