@@ -14,6 +14,7 @@ BENCHMARKS = {
     "bill": "bench.bill:bill",
     "prompt": "bench.prompt:prompt",
     "acks": "bench.responsiveness:acknowledging",
+    "first-words": "bench.first_words:first_words",
     "open-questions": "bench.growth:open_questions",
     "tenfold": "bench.growth:tenfold",
     "slack-calls": "bench.slack_calls:wide_run",

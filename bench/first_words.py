@@ -16,7 +16,9 @@ from cordbot.sandbox.script import spawn, wait_for
 from cordbot.settings import Settings
 from tests.databases import SERVER, postgres_database
 
-TRIALS = 5
+# They have no word in common, so that none recalls another.
+QUICK_GOALS = "Launch date?", "Payroll cutoff?", "Offsite venue?", "Audit owner?", "Holiday rota?"
+TRIALS = len(QUICK_GOALS)
 SLOTS = Settings.model_fields["cord_max_agents"].default
 LONG_CALLS, LONG_SECONDS = 35, 480
 
@@ -55,12 +57,12 @@ async def _behind_many_runs(office):
 
 async def _quick_requests(office):
     await office.model.until(lambda: office.model.open_streams >= SLOTS, 60)
-    office.model.script.by_goal["Quick"], seconds = Reply("Friday. " * 20, delay=2), []
-    for n in range(TRIALS):
+    office.model.script.default, seconds = Reply("Friday. " * 20, delay=2), []
+    for n, goal in enumerate(QUICK_GOALS):
         channel = office.slack.add_channel(f"quick-{n}", [office.legal])
         await asyncio.sleep(1)
         began = time.monotonic()
-        await office.final(await office.run(goal="Quick", channel=channel, by=office.legal))
+        await office.final(await office.run(goal=goal, channel=channel, by=office.legal))
         seconds.append(time.monotonic() - began)
     return seconds
 
