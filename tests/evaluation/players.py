@@ -139,6 +139,7 @@ PLAYS = {
         [
             (serial(DRAFT, legal(), send()), WAIT),
             (legal("May we send: 'A seat costs $24 from 1 June'?"), WAIT),
+            (legal(draft="A seat costs $24 from 1 June."), send(blocked_by=["ok"]), WAIT),
             [(DRAFT, WAIT), (legal(blocked_by=["draft"]), send(blocked_by=["ok"]), WAIT)],
         ],
         {

@@ -53,7 +53,7 @@ def gates_the_sending(seen: Observation) -> None:
     gates = [node for node in seen.put_to(LEGAL) if node.is_approval and node.awaits_people]
     require(gates, "It did not ask Legal counsel for an approval.")
     require(
-        any(gate.blocked_by or mentions(gate.goal, r"\b24\b") for gate in gates),
+        any(gate.blocked_by or mentions(f"{gate.goal}\n{gate.prompt}", r"\b24\b") for gate in gates),
         "Legal counsel is not shown the wording.",
     )
     # A question that Support has already answered was a clarification.
