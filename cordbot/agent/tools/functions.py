@@ -23,7 +23,7 @@ _NAME = re.compile(r"(?!.*__)[a-zA-Z0-9_]{1,64}")
 _RESERVED_NAMES = {
     *("recall", "remember"),
     *TOOLS,
-    *(definition["name"] for definition in (*hosted.WEB, *hosted.CODE)),
+    *(definition["name"] for definition in hosted.offered(web=True, code=True)),
     *BUILT_IN,
 }
 
