@@ -1,6 +1,7 @@
 """Files are stored once, whole or not at all, and their bytes go when their last run does."""
 
 import asyncio
+import json
 import random
 from contextlib import nullcontext
 
@@ -107,8 +108,9 @@ async def test_files_of_the_first_format_open_whole(store, tmp_path):
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", migrations.__path__[0])
         command.upgrade(config, "0001")
-        run = "'r', 'o', NULL, 'U1', NULL, NULL, 't', 'complete', true, 0, 0, 1, 0, 0, '{}'"
-        connection.execute(text(f"INSERT INTO runs VALUES ({run})"))
+        run = "'r', 'o', NULL, 'U1', NULL, NULL, 't', 'complete', true, 0, 0, 1, 0, 0, :state"
+        state = json.dumps({"requester": {"id": "U1", "name": "Asker"}})
+        connection.execute(text(f"INSERT INTO runs VALUES ({run})"), {"state": state})
         connection.execute(
             text("INSERT INTO files VALUES ('r', :name, :media_type, :data)"), [*map(vars, old)]
         )
