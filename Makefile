@@ -17,7 +17,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 soak: .venv/.dev
-	$(BIN)/pytest -n auto --soak tests/faults tests/rules
+	$(BIN)/pytest -n 4 --dist loadgroup --soak tests/faults tests/rules
 
 bench: .venv/.bench
 	$(BIN)/python -m bench $(ONLY)

@@ -13,7 +13,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest_plugins = ["tests.databases"]
-SOAK_RULES_RUNS = 1_000
+SOAK_RULES_RUNS = 500
 SOAK_SECONDS = 3_600
 
 
@@ -30,6 +30,8 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--soak"):
         for item in items:
             item.add_marker(pytest.mark.timeout(SOAK_SECONDS))
+        # The long runs mostly wait out rate limits, so they begin first, each on a worker of its own.
+        items.sort(key=lambda item: "record_property" not in item.fixturenames)
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """A few kinds of run, the tree that each must end as, and the messages that each must leave."""
 
+import asyncio
 import re
 from collections import Counter
 
@@ -28,8 +29,12 @@ def _repeating(words):
     )
 
 
-def _recalled(request):
-    return "Recalled." if "Forty seats" in request.tool_results[0].text else request.tool_results[0].text
+async def _recalling(request):
+    """Recall shows nothing that it cannot check with Slack, so the agent tries until a limit has passed."""
+    if any("Forty seats" in each.text for each in request.tool_results):
+        return "Recalled."
+    await asyncio.sleep(min(10, 0.1 * (2**request.turn - 1)))
+    return call("recall", query="how many seats")
 
 
 def _fast_tier_or_agent(request):
@@ -81,7 +86,7 @@ def script(office):
                 ),
                 "Surveyed.",
             ],
-            "Recall": [call("recall", query="how many seats"), _recalled],
+            "Recall": [_recalling] * 20,
             "Investigate": [(approval("Roll back?", **legal), wait_for()), "Investigated."],
             "Release": [(approval("Deploy it?", **legal), wait_for()), "Released."],
         },

@@ -13,7 +13,7 @@ from tests.faults.crowd import Crowd, stored_trees
 
 # What the bot has just begun when it is killed. The first is the likeliest to double something.
 MOMENTS = ("chat.postMessage", "model", "person", "chat.update", "files", "conversations", "views.open")
-SOAK_KILLS, QUICK_KILLS = 21, 3
+SOAK_KILLS, QUICK_KILLS = 35, 3
 # A new process does not know what the last one sent, so it may have to wait out a minute's limit, or two.
 PATIENCE_SECONDS = 150
 
