@@ -77,7 +77,8 @@ async def in_virtual_time(function, *arguments):
         original = getattr(aiosqlite.Connection, name)
 
         async def method(*args, **kwargs):
-            return await asyncio.get_running_loop().without_time_passing(original(*args, **kwargs))
+            loop, work = asyncio.get_running_loop(), original(*args, **kwargs)
+            return await (loop.without_time_passing(work) if isinstance(loop, _Loop) else work)
 
         return patch.object(aiosqlite.Connection, name, method)
 
