@@ -159,12 +159,13 @@ async def look_ups(size):
 
 async def schedules():
     rows, model = [], 3 * MODEL_SECONDS
-    for asking in (33, 0):
+    for asking in (33, SCHEDULES, 0):
         card, question, asked, closed, throttled = await in_virtual_time(monday_morning, asking)
         least_asked = max(model, least_seconds("chat.postMessage", SCHEDULES + asking))
         least_closed = model + least_seconds("chat.update", SCHEDULES - asking)
         last_question = f"{asked:.0f} ({least_asked})" if asking else "none"
-        rows.append((asking, card, question, last_question, f"{closed:.0f} ({least_closed})", throttled))
+        last_card = f"{closed:.0f} ({least_closed})" if asking < SCHEDULES else "none"
+        rows.append((asking, card, question, last_question, last_card, throttled))
     columns = "runs that ask", "a person's card", "their question", "last question (least)"
     title = f"Seconds after {SCHEDULES} schedules fire in {CHANNELS} channels"
     show(title, (*columns, "last card to lose Stop (least)", "answered 429"), rows)

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from cordbot.clock import Clock
+from cordbot.engine.announcements import FIRST_REMINDER_SECONDS
 from cordbot.interfaces.slack.api import PAGE
 from cordbot.interfaces.slack.delivery.dispatcher import LEADING_RUNS
 from cordbot.interfaces.slack.pacing import Priority
@@ -61,6 +62,20 @@ async def test_schedules_share_their_look_ups_and_still_see_what_has_just_change
     assert sum(each.method in ("users.info", "conversations.info") for each in slack.calls) < len(owners)
 
 
+async def test_reminders_leave_the_last_posts_to_people(office, slack):
+    office.clock.advance(2 * 3_600)  # So that the reminder is due in working hours.
+    await office.reply(await office.run(ask("Why?", assignees=[office.sre.id]), wait_for()), "Why?")
+    await settle(office)
+    office.clock.advance(FIRST_REMINDER_SECONDS + 1)
+    await use_up(office, "chat.postMessage")
+    async with asyncio.timeout(10):
+        while not await office.bot.services.outbox.pending(office.sre.id):
+            pass
+    await office.final(await office.run(goal="Write the notes"))
+    assert office.private(office.sre) == []
+    await office.told(office.sre, "Why?", hurry=5)
+
+
 async def test_a_card_loses_stop_while_progress_must_wait(office):
     ending = Latch()
     card = await office.run(then={"Plan": [ending]})
@@ -74,6 +89,7 @@ async def test_a_card_loses_stop_while_progress_must_wait(office):
 async def test_votes_count_once_look_ups_have_run_out_but_not_a_guests(office, slack):
     card = await office.run(ask("Lunch?", "Yes", "No", assignees=["anyone"], quorum=3), wait_for())
     question = await office.reply(card, "Lunch?", "Yes")
+    await settle(office)
     first, *others = voters = [slack.add_user(f"voter-{number}") for number in range(3)]
     guest = slack.add_user("guest", guest=True)
     office.eng.members.update(each.id for each in (*voters, guest))

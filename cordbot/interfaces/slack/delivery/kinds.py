@@ -28,6 +28,8 @@ class Kind:
     vital: str = ""
     # It waits for the rate limits of these methods, in place of those of chat.postMessage.
     calls: tuple[str, ...] = ()
+    # Whether many can be due at once with nobody watching, so that they must leave room for other calls.
+    is_routine: bool = False
     # These slow its edits, beside Slack's own limit.
     edit_limits: Callable[[OutboxRow], list[Limit]] = lambda _: []
 
@@ -58,14 +60,14 @@ KINDS = {
     "out_of_reach": Kind(audience.out_of_reach, 2),
     "home": Kind(app_home.compose, 2),
     "absence": Kind(audience.absence_begun, 2, calls=("users.info",)),
-    "reminder": Kind(composing.reminder, 3),
-    "reminders_stopped": Kind(composing.reminders_stopped, 3),
+    "reminder": Kind(composing.reminder, 3, is_routine=True),
+    "reminders_stopped": Kind(composing.reminders_stopped, 3, is_routine=True),
     "requester_left": Kind(composing.requester_left, 3),
     "cap_alert": Kind(spend_messages.cap_alert, 3),
     "spend_export": Kind(spend_messages.spend_export, 3),
     "said": Kind(composing.said, 3),
     "schedule_orphaned": Kind(composing.schedule_orphaned, 3),
-    "text": Kind(composing.prerendered, 3),
+    "text": Kind(composing.prerendered, 3, is_routine=True),
     "card": Kind(composing.run_card, 4, edit_limits=_card_limits),
     "result": Kind(composing.step_results, 5, amend=composing.amended_results, together=RESULTS_PER_MESSAGE),
     "file": Kind(composing.made_file, 6),

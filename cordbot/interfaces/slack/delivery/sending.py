@@ -61,7 +61,7 @@ def priority_of(row: OutboxRow) -> Priority:
         return Priority.INTERACTIVE if is_removal(row) else Priority.LOW
     is_edit = row.message_ts is not None
     if not row.is_scheduled or is_user_id(row.channel) or (is_edit and row.kind != "card"):
-        return Priority.INTERACTIVE
+        return Priority.ROUTINE if KINDS[row.kind].is_routine else Priority.INTERACTIVE
     is_progress = not row.run_has_ended and (is_edit or row.kind == "result")
     return Priority.LOW if is_progress else Priority.ROUTINE
 

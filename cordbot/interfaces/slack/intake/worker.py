@@ -53,7 +53,8 @@ async def _start_due(bot: Bot, item: InboxItem) -> None:
 
 
 async def _catch_up(bot: Bot, item: InboxItem) -> None:
-    await catching_up.reread_open_threads(bot, CatchUp.parse(item.payload).since)
+    with at_priority(Priority.ROUTINE):
+        await catching_up.reread_open_threads(bot, CatchUp.parse(item.payload).since)
     await bot.services.inbox.finish(Receipt(item))
 
 
