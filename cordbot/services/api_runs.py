@@ -158,7 +158,8 @@ class ApiRuns:
         draft = await self.runs.draft(by.member, goal, Place(order.channel))
         draft.budget, draft.result_schema = order.budget, order.result_schema
         quorum = order.quorum or len(approvers)
-        draft.api = ApiRequest(by.token.id, by.token.name, order.fingerprint, approvers, quorum)
+        token = by.token
+        draft.api = ApiRequest(token.id, token.name, order.fingerprint, approvers, quorum, (*token.channels,))
         draft.mentioned += (*in_goal, *in_plan)
         draft.links += links_in(f"{goal}\n{plan}")
         draft.background.append(plan)

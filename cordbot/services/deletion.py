@@ -9,7 +9,7 @@ from cordbot.engine.timers import TimerSource
 from cordbot.services.inbox import Authored
 from cordbot.store import conversations, files, inbox, memories, runs, schedules, trees
 from cordbot.store.database import Transaction
-from cordbot.tree import controls, erase_deleted_run
+from cordbot.tree import controls, erase_deleted_run, recall
 from cordbot.tree.budget import DAY
 from cordbot.tree.model import Person
 from cordbot.tree.tree import Tree
@@ -66,10 +66,15 @@ def retention(engine: Engine, days: float | None) -> TimerSource:
     """Deletes each finished run that has been idle for `days`, if given, and the bytes that no run has."""
     next_sweep = 0.0
 
+    def withdraw(expired: str, command: Command) -> None:
+        recall.withdraw(command.tree, lambda recalled: recalled.source_run == expired)
+
     def delete_some(before: float, transaction: Transaction) -> int:
         expired = runs.lock_expired(transaction.connection, before, MAX_DELETED_AT_ONCE)
         for run_id in expired:
             _delete(transaction, trees.newer(transaction.connection, run_id, 0).onto(None).tree)
+            for live in memories.runs_that_recalled(transaction.connection, run_id, only_live=True):
+                engine.command_within(transaction, live, partial(withdraw, run_id))
         return len(expired)
 
     async def sweep(now: float) -> float:

@@ -227,12 +227,22 @@ class Recall:
         return not await self.engine.database.read(has_any)
 
     async def read(self, run: Run, ref: str) -> str:
-        key = recall.shown(run, ref).key
+        if not (hit := await self._if_in_reach(run, recall.shown(run, ref).key)):
+            raise Refused(f"{ref} can no longer be read.")
+        return await self.engine.command(run.id, partial(self._show, [hit], recall.MAX_TEXT))
+
+    async def check_offer(self, run: Run, offered: Recalled) -> None:
+        """Takes an answer off the run's questions if it has changed, or the run could not recall it now."""
+        hit = await self._if_in_reach(run, offered.key)
+        if hit is None or hit.memory.changed:
+            await self.engine.change(run.id, recall.withdraw, lambda each: each.key == offered.key)
+
+    async def _if_in_reach(self, run: Run, key: str) -> Hit | None:
         hits = await self.engine.database.read(partial(memories.with_keys, keys=[key]))
         reach = _Reach(self.access, run)
-        if not (hits and await reach.allows(hits[0]) and await reach.is_open(hits[0].conversation)):
-            raise Refused(f"{ref} can no longer be read.")
-        return await self.engine.command(run.id, partial(self._show, hits, recall.MAX_TEXT))
+        if hits and await reach.allows(hits[0]) and await reach.is_open(hits[0].conversation):
+            return hits[0]
+        return None
 
     async def who_knows(self, run: Run, words: str) -> list[str]:
         others: tuple[MemoryKind, ...] = ("goal", "final", "result", "unknown", "note")
@@ -306,7 +316,7 @@ class _Reach:
     """What one run may recall just now. When the chat platform cannot say, the answer is no."""
 
     def __init__(self, access: Access, run: Run) -> None:
-        self._access, self.here = access, _recalls_in(run)
+        self._access, self._run, self.here = access, run, _recalls_in(run)
         # Whether everyone here is a full member. It is looked up only when a hit depends on it.
         self.all_ours: bool | None = None if run.place else False
         self._deadline = asyncio.get_running_loop().time() + LOOKUP_SECONDS
@@ -321,8 +331,9 @@ class _Reach:
     async def is_open(self, channel: str) -> bool:
         if channel == self.here:
             return True
-        is_dm = self._access.workspace.is_dm(channel)
-        return not is_dm and await self._or_no(self._access.is_public(channel))
+        if self._access.workspace.is_dm(channel) or not self._run.may_reach(channel):
+            return False
+        return await self._or_no(self._access.is_public(channel))
 
     async def _or_no(self, lookup: Awaitable[bool]) -> bool:
         try:

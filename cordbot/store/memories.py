@@ -85,10 +85,11 @@ def remove_run(connection: Connection, run_id: str) -> None:
     connection.execute(delete(memories).where(memories.c.run_id == run_id))
 
 
-def runs_that_recalled(connection: Connection, run_id: str) -> list[str]:
+def runs_that_recalled(connection: Connection, run_id: str, only_live: bool = False) -> list[str]:
     # Quotes in people's text are escaped in the stored JSON, so only the field itself matches.
     recalled = runs.c.state.contains(f'"source_run":{to_json(run_id).decode()}', autoescape=True)
-    return list(connection.scalars(select(runs.c.id).where(recalled).order_by(runs.c.created_at)))
+    query = select(runs.c.id).where(*([~runs.c.finished] if only_live else []), recalled)
+    return list(connection.scalars(query.order_by(runs.c.created_at)))
 
 
 def lock_existing(connection: Connection, keys: Collection[str]) -> set[str]:

@@ -684,6 +684,8 @@ class ApiRequest:
     # The engine asks these people to approve the result, and the run ends with their verdict.
     approvers: tuple[Person, ...] = ()
     quorum: int = 1
+    # The token's channels.
+    channels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -751,6 +753,10 @@ class Run:
     @property
     def places(self) -> tuple[Place, ...]:
         return (*self.moved_from, self.place) if self.place else ()
+
+    def may_reach(self, channel: str) -> bool:
+        """A token's run reads only the token's channels, even after it has had to move to a DM."""
+        return self.api is None or channel in self.api.channels
 
 
 @dataclass(frozen=True)

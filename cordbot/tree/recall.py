@@ -149,6 +149,15 @@ def propose(tree: Tree, text: str) -> None:
     tree.change_run(proposed_notes=proposed)
 
 
+def withdraw(tree: Tree, is_closed: Callable[[Recalled], bool]) -> None:
+    """No question offers these answers any longer. What agents have read of them stands."""
+    kept = (replace(each, answer="") if is_closed(each) else each for each in tree.run.recalled)
+    tree.change_run(recalled=tuple(kept))
+    for node in list(tree.nodes.values()):
+        if node.question and node.question.remembered and is_closed(node.question.remembered):
+            tree.change(node, question=replace(node.question, remembered=None))
+
+
 def erase(tree: Tree, is_gone: Callable[[Recalled], bool]) -> None:
     """Drops the run's copies of these memories. Each leaves its number, which must never mean another."""
     blanked = (
@@ -157,6 +166,4 @@ def erase(tree: Tree, is_gone: Callable[[Recalled], bool]) -> None:
     )
     tree.change_run(recalled=tuple(blanked))
     tree.change(tree.root, memories="")
-    for node in list(tree.nodes.values()):
-        if node.question and node.question.remembered and is_gone(node.question.remembered):
-            tree.change(node, question=replace(node.question, remembered=None))
+    withdraw(tree, is_gone)

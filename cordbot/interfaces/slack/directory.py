@@ -94,7 +94,7 @@ class SlackDirectory:
         if named not in (None, own.id, f"#{own.name}"):
             public = (await self._people.public_channels()).items()
             found = next((each for each, name in public if named in (each, f"#{name}")), None)
-            if not (found and await self._people.only_full_members(own.id)):
+            if not (found and run.may_reach(found) and await self._people.only_full_members(own.id)):
                 raise CannotBeAsked(
                     "Only this conversation can be asked or, if it has no guests, a public channel. "
                     "Ask the people by id."

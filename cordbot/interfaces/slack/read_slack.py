@@ -28,6 +28,7 @@ _CHANNEL_NAME = re.compile(r"#?([^\s/#?:A-Z]+)")
 _PATH = re.compile(r"(?:/archives/)?([CDG][A-Z0-9]+)(?:/p(\d+)(\d{6}))?/?")
 # The same words whatever the reason, so that a private channel cannot be told from none.
 _CLOSED = "You may not read that: it does not exist, or not everyone in this run's channel can see it."
+_NOT_THE_TOKENS = "You may not read that: an API token began this run, and it works only in its own channels."
 
 DESCRIPTION = (
     "Read Slack. With a message's link: its whole thread. With no link: this channel's recent messages. "
@@ -59,6 +60,8 @@ def tools(bot: Bot) -> list[Tool]:
             if file := FILE_LINK.match(link) or _FILE_ID.fullmatch(link):
                 return await _fetch(bot, run, here, file[1])
             channel, thread = await _target(bot, run, link) if link else (here, None)
+            if not run.may_reach(channel):
+                raise Refused(_NOT_THE_TOKENS)
             if channel != here:
                 if not await bot.access.enter_to_read(here, channel):
                     raise Refused(_CLOSED)
@@ -76,7 +79,9 @@ def tools(bot: Bot) -> list[Tool]:
 
 
 async def _fetch(bot: Bot, run: Run, here: str, file_id: str) -> Output:
-    got = await download_all(bot, [{"id": file_id, "name": file_id, "borrowed": True}], here)
+    got = await download_all(
+        bot, [{"id": file_id, "name": file_id, "borrowed": True}], here, may_reach=run.may_reach
+    )
     if got.gaps:
         raise Refused(got.gaps[0])
     if got.read_elsewhere:

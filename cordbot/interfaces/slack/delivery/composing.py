@@ -63,7 +63,7 @@ async def question(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     row = rows[0]
     if row.message_ts is None:  # So that it calls the delegates, and not those who are away.
         await bot.services.availability.cover(asked_in(row), is_posted=False)
-    tree, node = await bot.services.outbox.subject(row)
+    tree, node = await _with_offer_checked(bot, row)
     assert node.question
     if row.message_ts:
         await bot.services.reminders.refresh(asked_in(row), node)
@@ -82,10 +82,19 @@ async def question(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     )
 
 
+async def _with_offer_checked(bot: Bot, row: OutboxRow) -> tuple[Tree, Node]:
+    """A question may be posted days after its run recalled the answer that it offers."""
+    tree, node = await bot.services.outbox.subject(row)
+    if row.message_ts is None and node.question and node.question.remembered:
+        await bot.services.recall.check_offer(tree.run, node.question.remembered)
+        return await bot.services.outbox.subject(row)
+    return tree, node
+
+
 async def private(bot: Bot, rows: Sequence[OutboxRow[PrivateQuestion]]) -> RenderedMessage:
     row = rows[0]
     await bot.services.outbox.refresh_homes(row.channel)
-    tree, node = await bot.services.outbox.subject(row)
+    tree, node = await _with_offer_checked(bot, row)
     return handing_over.private_question(
         tree, tree.asked(node.id), row.epoch or 0, row.channel, row.payload.text
     )

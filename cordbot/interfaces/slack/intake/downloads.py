@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import aiohttp
 from yarl import URL
@@ -23,7 +23,11 @@ _WITHHELD = {"tombstone": "was deleted", "hidden_by_limit": "is hidden by the li
 
 
 async def download_all(
-    bot: Bot, listed: Sequence[Json], channel: str, besides: Sequence[AnyFile] = ()
+    bot: Bot,
+    listed: Sequence[Json],
+    channel: str,
+    besides: Sequence[AnyFile] = (),
+    may_reach: Callable[[str], bool] = lambda _: True,
 ) -> Attachments:
     """`channel` is the run's. The files `besides` count towards the limit on their total size."""
     got = Attachments()
@@ -35,7 +39,7 @@ async def download_all(
             if about.get("mode") in _WITHHELD:
                 raise Refused(f"{file_name(about)} {_WITHHELD[about['mode']]}, so Cord cannot open it.")
             if about.get("borrowed") and not about.get("is_external"):
-                about, is_elsewhere = await _if_shared(bot, about, channel)
+                about, is_elsewhere = await _if_shared(bot, about, channel, may_reach)
             elif "url_private" not in about or about.get("mimetype") == _CANVAS:
                 # Slack Connect sends only an id. A canvas is HTML, so only this tells it from a login page.
                 about = await _info(bot.api, about)
@@ -53,7 +57,7 @@ async def _info(api: Api, about: Json) -> Json:
         raise Refused(f"Slack does not let Cord open {file_name(about)}. Attach it again.") from None
 
 
-async def _if_shared(bot: Bot, about: Json, here: str) -> tuple[Json, bool]:
+async def _if_shared(bot: Bot, about: Json, here: str, may_reach: Callable[[str], bool]) -> tuple[Json, bool]:
     """Cord's token reaches files that the channel cannot, so Slack must say that this one is shared in reach.
 
     Returns the file as Slack describes it, and whether it is shared only in other channels.
@@ -62,9 +66,9 @@ async def _if_shared(bot: Bot, about: Json, here: str) -> tuple[Json, bool]:
         await _enter(bot, here, source)  # Slack describes a file only to those who are where it is shared.
     with contextlib.suppress(Refused):
         info = await _info(bot.api, about)
-        if any(here in info.get(kind, []) for kind in ("channels", "groups", "ims")):
+        if may_reach(here) and any(here in info.get(kind, []) for kind in ("channels", "groups", "ims")):
             return info, False
-        for channel in info.get("channels", []):
+        for channel in filter(may_reach, info.get("channels", [])):
             if await _enter(bot, here, channel):
                 return info, True
     # The words are the same whatever the reason, and name only what the message showed.
