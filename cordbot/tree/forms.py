@@ -227,8 +227,6 @@ def summary(question: Question) -> str:
     lines = [
         f"{progress(question.rows)}: {', '.join(f'{name} {count}' for name, count in by.items()) or 'none'}."
     ]
-    if done:
-        lines.append("Cord hands the filled-in file to the requester itself, so do not attach it.")
     for at, field in enumerate(question.fields):
         if field.type == "choice" and done:
             counts = Counter(row.values[at] or "(empty)" for row in done).most_common()
@@ -243,6 +241,8 @@ def summary(question: Question) -> str:
         lines.append(f"Not confirmed by {owner.name}, so left as they were: {names}.")
     if question.sheet.unassigned:
         lines.append(f"Given to nobody, so left as they were: {listed(question.sheet.unassigned)}.")
+    if done:
+        lines.append("The filled-in file is already delivered with this run.")
     return "\n".join(lines)
 
 

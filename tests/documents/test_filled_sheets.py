@@ -54,7 +54,7 @@ async def test_a_csv_file_comes_back_as_it_was_saved(model, tmp_path, encoding, 
     )
     assert asked == {"ada": ["Zoë"], "bo": ["007"]}
     assert "Given to nobody, so left as they were: Total." in result
-    assert "Note has text in: Zoë, 007." in result and "so do not attach it" in result
+    assert "Note has text in: Zoë, 007." in result and "is already delivered" in result
     lines = 'Zoë|Ops|"two\nlines"|ada|DAY', "", "007|sales|'=1+1|bo|DAY", "Total||||"
     expected = saved("User|Team |Note|Confirmed by|Confirmed on", *lines)
     assert re.sub(r"\d{4}-\d\d-\d\d", "DAY", data.decode(encoding)) == expected
