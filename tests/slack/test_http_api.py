@@ -76,8 +76,8 @@ async def test_the_documented_script_deploys_only_after_two_approvals(
     (tmp_path / "deploy").chmod(0o755)
     env = {
         "PATH": os.environ["PATH"],
-        "CORD_URL": f"http://127.0.0.1:{office.port}",
-        "CORD_TOKEN": program.token,
+        "API_URL": f"http://127.0.0.1:{office.port}",
+        "API_TOKEN": program.token,
         "VERSION": "1.2",
         "CHANNEL": office.eng.id,
         "APPROVERS": f"{office.sre.id} {office.legal.id} {office.admin.id}",

@@ -21,7 +21,7 @@ from cordbot.tree.tools import TOOLS
 # Two underscores in a row are kept for the tools of MCP servers.
 _NAME = re.compile(r"(?!.*__)[a-zA-Z0-9_]{1,64}")
 _RESERVED_NAMES = {
-    *("recall", "remember"),
+    *("recall", "remember", hosted.TOOL_SEARCH["name"]),
     *TOOLS,
     *(definition["name"] for definition in hosted.offered(web=True, code=True)),
     *BUILT_IN,
