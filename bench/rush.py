@@ -65,9 +65,11 @@ async def monday_morning(asking):
                 "Plan": slowly((ask("Mine?", "Yes", "No"), wait_for())),
             }
         )
+        # Each run recalls this one from another channel, and so looks up who may read what.
+        await slack.command(office.requester, office.eng, "Explain the billing outage")
         for number, owner in enumerate(owners):
             goal = "Check" if number * asking % SCHEDULES < asking and asking else "Digest"
-            text = f"schedule every monday at 09:00 UTC: {goal} {number}"
+            text = f"schedule every monday at 09:00 UTC: {goal} the billing outage {number}"
             await slack.command(owner, channels[number % CHANNELS], text)
             await asyncio.sleep(3)
         await office.clock.sleep(NINE + 1 - office.clock.now())

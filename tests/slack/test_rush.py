@@ -8,9 +8,10 @@ from cordbot.clock import Clock
 from cordbot.engine.announcements import FIRST_REMINDER_SECONDS
 from cordbot.interfaces.slack.api import PAGE
 from cordbot.interfaces.slack.delivery.dispatcher import LEADING_RUNS
-from cordbot.interfaces.slack.pacing import Priority
+from cordbot.interfaces.slack.pacing import Priority, at_priority
 from cordbot.sandbox.script import Latch, ask, call, wait_for
 from cordbot.services.people import SavedNames
+from cordbot.tasks import cancel
 from tests.slack.times import at, settle
 
 
@@ -22,8 +23,9 @@ def clock():
 async def use_up(office, method, priority=Priority.ROUTINE):
     """As if other work had just made all the calls that this priority may."""
     pacer = office.bot.api.pacer
-    while not pacer.delay((method, ""), priority=priority):
-        await pacer.take((method, ""))
+    with at_priority(priority):
+        while not pacer.delay((method, "")):
+            await pacer.take((method, ""))
 
 
 async def schedule_for_nine(office, owners_and_channels):
@@ -53,6 +55,8 @@ async def test_schedules_share_their_look_ups_and_still_see_what_has_just_change
     await office.bot.people.roster()
     await office.bot.people.joined("public_channel")
     owners[0].guest = channels[1].ext_shared = True
+    await use_up(office, "users.info", Priority.LOW)
+    await use_up(office, "conversations.info", Priority.LOW)
     del slack.calls[:]
     office.clock.advance(5)
     await office.until(lambda: all(map(slack.messages, channels[2:])))
@@ -74,6 +78,19 @@ async def test_reminders_leave_the_last_posts_to_people(office, slack):
     await office.final(await office.run(goal="Write the notes"))
     assert office.private(office.sre) == []
     await office.told(office.sre, "Why?", hurry=5)
+
+
+async def test_agents_look_ups_leave_room_to_start_a_run(office, slack):
+    await office.open({})
+    look_ups = [
+        asyncio.create_task(office.bot.api.call("conversations.info", channel=office.eng.id))
+        for _ in range(60)
+    ]
+    try:
+        await office.until(lambda: sum(each.done() for each in look_ups) > 40)
+        await office.final(await office.run())
+    finally:
+        await cancel(*look_ups)
 
 
 async def test_a_card_loses_stop_while_progress_must_wait(office):

@@ -54,7 +54,7 @@ class Priority(Enum):
 
     # Somebody is waiting for it.
     INTERACTIVE = 1.0
-    # It is due, but nobody is watching, or there is another way.
+    # It is due, but nobody is watching, or there is another way. Agents' look-ups are of this kind.
     ROUTINE = 0.95
     # It is only nice to have.
     LOW = 0.5
@@ -65,7 +65,7 @@ _priorities: WeakKeyDictionary[object, Priority] = WeakKeyDictionary()
 
 
 def current_priority() -> Priority:
-    return _priorities.get(asyncio.current_task(), Priority.INTERACTIVE)
+    return _priorities.get(asyncio.current_task(), Priority.ROUTINE)
 
 
 @contextmanager

@@ -27,7 +27,7 @@ LOOKED_UP_SINGLY = 10
 # In a workspace with more than one page of people, a listing costs more than this many look-ups.
 LOOKED_UP_SINGLY_IF_LARGE = 50
 MAX_REMEMBERED = 200_000
-# Schedules that fire together share their look-ups, and from this many on, one listing.
+# In a rush, routine work shares its look-ups, and from this many on, one listing.
 BATCH_SECONDS, MIN_LISTED_BATCH = 0.2, 4
 BATCH_LISTING_SECONDS = 5
 SMALL_CHANNEL = 30
@@ -111,12 +111,15 @@ class People(Workspace):
         """None if there is no such user."""
         if not fresh and (known := self._members.get(user_id)):
             return known
-        if fresh and current_priority() is not Priority.INTERACTIVE:
+        is_crowded = self._is_crowded("users.info")
+        if fresh and is_crowded and current_priority() is not Priority.INTERACTIVE:
             return await self._in_a_batch(user_id, self._ask_for_member, self._list_if_small)
-        is_crowded = self._api.pacer.delay(*limits_of("users.info"), priority=Priority.LOW)
         if is_crowded and self._clock.now() > self._listed_at + FRESH_SECONDS:
             self._start_listing()  # Before the look-ups run out, so that the rest of a crowd needs none.
         return await self._ask_for_member(user_id)
+
+    def _is_crowded(self, method: str) -> bool:
+        return self._api.pacer.delay(*limits_of(method), priority=Priority.LOW) > 0
 
     async def _ask_for_member(self, user_id: str) -> Member | None:
         try:
@@ -236,7 +239,7 @@ class People(Workspace):
     async def _in_a_batch(
         self,
         slack_id: str,
-        ask: Callable[[str], Awaitable[T]],
+        ask: Callable[[str], Coroutine[Any, Any, T]],
         list_all: Callable[[], Awaitable[Mapping[str, T]]],
     ) -> T:
         """A fresh look-up that can wait a moment for others of its kind."""
@@ -248,10 +251,6 @@ class People(Workspace):
                     return await asyncio.wait_for(list_all(), BATCH_LISTING_SECONDS)
             return {}
 
-        async def ask_singly() -> T:
-            with at_priority(Priority.ROUTINE):
-                return await ask(slack_id)
-
         if ask not in self._batches:
             self._batches[ask] = _Batch(self._in_background(gather_and_list()))
         batch: _Batch[T] = self._batches[ask]
@@ -259,7 +258,7 @@ class People(Workspace):
         if slack_id in (listed := await asyncio.shield(batch.listing)):
             return listed[slack_id]
         if slack_id not in batch.singles:
-            batch.singles[slack_id] = self._in_background(ask_singly())
+            batch.singles[slack_id] = self._in_background(ask(slack_id))
         return await asyncio.shield(batch.singles[slack_id])
 
     def _in_background(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -283,7 +282,11 @@ class People(Workspace):
     async def channel(self, channel_id: str, fresh: bool = False) -> Channel:
         if not fresh and self._api.pacer.delay(*limits_of("conversations.info")):
             await self._list_unless_in(self._channels, channel_id)
-        if fresh and current_priority() is not Priority.INTERACTIVE:
+        if (
+            fresh
+            and self._is_crowded("conversations.info")
+            and current_priority() is not Priority.INTERACTIVE
+        ):
             return await self._in_a_batch(channel_id, self._ask_for_channel, self._list_channels)
         return (None if fresh else self._channels.get(channel_id)) or await self._ask_for_channel(channel_id)
 

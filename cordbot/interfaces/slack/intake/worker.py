@@ -42,19 +42,18 @@ _Handler = Callable[[Bot, InboxItem], Awaitable[None]]
 def _handling(kind: type[R], handler: Callable[[Task[R]], Awaitable[None]]) -> tuple[str, _Handler]:
     async def handle(bot: Bot, item: InboxItem) -> None:
         task = Task(bot, item, kind.parse(item.payload))
-        await (task.finish() if await _is_an_apps_own(task) else handler(task))
+        with at_priority(Priority.INTERACTIVE):
+            await (task.finish() if await _is_an_apps_own(task) else handler(task))
 
     return kind.kind, handle
 
 
 async def _start_due(bot: Bot, item: InboxItem) -> None:
-    with at_priority(Priority.ROUTINE):
-        await bot.services.schedules.start_due(ScheduleDue.parse(item.payload).id, Receipt(item))
+    await bot.services.schedules.start_due(ScheduleDue.parse(item.payload).id, Receipt(item))
 
 
 async def _catch_up(bot: Bot, item: InboxItem) -> None:
-    with at_priority(Priority.ROUTINE):
-        await catching_up.reread_open_threads(bot, CatchUp.parse(item.payload).since)
+    await catching_up.reread_open_threads(bot, CatchUp.parse(item.payload).since)
     await bot.services.inbox.finish(Receipt(item))
 
 

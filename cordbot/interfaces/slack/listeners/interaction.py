@@ -11,7 +11,7 @@ from cordbot.errors import ChatFailure, Refused
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.dependencies import Bot
-from cordbot.interfaces.slack.pacing import Priority, limits_of
+from cordbot.interfaces.slack.pacing import Priority, at_priority, limits_of
 from cordbot.interfaces.slack.views.blocks import Block, Ref
 from cordbot.interfaces.slack.views.details import message_window
 from cordbot.outbox_payloads import ReplyTarget
@@ -41,7 +41,8 @@ async def promptly(bot: Bot, lookup: Coroutine[Any, Any, T]) -> T | None:
 
     async def patiently() -> T | None:
         try:
-            return await lookup
+            with at_priority(Priority.INTERACTIVE):
+                return await lookup
         except (ChatFailure, Refused):
             return None
 
@@ -49,9 +50,13 @@ async def promptly(bot: Bot, lookup: Coroutine[Any, Any, T]) -> T | None:
     return done.pop().result() if done else None
 
 
+def _would_be_late(bot: Bot, method: str) -> bool:
+    return bot.api.pacer.delay(*limits_of(method), priority=Priority.INTERACTIVE) > LOOKUP_SECONDS
+
+
 async def who(bot: Bot, user: Json) -> Member:
     guess = bot.people.best_guess(user)
-    if guess.verified and bot.api.pacer.delay(*limits_of("users.info")) > LOOKUP_SECONDS:
+    if guess.verified and _would_be_late(bot, "users.info"):
         return guess  # The answer would come too late, and use up a look-up that somebody else needs.
     return await promptly(bot, bot.people.member(user["id"])) or bot.people.best_guess(user)
 
@@ -61,10 +66,11 @@ def show(bot: Bot, to: ReplyTarget, method: str, otherwise: str = _NO_WINDOW, **
 
     async def draw() -> None:
         # A trigger lasts three seconds, so a call that waited for its turn would only waste that turn.
-        if "trigger_id" in arguments and bot.api.pacer.delay(*limits_of(method)) > LOOKUP_SECONDS:
+        if "trigger_id" in arguments and _would_be_late(bot, method):
             return await private_replies.tell(bot, to, otherwise)
         try:
-            await bot.api.call(method, **arguments)
+            with at_priority(Priority.INTERACTIVE):
+                await bot.api.call(method, **arguments)
         except ChatFailure as error:
             log.warning("window did not open", error=str(error))
             await private_replies.tell(bot, to, otherwise)
