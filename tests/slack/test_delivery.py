@@ -9,10 +9,12 @@ from cordbot.sandbox.script import Latch, ask, spawn, wait_for
 async def test_every_message_arrives_once_when_each_first_try_goes_wrong(office, slack, fault):
     for text in ("asked:", "#1 Work", "Sure?", "🏁"):
         slack.faults.fail("chat.postMessage", fault, when=lambda args, text=text: text in args["text"])
-    await office.open({"Plan": [(spawn("Work"), ask("Sure?", "Yes", "No"), wait_for())]})
+    work = Latch()  # A result that comes while a question is open is not posted.
+    await office.open({"Plan": [(spawn("Work"), ask("Sure?", "Yes", "No"), wait_for())], "Work": work})
     await slack.command(office.requester, office.eng, "Plan")
     card = await office.until(lambda: slack.messages(office.eng), first=True, hurry=0.05)
     await slack.click(office.requester, await office.reply(card, "Sure?", "Yes", hurry=0.05), "Yes")
+    work.release()
     await office.final(card, hurry=0.05)
     await office.settled()
     assert slack.messages(office.eng) == [card] and len(slack.thread(card)) == 3
