@@ -1,11 +1,13 @@
 """Who may start a run where, who may read one, and where Cord may post."""
 
+import asyncio
 from collections.abc import Collection, Coroutine
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from cordbot.errors import Refused, Rejected, Unavailable
 from cordbot.services.workspace import Member, Workspace
+from cordbot.tasks import cancel
 from cordbot.tree.model import Node, Person, Run
 
 T = TypeVar("T")
@@ -122,8 +124,16 @@ class Access:
 
     async def is_all_ours(self, channel_id: str, fresh: bool = False) -> bool:
         """Says whether everyone in the channel is a full member of the workspace."""
-        channel = await self.workspace.channel(channel_id, fresh)
-        return not channel.is_shared and await self.workspace.only_full_members(channel_id, fresh)
+        workspace = self.workspace
+        if not fresh:
+            return not (await workspace.channel(channel_id)).is_shared and await workspace.only_full_members(
+                channel_id
+            )
+        members = asyncio.create_task(workspace.only_full_members(channel_id, fresh))
+        try:
+            return not (await workspace.channel(channel_id, fresh)).is_shared and await members
+        finally:
+            await cancel(members)
 
     def is_unwelcome(self, member: Member, channel_id: str | None) -> bool:
         """Says whether they are from another organisation, in a channel that no admin has allowed."""

@@ -204,7 +204,9 @@ class Recall:
         async def check_and_give() -> None:
             # The step that follows reports a database that cannot be used, and waits for it.
             with contextlib.suppress(StoreError):
-                found = await self._find(run, goal, limit, _NOT_IN_FIRST_MESSAGE, is_news)
+                found, reach = best, _Reach(self.access, run)
+                if not await reach.covers(best):
+                    found = await self._find(run, goal, limit, _NOT_IN_FIRST_MESSAGE, is_news, reach)
                 await self.engine.command(run.id, partial(give, found))
 
         hits = search(connection, _query(run, goal, _NOT_IN_FIRST_MESSAGE))
@@ -239,10 +241,7 @@ class Recall:
 
     async def _if_in_reach(self, run: Run, key: str) -> Hit | None:
         hits = await self.engine.database.read(partial(memories.with_keys, keys=[key]))
-        reach = _Reach(self.access, run)
-        if hits and await reach.allows(hits[0]) and await reach.is_open(hits[0].conversation):
-            return hits[0]
-        return None
+        return hits[0] if hits and await _Reach(self.access, run).covers(hits) else None
 
     async def who_knows(self, run: Run, words: str) -> list[str]:
         others: tuple[MemoryKind, ...] = ("goal", "final", "result", "unknown", "note")
@@ -270,8 +269,9 @@ class Recall:
         limit: int,
         not_kinds: tuple[MemoryKind, ...] = ("referral",),
         is_relevant: Callable[[Hit], bool] = lambda _: True,
+        asked: "_Reach | None" = None,
     ) -> list[Hit]:
-        reach = _Reach(self.access, run)
+        reach = asked or _Reach(self.access, run)
         if reach.here == memories.NOWHERE or not run.allowed.memory:
             return []
 
@@ -320,6 +320,15 @@ class _Reach:
         # Whether everyone here is a full member. It is looked up only when a hit depends on it.
         self.all_ours: bool | None = None if run.place else False
         self._deadline = asyncio.get_running_loop().time() + LOOKUP_SECONDS
+        self._public: dict[str, bool] = {}
+
+    async def covers(self, hits: Sequence[Hit]) -> bool:
+        """Says whether the run may have them all. Every look-up that this takes is made at once."""
+
+        async def allows_all() -> bool:
+            return all([await self.allows(hit) for hit in hits])
+
+        return all(await asyncio.gather(allows_all(), *map(self.is_open, {hit.conversation for hit in hits})))
 
     async def allows(self, hit: Hit) -> bool:
         if self.here in _NOT_IN_CHAT or not _is_from_elsewhere(hit, self.here):
@@ -333,7 +342,9 @@ class _Reach:
             return True
         if self._access.workspace.is_dm(channel) or not self._run.may_reach(channel):
             return False
-        return await self._or_no(self._access.is_public(channel))
+        if channel not in self._public:
+            self._public[channel] = await self._or_no(self._access.is_public(channel))
+        return self._public[channel]
 
     async def _or_no(self, lookup: Awaitable[bool]) -> bool:
         try:
