@@ -12,6 +12,7 @@ from cordbot.errors import InvalidField, KeyConflict, NoSuchRun, Refused
 from cordbot.records import ApiToken, File, check_listed
 from cordbot.services.access import Actor
 from cordbot.services.api_tokens import ApiTokens
+from cordbot.services.availability import Availability
 from cordbot.services.playbooks import Playbooks, blanks_in, filled
 from cordbot.services.runs import Attachments, NodeRef, Note, Runs
 from cordbot.services.workspace import Member
@@ -67,6 +68,7 @@ class ApiRuns:
     tokens: ApiTokens
     runs: Runs
     playbooks: Playbooks
+    availability: Availability
     read_text: TextReader
 
     async def recognise(self, secret: str) -> ApiToken:
@@ -163,6 +165,7 @@ class ApiRuns:
         draft.mentioned += (*in_goal, *in_plan)
         draft.links += links_in(f"{goal}\n{plan}")
         draft.background.append(plan)
+        draft.context.append(await self.availability.of_mentioned(draft.mentioned))
         if approvers:
             names = ", ".join(person.name for person in approvers)
             draft.background.append(

@@ -1,13 +1,15 @@
 """Who is away, who answers for them meanwhile, and when each person works."""
 
-from collections.abc import Collection, Sequence
+import asyncio
+import contextlib
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import partial
 from zoneinfo import ZoneInfo
 
 from cordbot.engine.engine import Command, Engine
-from cordbot.errors import NoSuchRun, Refused, Rejected
+from cordbot.errors import ChatFailure, NoSuchRun, Refused, Rejected
 from cordbot.outbox_payloads import AbsenceBegun, OutgoingMessage, Reassignment
 from cordbot.records import Asked, Away
 from cordbot.services.access import Access
@@ -21,6 +23,9 @@ from cordbot.tree.model import Absence, Person, Run
 from cordbot.working_hours import WorkingHours
 
 MAX_ABSENCE = timedelta(days=2 * 366)
+MAX_DESCRIBED = 30
+# A run does not need these look-ups, so it starts without them if they take longer.
+DESCRIBING_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,18 @@ class Availability:
             remarks[person] = f"away{since} through {away.last_day} ({cover})"
         return remarks
 
+    async def of_mentioned(self, mentioned: Sequence[Person]) -> str:
+        """Gives a new run's root the time zone and any absence of each person whom it mentions."""
+        found: list[Member] = []
+        distinct = list({each.id: each for each in mentioned}.values())
+        with contextlib.suppress(ChatFailure, TimeoutError):
+            async with asyncio.timeout(DESCRIBING_SECONDS):
+                found = await self.access.workspace.people_among(distinct[:MAX_DESCRIBED])
+        if not found:
+            return ""
+        away = await self.remarks()
+        return "\n".join(["Mentioned:", *(described(each, away) for each in found)])
+
     async def queue_due(self, now: float) -> float | None:
         """Queues an `AbsenceBegun` for whoever has just left, and returns when to look again."""
 
@@ -144,3 +161,10 @@ class Availability:
         if member and member.is_full and run.place and await workspace.can_see(member, run.place.channel):
             return member.person
         return None
+
+
+def described(member: Member, away: Mapping[str, str]) -> str:
+    """`away` has a remark about each person who is away."""
+    facts = f"@{member.handle}", member.title, "guest" if member.guest else "", member.timezone
+    about = ", ".join(filter(None, (*facts, away.get(member.id))))
+    return f"{member.name} (id {member.id}): {about}"

@@ -61,9 +61,9 @@ def build_services(
     access = Access(workspace, config.allowed_channels)
     runs = Runs(engine, access, config, owner)
     playbooks = Playbooks(engine, workspace)
-    schedules = Schedules(engine, workspace, access, playbooks, owner)
-    fast_model = FastModel(engine, tiers)
     availability = Availability(engine, access)
+    schedules = Schedules(engine, workspace, access, playbooks, owner, availability)
+    fast_model = FastModel(engine, tiers)
     return Services(
         fast_model=fast_model,
         replies=Replies(runs, fast_model),

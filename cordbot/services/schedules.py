@@ -24,6 +24,7 @@ from cordbot.errors import NoSuchRun, Refused, Rejected
 from cordbot.outbox_payloads import PlainNotice, ScheduleChanged, ScheduleOrphaned
 from cordbot.records import Condition, Schedule
 from cordbot.services.access import NOT_ANSWERING, Access, Actor, check_full_member
+from cordbot.services.availability import Availability
 from cordbot.services.inbox import ScheduleDue
 from cordbot.services.outbox import notify, refresh_home
 from cordbot.services.playbooks import Playbooks
@@ -120,6 +121,7 @@ class Schedules:
     playbooks: Playbooks
     # The interface whose runs these schedules start.
     interface: str
+    availability: Availability
 
     async def check(self, member: Member, new: NewSchedule) -> None:
         """Raises what `create` would, so that nobody is asked to confirm something that will be refused."""
@@ -296,13 +298,16 @@ class Schedules:
         if member.id != found.owner:
             raise Refused("Only its owner can run a schedule now, since it runs in their name.")
         await self.access.check_may_start(member, found.channel)
+        people = await self.availability.of_mentioned(found.mentioned)
 
         def start(transaction: Transaction) -> Schedule:
             schedule = _locked(transaction, found.id)
             if self.is_open(transaction, schedule.last_run):
                 raise Refused("Its last run is still open. Stop that one first, or let it finish.")
             # Whoever asks for a run expects to see it.
-            self._start_run(transaction, replace(schedule, quiet=False), member, self.engine.clock.now())
+            self._start_run(
+                transaction, replace(schedule, quiet=False), member, self.engine.clock.now(), people
+            )
             return _locked(transaction, found.id)
 
         return await commit(self.engine.database, start, receipt)
@@ -340,7 +345,10 @@ class Schedules:
         if schedule is None or not self._is_due(schedule):
             return lambda _: None
         owner = await self.owner_or_pause(schedule)
-        return partial(self._start_if_due, schedule_id, owner) if isinstance(owner, Member) else owner
+        if not isinstance(owner, Member):
+            return owner
+        people = await self.availability.of_mentioned(schedule.mentioned)
+        return partial(self._start_if_due, schedule_id, owner, people)
 
     async def owner_or_pause(self, schedule: Schedule) -> Member | Callable[[Transaction], None]:
         """Returns its owner if they may still start a run there, or else the change that pauses it."""
@@ -387,7 +395,7 @@ class Schedules:
         if schedule and self._is_due(schedule):
             schedules.change(transaction, schedule_id, wake_at=self.engine.clock.now() + RETRY_SECONDS)
 
-    def _start_if_due(self, schedule_id: str, owner: Member, transaction: Transaction) -> None:
+    def _start_if_due(self, schedule_id: str, owner: Member, people: str, transaction: Transaction) -> None:
         schedule = schedules.with_id(transaction.connection, schedule_id, lock=True)
         if schedule is None or not self._is_due(schedule):
             return
@@ -396,11 +404,11 @@ class Schedules:
             # It has just been handed over, or a redo has just opened its last run again.
             schedules.change(transaction, schedule_id, wake_at=now)
             return
-        self._start_run(transaction, schedule, owner, schedule.next_at)
+        self._start_run(transaction, schedule, owner, schedule.next_at, people)
         schedules.change(transaction, schedule_id, **_next_time(schedule.cadence, now))
 
     def _start_run(
-        self, transaction: Transaction, schedule: Schedule, owner: Member, due: float | None
+        self, transaction: Transaction, schedule: Schedule, owner: Member, due: float | None, people: str
     ) -> None:
         assert schedule.cadence
         result_run, result = self._last_result(transaction, schedule)
@@ -413,7 +421,7 @@ class Schedules:
             requester=owner.person,
             origin=f"{schedules.ORIGIN}{schedule.id}:{due}",
             place=Place(schedule.channel),
-            background="\n\n".join(filter(None, (schedule.plan, standing, result))),
+            background="\n\n".join(filter(None, (schedule.plan, standing, result, people))),
             mentioned=schedule.mentioned,
             links=links_in(schedule.plan),
             timezone=schedule.cadence.zone,

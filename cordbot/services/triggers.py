@@ -82,6 +82,7 @@ class Triggers:
             heading = f"A trigger began this run, on this message from {seen.author!r}. {_INFORMATION}"
             draft.background += (trigger.plan, draft.section(heading, _quoted(seen.text), "message.txt"))
             await gather(draft)
+            draft.context.append(await self.schedules.availability.of_mentioned(trigger.mentioned))
         async with files.staged(database, draft.files if draft else []):
             return await commit(database, partial(self._take, trigger_id, seen, draft), receipt)
 

@@ -1,7 +1,7 @@
 """Who is who, and who is in which conversation, as any chat platform can say."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -89,6 +89,10 @@ class Workspace(ABC):
 
     @abstractmethod
     async def join(self, channel_id: str) -> None: ...
+
+    async def people_among(self, mentioned: Sequence[Person]) -> list[Member]:
+        """Leaves out the groups and channels, and whoever does not exist."""
+        return [found for each in mentioned if (found := await self.member(each.id))]
 
     def forget(self, channel_id: str) -> None:  # noqa: B027
         """Makes the next questions about this conversation go to the platform."""

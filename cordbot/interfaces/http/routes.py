@@ -115,7 +115,10 @@ OPERATIONS: dict[Handler, Operation] = {
 def routes(services: Services, read_text: TextReader) -> list[web.RouteDef]:
     engine = services.runs.engine
     gate = _Gate(
-        ApiRuns(ApiTokens(engine.database), services.runs, services.playbooks, read_text), engine.clock.now
+        ApiRuns(
+            ApiTokens(engine.database), services.runs, services.playbooks, services.availability, read_text
+        ),
+        engine.clock.now,
     )
     return [
         *(

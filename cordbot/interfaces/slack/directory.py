@@ -2,12 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
 
 from cordbot.errors import ChatFailure, Refused
 from cordbot.interfaces.slack.people import People, is_user_id
-from cordbot.services.availability import Availability
-from cordbot.services.workspace import Member
+from cordbot.services.availability import Availability, described
 from cordbot.tree.create import CannotBeAsked
 from cordbot.tree.model import Person, Run
 from cordbot.tree.names import best_matches
@@ -122,10 +120,3 @@ class SlackDirectory:
         if not found:
             raise CannotBeAsked(f"@{group['handle']} has nobody in it who can answer. Ask someone else.")
         return found
-
-
-def described(member: Member, away: Mapping[str, str]) -> str:
-    """`away` has a remark about each person who is away."""
-    facts = f"@{member.handle}", member.title, "guest" if member.guest else "", member.timezone
-    about = ", ".join(filter(None, (*facts, away.get(member.id))))
-    return f"{member.name} (id {member.id}): {about}"

@@ -6,19 +6,16 @@ from collections.abc import Sequence
 
 from cordbot.errors import ChatFailure, Refused, Rejected
 from cordbot.interfaces.slack import reading
-from cordbot.interfaces.slack.directory import described
 from cordbot.interfaces.slack.intake.downloads import download_all
-from cordbot.interfaces.slack.people import is_user_id
 from cordbot.interfaces.slack.requests import Start, Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.services import access
+from cordbot.services.availability import DESCRIBING_SECONDS, described
 from cordbot.services.runs import Draft
 from cordbot.tree.model import Person, Place
 from cordbot.tree.text import links_in
 
 MAX_THREAD_FILES = 20
-MAX_DESCRIBED = 30
-MEMBERS_SECONDS = 1
 _MOVED = "Cord cannot join this conversation, so your run is in your DM with Cord."
 
 
@@ -56,18 +53,16 @@ async def start(task: Task) -> None:
 
 async def _members(task: Task, channel: str, mentioned: Sequence[Person]) -> str:
     """Lists a small channel's people and those mentioned, which spares the root its look-ups."""
-    people, listed = task.bot.people, []
-    away = await task.bot.services.availability.remarks()
+    people, availability = task.bot.people, task.bot.services.availability
+    away, inside = await availability.remarks(), {}
     # The run does not need this, so it starts with however much Slack has said.
     with contextlib.suppress(ChatFailure, TimeoutError):
-        async with asyncio.timeout(MEMBERS_SECONDS):
+        async with asyncio.timeout(DESCRIBING_SECONDS):
             members = [] if people.is_dm(channel) else await people.of_small_channel(channel)
             inside = {each.id: described(each, away) for each in members if not each.cannot_answer}
-            listed += ["In this channel:", *inside.values()] if len(inside) > 1 else []
-            others = {each.id for each in mentioned if is_user_id(each.id)} - inside.keys()
-            if found := await people.several(sorted(others)[:MAX_DESCRIBED]):
-                listed += ["Mentioned:", *(described(each, away) for each in found)]
-    return "\n".join(listed)
+    listed = ["In this channel:", *inside.values()] if len(inside) > 1 else []
+    others = await availability.of_mentioned([each for each in mentioned if each.id not in inside])
+    return "\n".join(filter(None, [*listed, others]))
 
 
 async def _add_thread(task: Task, draft: Draft) -> None:
