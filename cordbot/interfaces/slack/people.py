@@ -17,6 +17,7 @@ from cordbot.interfaces.slack.pacing import Priority, at_priority, current_prior
 from cordbot.services.people import SavedNames
 from cordbot.services.workspace import Channel, Member, Workspace
 from cordbot.tasks import cancel
+from cordbot.tree.model import Person
 
 T = TypeVar("T")
 FRESH_SECONDS = 60
@@ -141,6 +142,9 @@ class People(Workspace):
         missing = [each for each in user_ids if each not in known]
         known |= await self._side_by_side(missing, fresh)
         return [known[each] for each in user_ids if each in known]
+
+    async def people_among(self, mentioned: Sequence[Person]) -> list[Member]:
+        return await self.several([each.id for each in mentioned if is_user_id(each.id)])
 
     async def _recently_seen(self, user_ids: Sequence[str]) -> dict[str, Member]:
         """None is older than a roster may be. It leaves out those who are cheaper to look up singly."""
@@ -346,12 +350,20 @@ class People(Workspace):
 
     async def only_full_members(self, channel_id: str, fresh: bool = False) -> bool:
         """Whether no guest, and nobody from another organisation, is in it."""
-        known = None if fresh else self._inside.get(channel_id)
-        inside = sorted(known or await self.inside(channel_id))
         roster: Mapping[str, Member] = {}
-        if len(inside) > LOOKED_UP_SINGLY:
-            # Saved names are never used here.
-            roster = await (self.names() if self._last_roster and not fresh else self._recently_seen(inside))
+        if fresh:
+            # Those who were in it a moment ago are asked about while Slack lists who is in it now.
+            likely = self._small.get(channel_id, [])
+            ahead = self._side_by_side(likely if len(likely) <= LOOKED_UP_SINGLY else [], fresh)
+            listed, roster = await asyncio.gather(self.inside(channel_id), ahead)
+        else:
+            listed = self._inside.get(channel_id) or await self.inside(channel_id)
+        inside = sorted(listed)
+        if len(inside) <= LOOKED_UP_SINGLY:
+            rest = await asyncio.gather(*(self.member(each, fresh) for each in inside if each not in roster))
+            return all(map(_is_ours, [*rest, *(roster[each] for each in inside if each in roster)]))
+        # Saved names are never used here.
+        roster = await (self.names() if self._last_roster and not fresh else self._recently_seen(inside))
         for user_id in inside:
             # The roster may be older than a guest's promotion.
             if not (_is_ours(roster.get(user_id)) or _is_ours(await self.member(user_id, fresh))):
