@@ -338,7 +338,7 @@ async def test_a_persons_message_starts_their_run_however_it_is_sent(office, sla
     assert "Requester: requester" in told and "<goal>Deal with this.</goal>" in told
 
 
-async def test_bots_and_slacks_own_notices_start_nothing_and_get_no_reply(office, slack, app):
+async def test_bots_and_slacks_own_notices_start_nothing_and_only_an_admin_hears(office, slack, app):
     office.eng.members.add(app.id)
     dm = slack.dm(office.requester)
     await slack.say(app, office.eng, "@cord Deal with this.")
@@ -348,7 +348,8 @@ async def test_bots_and_slacks_own_notices_start_nothing_and_get_no_reply(office
     assert not await office.database.read(inbox.pending_lanes)
     await office.settled()
     assert len(office.model.requests) == 1
-    assert not [each for each in slack.calls if each.method in ("chat.postEphemeral", "conversations.open")]
+    told = [each.args for each in slack.calls if each.method in ("chat.postEphemeral", "conversations.open")]
+    assert told == [{"users": office.admin.id}]
 
 
 @pytest.mark.parametrize("others", [1, 2])

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cordbot.interfaces.slack.views import card, details, finals, questions, results
-from cordbot.sandbox.script import ask, spawn, wait_for
+from cordbot.sandbox.script import Latch, ask, spawn, wait_for
 from cordbot.sandbox.slack import content
 from cordbot.sandbox.slack.blocks import message_blocks
 from cordbot.sandbox.slack.errors import Invalid
@@ -36,17 +36,21 @@ def links(surface):
     return content.links("", surface.blocks)
 
 
-async def test_a_table_is_a_table_in_the_final_the_card_a_result_a_question_and_home(office, slack):
+async def test_a_table_is_a_table_in_the_final_a_result_a_question_and_home(office, slack):
     me = office.requester
-    plan = spawn("Compare"), spawn("Hold"), ask(f"Right?\n\n{TABLE}", "Yes", "No"), wait_for()
-    run = await office.run(*plan, then={"Compare": [TABLE]})
-    result, question = await office.reply(run, "Compare"), await office.reply(run, "Right?")
+    hold, asked = Latch(), ask(f"Right?\n\n{TABLE}", "Yes", "No", blocked_by=["#2"])
+    run = await office.run(
+        spawn("Compare"), spawn("Hold"), asked, wait_for(), then={"Compare": [TABLE], "Hold": hold}
+    )
+    result = await office.reply(run, "Compare")
+    hold.release()
+    question = await office.reply(run, "Right?")
+    assert "|" not in run.plain
     await slack.open_home(me)
     home = await office.until(lambda: slack.home(me))
     alone = await office.run(TABLE, goal="Tabulate")
     final = await office.final(alone)
-    await office.shows(alone, "Done")
-    for surface in (result, question, home, alone, final):
+    for surface in (result, question, home, final):
         (table,) = of_type("table", surface.blocks)
         assert shown([table]).startswith("*Task* | *Due* | *Cost*\n*Ship* it | May")
         assert [column["align"] for column in table["column_settings"]] == ["left", "center", "right"]
@@ -159,7 +163,8 @@ def test_only_a_typed_answer_is_a_persons_link(options):
 
 
 def test_a_title_shows_no_markup_and_an_answer_stays_as_typed():
-    question = Question("text", answers=(Answer(Person("U2", "legal"), text="a *b* **c**"),))
+    legal = Person("U2", "legal")
+    question = Question("text", (legal,), answers=(Answer(legal, text="a *b* **c**"),))
     node = QuestionNode(1, "ask", "Is **EU** `hosting` needed?", 0, 1, status="complete", question=question)
     tree = tree_of(node)
     assert "#1 Is EU hosting needed?" in shown(card.card(tree, True).blocks)

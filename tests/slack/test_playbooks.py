@@ -30,7 +30,9 @@ async def test_a_finished_run_becomes_a_playbook_that_a_colleague_picks_and_fill
         serial(spawn("Read https://acme.example/terms"), ask("Good enough?", "Yes", "No")),
     )
     card = await office.run(
-        (steps, wait_for()), goal="Review Acme", then={"Review Globex": lambda r: r.first_text[-600:]}
+        (steps, wait_for()),
+        goal="Review Acme",
+        then={"Review Globex": lambda r: r.first_text.partition("<background>")[2][:600]},
     )
     await slack.click(me, await office.reply(card, "Good enough?", "Yes"), "Yes")
     await office.shows(card, "Save as playbook", hurry=0.1)

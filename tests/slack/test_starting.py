@@ -115,7 +115,7 @@ async def test_guests_unlisted_channels_and_other_workspaces_start_nothing(offic
     slack.faults.team_id = None
     await slack.command(guest, office.eng, "Let me in")
     await office.told(guest, "Only full members")
-    await slack.command(office.requester, slack.add_channel("random", [office.requester]), "Here?")
+    await slack.command(office.requester, slack.add_channel("random", [office.requester]), "Plan the launch")
     await office.told(office.requester, "not switched on")
     assert not office.model.requests
 

@@ -43,7 +43,8 @@ def titled(node: Node, most: int = 100, links: Links = NO_LINKS) -> str:
 
 def title(node: Node, most: int) -> str:
     """Returns enough of a title for that many characters of plain text. A person's goal stays as typed."""
-    return node.goal if node.parent is None else unmarked(node.title[: 4 * most + 1])
+    first_paragraph = node.title[: 4 * most + 1].partition("\n\n")[0]
+    return node.goal if node.parent is None else unmarked(first_paragraph)
 
 
 def peoples_links(tree: Tree, *nodes: Node) -> Links:
