@@ -22,6 +22,8 @@ class Selection(NamedTuple):
     attachment: str = ""
     # This asks for a spreadsheet's cells, as JSON in `text`.
     cells: bool = False
+    # A text with more characters than this is only counted.
+    max_text: int = MAX_CHARACTERS
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Content:
     pages: int = 0
     # This is empty unless the code page of `text` was guessed.
     guessed_encoding: str = ""
+    # This is the length of a text that was only counted.
+    characters: int = 0
 
     @property
     def caveat(self) -> str:

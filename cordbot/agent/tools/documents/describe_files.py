@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cordbot.agent.tools.documents.isolated_conversion import content_of
+from cordbot.agent.tools.documents.content import Selection
+from cordbot.agent.tools.documents.isolated_conversion import FROM_THE_START, LARGE_BYTES, content_of
 from cordbot.errors import Refused
 from cordbot.records import AnyFile
 from cordbot.tree.text import PAGE
@@ -25,16 +26,18 @@ async def background(attached: Sequence[AnyFile]) -> Background:
     """
     room, parts, problems = MAX_BACKGROUND, [], []
     for file in attached:
+        # A small file's text is cached for the agent's first read. A large one's would fill the memory.
+        wanted = Selection(max_text=MAX_BACKGROUND) if file.size > LARGE_BYTES else FROM_THE_START
         try:
-            content = await content_of(file)
+            content = await content_of(file, wanted)
         except Refused as refusal:
             problems.append(str(refusal))
             continue
-        if content.media or len(content.text) > room:
-            size = f"{content.pages:,} page(s)" if content.media else f"{len(content.text):,} characters"
+        length = content.characters or len(content.text)
+        if content.media or length > room:
+            size = f"{content.pages:,} page(s)" if content.media else f"{length:,} characters"
             parts.append(f"{file.name} has {size} and is not shown here. Open it with read_file.")
         else:
-            room -= len(content.text)
+            room -= length
             parts.append(f"{file.name}, in full:\n{content.caveat}{content.text}")
-        del content  # A large text would otherwise be held while the next file waits its turn.
     return Background("\n\n".join(parts), problems)

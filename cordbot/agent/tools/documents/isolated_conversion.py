@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import lru_cache
 from pathlib import PurePath
 
@@ -16,6 +16,7 @@ from cordbot.records import AnyFile, check_size
 from cordbot.store.files import CHUNK_BYTES, digest_of
 
 MAX_PROCESSES = 2
+LARGE_BYTES = 8 * 2**20
 FROM_THE_START = Selection()
 CACHE_BYTES = 128 * 2**20
 INHERITED_VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
@@ -30,6 +31,8 @@ class Converter:
     def __init__(self, seconds: float = MAX_SECONDS) -> None:
         self._seconds = seconds
         self._slots = asyncio.Semaphore(MAX_PROCESSES)
+        # Large files take turns, which bounds memory and leaves a process for small ones.
+        self._large = asyncio.Lock()
         self._running: dict[Key, asyncio.Task[Conversion]] = {}
         self._done: LRUCache[Key, Conversion] = LRUCache(CACHE_BYTES, _size)
 
@@ -47,8 +50,9 @@ class Converter:
         return outcome
 
     async def _convert(self, key: Key, file: AnyFile) -> Conversion:
+        turn = self._large if file.size > LARGE_BYTES else nullcontext()
         try:
-            async with self._slots, asyncio.timeout(self._seconds):
+            async with turn, self._slots, asyncio.timeout(self._seconds):
                 outcome = self._done[key] = await _in_worker(file, *key[1:])
             return outcome
         except TimeoutError:  # This is not cached, since the machine may only have been busy.

@@ -37,7 +37,13 @@ OFFICE_PARTS = {"word/document": word.read, "xl/workbook": excel.read, "ppt/pres
 
 
 def convert(
-    data: bytes, suffix: str, first_page: int, encoding: str = "", attachment: str = "", cells: bool = False
+    data: bytes,
+    suffix: str,
+    first_page: int,
+    encoding: str = "",
+    attachment: str = "",
+    cells: bool = False,
+    max_text: int = MAX_CHARACTERS,
 ) -> Content:
     """Picks a reader by what the file holds. Its suffix only says what kind of text to expect."""
     if cells:
@@ -70,7 +76,7 @@ def convert(
         raise Unreadable("is empty: it holds no text. If it holds only pictures, send it as a PDF.")
     if len(text) > MAX_CHARACTERS:
         raise Unreadable(f"holds more than {MAX_CHARACTERS:,} characters. Send a part of it.")
-    return Content(text, guessed_encoding=guess)
+    return Content(characters=len(text)) if len(text) > max_text else Content(text, guessed_encoding=guess)
 
 
 def _is_pdf(data: bytes, suffix: str) -> bool:
