@@ -74,6 +74,12 @@ async def test_a_429_is_waited_out_for_as_long_as_slack_asks(office, slack):
     assert tries[1] - tries[0] >= 120
 
 
+async def test_a_429_at_start_up_is_waited_out(office, slack):
+    faults = [slack.faults.fail(each, 429, retry_after=0) for each in ("auth.test", "apps.connections.open")]
+    await office.open()
+    assert [each.times for each in faults] == [0, 0]
+
+
 async def test_a_call_that_hangs_holds_up_no_other_and_its_message_is_not_repeated(office, slack):
     slack.faults.fail("chat.postMessage", "hang", when=saying("#1 Work"))
     card = await office.run(

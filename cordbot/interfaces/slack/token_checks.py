@@ -1,6 +1,8 @@
 """Whether Slack's tokens are set, whether Slack accepts them, and whose they are."""
 
-from cordbot.errors import ChatFailure, Rejected
+from contextlib import suppress
+
+from cordbot.errors import ChatFailure, Rejected, Throttled
 from cordbot.interfaces.slack.api import BAD_TOKEN, Api, Json
 from cordbot.interfaces.slack.people import Installation
 from cordbot.settings import Settings, SettingsError, revealed
@@ -38,7 +40,9 @@ async def check_app_token(api: Api, token: str, fix: str = _FIND_APP_TOKEN) -> N
 
 async def _checked(api: Api, setting: str, fix: str, method: str, **arguments: str) -> Json:
     try:
-        return await api.call(method, **arguments)
+        while True:  # A process that keeps restarting uses up the limit, and the pacer waits that out.
+            with suppress(Throttled):
+                return await api.call(method, **arguments)
     except ChatFailure as failure:
         if isinstance(failure, Rejected) or failure.code in BAD_TOKEN:
             raise SettingsError(f"Slack refuses {setting} ({failure.code}). {fix}") from None
