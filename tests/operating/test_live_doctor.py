@@ -76,7 +76,7 @@ async def test_a_refused_view_upload_and_search_and_a_lost_cache_each_fail(
     monkeypatch.setattr("cordbot.interfaces.cli.live_doctor.FILLER", "Too short to be cached.")
     monkeypatch.setattr(live_checks, "DELIVERY_SECONDS", 0.5)
     play(office, search=Reply("Nothing.", server=[Search("Block Kit", error="unavailable")]))
-    slack.faults.fail("files.getUploadURLExternal", "file_uploads_disabled")
+    slack.faults.fail("files.getUploadURLExternal", "file_uploads_disabled", times=100)
     failed, _ = await asyncio.gather(examine(), press(office))
     assert failed.keys() == {"live.views", "live.file", "live.search", "live.cache"}
     assert "replies.too_long (1 in all): invalid_message; /blocks/0/text" in failed["live.views"]
