@@ -1,9 +1,12 @@
+import asyncio
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
 
 from cordbot.clock import Clock
+from cordbot.interfaces.cli import app
 from cordbot.sandbox.model import FakeModel
 from cordbot.sandbox.script import Script
 
@@ -64,3 +67,14 @@ def pytest_terminal_summary(terminalreporter):
         for report in terminalreporter.stats.get("passed", ()):
             if numbers := dict(report.user_properties).get("numbers"):
                 terminalreporter.write_line(f"{report.nodeid}: {numbers}")
+
+
+@pytest.fixture
+def cordbot(database_url):
+    async def invoke(*arguments, status=0):
+        env = {"CORD_DATABASE_URL": database_url}
+        result = await asyncio.to_thread(CliRunner().invoke, app, arguments, env=env, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return invoke

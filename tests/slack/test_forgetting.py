@@ -1,14 +1,11 @@
 """`cordbot forget` and `cordbot export --person`, after one person has used everything."""
 
-import asyncio
 import json
 
 import pytest
 from sqlalchemy import insert, inspect, select, text
-from typer.testing import CliRunner
 
 from cordbot.clock import Clock
-from cordbot.interfaces.cli import app
 from cordbot.redaction import Redactor, Subject
 from cordbot.sandbox.script import Script, approval, ask, call, goal_of, wait_for
 from cordbot.services.api_tokens import ApiTokens
@@ -27,17 +24,6 @@ HURRY = 0.5
 @pytest.fixture
 def clock():
     return Clock(at("2027-03-05 15:00"))
-
-
-@pytest.fixture
-def cordbot(database_url):
-    async def invoke(*arguments, status=0):
-        env = {"CORD_DATABASE_URL": database_url}
-        result = await asyncio.to_thread(CliRunner().invoke, app, arguments, env=env, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result.output
-
-    return invoke
 
 
 async def tables_with(office, *needles):

@@ -12,9 +12,7 @@ from pathlib import Path
 
 import pytest
 from sqlalchemy import insert, select
-from typer.testing import CliRunner
 
-from cordbot.interfaces.cli import app
 from cordbot.records import File
 from cordbot.sandbox.script import Latch, ask, spawn, wait_for
 from cordbot.services.deletion import retention
@@ -27,17 +25,6 @@ from cordbot.tree.model import Place
 from tests.processes import cordbot as as_process
 from tests.processes import started
 from tests.store.counter import increment, value
-
-
-@pytest.fixture
-def cordbot(database_url):
-    async def invoke(*arguments, status=0):
-        env = {"CORD_DATABASE_URL": database_url}
-        result = await asyncio.to_thread(CliRunner().invoke, app, arguments, env=env, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result.output
-
-    return invoke
 
 
 @pytest.fixture
