@@ -8,7 +8,6 @@ import pytest
 
 from cordbot.store import spending
 from tests.slack.times import at
-from tests.store.test_maintenance import cordbot as cordbot
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(1)", " =1", "\t=1", "a\n=1", "a;=1", 'a;"=1', "＝1"]
 
