@@ -16,7 +16,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest_plugins = ["tests.databases"]
-SOAK_RULES_RUNS = 500
+SOAK_RULES_RUNS = 1_000
 SOAK_SECONDS = 3_600
 
 

@@ -57,7 +57,7 @@ class Orphans:
 async def test_every_tree_finishes_once_while_processes_die_and_postgres_restarts(
     office, own_server, fleet, soak, record_property
 ):
-    trees, victims = (50, [2, 0, 3, 1]) if soak else (8, [2])
+    trees, victims = (100, [2, 3, 0, 2, 3, 1]) if soak else (8, [2])
     office.slack.settings.rate_limits, office.settings["CORD_MAX_AGENTS"] = soak, "2"
     crowd = Crowd(office, channels=12)
     orphans, starters = Orphans(office.model), [fleet.serve, fleet.serve, fleet.worker, fleet.worker]

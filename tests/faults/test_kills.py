@@ -13,7 +13,7 @@ from tests.faults.crowd import Crowd, stored_trees
 
 # What the bot has just begun when it is killed. The first is the likeliest to double something.
 MOMENTS = ("chat.postMessage", "model", "person", "chat.update", "files", "conversations", "views.open")
-SOAK_KILLS, QUICK_KILLS = 35, 3
+SOAK_KILLS, QUICK_KILLS = 100, 3
 # A new process does not know what the last one sent, so it may have to wait out a minute's limit, or two.
 PATIENCE_SECONDS = 150
 
@@ -72,8 +72,8 @@ async def test_no_kill_changes_a_tree_loses_an_answer_or_doubles_a_message(
             assert await fleet.ended(process) == -9
             process = await fleet.serve()
         await busy
-        if soak:
-            await crowd.start_each_kind(PATIENCE_SECONDS)
+        # The last kill can come before each kind has had its turn.
+        await crowd.start_each_kind(PATIENCE_SECONDS)
         runs = await crowd.check(PATIENCE_SECONDS if soak else 60)
     assert runs >= 4
     record_property("numbers", f"{runs} runs, {crowd.answers} answers, kills at {dict(assassin.kills)}")

@@ -17,7 +17,7 @@ from tests.faults.crowd import Crowd, stored_trees
 
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
-        metafunc.parametrize("seed", range(10 if metafunc.config.getoption("--soak") else 2))
+        metafunc.parametrize("seed", range(20 if metafunc.config.getoption("--soak") else 2))
 
 
 def saying(text):
