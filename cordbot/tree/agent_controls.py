@@ -149,7 +149,10 @@ def _revise(tree: Tree, agent: AgentNode, node: Node, call: Modify) -> None:
         question = replace(node.question, title=title)
         tree.change(node, goal=goal, prompt=call.draft or node.prompt, question=question)
         return
-    tree.change(node, goal=call.goal or node.goal, prompt=call.prompt or node.prompt)
+    goal, prompt = call.goal or node.goal, call.prompt or node.prompt
+    if (goal, prompt) != (node.goal, node.prompt):
+        approval_gates.hold_reworded(tree, node)
+    tree.change(node, goal=goal, prompt=prompt)
     if node.is_agent and node.status != "blocked" and (call.goal or call.prompt):
         _tell_of_change(tree, agent, node)
 

@@ -72,6 +72,14 @@ def hold_if_refused(
     )
 
 
+def hold_reworded(tree: Tree, node: Node) -> None:
+    """A Release that lists the node's old words does not free its new ones, whichever agent wrote them."""
+    for asked in tree.each(hold.source for hold in node.holds if hold.kind == "refusal"):
+        if asked.decision and asked.decision.purpose == "release":
+            [gate] = tree.questions([asked.decision.subject])
+            holds.place(tree, node, Hold("refusal", _pending_release(tree, gate).id))
+
+
 def hold_rerun(tree: Tree, node: Node, stopped_parts: Sequence[Node]) -> None:
     """A fresh attempt could do again what a person stopped in the last one, so they decide if it starts."""
     if awaits_rerun(tree, node):

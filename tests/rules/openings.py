@@ -63,7 +63,27 @@ def a_crowd_is_asked_a_few_at_a_time(world):
     world.reply(ROOT, change("modify", "crowd", goal="How few?"), WAIT)
 
 
+def held_work_is_reworded_from_above_before_anyone_is_asked(world):
+    world.reply(ROOT, spawn("lead"), WAIT)
+    world.reply("lead", approval("gate"), WAIT)
+    world.say("gate", LEGAL, "reject")
+    world.note(REQUESTER)
+    world.reply("lead", spawn("copy"), WAIT)
+    world.reply(ROOT, change("modify", world.table["copy"].ref, prompt="Apologise."), WAIT)
+
+
+def held_work_is_reworded_by_an_agent_that_was_not_refused(world):
+    world.reply(ROOT, spawn("lead"), approval("gate"), WAIT)
+    world.reply("lead", spawn("copy"), spawn("survey"), ("wait_for", {"until": "any"}))
+    world.reply("copy")
+    world.say("gate", LEGAL, "reject")
+    world.reply(ROOT, change("retry", world.table["copy"].ref, prompt="Apologise."), WAIT)
+    world.reply("lead", change("modify", "copy", prompt="Send it anyway."), WAIT)
+
+
 OPENINGS = (
+    held_work_is_reworded_from_above_before_anyone_is_asked,
+    held_work_is_reworded_by_an_agent_that_was_not_refused,
     a_note_corrects_work_as_it_finishes,
     a_crowd_is_asked_a_few_at_a_time,
     two_changes_await_one_approval,

@@ -25,7 +25,7 @@ class Oracle:
         self.verdicts = defaultdict(dict)  # (gate, epoch) -> person -> their latest word
         self.behind = defaultdict(set)  # node -> the unapproved gates that it has depended on
         self.bound = {}  # refused gate -> the agents that it binds
-        self.held = {}  # (node, gate) -> the text that people must release
+        self.held = set()  # (node, gate), until the gate's people release the node as it then reads
         self.owed = defaultdict(list)  # agent -> patterns that its unread news must match
         self.stopped, self.paused = set(), set()
         self.wrapping_up = False
@@ -60,10 +60,12 @@ class Oracle:
                 mine = {"news": was.news} if node.id == new[agent].parent else {}
                 assert vars(node) | mine == vars(was), f"authority: #{agent} changed {node.ref}"
         self.steering.saw_response(old, new, accepted)
-        for gate in (gate for gate, bound in self.bound.items() if agent in bound):
-            self._expect_holds(old, new, agent, gate, accepted)
+        for gate, bound in self.bound.items():
+            # An agent above a bound one cannot start work in its place either.
+            if tops := {each for each in bound if agent in line(new, each)}:
+                self._expect_holds(old, new, tops, gate, accepted)
 
-    def _expect_holds(self, old, new, agent, gate, accepted):
+    def _expect_holds(self, old, new, tops, gate, accepted):
         said = old[gate].refusal and old[gate].refusal.verdict == "changes" and not old[gate].superseded
         shown = upstream(old, old[gate]) | upstream(new, new[gate]) if said else set()
         named = {name: {target for tool, target in accepted if tool == name} for name, _ in accepted}
@@ -71,10 +73,12 @@ class Oracle:
         revising = any(shown.intersection(line(new, target)) for target in targets)
         for node in new.values():
             was = old.get(node.id)
-            if node.id in (agent, *self.bound[gate]) or node.kind == "ask" or node.status not in OPEN:
+            if node.id in self.bound[gate] or node.kind == "ask" or node.status not in OPEN:
+                continue
+            if tops.isdisjoint(line(new, node.id)):
                 continue
             if was and revising:
-                self.held.pop((node.id, gate), None)
+                self.held.discard((node.id, gate))
             elif (
                 was is None
                 or was.status not in OPEN
@@ -82,7 +86,7 @@ class Oracle:
                 or node.id in named.get("resume", ())
                 or upstream(new, node) & named.get("skip", set())
             ):
-                self.held[node.id, gate] = _text(node)
+                self.held.add((node.id, gate))
 
     def _track_refusals(self, old, new, ended, by_person):
         for gate in filter(is_gate, new.values()):
@@ -107,9 +111,7 @@ class Oracle:
                 if asked.status == "complete" and _has_ended(old.get(asked.id), asked):
                     self._decided(new, asked)
         self.held = {
-            (node, gate): text
-            for (node, gate), text in self.held.items()
-            if gate in self.bound and new[node].status in OPEN
+            (node, gate) for node, gate in self.held if gate in self.bound and new[node].status in OPEN
         }
 
     def _decided(self, new, asked):
@@ -117,7 +119,7 @@ class Oracle:
         self.seen["work is released" if released else "work is kept stopped"] += 1
         if released:
             listed = asked.prompt.split("\n\n")
-            self.held = {key: text for key, text in self.held.items() if key[1] != gate or text not in listed}
+            self.held -= {(node, gate) for node, _ in self.held if _text(new[node]) in listed}
             if new[gate].superseded:
                 self.bound.pop(gate, None)
 

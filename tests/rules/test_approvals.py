@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from cordbot.errors import Refused
-from cordbot.tree import steps
+from cordbot.tree import controls, steps
 from cordbot.tree.model import ROOT
 from tests.rules.calls import WAIT, approval, change, gated, spawn
 from tests.rules.table import FINANCE, LEGAL, REQUESTER, START, Table
@@ -16,6 +16,34 @@ def test_release_shows_held_work_as_it_is_after_the_whole_response():
     table.reply(ROOT, spawn("copy", prompt="Apologise."), change("modify", "copy", prompt="Send it anyway."))
     (asked,) = table.decisions("release")
     assert asked.prompt == "#4 copy: Send it anyway."
+
+
+def test_release_does_not_free_work_that_another_agent_has_reworded_since():
+    table = Table()
+    table.reply(ROOT, spawn("lead"), approval("gate"), WAIT)
+    table.reply("lead", spawn("copy"), WAIT)
+    table.reply("copy")
+    table.answer("gate", LEGAL, "reject")
+    table.reply(ROOT, change("retry", table["copy"].ref, prompt="Apologise."), WAIT)
+    (shown,) = table.decisions("release")
+    table.reply("lead", change("modify", "copy", prompt="Send it anyway."), WAIT)
+    table.answer(shown.id, LEGAL, "answer", "Release")
+    assert table["copy"].status == "blocked"
+    assert [asked.prompt for asked in table.decisions("release")] == ["#3 copy: Send it anyway."]
+    table.decide("release", "Release", LEGAL)
+    assert table["copy"].status == "running"
+
+
+def test_a_release_that_a_note_delays_shows_the_work_as_the_root_has_corrected_it():
+    table = Table()
+    table.reply(ROOT, spawn("lead"), WAIT)
+    table.reply("lead", approval("gate"), WAIT)
+    table.answer("gate", LEGAL, "reject")
+    table.do(controls.note, REQUESTER, "Only apologise.")
+    table.reply("lead", spawn("copy"), WAIT)
+    table.reply(ROOT, change("modify", table["copy"].ref, prompt="Apologise."), WAIT)
+    assert [asked.prompt for asked in table.decisions("release")] == ["#3 copy: Apologise."]
+    assert table["copy"].status == "blocked"
 
 
 def test_nobody_is_asked_to_release_work_that_was_stopped_at_once():
