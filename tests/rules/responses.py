@@ -26,6 +26,9 @@ class Responses:
         chance = self.random.random()
         if self.agent.news and not self.tree.open_children(self.agent) and chance < 0.6:
             return [("complete", {"result": True})]
+        held = [node for node in self.below if any(hold.kind == "refusal" for hold in node.holds)]
+        if held and self.sometimes(0.15):
+            return [self.change("modify", self.random.choice(held).ref), *self.ending()]
         distant = [node for node in self.below if node.is_open and node.parent != self.agent.id]
         if self.below and self.agent.news and self.sometimes(0.15):
             return [self.change("modify", self.ref("modify")), *self.ending()]
