@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cachetools import TTLCache
+from pydantic_core import to_json
 
 from cordbot.agent.prompts import SYSTEM
 from cordbot.agent.tools.deferred import defer
@@ -55,10 +56,10 @@ class Prefix:
 class Prefixes:
     def __init__(self) -> None:
         self._stored: dict[str, Prefix] = {}
-        self._digests: dict[str, str] = {}
+        self._digests: dict[bytes, str] = {}
 
     def current(self, transaction: Transaction, more_tools: Sequence[dict[str, Any]]) -> Prefix:
-        key = json.dumps(more_tools)
+        key = to_json(more_tools)
         if key not in self._digests:
             system, tools = defer(SYSTEM, [*tree_tools(), *more_tools])
             body = json.dumps({"system": system, "tools": tools})

@@ -1,10 +1,9 @@
 """Agents' conversations: append-only, in their provider's own blocks."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, bindparam, insert, select
 
 from cordbot.store.statements import PreparedStatement, Upsert
@@ -37,7 +36,7 @@ def load(connection: Connection, run_id: str, node: AgentNode) -> list[ModelMess
 def append(
     connection: Connection, run_id: str, node: AgentNode, position: int, added: Sequence[ModelMessage]
 ) -> None:
-    bodies = [json.dumps(message, ensure_ascii=False) for message in added]
+    bodies = [to_json(message).decode() for message in added]
     where = {"run_id": run_id, "node_id": node.id, "epoch": node.epoch}
     _append(connection, *[where | {"position": at, "body": body} for at, body in enumerate(bodies, position)])
 

@@ -1,17 +1,18 @@
 """Keeps the rows that can be searched in step with the runs, and holds conversations' notes."""
 
 from collections.abc import Collection, Iterable, Sequence
+from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, text, update
 
 from cordbot.records import Hit
 from cordbot.settings import OWNER_PREFIX, TERMINAL
 from cordbot.store import search_terms, trees
 from cordbot.store.statements import PreparedStatement
-from cordbot.store.tables import memories, passages, runs, unindexed
+from cordbot.store.tables import memories, runs, unindexed
 from cordbot.tree import recall
 from cordbot.tree.model import Node, Person, Run
 from cordbot.tree.recall import Memory
@@ -20,7 +21,19 @@ from cordbot.tree.tree import Changes, Tree
 # The conversation of runs that have none and are not the terminal's. Only an operator's search finds them.
 NOWHERE = ""
 _add = PreparedStatement(insert(memories))
-_add_passages = PreparedStatement(insert(passages).inline())
+# A memory's passages go in as one statement, because SQLite's index writes a new segment after each.
+_add_passages = PreparedStatement(
+    {
+        dialect: text(
+            "INSERT INTO passages (memory, start, terms) "
+            f"SELECT :memory, CAST(key AS integer), value FROM {pairs}"
+        )
+        for dialect, pairs in {
+            "sqlite": "json_each(:terms_by_start)",
+            "postgresql": "json_each_text(CAST(:terms_by_start AS json))",
+        }.items()
+    }
+)
 _of_node = PreparedStatement(
     select(memories.c.key, memories.c.kind, memories.c.changed).where(
         memories.c.run_id == bindparam("run"), memories.c.node_id == bindparam("node")
@@ -145,16 +158,14 @@ def _insert(connection: Connection, run_id: str | None, conversation: str, new: 
             | {"kind": each.kind, "person": each.by.id, "name": each.by.name, "at": each.at}
             | {"subject": each.subject, "text": each.text, "changed": False}
         )
-        common = [
-            search_terms.tag("in", conversation),
-            search_terms.tag("kind", each.kind),
-            *search_terms.of_date(each.at),
-            *search_terms.of_text(f"{each.by.name if each.by.id else ''} {each.subject}"),
-        ]
-        parts += [
-            {"memory": key, "start": start, "terms": " ".join([*common, *search_terms.of_text(passage)])}
+        tags = f"{search_terms.tag('in', conversation)} {search_terms.tag('kind', each.kind)}"
+        common = f"{tags} {search_terms.of_date(datetime.fromtimestamp(each.at, UTC).date())}"
+        heading = f"{each.by.name if each.by.id else ''} {each.subject}"
+        terms = {
+            start: f"{common} {search_terms.of_text(f'{heading} {passage}')}".rstrip()
             for start, passage in search_terms.passages(each.text)
-        ]
+        }
+        parts.append({"memory": key, "terms_by_start": to_json(terms).decode()})
     if rows:
         _add(connection, *rows)
         _add_passages(connection, *parts)

@@ -7,7 +7,7 @@ to disagree on, and the pages of an index hold no readable word of what has been
 import re
 import unicodedata
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import date
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -15,6 +15,7 @@ from Stemmer import Stemmer
 
 PASSAGE_LENGTH, PASSAGE_STEP = 600, 400
 MIN_COMPOUND, MIN_PART, MAX_WORD = 11, 4, 40
+MAX_REMEMBERED = 30_000
 # Thai, Hangul, kana and Han have no spaces between words, so they are indexed as pairs of characters.
 _HAN = "\u3005\u3400-\u9fff"
 _UNSPACED = f"\u0e00-\u0e7f\uac00-\ud7a3\u3041-\u30fa\u30fc{_HAN}"
@@ -46,11 +47,27 @@ def tag(name: str, value: str) -> str:
     return _hashed(f"{name}:{value}")
 
 
-def of_text(text: str) -> list[str]:
-    terms: list[str] = []
-    for word, is_unspaced in _words(text):
-        terms += map(_hashed, (*_pairs(word), *_ONE_HAN.findall(word))) if is_unspaced else _indexed(word)
-    return terms
+def of_text(text: str) -> str:
+    """Returns the terms with spaces between them, as they are stored."""
+    return " ".join(filter(None, map(_TERMS_OF_TOKEN.__getitem__, text.split())))
+
+
+class _TermsOfToken(dict[str, str]):
+    """Remembers the terms of what stands between spaces, since most of any text has been seen before."""
+
+    def __missing__(self, token: str) -> str:
+        terms: list[str] = []
+        for word, is_unspaced in _words(token):
+            terms += map(_hashed, (*_pairs(word), *_ONE_HAN.findall(word))) if is_unspaced else _indexed(word)
+        joined = " ".join(terms)
+        if len(self) >= MAX_REMEMBERED:
+            self.clear()
+        if len(token) <= MAX_WORD:
+            self[token] = joined
+        return joined
+
+
+_TERMS_OF_TOKEN = _TermsOfToken()
 
 
 def of_query(text: str) -> list[str]:
@@ -65,9 +82,9 @@ def of_query(text: str) -> list[str]:
     return list(dict.fromkeys(terms))
 
 
-def of_date(at: float) -> list[str]:
-    day = datetime.fromtimestamp(at, UTC)
-    return of_query(f"{day.day} {_MONTHS[day.month - 1]} {day.year}")
+@lru_cache(64)
+def of_date(day: date) -> str:
+    return " ".join(of_query(f"{day.day} {_MONTHS[day.month - 1]} {day.year}"))
 
 
 def passages(text: str) -> Iterator[tuple[int, str]]:
@@ -80,7 +97,8 @@ def passages(text: str) -> Iterator[tuple[int, str]]:
 def _word_start(text: str, near: int) -> int:
     if near >= len(text):
         return len(text)
-    return max(text.rfind(space, max(0, near - MAX_WORD), near) for space in " \n") + 1 or near
+    earliest = max(0, near - MAX_WORD)
+    return max(text.rfind(" ", earliest, near), text.rfind("\n", earliest, near)) + 1 or near
 
 
 def _words(text: str) -> Iterator[tuple[str, bool]]:
@@ -93,7 +111,6 @@ def _pairs(word: str) -> list[str]:
     return [word[at : at + 2] for at in range(len(word) - 1)]
 
 
-@lru_cache(20_000)
 def _indexed(word: str) -> tuple[str, ...]:
     """A long word may be a compound, so "Datenbank" and "Migration" both find "Datenbankmigration"."""
     is_compound = MIN_COMPOUND <= len(word) <= MAX_WORD and word.isalpha()

@@ -33,14 +33,15 @@ class PreparedStatement:
     """
 
     def __init__(self, statement: Any) -> None:
-        self._statement = statement
+        """It takes a statement, an `Upsert`, or a statement for each dialect's name."""
+        self._statement = statement.by_dialect if isinstance(statement, Upsert) else statement
         self._compiled: dict[tuple[str, ...], _ForSQLite] = {}
 
     def __call__(self, connection: Connection, *rows: Row) -> Sequence[Any]:
         """The rows that it returns, if any."""
         statement, driver = self._statement, connection.connection.driver_connection
-        if isinstance(statement, Upsert):
-            statement = statement.by_dialect[connection.dialect.name]
+        if isinstance(statement, dict):
+            statement = statement[connection.dialect.name]
         if not isinstance(driver, sqlite3.Connection):
             result = connection.execute(statement, rows)
             return result.all() if result.returns_rows else ()

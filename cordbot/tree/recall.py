@@ -127,7 +127,7 @@ def said_when(tree: Tree, recalled: Recalled) -> str:
 
 def without_citations(text: str) -> str:
     """A citation means something only in its own run. In another, it would name a different memory."""
-    return _CITATION.sub("", text)
+    return _CITATION.sub("", text) if "[m" in text else text
 
 
 def day(at: float, timezone: str) -> str:
