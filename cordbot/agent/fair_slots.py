@@ -60,7 +60,9 @@ class FairSlots:
                 turn.set_result(requester)
 
     def _give_back(self, run_id: str, borrower: str | None) -> None:
-        self._held -= Counter([run_id])
+        self._held[run_id] -= 1
+        if not self._held[run_id]:
+            del self._held[run_id]
         if borrower is None:
             self._free += 1
             self._hand_out()

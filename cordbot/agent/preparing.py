@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from cordbot.agent import agent_messages, conversation, conversation_text, prompt_cache
@@ -43,11 +44,11 @@ class ModelCall:
     # A key for each cached beginning that it may have in common with other calls, shortest first.
     shared_prefix: tuple[Hashable, ...] = ()
 
-    @property
+    @cached_property
     def worst_cost(self) -> float:
         return self.model.worst_cost(self.max_input_tokens, self.request.max_tokens)
 
-    @property
+    @cached_property
     def hosted_cost(self) -> float:
         return hosted.worst_cost(self.model, self.request.tools, self.max_input_tokens)
 

@@ -47,14 +47,13 @@ class Cap:
 def in_force(connection: Connection, policy: Policy, person: str, channel: str, now: float) -> list[Cap]:
     """Returns the caps that this person's spending in this channel counts against."""
     day, today = Period.days_until(now), spending.today(connection, person, now)
-    month = Period.month_of(day.first)
 
     def daily(kind: CapKind, subject: str, limit: float, spent: float, reserved: float) -> Cap:
         kept = KEPT_FOR_FINAL * limit if limit < math.inf else 0
         return Cap(kind, subject, day, limit, kept, spent, reserved)
 
     def monthly(kind: CapKind, subject: str | None, limit: float) -> Cap:
-        kept = min(KEPT_FOR_FINAL * limit, policy.run_budget)
+        kept, month = min(KEPT_FOR_FINAL * limit, policy.run_budget), Period.month_of(day.first)
         return Cap(
             kind, subject or "", month, limit, kept, *spending.in_period(connection, month, subject, now)
         )

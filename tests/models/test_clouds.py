@@ -2,13 +2,17 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import aiohttp
+import anthropic
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from cordbot.agent.providers import ModelRequest
+from cordbot.agent.providers.claude import Claude
 from cordbot.errors import UserError
 from cordbot.interfaces.cli.doctor import check_model
 from cordbot.sandbox.script import spawn, wait_for
@@ -123,3 +127,25 @@ async def test_doctor_names_what_is_wrong_with_a_cloud(gateway, tmp_path, variab
     save(variables)
     with pytest.raises(UserError, match=expected):
         await check_model(load_settings(), Config(), "standard")
+
+
+async def test_a_plain_key_sends_what_the_sdk_itself_would(gateway, model, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Team: ops")
+    url, question = str(gateway.make_url("/behind/a/gateway")), [{"role": "user", "content": "Hi"}]
+    claude = Claude(model.api_key, url, workspace_id="w")
+    await claude.call(ModelRequest(MODEL, "", [], question, 100), lambda: None)
+    await claude.close()
+    async with anthropic.AsyncAnthropic(
+        api_key=model.api_key,
+        base_url=url,
+        default_headers={"anthropic-workspace-id": "w"},
+        http_client=anthropic.DefaultAioHttpClient(),
+    ) as sdk:
+        await sdk.messages.create(model=MODEL, max_tokens=100, messages=question)
+
+    def sent(path, headers, _):
+        varying = re.compile("content-length|x-stainless-.*(timeout|retry-count)", re.I)
+        return path, {name.lower(): value for name, value in headers.items() if not varying.match(name)}
+
+    ours, its = (sent(*each) for each in gateway.seen)
+    assert ours == its

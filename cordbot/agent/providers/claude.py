@@ -29,6 +29,7 @@ from cordbot.agent.providers.streaming import (
     NO_OUTPUT,
     STALL_SECONDS,
     Endpoint,
+    FixedKeyEndpoint,
     sendable,
     timeouts,
     usable_key,
@@ -56,17 +57,16 @@ class Claude:
         stall_seconds: float = STALL_SECONDS,
     ) -> None:
         """`access` is an Anthropic API key, or a cloud."""
-        options: Json = {
-            "max_retries": 0,
-            "timeout": timeouts(stall_seconds),
-            "http_client": anthropic.DefaultAioHttpClient(),
-        }
+        http = anthropic.DefaultAioHttpClient()
+        options: Json = {"max_retries": 0, "timeout": timeouts(stall_seconds), "http_client": http}
+        self._endpoint: Endpoint
         if isinstance(access, str):
             workspace = {"anthropic-workspace-id": workspace_id.strip()} if workspace_id else None
             self._client = anthropic.AsyncAnthropic(
                 api_key=usable_key(access), base_url=base_url, default_headers=workspace, **options
             )
-            self._endpoint, self._model_prefix = Endpoint("Anthropic", anthropic, self._client), ""
+            self._endpoint = FixedKeyEndpoint("Anthropic", anthropic, self._client, http)
+            self._model_prefix = ""
         else:
             self._client, self._model_prefix = access.client(options), access.model_prefix
             self._endpoint = Endpoint(

@@ -1,4 +1,4 @@
-"""One streamed call through either official SDK, by its raw `post`.
+"""One streamed call through either official SDK, below its typed methods.
 
 The SDK still does authentication, headers, proxies and connections. Its typed methods copy every request
 and build a pydantic model for every delta, which would be most of this program's CPU time.
@@ -12,6 +12,7 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
+import aiohttp
 import httpx2
 from pydantic_core import from_json, to_json
 
@@ -25,6 +26,7 @@ DONE = {"type": "done"}  # This stands for the `[DONE]` line that ends a chat co
 _DATA = re.compile(rb"\ndata: *(?!\[DONE\])(\S.*)")
 NO_REPLY = "(no reply)"  # An empty message cannot be sent back.
 NO_OUTPUT = "(no output)"
+_NETWORK_ERRORS = httpx2.RequestError, aiohttp.ClientError, OSError
 
 
 def timeouts(stall_seconds: float) -> httpx2.Timeout:
@@ -65,20 +67,31 @@ class Endpoint:
         try:
             yield
         except self._sdk.APIStatusError as error:
-            # Gemini wraps its error in a list.
-            body = error.body[0] if isinstance(error.body, list) and error.body else error.body
-            body = body.get("error", body) if isinstance(body, dict) else body
-            headers = error.response.headers
-            retry_after = headers.get("retry-after", "")
-            failure = from_api(self._name, error.status_code, body, self._key, retry_after)
-            failure.request_id = _request_id(headers)
-            raise failure from None
-        except (self._sdk.APIConnectionError, httpx2.RequestError, OSError):
+            raise self._refusal(error.response, error.body) from None
+        except (self._sdk.APIConnectionError, *_NETWORK_ERRORS):
             message = f"{self._name} did not answer. Check the network and the API's address, or try again."
             raise ModelError("transient", message) from None
         except self._credential_errors as error:
             message = f"No usable credentials for {self._name} were found ({type(error).__name__}). Set some."
             raise ModelError("account", message) from None
+
+    def _refusal(self, response: httpx2.Response, body: object) -> ModelError:
+        body = body[0] if isinstance(body, list) and body else body  # Gemini wraps its error in a list.
+        body = body.get("error", body) if isinstance(body, dict) else body
+        retry_after = response.headers.get("retry-after", "")
+        failure = from_api(self._name, response.status_code, body, self._key, retry_after)
+        failure.request_id = _request_id(response.headers)
+        return failure
+
+    async def _post(self, path: str, body: Json, headers: Mapping[str, str]) -> httpx2.Response:
+        response: httpx2.Response = await self._client.post(
+            path,
+            cast_to=httpx2.Response,
+            **({"body": body} if self._rewrites_body else {"content": to_json(body)}),
+            stream=True,
+            options={"headers": headers},
+        )
+        return response
 
     async def stream(
         self,
@@ -105,13 +118,7 @@ class Endpoint:
 
         progress.cost, progress.new_events = cost_so_far, new_events
         with self.explaining_errors():
-            response = await self._client.post(
-                path,
-                cast_to=httpx2.Response,
-                **({"body": body} if self._rewrites_body else {"content": to_json(body)}),
-                stream=True,
-                options={"headers": headers or {}},
-            )
+            response = await self._post(path, body, headers or {})
         try:
             await self._receive(response, received, on_start, progress)
             return replace(read(self._checked(_events(received))), request_id=_request_id(response.headers))
@@ -137,7 +144,7 @@ class Endpoint:
                 progress.on_data()
         except (self._sdk.APITimeoutError, httpx2.TimeoutException, TimeoutError):
             raise unfinished("stalled") from None
-        except (self._sdk.APIConnectionError, httpx2.RequestError, OSError):
+        except (self._sdk.APIConnectionError, *_NETWORK_ERRORS):
             raise unfinished("was cut off by a lost connection") from None
         finally:
             await response.aclose()
@@ -150,6 +157,49 @@ class Endpoint:
         if events in ([], [DONE]):
             raise ModelError("transient", f"{self._name} sent an empty reply; try again.")
         return events
+
+
+class FixedKeyEndpoint(Endpoint):
+    """With a fixed key, all calls have the same address and headers, so the SDK works them out only once.
+
+    Doing that for each call would be a fifth of a step's CPU time.
+    """
+
+    def __init__(self, name: str, sdk: ModuleType, client: Any, http: httpx2.AsyncClient) -> None:
+        """`http` is the HTTP client that the SDK's `client` was given."""
+        super().__init__(name, sdk, client)
+        self._http, self._templates = http, dict[str, httpx2.Request]()
+
+    async def _post(self, path: str, body: Json, headers: Mapping[str, str]) -> httpx2.Response:
+        if path not in self._templates:
+            self._templates[path] = self._template(path)
+        template = self._templates[path]
+        request = httpx2.Request(
+            "POST",
+            template.url,
+            headers=template.headers,
+            content=to_json(body),
+            extensions=template.extensions,
+        )
+        request.headers.update(headers)
+        response = await self._http.send(request, stream=True)
+        if response.is_success:
+            return response
+        async with contextlib.aclosing(response):
+            await response.aread()
+        try:
+            explanation = response.json()
+        except ValueError:
+            explanation = response.text.strip()
+        raise self._refusal(response, explanation)
+
+    def _template(self, path: str) -> httpx2.Request:
+        client = self._client
+        sent = {name: value for name, value in client.default_headers.items() if isinstance(value, str)}
+        url = client.base_url.join(path.lstrip("/"))
+        template = self._http.build_request("POST", url, headers=sent, timeout=client.timeout)
+        del template.headers["content-length"]
+        return template
 
 
 def _events(stream: bytearray) -> list[Json]:
