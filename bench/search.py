@@ -32,7 +32,7 @@ from cordbot.store.search import Query, search
 from cordbot.tree.model import ROOT, AgentNode, Answer, Limits, Person, Place, Question, QuestionNode, Run
 from cordbot.tree.tree import Tree
 
-SIZES, SEARCHES, STARTS = (10_000, 100_000), 200, 30
+SIZES, SEARCHES, STARTS = (10_000, 100_000), 200, 100
 # The fake Slack answers at once. The second is an assumed time for a call to the real one.
 SLACK_DELAYS = 0, 0.05
 SOMEBODY = Person("U1", "Somebody")
@@ -163,16 +163,19 @@ async def starting():
 
         async def start(channel, goal):
             office.clock.advance(5)
+            # The workers pause for a random 3 to 20 ms. With one seed, a goal meets the same in each channel.
+            random.seed(goal)
             posted, began = len(office.slack.messages(channel)), time.perf_counter()
             await office.slack.command(office.requester, channel, goal)
             card = (await office.until(lambda: office.slack.messages(channel)[posted:]))[0]
             shown = time.perf_counter()
             await office.final(card, hurry=0.05)
             await office.settled()
+            has_recalled = '"id": "m1"' in office.model.requests[-1].first_text
             # Otherwise the next goal could find this run, which is in another channel.
             [run] = await office.database.read(partial(runs.newest, limit=1))
             await office.database.write(lambda each: memories.remove_run(each.connection, run.id))
-            return 1000 * (shown - began), 1000 * (asked_at[-1] - began)
+            return 1000 * (shown - began), 1000 * (asked_at[-1] - began), has_recalled
 
         for delay in SLACK_DELAYS:
             office.bot.api.call = partial(_delayed, delay, call_slack) if delay else call_slack
@@ -181,15 +184,14 @@ async def starting():
                 goal = _text(dice, 8)
                 for name in dice.sample([*channels], len(channels)):
                     times[name].append(await start(channels[name], goal))
-            medians = {
-                name: [*map(statistics.median, zip(*each, strict=True))] for name, each in times.items()
-            }
-            base = medians["no memory"]
-            rows += [
-                (round(1000 * delay), name, card, card / base[0], model, model / base[1])
-                for name, (card, model) in medians.items()
-            ]
-    columns = "ms a Slack call", "run", "to the card", "ratio (< 1.1)", "to the model", "ratio (< 1.1)"
+            base_card, base_model, _ = map(statistics.median, zip(*times["no memory"], strict=True))
+            for name, each in times.items():
+                cards, models, recalled = zip(*each, strict=True)
+                card, model = statistics.median(cards), statistics.median(models)
+                figures = card, card / base_card, model, model / base_model
+                rows.append((round(1000 * delay), name, f"{sum(recalled)} of {STARTS}", *figures))
+    ratio = "ratio (< 1.1)"
+    columns = "ms a Slack call", "run", "recalled", "to the card", ratio, "to the model", ratio
     show(f"Starting a run beside {SIZES[0]:,} others, median ms", columns, rows)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 import structlog
@@ -66,7 +66,7 @@ class Agent:
 
     async def work(self, job: Job) -> None:
         try:
-            await self._step(job, self._memory)
+            await self._step(job, lambda command: self._memory.prime(command, job) if self._memory else None)
         except NoSuchRun:
             return
         except ModelError as error:
@@ -84,10 +84,10 @@ class Agent:
     async def _requester_of(self, run_id: str) -> str:
         return (await self._engine.view(run_id)).run.requester.id
 
-    async def _step(self, job: Job, memory: Recollection | None) -> None:
+    async def _step(self, job: Job, prime: Callable[[Command], Unchecked | None]) -> None:
         def prepare(command: Command) -> Unchecked | ModelCall | OutsideCalls | HandOff | None:
             # Recalling shares this transaction, so that a run's first call waits for no commit of its own.
-            return (memory and memory.prime(command, job)) or self._preparer.prepare(command, job)
+            return prime(command) or self._preparer.prepare(command, job)
 
         attempts, seconds_left = Attempts((job.run, job.node)), self.context.step_seconds
         while True:
@@ -138,8 +138,7 @@ class Agent:
                 return None
             await self._engine.clock.sleep(attempts.delay)
         if isinstance(call, Unchecked):
-            await call.check_and_give()
-            return await self._step(job, None)
+            return await self._step(job, await call.check())
         return await self._run_outside(job, call) if call else None
 
     async def _call(self, call: ModelCall, seconds: float) -> Response | ModelError:

@@ -2,9 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
+
+from cachetools import TTLCache
+from sqlalchemy import Connection
 
 from cordbot.agent.tools import recall as for_agents
 from cordbot.engine.engine import Command, Engine
@@ -15,11 +19,11 @@ from cordbot.services.access import NOT_ANSWERING, Access, Actor, check_full_mem
 from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
 from cordbot.services.workspace import Member, Workspace
 from cordbot.settings import TERMINAL
-from cordbot.store import memories
+from cordbot.store import memories, runs
 from cordbot.store.database import Database, Transaction
 from cordbot.store.search import Query, search
 from cordbot.tree import recall, steps
-from cordbot.tree.model import ROOT, Job, Person, Recalled, Run
+from cordbot.tree.model import ROOT, Job, Person, Place, Recalled, Run
 from cordbot.tree.recall import Memory, MemoryKind
 from cordbot.tree.text import one_line
 
@@ -32,10 +36,15 @@ MAX_EXPERTS = 5
 MAX_ROUNDS = 4
 # One recall waits this long in all for the chat platform to say who is where.
 LOOKUP_SECONDS = 3
+# A run that starts later than this after a look ahead asks again, so that it never rests on an old answer.
+AHEAD_SECONDS = 1
+# A rush needs the chat platform's allowance for its requests, so only this many in that time look ahead.
+MAX_LOOKING_AHEAD = 4
 INDEXED_AT_ONCE = 5
 _NOT_IN_CHAT = frozenset({TERMINAL, memories.NOWHERE})
 _NOT_IN_FIRST_MESSAGE: tuple[MemoryKind, ...] = ("referral", "goal")
 _GONE = "That note has been changed or forgotten. `/cord memory` lists them as they are now."
+StartTask = Callable[[Coroutine[Any, Any, Any]], "asyncio.Task[Any]"]
 
 
 async def index_older_runs(database: Database) -> bool:
@@ -179,42 +188,88 @@ class Memories:
 
 
 @dataclass(frozen=True)
+class _FirstHits:
+    """What is found for a root's first message."""
+
+    notes: list[Hit]
+    best: list[Hit]
+
+
+def _first_hits(connection: Connection, run: Run, goal: str) -> _FirstHits:
+    """Those from other conversations have yet to be checked."""
+    notes = _within(memories.notes(connection, _recalls_in(run)), recall.MAX_NOTE, ROOM_FOR_NOTES)
+    hits = search(connection, _query(run, goal, _NOT_IN_FIRST_MESSAGE))
+    news = (hit for hit in hits if not _is_of(run, hit) and _is_news(run, goal, notes, hit))
+    return _FirstHits(notes, _distinct(news)[: FIRST_MESSAGE[0]])
+
+
 class Recall:
     """Memory for agents: their run's own conversation and, if all there are members, public channels."""
 
-    engine: Engine
-    access: Access
-    workspace: Workspace
+    def __init__(self, engine: Engine, access: Access, workspace: Workspace) -> None:
+        self.engine, self.access, self.workspace = engine, access, workspace
+        # What is being recalled ahead of its run, by the request's origin, its conversation and its goal.
+        self._ahead: TTLCache[tuple[str | None, str, str], asyncio.Task[_FirstHits | None]] = TTLCache(
+            MAX_LOOKING_AHEAD, AHEAD_SECONDS, engine.clock.now
+        )
+
+    def look_ahead(self, origin: str, requester: Person, place: Place, goal: str, start: StartTask) -> None:
+        """Begins to recall for a request that may become a run, so that the run need not wait for that."""
+        run = Run("", "", requester, 0, self.engine.clock.now(), self.engine.policy.limits, place)
+
+        def candidates(connection: Connection) -> _FirstHits | None:
+            return _first_hits(connection, run, goal) if self._is_on(connection, run) else None
+
+        async def find() -> _FirstHits | None:
+            with contextlib.suppress(StoreError):
+                found = await self.engine.database.read(candidates)
+                return found and await self._checked(run, goal, found)
+            return None
+
+        if len(self._ahead) < MAX_LOOKING_AHEAD and (key := (origin, place.channel, goal)) not in self._ahead:
+            self._ahead[key] = start(find())
 
     def prime(self, command: Command, job: Job) -> for_agents.Unchecked | None:
-        tree, connection, here = command.tree, command.connection, _recalls_in(command.tree.run)
+        tree, connection = command.tree, command.connection
         if job.node != ROOT or job.ticket != 1 or tree.root.conversation or tree.root.memories:
             return None
-        if here == memories.NOWHERE or not self.engine.channel_settings(connection, here).memory:
+        if not self._is_on(connection, tree.run):
             return None
-        run, goal, (limit, each, room) = replace(tree.run), tree.root.goal, FIRST_MESSAGE
-        notes = _within(memories.notes(connection, here), recall.MAX_NOTE, ROOM_FOR_NOTES)
-        is_news = partial(_is_news, run, goal, {note.key for note in notes})
+        run, goal, here = replace(tree.run), tree.root.goal, _recalls_in(tree.run)
 
-        def give(found: Sequence[Hit], command: Command) -> None:
-            root, hits = steps.current_node(command.tree, job), [*notes, *_within(found, each, room)]
+        def give(found: _FirstHits | None, command: Command) -> None:
+            root, (_, each, room) = steps.current_node(command.tree, job), FIRST_MESSAGE
+            hits = [*found.notes, *_within(found.best, each, room)] if found else []
             if hits and root and not root.conversation:
                 command.tree.change(root, memories=self._show(hits, each, command))
 
-        async def check_and_give() -> None:
+        async def once_checked(check: Callable[[], Awaitable[_FirstHits | None]]) -> for_agents.Give:
             # The step that follows reports a database that cannot be used, and waits for it.
             with contextlib.suppress(StoreError):
-                found, reach = best, _Reach(self.access, run)
-                if not await reach.covers(best):
-                    found = await self._find(run, goal, limit, _NOT_IN_FIRST_MESSAGE, is_news, reach)
-                await self.engine.command(run.id, partial(give, found))
+                return partial(give, await check())
+            return partial(give, None)
 
-        hits = search(connection, _query(run, goal, _NOT_IN_FIRST_MESSAGE))
-        best = _distinct(hit for hit in hits if not _is_of(run, hit) and is_news(hit))[:limit]
-        if run.place and any(_is_from_elsewhere(hit, here) for hit in best):
-            return for_agents.Unchecked(check_and_give)
-        give(best, command)
+        ahead = self._ahead.get((runs.origin_of(connection, run.id), here, goal)) if self._ahead else None
+        if ahead and not ahead.done():
+            return for_agents.Unchecked(partial(once_checked, partial(asyncio.shield, ahead)))
+        if not (found := ahead.result() if ahead else None):
+            found = _first_hits(connection, run, goal)
+            if run.place and any(_is_from_elsewhere(hit, here) for hit in found.best):
+                return for_agents.Unchecked(partial(once_checked, partial(self._checked, run, goal, found)))
+        give(found, command)
         return None
+
+    def _is_on(self, connection: Connection, run: Run) -> bool:
+        here = _recalls_in(run)
+        return here != memories.NOWHERE and self.engine.channel_settings(connection, here).memory
+
+    async def _checked(self, run: Run, goal: str, found: _FirstHits) -> _FirstHits:
+        """Replaces the hits that the run may not have with the best that it may."""
+        reach = _Reach(self.access, run)
+        if await reach.covers(found.best):
+            return found
+        limit, is_news = FIRST_MESSAGE[0], partial(_is_news, run, goal, found.notes)
+        return replace(found, best=await self._find(run, goal, limit, _NOT_IN_FIRST_MESSAGE, is_news, reach))
 
     async def recall(self, run: Run, words: str) -> str:
         limit, each, room = TOOL_OUTPUT
@@ -370,7 +425,7 @@ def _is_of(run: Run, hit: Hit) -> bool:
     return bool(hit.run and hit.run.id == run.id)
 
 
-def _is_news(run: Run, goal: str, given: Collection[str], hit: Hit) -> bool:
+def _is_news(run: Run, goal: str, notes: Sequence[Hit], hit: Hit) -> bool:
     """Another channel needs a closer match, since recalling it closes the run to guests."""
     if hit.conversation != memories.conversation_of(run):
         return hit.is_close
@@ -378,7 +433,8 @@ def _is_news(run: Run, goal: str, given: Collection[str], hit: Hit) -> bool:
     if is_own_final and run.recurring and not run.triggered:
         return False  # Its schedule gives it the last result.
     # A follow-up is given its thread's earlier work anyway.
-    return hit.key not in given and not (run.place and hit.thread and hit.thread == run.place.thread)
+    is_in_thread = run.place and hit.thread and hit.thread == run.place.thread
+    return not is_in_thread and all(hit.key != note.key for note in notes)
 
 
 def _is_from_elsewhere(hit: Hit, here: str) -> bool:

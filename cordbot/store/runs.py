@@ -3,15 +3,17 @@
 from dataclasses import fields
 
 from pydantic_core import to_json
-from sqlalchemy import ColumnElement, Connection, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
 from cordbot.records import RunSummary
 from cordbot.store.database import Transaction
+from cordbot.store.statements import PreparedStatement
 from cordbot.store.tables import nodes, runs
 from cordbot.tree.model import Job, Place
 
 # Quotes in people's text are escaped in the stored JSON, so only the field itself matches.
 COST_IS_ESTIMATE = runs.c.state.contains('"cost_is_estimate":true', autoescape=True)
+_origin = PreparedStatement(select(runs.c.origin).where(runs.c.id == bindparam("run")))
 
 
 def newest(
@@ -85,6 +87,10 @@ def count_of_person(connection: Connection, owner: str, person: str) -> int:
 
 def with_origin(connection: Connection, origin: str) -> str | None:
     return connection.scalars(select(runs.c.id).where(runs.c.origin == origin)).first()
+
+
+def origin_of(connection: Connection, run_id: str) -> str | None:
+    return next((origin for (origin,) in _origin(connection, {"run": run_id})), None)
 
 
 def started_by(connection: Connection, person: str, since: float) -> int:

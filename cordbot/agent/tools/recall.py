@@ -26,13 +26,15 @@ HOW_TO_USE = (
     "date, ask with its id as `remembered`, which one press confirms."
 )
 _TEXT = {"type": "string"}
+# It puts the memories that passed their checks in the root's first message.
+Give = Callable[[Command], None]
 
 
 @dataclass(frozen=True)
 class Unchecked:
     """Memories that the chat platform must be asked about, which cannot happen inside a transaction."""
 
-    check_and_give: Callable[[], Awaitable[None]]
+    check: Callable[[], Awaitable[Give]]
 
 
 class Recollection(Protocol):

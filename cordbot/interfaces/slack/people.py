@@ -119,6 +119,11 @@ class People(Workspace):
             self._start_listing()  # Before the look-ups run out, so that the rest of a crowd needs none.
         return await self._ask_for_member(user_id)
 
+    @property
+    def has_calls_to_spare(self) -> bool:
+        """Says whether Slack's limits have room for look-ups that may turn out not to be needed."""
+        return not any(map(self._is_crowded, ("users.info", "conversations.info", "conversations.members")))
+
     def _is_crowded(self, method: str) -> bool:
         return self._api.pacer.delay(*limits_of(method), priority=Priority.LOW) > 0
 
@@ -351,14 +356,15 @@ class People(Workspace):
     async def only_full_members(self, channel_id: str, fresh: bool = False) -> bool:
         """Whether no guest, and nobody from another organisation, is in it."""
         roster: Mapping[str, Member] = {}
+        cord = self._installation.user
         if fresh:
             # Those who were in it a moment ago are asked about while Slack lists who is in it now.
-            likely = self._small.get(channel_id, [])
+            likely = [each for each in self._small.get(channel_id, []) if each != cord]
             ahead = self._side_by_side(likely if len(likely) <= LOOKED_UP_SINGLY else [], fresh)
             listed, roster = await asyncio.gather(self.inside(channel_id), ahead)
         else:
             listed = self._inside.get(channel_id) or await self.inside(channel_id)
-        inside = sorted(listed)
+        inside = sorted(listed - {cord})
         if len(inside) <= LOOKED_UP_SINGLY:
             rest = await asyncio.gather(*(self.member(each, fresh) for each in inside if each not in roster))
             return all(map(_is_ours, [*rest, *(roster[each] for each in inside if each in roster)]))

@@ -180,6 +180,10 @@ def _linked(text: str) -> list[str]:
     ]
 
 
+def has_mentions(text: str) -> bool:
+    return any(pattern.search(text) for pattern in (_USER, _GROUP, _CHANNEL))
+
+
 def without_own_mention(bot: Bot, text: str) -> str:
     return re.sub(rf"<@{bot.installation.user}(\|[^>]*)?>[:,]? ?", "", text).strip()
 

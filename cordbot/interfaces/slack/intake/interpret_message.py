@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from cordbot.errors import Refused
-from cordbot.interfaces.slack import private_replies
+from cordbot.interfaces.slack import private_replies, reading
 from cordbot.interfaces.slack.api import Json
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake import notes_and_answers, start_run, subcommands, typed_replies
 from cordbot.interfaces.slack.requests import Addressed, Overheard, Task
 from cordbot.interfaces.slack.views import replies
@@ -13,10 +14,21 @@ from cordbot.outbox_payloads import OutgoingMessage
 from cordbot.records import Owed, RunSummary
 from cordbot.services.questions import still_owing
 from cordbot.services.reminders import MAX_IN_A_DIGEST, PendingQuestions, nearest_deadline_first
-from cordbot.tree.model import Node
+from cordbot.tree.model import Node, Place
 
 MAX_MESSAGES_ABOVE = 10
 _NOT_PASSED_ON = "Cord did not pass that on: the question no longer waits for you."
+
+
+def anticipate(bot: Bot, key: str, request: Addressed) -> None:
+    """Begins to recall for a request that has just been saved, if it is plainly a goal."""
+    author = bot.people.best_guess({"id": request.user})
+    if not (request.channel and author.is_full) or request.thread or request.has_material:
+        return
+    text = reading.without_own_mention(bot, request.text)
+    # A goal's mentions are replaced by names, which must first be looked up.
+    if text and not reading.has_mentions(text) and not subcommands.matching(text):
+        start_run.recall_ahead(bot, key, author, Place(request.channel, request.ts), reading.as_written(text))
 
 
 async def addressed(task: Task[Addressed]) -> None:

@@ -4,6 +4,7 @@ import re
 
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.dependencies import Bot
+from cordbot.interfaces.slack.intake.interpret_message import anticipate
 from cordbot.interfaces.slack.intake.trigger_events import hear_app
 from cordbot.interfaces.slack.message_content import parse
 from cordbot.interfaces.slack.people import SYSTEM_USERS, is_dm
@@ -36,7 +37,10 @@ async def hear(bot: Bot, channel: str, message: Json) -> None:
     request = _request(Addressed if is_addressed(bot, channel, message) else Overheard, channel, message)
     if isinstance(request, Addressed) or await _is_listening(bot, request, request.thread):
         # A mention comes as two events, and again after each edit. They all have this key.
-        await receive(bot, f"{request.kind}:{channel}:{request.ts}", request)
+        key = f"{request.kind}:{channel}:{request.ts}"
+        await receive(bot, key, request)
+        if isinstance(request, Addressed):
+            anticipate(bot, key, request)
 
 
 async def hear_edit(bot: Bot, channel: str, message: Json, previous: Json | None = None) -> None:

@@ -6,17 +6,25 @@ from collections.abc import Sequence
 
 from cordbot.errors import ChatFailure, Refused, Rejected
 from cordbot.interfaces.slack import reading
+from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake.downloads import download_all
 from cordbot.interfaces.slack.requests import Start, Task
 from cordbot.interfaces.slack.views import replies
 from cordbot.services import access
 from cordbot.services.availability import DESCRIBING_SECONDS, described
 from cordbot.services.runs import Draft
+from cordbot.services.workspace import Member
 from cordbot.tree.model import Person, Place
 from cordbot.tree.text import links_in
 
 MAX_THREAD_FILES = 20
 _MOVED = "Cord cannot join this conversation, so your run is in your DM with Cord."
+
+
+def recall_ahead(bot: Bot, key: str, author: Member, place: Place, goal: str) -> None:
+    """Memory's search, and its questions to Slack, go on beside those that starting the run takes."""
+    if bot.people.has_calls_to_spare:
+        bot.services.recall.look_ahead(key, author.person, place, goal.strip(), bot.later)
 
 
 async def start(task: Task) -> None:
@@ -32,6 +40,8 @@ async def start(task: Task) -> None:
     is_moved = request.channel not in (None, channel)
     thread = None if is_moved else request.thread
     place = Place(channel, thread or request.ts)
+    if not asked.files:  # Fetching them could outlast what Slack has said.
+        recall_ahead(bot, task.item.key, author, place, asked.words)
     draft = await bot.services.runs.draft(author, asked.words, place, follow_up=bool(thread))
     draft.budget = form.budget
     draft.mentioned += (*asked.mentioned, *plan.mentioned)

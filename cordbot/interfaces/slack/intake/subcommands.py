@@ -55,15 +55,18 @@ async def carry_out(task: Task) -> bool:
     text = without_own_mention(task.bot, request.text) or (
         "" if request.has_material or request.thread else "help"
     )
+    if not (found := matching(text)):
+        return False
+    subcommand, match = found
+    await (_run_or_offer(subcommand, task, match) if subcommand.free_text else subcommand.run(task, match))
+    return True
+
+
+def matching(text: str) -> tuple[Subcommand, re.Match[str]] | None:
     for subcommand in SUBCOMMANDS:
         if match := re.fullmatch(subcommand.pattern, text, re.IGNORECASE | re.DOTALL):
-            await (
-                _run_or_offer(subcommand, task, match)
-                if subcommand.free_text
-                else subcommand.run(task, match)
-            )
-            return True
-    return False
+            return subcommand, match
+    return None
 
 
 async def _run_or_offer(subcommand: Subcommand, task: Task, match: re.Match[str]) -> None:

@@ -8,6 +8,7 @@ from cordbot.errors import Refused, StoreError
 from cordbot.interfaces.slack import mentions, private_replies
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.dependencies import Bot
+from cordbot.interfaces.slack.intake.interpret_message import anticipate
 from cordbot.interfaces.slack.listeners import playbooks, schedules
 from cordbot.interfaces.slack.listeners.interaction import (
     BadField,
@@ -106,6 +107,7 @@ async def _take_command(bot: Bot, by: ReplyTarget, text: str, key: str, is_group
     request = Addressed(by.user, by.channel, text, response_url=by.response_url, group_dm=is_group_dm)
     try:
         await receive(bot, key, request)
+        anticipate(bot, key, request)
     except StoreError:
         # A locked database outlasts the ack, so the ack cannot say it.
         sorry = "Cord cannot save anything just now. Please try again."
