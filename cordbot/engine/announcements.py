@@ -47,6 +47,11 @@ def announcements(tree: Tree, changes: Changes, version: int) -> list[OutgoingMe
         # A run that moves leaves its draft behind to be removed, so each channel's has its own key.
         draft = DraftAnswer(withdrawn=not tree.root.draft)
         outgoing.append(OutgoingMessage(f"{run.id}:draft:{place.channel}", place.channel, draft, run.id))
+    outgoing += (
+        _question_post(run.id, place.channel, node, node.epoch)
+        for node in tree.each(changes.offers_withdrawn)
+        if node.awaits_people
+    )
     has_news = changes.events or changes.jobs or changes.activity_changed or version == 1
     if not has_news or stays_silent(tree, changes.events):
         return outgoing
@@ -54,8 +59,7 @@ def announcements(tree: Tree, changes: Changes, version: int) -> list[OutgoingMe
     for position, event in enumerate(changes.events):
         node = tree[event.node]
         for asked, epoch in _questions_changed(tree, node, event):
-            key = question_key(run.id, asked.id, epoch)
-            outgoing.append(OutgoingMessage(key, place.channel, QuestionPost(), run.id, asked.id, epoch))
+            outgoing.append(_question_post(run.id, place.channel, asked, epoch))
         for maker in _with_files_to_share(tree, node, event):
             outgoing += (
                 OutgoingMessage(f"{run.id}:file:{name}", place.channel, MadeFile(name=name), run.id, maker.id)
@@ -104,6 +108,11 @@ def replacements(tree: Tree, changes: Changes) -> Iterator[Replaced]:
         yield Replaced(FinalAnswer(text=final.text, why=why), [ROOT])
     if steps := [node_id for node_id in withdrawn if tree[node_id].is_agent]:
         yield Replaced(StepResult(), steps)
+
+
+def _question_post(run_id: str, channel: str, node: Node, epoch: int) -> OutgoingMessage:
+    key = question_key(run_id, node.id, epoch)
+    return OutgoingMessage(key, channel, QuestionPost(), run_id, node.id, epoch)
 
 
 def _questions_changed(tree: Tree, node: Node, event: Event) -> Iterator[tuple[Node, int]]:

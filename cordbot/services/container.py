@@ -64,21 +64,22 @@ def build_services(
     availability = Availability(engine, access)
     schedules = Schedules(engine, workspace, access, playbooks, owner, availability)
     fast_model = FastModel(engine, tiers)
+    recall = Recall(engine, access, workspace)
     return Services(
         fast_model=fast_model,
         replies=Replies(runs, fast_model),
         access=access,
         memories=Memories(engine, access, workspace),
-        recall=Recall(engine, access, workspace),
+        recall=recall,
         administration=Administration(engine, access, owner),
         runs=runs,
         sign_ins=SignIns(runs, token_key),
-        questions=Questions(runs, workspace, engine.database),
+        questions=Questions(runs, workspace, engine.database, recall),
         inbox=Inbox(engine),
         playbooks=playbooks,
         schedules=schedules,
         triggers=Triggers(schedules),
         outbox=Outbox(engine, access, workspace, schedules.pause_after_lost_run),
-        reminders=Reminders(engine, access, workspace, availability),
+        reminders=Reminders(engine, access, workspace, availability, recall),
         availability=availability,
     )

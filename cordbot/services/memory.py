@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -26,6 +27,7 @@ from cordbot.tree import recall, steps
 from cordbot.tree.model import ROOT, Job, Person, Place, Recalled, Run
 from cordbot.tree.recall import Memory, MemoryKind
 from cordbot.tree.text import one_line
+from cordbot.tree.tree import Tree
 
 # Each is a number of hits, and the characters of one and of all.
 FIRST_MESSAGE, TOOL_OUTPUT = (5, 1_500, 5_000), (8, 4_000, 14_000)
@@ -288,11 +290,39 @@ class Recall:
             raise Refused(f"{ref} can no longer be read.")
         return await self.engine.command(run.id, partial(self._show, [hit], recall.MAX_TEXT))
 
-    async def check_offer(self, run: Run, offered: Recalled) -> None:
-        """Takes an answer off the run's questions if it has changed, or the run could not recall it now."""
-        hit = await self._if_in_reach(run, offered.key)
+    async def with_offer_checked(self, run_id: str, node_id: int) -> Tree:
+        """Returns the run, once the question's earlier answer is withdrawn if changed or out of reach.
+
+        A question can be drawn or answered days after its run recalled the answer that it offers.
+        """
+        tree = await self.engine.view(run_id)
+        node = tree[node_id]
+        if not (offered := node.question.remembered if node.question and node.is_open else None):
+            return tree
+        hit = await self._if_in_reach(tree.run, offered.key)
         if hit is None or hit.memory.changed:
-            await self.engine.change(run.id, recall.withdraw, lambda each: each.key == offered.key)
+            await self.engine.change(run_id, recall.withdraw, lambda each: each.key == offered.key)
+        return await self.engine.view(run_id)
+
+    async def with_sources_checked(self, tree: Tree, by: Actor | None = None) -> Tree:
+        """Returns the run as its record may show it: relying only on what it could still recall.
+
+        Nothing is saved, since the chat platform may only have been slow to say.
+        """
+        if not (keys := [each.key for each in recall.relied_on(tree)]):
+            return tree
+
+        async def in_reach() -> set[str]:
+            hits = await self.engine.database.read(partial(memories.with_keys, keys=keys))
+            reach = _Reach(self.access, tree.run)
+            if await reach.covers(hits):
+                return {hit.key for hit in hits}
+            return {hit.key for hit in hits if await reach.covers([hit])}
+
+        readable = await (by.look_up(in_reach()) if by else in_reach()) or set()
+        shown = copy(tree)
+        shown.run = replace(tree.run, recalled=tuple(r for r in tree.run.recalled if r.key in readable))
+        return shown
 
     async def _if_in_reach(self, run: Run, key: str) -> Hit | None:
         hits = await self.engine.database.read(partial(memories.with_keys, keys=[key]))

@@ -9,6 +9,7 @@ from cordbot.engine.engine import Command
 from cordbot.errors import InvalidAnswer, Refused
 from cordbot.outbox_payloads import OutgoingMessage, PrivateQuestion
 from cordbot.services.access import Actor, check_guest_is_named
+from cordbot.services.memory import Recall
 from cordbot.services.runs import Attachments, NodeRef, Runs, node_of
 from cordbot.services.transactions import NO_RECEIPT, Receipt, commit
 from cordbot.services.workspace import Workspace
@@ -46,6 +47,7 @@ class Questions:
     runs: Runs
     workspace: Workspace
     database: Database
+    recall: Recall
 
     async def read(self, by: Actor, ref: NodeRef) -> tuple[Tree, Node, str | None]:
         """Also returns the text that was sent to them privately, if that is all they may see of the run."""
@@ -111,6 +113,8 @@ class Questions:
         question = (await self.being_answered(by, ref)).question
         if question and question.remembered and question.remembered.by.id != by.member.id:
             await self.runs.read(by, ref)
+        if not await by.look_up(self.recall.with_offer_checked(ref.run, ref.node)):
+            raise Refused("Slack is slow to say if that answer may still be shown. Try again in a moment.")
         return await self.answer(by, ref, lambda node: recall.confirmation(node.question, by.person))
 
     async def edit_and_ask(

@@ -24,6 +24,7 @@ from cordbot.outbox_payloads import (
 from cordbot.records import Asked, Owed, Reminder
 from cordbot.services.access import Access
 from cordbot.services.availability import Availability
+from cordbot.services.memory import Recall
 from cordbot.services.outbox import notify
 from cordbot.services.questions import private_key, still_owing
 from cordbot.services.workspace import Member, Workspace
@@ -51,6 +52,7 @@ class PendingQuestions:
     """What one person owes, oldest first. No run is loaded until one of its questions is shown."""
 
     engine: Engine
+    recall: Recall
     member: Member
     owed: list[Owed]
     readable_runs: set[str]
@@ -65,7 +67,7 @@ class PendingQuestions:
     async def show(self, owed: Owed) -> PendingQuestion | None:
         """Returns None if the question has closed meanwhile."""
         try:
-            tree = await self.engine.view(owed.run_id)
+            tree = await self.recall.with_offer_checked(owed.run_id, owed.node_id)
         except NoSuchRun:
             return None
         node = tree.asked(owed.node_id)
@@ -98,6 +100,7 @@ class Reminders:
     access: Access
     workspace: Workspace
     availability: Availability
+    recall: Recall
 
     async def pending_for(self, member: Member) -> PendingQuestions:
         owed, private = await self.engine.database.read(
@@ -109,7 +112,7 @@ class Reminders:
         places = {(each.channel, each.requester) for each in owed}
         seen = {place for place in places if await self.access.may_read_in(member, *place)}
         readable = {each.run_id for each in owed if (each.channel, each.requester) in seen}
-        return PendingQuestions(self.engine, member, owed, readable, private)
+        return PendingQuestions(self.engine, self.recall, member, owed, readable, private)
 
     async def owes_answers(self, user_id: str) -> bool:
         return bool(await self.engine.database.read(partial(reminders.owed_by, person=user_id)))

@@ -156,6 +156,7 @@ def withdraw(tree: Tree, is_closed: Callable[[Recalled], bool]) -> None:
     for node in list(tree.nodes.values()):
         if node.question and node.question.remembered and is_closed(node.question.remembered):
             tree.change(node, question=replace(node.question, remembered=None))
+            tree.changes.offers_withdrawn.append(node.id)
 
 
 def erase(tree: Tree, is_gone: Callable[[Recalled], bool]) -> None:

@@ -146,6 +146,8 @@ class Changes:
     # These pass with their call, so they are shown to people but are no events in the run's history.
     activity_changed: bool = False
     draft_changed: bool = False
+    # The questions whose messages must stop showing an earlier answer.
+    offers_withdrawn: list[int] = field(default_factory=list)
 
 
 class Tree(Index):

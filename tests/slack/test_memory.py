@@ -157,7 +157,7 @@ async def test_one_press_confirms_an_answer_and_deleting_its_run_erases_the_copi
     question = await office.reply(card, "And later?", "Still right", hurry=0.05)
     assert len(await delete_run(office.engine, first)) == 1
     assert "48000" not in await stored(office)
-    await slack.click(office.sre, question, "Still right")
+    await forge(slack, office.sre, question, "still_right", Ref(run_of(card), 1, 0))
     await office.told(office.sre, "no longer offers", hurry=0.05)
 
 

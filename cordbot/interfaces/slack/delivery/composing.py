@@ -83,12 +83,9 @@ async def question(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
 
 
 async def _with_offer_checked(bot: Bot, row: OutboxRow) -> tuple[Tree, Node]:
-    """A question may be posted days after its run recalled the answer that it offers."""
-    tree, node = await bot.services.outbox.subject(row)
-    if row.message_ts is None and node.question and node.question.remembered:
-        await bot.services.recall.check_offer(tree.run, node.question.remembered)
-        return await bot.services.outbox.subject(row)
-    return tree, node
+    run_id, node_id, _ = asked_in(row)
+    tree = await bot.services.recall.with_offer_checked(run_id, node_id)
+    return tree, tree[node_id]
 
 
 async def private(bot: Bot, rows: Sequence[OutboxRow[PrivateQuestion]]) -> RenderedMessage:
@@ -158,7 +155,10 @@ async def made_file(bot: Bot, rows: Sequence[OutboxRow[MadeFile]]) -> RenderedMe
 
 async def report(bot: Bot, rows: Sequence[OutboxRow[FullReport]]) -> RenderedMessage:
     tree, _ = await bot.services.outbox.subject(rows[0])
-    if not (_is_the_ending(tree, rows[0]) and finals.needs_report(tree)):
+    if not finals.needs_report(tree):
+        return []
+    tree = await bot.services.recall.with_sources_checked(tree)
+    if not _is_the_ending(tree, rows[0]):
         return []
     text = finals.report(tree)
     file = File(finals.REPORT_NAME, "text/markdown", text.encode())
@@ -176,6 +176,7 @@ async def draft(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
 
 async def final(bot: Bot, rows: Sequence[OutboxRow[FinalAnswer]]) -> RenderedMessage:
     tree, _ = await bot.services.outbox.subject(rows[0])
+    tree = await bot.services.recall.with_sources_checked(tree)
     return finals.message(tree) if _is_the_ending(tree, rows[0]) else []
 
 

@@ -8,7 +8,7 @@ from cordbot.interfaces.slack.listeners.interaction import Click, ClickListener,
 from cordbot.interfaces.slack.views import details, forms
 from cordbot.interfaces.slack.views.blocks import Block, Ref
 from cordbot.services.runs import Control
-from cordbot.tree.model import Node
+from cordbot.tree.model import ROOT, Node
 from cordbot.tree.tree import Tree
 
 
@@ -30,6 +30,8 @@ def _reading(view: Callable[[Tree, Node, int], Block]) -> ClickListener:
         tree, node = await click.readable(click.ref)
         if node.epoch != click.ref.epoch:
             raise Refused(f"{node.ref} has been redone since. Details, on the card, shows it as it is now.")
+        if node.id == ROOT:
+            tree = await click.bot.services.recall.with_sources_checked(tree, click.actor)
         _open_page(click, partial(view, tree, node))
 
     return listener
