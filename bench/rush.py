@@ -127,6 +127,7 @@ async def crowd_presses(size, by_name, *options):
             "opened": sum(slack.modal(person) is not None for person in crowd),
             "sent to the thread": sum("thread" in each for each in told),
             "other window": "yes" if slack.modal(office.requester) else "no",
+            "windows": sum(each.method == "views.open" and each.outcome == "ok" for each in slack.calls),
         }
 
 
@@ -178,11 +179,11 @@ async def crowds():
     for size in (CROWD, 20_000):
         votes = await in_virtual_time(crowd_presses, size, False, "Yes", "No")
         forms = await in_virtual_time(crowd_presses, size, True)
-        rows.append(
-            (size, votes["counted"], forms["opened"], forms["sent to the thread"], forms["other window"])
-        )
+        windows = f"{forms['windows']} ({METHODS['views.open'].per_minute})"
+        pressed = forms["opened"], forms["sent to the thread"], forms["other window"]
+        rows.append((size, votes["counted"], *pressed, windows))
     columns = "people", "votes counted", "forms opened", "sent to the thread", "someone else's window opens"
-    show(f"{CROWD} people press a button within a minute", columns, rows)
+    show(f"{CROWD} people press a button within a minute", (*columns, "windows in all (allowed)"), rows)
 
 
 async def large_workspace():

@@ -7,7 +7,7 @@ import pytest
 from cordbot.clock import Clock
 from cordbot.engine.announcements import FIRST_REMINDER_SECONDS
 from cordbot.interfaces.slack.api import PAGE
-from cordbot.interfaces.slack.delivery.dispatcher import LEADING_RUNS
+from cordbot.interfaces.slack.delivery.dispatcher import EARLY_CARDS, LEADING_RUNS
 from cordbot.interfaces.slack.pacing import Priority, at_priority
 from cordbot.sandbox.script import Latch, ask, call, wait_for
 from cordbot.services.people import SavedNames
@@ -28,8 +28,8 @@ async def use_up(office, method, priority=Priority.ROUTINE):
             await pacer.take((method, ""))
 
 
-async def schedule_for_nine(office, owners_and_channels):
-    await office.open({})
+async def schedule_for_nine(office, owners_and_channels, script=()):
+    await office.open(dict(script))
     for number, (owner, channel) in enumerate(owners_and_channels):
         await office.slack.command(owner, channel, f"schedule daily at 09:00 Europe/Berlin: Job {number}")
     await settle(office)
@@ -46,6 +46,33 @@ async def test_a_persons_run_passes_the_schedules_that_wait_for_slack(office, sl
     await office.final(card)
     assert slack.messages(office.eng) == [card] and "Plan the launch" in card.plain
     await office.until(lambda: len(slack.messages(office.eng)) == count + 1, hurry=5)
+
+
+@pytest.mark.parametrize("asks", [False, True])
+async def test_in_a_rush_a_scheduled_card_waits_until_its_run_has_something_to_show(office, slack, asks):
+    working = Latch((ask("Go?", "Yes", "No"), wait_for())) if asks else Latch()
+    await schedule_for_nine(office, [(office.sre, office.eng)], {"Job": [working]})
+    office.bot.api.pacer.hold(EARLY_CARDS, 600)
+    office.clock.advance(5)
+    await office.model.until(lambda: office.model.requests)
+    own = await office.run(goal="Plan the launch")
+    await office.final(own)
+    assert slack.messages(office.eng) == [own]
+    working.release()
+    card = await office.until(lambda: slack.messages(office.eng)[1:], first=True)
+    await (office.reply(card, "Go?", "Yes") if asks else office.final(card))
+    assert ("Stop" in card.buttons) == asks and (asks or not card.edits)
+
+
+async def test_only_some_of_a_rushs_cards_are_posted_at_once_and_the_rest_follow(office, slack):
+    count = 14
+    await schedule_for_nine(
+        office, [(office.sre, office.eng), (office.legal, office.eng)] * (count // 2), {"Job": [Latch()]}
+    )
+    office.clock.advance(5)
+    await office.until(lambda: len(slack.messages(office.eng)) == count)
+    first, *_, last = (float(card.ts) for card in slack.messages(office.eng))
+    assert last - first > 4
 
 
 async def test_schedules_share_their_look_ups_and_still_see_what_has_just_changed(office, slack):
@@ -135,6 +162,22 @@ async def test_when_windows_run_out_an_answer_is_asked_for_in_the_thread(office,
     await use_up(office, "views.open", Priority.INTERACTIVE)
     await slack.click(office.legal, card, "Details")
     await office.told(office.legal, "try again in a minute")
+
+
+async def test_forms_get_all_but_one_of_the_kept_windows_as_the_minute_runs_out(office, slack):
+    crowd = [slack.add_user(f"person-{number}") for number in range(5)]
+    office.eng.members.update(each.id for each in crowd)
+    card = await office.run(ask("Why?", assignees=[each.id for each in crowd], quorum="all"), wait_for())
+    question = await office.reply(card, "Why?", "Answer")
+    await use_up(office, "views.open")
+    office.clock.advance(49)
+    for person in crowd[:-1]:
+        await slack.click(person, question, "Answer")
+        await office.window(person)
+    await slack.click(crowd[-1], question, "Answer")
+    await office.told(crowd[-1], "Reply in this thread")
+    await slack.click(office.sre, card, "Details")
+    await office.window(office.sre)
 
 
 async def test_saved_names_serve_look_ups_after_a_restart_but_no_access_check(office, slack):

@@ -40,8 +40,8 @@ PER_MINUTE = {
     "views.push": 100,
     "views.update": 100,
 }
-# Narrower limits: Slack's on posts to one channel, and ours, so that no message takes all the edits.
-_SPREAD_PER_MINUTE = {"channel": 60, "cards": 40, "card": 27, "question": 24}
+# Narrower limits: Slack's on posts to one channel, and ours, so that nothing takes all the edits.
+_SPREAD_PER_MINUTE = {"channel": 60, "cards": 40, "card": 27, "question": 24, "early_cards": 36}
 # Slack counts a call when it arrives, which is a little later than Cord does.
 WINDOW_SECONDS = 61
 
@@ -100,11 +100,28 @@ class Pacer:
     async def take(self, *limits: Limit) -> None:
         while (delay := self.delay(*limits)) > 0:
             await self._clock.sleep(delay)
+        self.count(*limits)
+
+    def count(self, *limits: Limit) -> None:
+        """Records a call without waiting. A narrower limit that has no room stays as it is."""
         for limit in limits:
             if limit[0] in self._sent:
                 self._sent[limit[0]].append(self._clock.now())
             else:
                 self._states[limit] = self._step(limit)[0]
+
+    def can_spare(self, method: str) -> bool:
+        """Whether one more call still leaves urgent ones their share, spread over the next minute.
+
+        Calls that leave the window meanwhile count towards it, so less is kept as the window rolls.
+        """
+        sent, limit, now = self._sent[method], PER_MINUTE[method], self._clock.now()
+        kept = limit - int(limit * Priority.ROUTINE.value)
+        horizons = (now + WINDOW_SECONDS * nth / kept for nth in range(kept))
+        return not self.delay((method, ""), priority=Priority.INTERACTIVE) and all(
+            sum(at + WINDOW_SECONDS > horizon for at in sent) + urgent < limit
+            for urgent, horizon in enumerate(horizons, start=1)
+        )
 
     def hold(self, limit: Limit, seconds: float) -> None:
         self._held_until[limit] = self._clock.now() + seconds

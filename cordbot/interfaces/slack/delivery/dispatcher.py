@@ -25,6 +25,8 @@ MAX_AT_ONCE = 4
 LEADING_RUNS = 4
 # Longer than the usual pause between two messages or edits.
 STUCK_SECONDS = 5
+# A card that is posted before its run ends must be edited later, and Slack allows far fewer edits than posts.
+EARLY_CARDS = ("early_cards", "")
 log = structlog.get_logger()
 
 
@@ -83,6 +85,8 @@ class _Dispatcher:
         first, wait = self._choose(front, slow)
         if slow or any(self._tries_of(row).failures for row in front) or (wait or 0) > STUCK_SECONDS:
             first, wait = self._choose(await outbox.pending(channel), slow)
+        if first and _is_early_card(first):
+            self._bot.api.pacer.count(EARLY_CARDS)
         return await self._sharing_a_message(first) if first else [], wait
 
     def _choose(
@@ -123,7 +127,10 @@ class _Dispatcher:
     def _wait(self, row: OutboxRow, run: _Run) -> float:
         tries = self._tries_of(row)
         due = 0 if run.is_ending and not tries.failures else tries.not_before - self._bot.clock.now()
-        return max(0, due, self._bot.api.pacer.delay(*limits_for(row), priority=priority_of(row)))
+        limits = limits_for(row)
+        if _is_early_card(row) and all(each.kind in ("card", "result") for each in run.unposted):
+            limits.append(EARLY_CARDS)  # Its run has nothing for anybody yet.
+        return max(0, due, self._bot.api.pacer.delay(*limits, priority=priority_of(row)))
 
     async def _slack_is_up(self) -> bool:
         try:
@@ -167,6 +174,11 @@ def _by_run(rows: Sequence[OutboxRow]) -> dict[str | None, _Run]:
 
 def _is_new_final(row: OutboxRow) -> bool:
     return row.kind == "final" and row.message_ts is None
+
+
+def _is_early_card(row: OutboxRow) -> bool:
+    """Whether it would show a scheduled run that is still working, for the first time."""
+    return row.kind == "card" and row.message_ts is None and row.is_scheduled and not row.run_has_ended
 
 
 def _urgency(row: OutboxRow) -> tuple[int, bool, bool, int]:

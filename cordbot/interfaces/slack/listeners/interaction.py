@@ -147,10 +147,10 @@ class Click(Interaction):
     async def open_or_ask_for_a_reply(self, form: Block) -> None:
         """For a form that a reply in this thread can replace. It leaves the last few windows to others."""
         to = self.reply_target
-        if self.bot.api.pacer.delay(*limits_of("views.open"), priority=Priority.ROUTINE):
-            await self.tell(_REPLY_INSTEAD)
-        else:
+        if self.bot.api.pacer.can_spare("views.open"):
             show(self.bot, to, "views.open", _REPLY_INSTEAD, trigger_id=self.body["trigger_id"], view=form)
+        else:
+            await self.tell(_REPLY_INSTEAD)
 
     async def tell(self, words: str) -> None:
         if words and self.channel:
