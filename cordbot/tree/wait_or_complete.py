@@ -146,6 +146,11 @@ def _is_over(tree: Tree, agent: AgentNode) -> bool:
     )
 
 
+def _was_given_up(child: Node) -> bool:
+    """Whether its parent knew of the gap when it began to wait, and so has nothing new to weigh."""
+    return child.status in ("skipped", "stopped") and child.reported
+
+
 def _adopt_result(tree: Tree, agent: AgentNode) -> bool:
     if agent.news or agent.wait is None or agent.wait.result_from is None:
         return False
@@ -154,7 +159,9 @@ def _adopt_result(tree: Tree, agent: AgentNode) -> bool:
     result = source.prompt if source.is_approval else source.result
     if source.is_approval and not result:
         return False
-    if any(child.status != "complete" for child in tree.children(agent)):
+    if source.status != "complete" or tree.refusals_binding(agent):
+        return False
+    if not all(child.status == "complete" or _was_given_up(child) for child in tree.children(agent)):
         return False
     try:
         complete(tree, agent, result)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cordbot.sandbox.model import Reply
+from cordbot.sandbox.model import Fault, Reply
 from cordbot.sandbox.script import (
     Latch,
     approval,
@@ -77,6 +77,25 @@ async def test_result_from_saves_the_parents_last_call(team):
     tree = await (await team.run({"Root": (spawn("Only", label="x"), wait_for(result_from="x"))})).finished()
     assert tree.root.result == "Result of Only."
     assert len(team.requests("Root")) == 1
+
+
+@pytest.mark.parametrize("giving_up", ["skip", "stop"])
+async def test_result_from_holds_past_a_step_that_the_parent_gave_up(team, giving_up):
+    plan = spawn("Broken"), approval("Fine?"), spawn("Last", blocked_by=["#2"]), wait_for()
+    then = call(giving_up, node="#1"), wait_for(result_from="#3")
+    run = await team.run({"Root": [plan, then], "Broken": Fault(400)})
+    await run.at_rest()
+    await run.answer("Fine?", verdict="approve")
+    assert (await run.finished()).root.result == "Result of Last."
+    assert len(team.requests("Root")) == 2
+
+
+@pytest.mark.parametrize("given_up", ["#1", "#2"])
+async def test_result_from_wakes_a_parent_that_gave_up_an_approval_or_the_source(team, given_up):
+    other = approval("Fine?") if given_up == "#2" else spawn("Other")
+    plan = spawn("Work"), other, call("stop", node=given_up), wait_for(result_from="#1")
+    run = await team.run({"Root": [plan, "It was not done."]})
+    assert (await run.finished()).root.result == "It was not done."
 
 
 async def test_every_agent_reads_the_one_cached_prefix(team, model):
