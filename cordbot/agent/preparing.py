@@ -178,6 +178,7 @@ class Preparer:
             tokens = talk.tokens + most_tokens([Text(talk.summary_so_far)])
             limit = tokens if shown else min(call.max_input_tokens, tokens)
             return replace(call, max_input_tokens=limit)
+        goes_on = len(messages) > 1 or prompt_cache.begins_with_tools(tree, node)
         request = ModelRequest(
             model.id,
             prefix.system,
@@ -186,7 +187,7 @@ class Preparer:
             talk.max_tokens,
             container=talk.container,
             long_prefix=model.is_claude and self.pace.keeps_long((talk.model, prefix.digest), tree.now),
-            cache_conversation=len(messages) > 1 and not is_lone_turn,
+            cache_conversation=goes_on and not is_lone_turn,
             effort=EFFORTS[node.tier],
         )
         ends = [0, *(at for at, part in enumerate(parts, start=1) if part.cache)]

@@ -17,7 +17,7 @@ from cordbot.agent.tools.tree_definitions import tree_tools
 from cordbot.clock import Clock
 from cordbot.store import conversations
 from cordbot.store.database import Transaction
-from cordbot.tree.model import AgentNode, Node
+from cordbot.tree.model import ROOT, AgentNode, Node
 from cordbot.tree.tree import Tree, given_to
 
 CACHE_SECONDS = 280
@@ -96,6 +96,16 @@ class Pace:
         is_long = now - used_at < LONG_CACHE_SECONDS and (was_long or now - used_at > CACHE_SECONDS)
         self._latest[prefix] = now, is_long
         return is_long
+
+
+def begins_with_tools(tree: Tree, node: AgentNode) -> bool:
+    """Whether an agent will probably fetch its material, and so read its first message again.
+
+    A write costs a quarter more and a read saves nearly all, so caching pays if one in four does.
+    """
+    if node.id == ROOT:
+        return bool(tree.run.allowed.servers)
+    return not node.inputs
 
 
 def wakes_for_one_turn(tree: Tree, node: AgentNode) -> bool:
