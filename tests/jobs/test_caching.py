@@ -87,6 +87,7 @@ async def test_the_prefix_is_kept_for_an_hour_only_where_that_pays(team, model, 
 
 async def test_a_first_message_is_cached_for_an_agent_that_has_yet_to_fetch_its_material(team):
     plan = spawn("Research"), spawn("Write", blocked_by=["#1"]), wait_for()
-    await (await team.run({"Root": plan, "Research": [call("read_tree"), result_of]})).finished()
+    look = call("read_file", name="notes.txt")
+    await (await team.run({"Root": plan, "Research": [look, result_of]})).finished()
     assert usage_of(team, "Research", 1).cache_read_input_tokens == usage_of(team, "Research").prompt_tokens
     assert usage_of(team, "Root").input_tokens and usage_of(team, "Write").input_tokens
