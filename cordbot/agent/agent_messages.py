@@ -57,10 +57,11 @@ def take_update(tree: Tree, node: AgentNode, room: int = ROOM_FOR_RESULTS) -> st
     children = tree.children(node)
     unheard = [child for child in children if not (child.is_open or child.reported)]
     still_open = [child for child in children if child.is_open]
+    has_note = bool(children) and any(news.author for news in node.news)
     parts = [
         *outcomes(tree, unheard, room),
         render("news", node.news),
-        render("standing", still_open, _local_time(tree), tree.run.limits.turns - node.turns),
+        render("standing", still_open, _local_time(tree), tree.run.limits.turns - node.turns, has_note),
     ]
     for child in unheard:
         tree.change(child, reported=True)

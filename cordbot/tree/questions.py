@@ -25,7 +25,8 @@ _VERDICTS = {
     "decline": "Declined",
 }
 _WHAT_NEXT = {
-    "changes": "Call retry on the work that was shown; the same people are then asked again.",
+    "changes": "Call retry on the work that was shown, or modify the approval if it shows your own draft; "
+    "the same people are then asked again.",
     "reject": "Nothing behind it may run. Stop that work and report.",
     "expired": "Nothing behind it may run. Retry it to ask again, or stop that work and report.",
 }

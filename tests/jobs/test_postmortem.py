@@ -96,7 +96,7 @@ async def play(office):
     questions = {name: await office.reply(thread, f"you {part}?", "Yes") for name, part in PARTS.values()}
     await an_hour_passes(office)
     planning = office.model.requests[0].text
-    assert len(re.findall(r"^\[2027-03-19 09:\d\d\] ", planning, re.M)) == material.THREAD_MESSAGES
+    assert len(re.findall(r"^\[(?:2027-03-19 )?09:\d\d\] ", planning, re.M)) == material.THREAD_MESSAGES
     assert CAUSE not in planning
     [shown] = requests_of(office, "Find the cause")[-1].blocks("image")
     assert Image.open(io.BytesIO(base64.b64decode(shown["source"]["data"]))).size == material.SCREEN

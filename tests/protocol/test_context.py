@@ -195,6 +195,16 @@ async def test_a_note_sent_in_mid_call_is_read_before_the_root_may_complete(team
     assert 'role="requester">Keep it short.' in told and 'role="colleague">I like tables.' in told
 
 
+async def test_a_parent_is_told_to_modify_only_when_a_note_wakes_it(team):
+    run = await team.run({"Root": [(ask("Which?"), wait_for()), wait_for(), "Done."]})
+    await run.at_rest()
+    await run.do(controls.note, REQUESTER, "Keep it short.")
+    await run.at_rest()
+    await run.answer("Which?", text="This")
+    await run.finished()
+    assert ["first modify" in each.last_text for each in team.requests("Root")] == [False, True, False]
+
+
 async def test_hidden_answers_stay_hidden_from_agents_until_the_question_closes(team):
     peek = Latch(call("read_node", node="#1"))
     poll = ask("Colour?", "teal", "plum", assignees=["a", "b"], quorum="all", visibility="after_close")

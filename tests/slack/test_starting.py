@@ -1,7 +1,10 @@
 """Every way to start a run, and every reason why one does not start."""
 
+import re
+
 import pytest
 
+from cordbot.interfaces.slack.reading import DATE_EVERY
 from cordbot.sandbox.script import Latch, ask, call, spawn, wait_for
 
 
@@ -41,6 +44,20 @@ async def test_a_mention_in_a_long_thread_brings_all_of_it_with_names_times_and_
     assert "Write in plain English." in told and "Europe/Berlin" in told
     assert "OOM at 09:14" in str(office.model.requests[-1].body)
     assert len(office.replies(root, button="Details")) == 1
+
+
+async def test_a_thread_is_dated_where_its_day_changes_and_often_enough_to_be_cut(office, slack):
+    root = slack.store(office.eng, office.sre.id, text="update 0")
+    for number in range(1, DATE_EVERY + 2):
+        office.clock.advance(86_400 * (number == 3))
+        slack.store(office.eng, office.sre.id, text=f"update {number}", thread_ts=root.ts)
+    await office.open({})
+    await slack.say(office.requester, office.eng, "@cord Write it up", thread_ts=root.ts)
+    await office.final(root)
+    stamp = r"^\[([\d-]{10} )?\d\d:\d\d\] sre-lead: update (\d+)"
+    lines = re.findall(stamp, first_message(office, "Write it up"), re.M)
+    assert len(lines) == DATE_EVERY + 2
+    assert [int(number) for date, number in lines if date] == [0, 3, DATE_EVERY]
 
 
 async def test_a_dm_starts_a_run_in_its_own_thread(office, slack):

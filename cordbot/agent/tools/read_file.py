@@ -12,7 +12,7 @@ from cordbot.records import File
 from cordbot.tree.model import Reading, Run
 from cordbot.tree.text import PAGE, page
 
-DESCRIPTION = "Read a file of this run, in any format. Each part gives the next one's offset."
+DESCRIPTION = "Read a file of this run, in any format."
 SCHEMA = {
     "type": "object",
     "properties": {

@@ -65,6 +65,8 @@ def _schema(name: str) -> dict[str, Any]:
     if name == "fork":  # Its other fields are spelt out in `spawn`.
         usual = ("goal", "prompt", "label", "blocked_by")
         schema["properties"] = {field: schema["properties"][field] for field in usual}
+    if name == "retry":  # `modify` spells out a change of blockers, which is rare.
+        del schema["properties"]["blocked_by"]
     if name == "serial":
         kinds = {"type": {"type": "string", "enum": ["spawn", "fork", "ask"]}}
         step = kinds | _bare(Work)["properties"] | _bare(Ask)["properties"] | _SPELT_IN_WORDS

@@ -24,6 +24,8 @@ _GROUP = re.compile(r"<!subteam\^([A-Z0-9]+)")
 _CHANNEL = re.compile(r"<#([A-Z0-9]+)(?:\|([^<>]*))?>")
 _URL = re.compile(r"(?i)https?://\S+")
 _UNNAMED_CHANNEL = "private-channel"
+# A transcript dates each day's first message, and one in this many, since it may be cut or read in pages.
+DATE_EVERY = 20
 
 
 @dataclass(frozen=True)
@@ -209,13 +211,14 @@ async def thread_messages(bot: Bot, channel: str, thread: str, oldest: float = 0
 def transcript(messages: Sequence[Json], readings: Sequence[Reading], timezone: str) -> str:
     lines: list[str] = []
     named: list[Person] = []
+    day = None
     for message, each in zip(messages, readings, strict=True):
         at = datetime.fromtimestamp(float(message["ts"]), ZoneInfo(timezone))
         app = message.get("username") or (message.get("bot_profile") or {}).get("name") or "an app"
         attached = "".join(f" [attached: {_described(file)}]" for file in each.files)
-        lines.append(
-            f"[{at:%Y-%m-%d %H:%M}] {each.author.name if each.author else app}: {each.text}{attached}"
-        )
+        is_dated, day = at.date() != day or len(lines) % DATE_EVERY == 0, at.date()
+        when = f"{at:%Y-%m-%d %H:%M}" if is_dated else f"{at:%H:%M}"
+        lines.append(f"[{when}] {each.author.name if each.author else app}: {each.text}{attached}")
         named += filter(None, (each.author, *each.mentioned, *each.mentioned_in_extras))
     return "\n".join([f"Named in it: {with_ids(named) or 'nobody'}", *lines])
 
