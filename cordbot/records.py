@@ -252,6 +252,8 @@ class Owed:
     thread: str | None
     paused: bool
     due_at: float | None
+    # Such a poll is listed for everyone who was asked, so that the list does not say who has voted.
+    is_anonymous: bool
 
     @property
     def asked(self) -> Asked:

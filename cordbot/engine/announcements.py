@@ -80,7 +80,7 @@ def newly_owed(tree: Tree, changes: Changes) -> list[tuple[Asked, str]]:
         ((tree.run.id, node.id, node.epoch), person.id)
         for node in nodes
         if node.question and node.awaits_people
-        for person in node.question.missing
+        for person in node.question.awaited
     ]
 
 
@@ -94,8 +94,16 @@ def owed_by_a_deadline(tree: Tree, changes: Changes) -> list[tuple[Asked, str]]:
         ((tree.run.id, node.id, node.epoch), person.id)
         for node in tree.each(moved.union(below.id for top in resumed for below in tree.subtree(top)))
         if node.question and node.awaits_people and (node.due_at or 0) >= tree.now + 2 * QUIET_SECONDS
-        for person in node.question.missing
+        for person in node.question.awaited
     ]
+
+
+def anonymous_polls_ended(tree: Tree, changes: Changes) -> Iterator[tuple[Asked, list[str]]]:
+    """Yields each one that the command closed or began again, with those who were asked."""
+    for event in changes.events:
+        question = tree[event.node].question
+        if question and question.anonymous and event.kind in ("ended", "withdrawn"):
+            yield (tree.run.id, event.node, event.epoch), [each.id for each in question.assignees]
 
 
 def replacements(tree: Tree, changes: Changes) -> Iterator[Replaced]:

@@ -16,6 +16,7 @@ from cordbot.engine.announcements import (
     FIRST_REMINDER_SECONDS,
     QUIET_SECONDS,
     announcements,
+    anonymous_polls_ended,
     newly_owed,
     owed_by_a_deadline,
     replacements,
@@ -107,6 +108,8 @@ class Engine:
             reminders.add(transaction, owed, tree.now + FIRST_REMINDER_SECONDS)
         if owed := owed_by_a_deadline(tree, changes):
             reminders.watch_deadlines(transaction, owed, tree.now + QUIET_SECONDS)
+        for asked, people in anonymous_polls_ended(tree, changes):
+            reminders.erase(transaction, asked, people)
         if changes.jobs or changes.cancelled:
             self.runner.dispatch(transaction, changes.jobs, changes.cancelled)
         if any(node.timer is not None for node in tree.each(changes.nodes)):
@@ -153,7 +156,7 @@ class Engine:
         copy = self._viewed.get(run_id)
         since = copy.version if copy else 0
         newer = await self.database.read(lambda connection: trees.newer(connection, run_id, since))
-        copy = self._viewed[run_id] = newer.onto(copy)
+        copy = self._viewed[run_id] = newer.for_reading().onto(copy)
         copy.tree.now = self.clock.now()
         return copy.tree
 

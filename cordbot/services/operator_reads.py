@@ -26,7 +26,7 @@ class Archive:
         """Returns the tree and its events, both as of one moment."""
 
         def read(connection: Connection) -> tuple[Tree, list[Event]]:
-            tree = trees.newer(connection, run_id, 0).onto(None).tree
+            tree = trees.newer(connection, run_id, 0).for_reading().onto(None).tree
             tree.now = time.time()
             return tree, trees.history(connection, run_id)
 

@@ -34,8 +34,7 @@ def still_owing(node: Node, epoch: int | None) -> tuple[Person, ...]:
     """Returns who has yet to answer the question as it was asked at that epoch."""
     if not (node.question and node.awaits_people and node.epoch == epoch):
         return ()
-    # An anonymous poll never tells who has voted, so it goes on waiting for everyone.
-    return node.question.assignees if node.question.anonymous else node.question.missing
+    return node.question.awaited
 
 
 class _NotAskedByName(Refused):

@@ -109,10 +109,17 @@ class Reminders:
                 reminders.sent_privately(connection, member.id),
             )
         )
+        owed = [each for each in owed if not (each.is_anonymous and await self._has_voted(member, each))]
         places = {(each.channel, each.requester) for each in owed}
         seen = {place for place in places if await self.access.may_read_in(member, *place)}
         readable = {each.run_id for each in owed if (each.channel, each.requester) in seen}
         return PendingQuestions(self.engine, self.recall, member, owed, readable, private)
+
+    async def _has_voted(self, member: Member, poll: Owed) -> bool:
+        try:
+            return member.id in (await self.engine.view(poll.run_id)).asked(poll.node_id).question.voters
+        except NoSuchRun:
+            return False
 
     async def owes_answers(self, user_id: str) -> bool:
         return bool(await self.engine.database.read(partial(reminders.owed_by, person=user_id)))
@@ -192,7 +199,10 @@ class Reminders:
         }
         changes |= {each.asked: Reminder(tomorrow, own[each.asked].sent + 1, row.key) for each in going}
         changes |= {each.asked: None for each in spent}
-        notices = [*await self._left_behind(pending, going), *await self._giving_up(pending, spent)]
+        notices = [
+            *await self._left_behind(pending, _not_anonymous(going)),
+            *await self._giving_up(pending, _not_anonymous(spent)),
+        ]
         post = _post(filter(pending.may_see, going))
         await self._save(row, changes, notices, post)
         return post
@@ -225,7 +235,7 @@ class Reminders:
 
         def record(transaction: Transaction) -> None:
             reminders.save_deadlines(transaction, person, changes)
-            reminders.fill_post(transaction, row.key, post, _posts_of(person))
+            reminders.fill_post(transaction, row.key, post, person)
 
         await database.write(record)
         return post
@@ -245,7 +255,7 @@ class Reminders:
         def edits(connection: Connection) -> list[OutgoingMessage]:
             return [
                 OutgoingMessage(key, person, post.model_copy(update={"settled": [*post.settled, asked]}))
-                for key, person, post in reminders.posts(connection, [*map(_posts_of, people - owing)])
+                for key, person, post in reminders.posts(connection, people - owing)
                 if asked in post.shown and asked not in post.settled
             ]
 
@@ -300,7 +310,7 @@ class Reminders:
         def record(transaction: Transaction) -> None:
             reminders.save(transaction.connection, row.channel, changes)
             if post:
-                reminders.fill_post(transaction, row.key, post, _posts_of(row.channel))
+                reminders.fill_post(transaction, row.key, post, row.channel)
             transaction.signal("timers")
             outbox.queue(transaction, *notices)
 
@@ -320,10 +330,11 @@ def nearest_deadline_first(owed: Iterable[Owed]) -> list[Owed]:
     return sorted(owed, key=lambda each: each.due_at or math.inf)
 
 
+def _not_anonymous(owed: Iterable[Owed]) -> list[Owed]:
+    """Nobody else may hear that a person has yet to vote."""
+    return [each for each in owed if not each.is_anonymous]
+
+
 def _post(owed: Iterable[Owed], is_deadline: bool = False) -> DigestDue:
     asked = [each.asked for each in nearest_deadline_first(owed)]
     return DigestDue(is_deadline=is_deadline, shown=asked[:MAX_IN_A_DIGEST], total=len(asked))
-
-
-def _posts_of(person: str) -> str:
-    return f"reminders:{person}"

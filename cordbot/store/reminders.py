@@ -1,19 +1,22 @@
 """Who owes which answers, and when each of them is next reminded."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, and_, bindparam, delete, exists, func, select, update
 
-from cordbot.outbox_payloads import DigestDue, PrivateQuestion
+from cordbot.outbox_payloads import DigestDue, OutgoingMessage, PrivateQuestion
 from cordbot.records import Asked, Owed, Reminder
 from cordbot.store.database import Transaction
+from cordbot.store.outbox import queue
 from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import deadline_reminders as deadlines
 from cordbot.store.tables import nodes, outbox, reminders, runs, waits
 
 _KEY = ("run_id", "node_id", "epoch", "person")
+# It keeps a question's place in a reminder, and is drawn as one that has closed.
+_NO_QUESTION: Asked = ("", 0, 0)
 _add = PreparedStatement(Upsert(reminders, _KEY))
 _watch = PreparedStatement(Upsert(deadlines, _KEY, lambda new: {"due_at": new.due_at}))
 _SAME_WAIT = [waits.c[name] == reminders.c[name] for name in _KEY]
@@ -36,9 +39,11 @@ class DeadlineReminder:
 def owed_by(connection: Connection, person: str) -> list[Owed]:
     """Returns what this person owes to runs in chat, oldest first."""
     wait, run = waits.c, runs.c
-    columns = wait.run_id, wait.node_id, wait.epoch, wait.since, run.requester, run.channel, run.thread
-    due_at = select(nodes.c.due_at).where(nodes.c.run_id == wait.run_id, nodes.c.id == wait.node_id)
-    query = select(*columns, run.status == "paused", due_at.scalar_subquery()).join_from(waits, runs)
+    columns = [wait.run_id, wait.node_id, wait.epoch, wait.since, run.requester, run.channel, run.thread]
+    # Quotes in people's text are escaped in the stored JSON, so only the field itself matches.
+    is_anonymous = nodes.c.state.contains('"anonymous":true')
+    query = select(*columns, run.status == "paused", nodes.c.due_at, is_anonymous).join_from(waits, runs)
+    query = query.join(nodes, and_(nodes.c.run_id == wait.run_id, nodes.c.id == wait.node_id))
     query = query.where(wait.person == person, run.channel.is_not(None))
     return [Owed(*row) for row in connection.execute(query.order_by(wait.since, wait.run_id, wait.node_id))]
 
@@ -149,17 +154,33 @@ def save_deadlines(transaction: Transaction, person: str, changes: dict[Asked, D
     transaction.signal("timers")
 
 
-def posts(connection: Connection, following: Sequence[str]) -> list[tuple[str, str, DigestDue]]:
+def erase(transaction: Transaction, asked: Asked, people: Iterable[str]) -> None:
+    """Leaves no sign of who was reminded of the question, which would tell who had not voted."""
+    for table in (reminders, deadlines):
+        this = (table.c[name] == part for name, part in zip(_KEY[:-1], asked, strict=True))
+        transaction.connection.execute(delete(table).where(*this))
+    for key, person, post in posts(transaction.connection, people):
+        if asked in post.shown:
+            shown = [_NO_QUESTION if each == asked else each for each in post.shown]
+            queue(transaction, OutgoingMessage(key, person, post.model_copy(update={"shown": shown})))
+
+
+def posts(connection: Connection, people: Iterable[str]) -> list[tuple[str, str, DigestDue]]:
     """Returns the key, the reader and the payload of each reminder that is still kept up to date."""
+    following = [*map(_posts_of, people)]
     query = select(outbox.c.key, outbox.c.channel, outbox.c.payload).where(outbox.c.follows.in_(following))
     return [(key, person, DigestDue(**payload)) for key, person, payload in connection.execute(query)]
 
 
-def fill_post(transaction: Transaction, key: str, post: DigestDue, follows: str) -> None:
+def fill_post(transaction: Transaction, key: str, post: DigestDue, person: str) -> None:
     """Records what the row is about to show, without asking for another delivery."""
-    values = {"payload": post.model_dump(exclude={"kind"}), "follows": follows}
+    values = {"payload": post.model_dump(exclude={"kind"}), "follows": _posts_of(person)}
     transaction.connection.execute(update(outbox).where(outbox.c.key == key).values(values))
 
 
 def forget_post(transaction: Transaction, key: str) -> None:
     transaction.connection.execute(delete(outbox).where(outbox.c.key == key))
+
+
+def _posts_of(person: str) -> str:
+    return f"reminders:{person}"

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from cordbot.errors import NoSuchRun
 from cordbot.store.statements import PreparedStatement, Upsert
 from cordbot.store.tables import events, nodes, runs, waits
+from cordbot.tree.anonymous_polls import without_running_totals
 from cordbot.tree.model import AgentNode, AnyQuestion, DecisionNode, Event, Node, QuestionNode, Run
 from cordbot.tree.tree import Changes, Tree
 
@@ -64,6 +65,10 @@ class Newer:
     version: int
     run: Run
     nodes: list[Node]
+
+    def for_reading(self) -> "Newer":
+        """Leaves out what only a command may know."""
+        return Newer(self.version, self.run, [*map(without_running_totals, self.nodes)])
 
     def onto(self, copy: VersionedTree | None) -> VersionedTree:
         copy = copy or VersionedTree(Tree(self.run), 0)
@@ -196,7 +201,7 @@ def _save_waits(connection: Connection, run_id: str, questions: Sequence[AnyQues
         }
         for node in questions
         if node.awaits_people
-        for person in node.question.missing
+        for person in node.question.awaited
     ]
     if owed:
         _add_waits(connection, *owed)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from cordbot.errors import InvalidAnswer
 from cordbot.tree import lifecycle
-from cordbot.tree.model import Answer, AnyQuestion, Person, Question
+from cordbot.tree.model import Answer, AnyQuestion, Node, Person, Question
 from cordbot.tree.tree import Tree
 
 MIN_VOTES = 3
@@ -18,6 +18,13 @@ COUNTED = "Your vote is counted. It is anonymous, so it cannot be changed."
 def yet_to_vote(question: Question) -> tuple[Person, ...]:
     """This is for asking them, and never for showing to anyone."""
     return tuple(person for person in question.assignees if person.id not in question.voters)
+
+
+def without_running_totals(node: Node) -> Node:
+    """Whoever saw them before and after a vote would know how it went."""
+    if node.question and node.question.tally and node.is_open:
+        return replace(node, question=replace(node.question, tally=()))
+    return node
 
 
 def vote(tree: Tree, node: AnyQuestion, given: Answer) -> None:

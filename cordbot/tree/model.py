@@ -254,7 +254,7 @@ class Question:
     rows: tuple[Row, ...] = ()
     sheet: Sheet | None = None
     # An anonymous poll has no `answers`. Its `tally` has a count for each option, and its `voters` are
-    # erased when it ends. Neither may leave the store while it is open.
+    # erased when it ends. While it is open, only commands are given its tally.
     anonymous: bool = False
     tally: tuple[int, ...] = ()
     voters: tuple[str, ...] = ()
@@ -277,6 +277,11 @@ class Question:
             return ()
         answered = {answer.by.id for answer in self.answers}
         return tuple(person for person in self.assignees if person.id not in answered)
+
+    @property
+    def awaited(self) -> tuple[Person, ...]:
+        """Whom it waits for, as far as anyone may know. For an anonymous poll, that is everyone."""
+        return self.assignees if self.anonymous else self.missing
 
     @property
     def silent(self) -> tuple[Person, ...]:

@@ -75,3 +75,14 @@ async def test_a_program_fills_in_a_form_and_votes(model):
         result = await run.result()
         assert FILLED in result and "3 people voted anonymously.\nAye: 2\nNay: 1" in result
         assert not [each for each in await run.events() if each.node == 2 and each.by]
+
+
+async def test_a_program_sees_no_totals_while_an_anonymous_poll_is_open(model):
+    poll = ask("Move?", "Aye", "Nay", assignees=["a", "b", "c"], visibility="anonymous")
+    model.script = Script({"Root": [(poll, wait_for()), "Done."]})
+    async with Cord() as cord:
+        run, totals = await cord.start("Root"), []
+        async for question in run.questions():
+            await question.answer("Aye")
+            totals.append((await run.tree())[1].question.tally)
+        assert totals == [(), (), (3, 0)]

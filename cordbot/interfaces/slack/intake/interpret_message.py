@@ -123,7 +123,7 @@ async def _answer_or_goal(task: Task) -> list[OutgoingMessage]:
 async def _answerable(pending: PendingQuestions, owed: list[Owed]) -> list[tuple[Ref, str]]:
     """Returns them in the order of a digest, each with the text that this person may see."""
     found = []
-    for each in nearest_deadline_first(owed):
+    for each in nearest_deadline_first(each for each in owed if not each.is_anonymous):
         shown = await pending.show(each)
         if shown and _waits_for(shown.node, each.epoch, pending.member.id):
             found.append((Ref(*each.asked), pending.private.get(each.asked, shown.node.goal)))

@@ -153,7 +153,8 @@ async def _answer(click: Click, verdict: Verdict, positions: Sequence[str] = ())
         return Answer(click.who.person, verdict, _options(node, positions))
 
     said = await click.bot.services.questions.answer(click.actor, click.ref, given)
-    if is_anonymous:  # A row in the outbox would outlive the poll, and tell who voted and in which order.
+    # A row in the outbox would outlive the poll, and tell who voted and in which order. A window needs none.
+    if is_anonymous and click.channel:
         click.bot.later(tell_directly(click.bot, click.reply_target, said))
     else:
         await click.tell(said)

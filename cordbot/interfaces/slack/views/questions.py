@@ -142,7 +142,7 @@ def _lead(tree: Tree, node: Node, question: Question) -> list[Span]:
         icon = _DECISION_ICONS.get(node.decision.purpose, "🙋")
     else:
         icon = "📝" if question.kind == "task" else "🙋"
-    missing = question.assignees if question.anonymous else question.missing
+    missing = question.awaited
     new = _not_yet_called(tree, node, {person.id for person in missing})
     called = [person for person in missing if person.id in new]
     lead = [text(icon), *(span for each in called[:MAX_MENTIONS] for span in (text(" "), mention(each.id)))]
