@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from sqlalchemy import Connection, TextClause, bindparam, func, select, text
+from sqlalchemy import Connection, func, select, text
 
 from cordbot.records import Hit
 from cordbot.store import memories, search_terms
+from cordbot.store.statements import PreparedStatement
 from cordbot.store.tables import passages
 from cordbot.tree.recall import MemoryKind
 
@@ -31,9 +32,17 @@ _NEWEST = {
     "postgresql": "SELECT id FROM passages WHERE array_to_tsvector(string_to_array(terms, ' ')) "
     "@@ CAST(:q{n} AS tsquery) ORDER BY id DESC",
 }
-_ID_RANGE = select(*(select(end(passages.c.id)).scalar_subquery() for end in (func.min, func.max)))
-_PASSAGES = select(passages.c.memory, passages.c.start, passages.c.terms).where(
-    passages.c.id.in_(bindparam("ids", expanding=True))
+_ID_RANGE = PreparedStatement(
+    select(*(select(end(passages.c.id)).scalar_subquery() for end in (func.min, func.max)))
+)
+_PASSAGES = PreparedStatement(
+    {
+        dialect: text(f"SELECT memory, start, terms FROM passages WHERE id {is_listed}")
+        for dialect, is_listed in (
+            ("sqlite", "IN (SELECT value FROM json_each('[' || :ids || ']'))"),
+            ("postgresql", "= ANY(CAST(string_to_array(:ids, ',') AS bigint[]))"),
+        )
+    }
 )
 
 
@@ -53,7 +62,7 @@ def search(connection: Connection, query: Query) -> list[Hit]:
     if not ids:
         return []
     scored, goal = defaultdict(list), search_terms.tag("kind", "goal")
-    for key, start, words in connection.execute(_PASSAGES, {"ids": ids}).all():
+    for key, start, words in _PASSAGES(connection, {"ids": ",".join(map(str, ids))}):
         if "goal" in query.not_kinds and goal in words:
             continue
         # All terms are of one length, so none is found inside another.
@@ -85,7 +94,7 @@ def _candidates(
     *matches, in_scope = _newest(connection, query, [*([term] for term in terms), []])
     if not any(matches):
         return {}, []
-    first, last = connection.execute(_ID_RANGE).one()
+    [(first, last)] = _ID_RANGE(connection, {})
 
     def total(ids: Sequence[int]) -> float:
         """How far back a full list reaches tells how many matches there are in all."""
@@ -129,16 +138,16 @@ def _newest(connection: Connection, query: Query, groups: Sequence[Sequence[str]
         connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
     found: list[list[int]] = [[] for _ in groups]
     expressions = {f"q{n}": f"({both.join(group)}){exclusion}" for n, group in enumerate(wanted)}
-    for n, ids in connection.execute(_statement(dialect, len(wanted)), expressions).all():
+    for n, ids in _statement(dialect, len(wanted))(connection, expressions):
         found[n] = [*map(int, ids.split(","))] if ids else []
     return found
 
 
 @cache
-def _statement(dialect: str, count: int) -> TextClause:
+def _statement(dialect: str, count: int) -> PreparedStatement:
     joined = "group_concat(id)" if dialect == "sqlite" else "string_agg(CAST(id AS text), ',')"
     parts = (
         f"SELECT {n}, {joined} FROM ({_NEWEST[dialect].format(n=n)} LIMIT {MAX_MATCHES}) AS newest"
         for n in range(count)
     )
-    return text(" UNION ALL ".join(parts))
+    return PreparedStatement(text(" UNION ALL ".join(parts)))

@@ -4,7 +4,8 @@ import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
-from sqlalchemy import JSON, Connection, CursorResult, Table
+import aiosqlite
+from sqlalchemy import JSON, AdaptedConnection, Connection, CursorResult, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
 Row = Mapping[str, Any]
@@ -42,12 +43,17 @@ class PreparedStatement:
         statement, driver = self._statement, connection.connection.driver_connection
         if isinstance(statement, dict):
             statement = statement[connection.dialect.name]
-        if not isinstance(driver, sqlite3.Connection):
+        is_one_read = isinstance(driver, aiosqlite.Connection) and len(rows) == 1
+        if not (is_one_read or isinstance(driver, sqlite3.Connection)):
             result = connection.execute(statement, rows)
             return result.all() if result.returns_rows else ()
         if (names := tuple(rows[0])) not in self._compiled:
             self._compiled[names] = _ForSQLite(statement, names)
         compiled = self._compiled[names]
+        if not isinstance(driver, sqlite3.Connection):
+            # This is one trip to aiosqlite's thread, where a cursor takes four.
+            adapter, values = cast(AdaptedConnection, connection.connection), compiled.parameters(rows[0])
+            return [*adapter.run_async(lambda each: each.execute_fetchall(compiled.sql, values))]
         if len(rows) > 1:
             return driver.executemany(compiled.sql, map(compiled.parameters, rows)).fetchall()
         return driver.execute(compiled.sql, compiled.parameters(rows[0])).fetchall()
