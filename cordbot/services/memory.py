@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from cachetools import TTLCache
@@ -22,7 +23,7 @@ from cordbot.services.workspace import Member, Workspace
 from cordbot.settings import TERMINAL
 from cordbot.store import memories, runs
 from cordbot.store.database import Database, Transaction
-from cordbot.store.search import Query, search
+from cordbot.store.search import Query, ranked, search
 from cordbot.tree import recall, steps
 from cordbot.tree.model import ROOT, Job, Person, Place, Recalled, Run
 from cordbot.tree.recall import Memory, MemoryKind
@@ -85,7 +86,7 @@ async def _best(
             batch, hits = hits[:limit], hits[limit:]
             unknown = list({hit.conversation for hit in batch} - verdicts.keys())
             verdicts |= zip(unknown, await asyncio.gather(*map(is_open, unknown)), strict=True)
-            found = _distinct([*found, *(hit for hit in batch if verdicts[hit.conversation])])
+            found = [*_distinct([*found, *(hit for hit in batch if verdicts[hit.conversation])])]
         closed = query.not_in | {each for each, verdict in verdicts.items() if not verdict}
         if len(found) >= limit or closed == query.not_in:
             break
@@ -93,13 +94,14 @@ async def _best(
     return found[:limit]
 
 
-def _distinct(hits: Iterable[Hit]) -> list[Hit]:
+def _distinct(hits: Iterable[Hit]) -> Iterator[Hit]:
     """A final often repeats a step's result, and a confirmed answer the earlier one."""
-    firsts: dict[tuple[str, ...], Hit] = {}
+    seen = set()
     for hit in hits:
         said = hit.memory
-        firsts.setdefault((said.by.id, said.text, said.subject if said.by.id else ""), hit)
-    return list(firsts.values())
+        if (words := (said.by.id, said.text, said.subject if said.by.id else "")) not in seen:
+            seen.add(words)
+            yield hit
 
 
 @dataclass(frozen=True)
@@ -199,10 +201,11 @@ class _FirstHits:
 
 def _first_hits(connection: Connection, run: Run, goal: str) -> _FirstHits:
     """Those from other conversations have yet to be checked."""
+    limit = FIRST_MESSAGE[0]
     notes = _within(memories.notes(connection, _recalls_in(run)), recall.MAX_NOTE, ROOM_FOR_NOTES)
-    hits = search(connection, _query(run, goal, _NOT_IN_FIRST_MESSAGE))
+    hits = ranked(connection, _query(run, goal, _NOT_IN_FIRST_MESSAGE), page_size=2 * limit)
     news = (hit for hit in hits if not _is_of(run, hit) and _is_news(run, goal, notes, hit))
-    return _FirstHits(notes, _distinct(news)[: FIRST_MESSAGE[0]])
+    return _FirstHits(notes, [*islice(_distinct(news), limit)])
 
 
 class Recall:

@@ -6,9 +6,10 @@ word. So each term gives only its newest matches, which makes a search's cost in
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select, text
 
@@ -25,7 +26,8 @@ MAX_RANKED = 100
 MAX_HITS = 30
 # These are BM25's constants, the usual number of terms in a passage, and what a second passage adds.
 K1, B, USUAL_LENGTH, SECOND_PASSAGE = 1.2, 0.5, 60, 0.2
-_WEIGHTS = {"answer": 1.2, "approval": 1.2, "note": 1.2, "goal": 0.7}
+_GOAL = search_terms.tag("kind", "goal")
+_WEIGHTS = {_GOAL: 0.7} | {search_terms.tag("kind", kind): 1.2 for kind in ("answer", "approval", "note")}
 CHANGED_WEIGHT = 0.6
 _NEWEST = {
     "sqlite": "SELECT rowid AS id FROM passage_index WHERE passage_index MATCH :q{n} ORDER BY rowid DESC",
@@ -37,7 +39,7 @@ _ID_RANGE = PreparedStatement(
 )
 _PASSAGES = PreparedStatement(
     {
-        dialect: text(f"SELECT memory, start, terms FROM passages WHERE id {is_listed}")
+        dialect: text(f"SELECT memory, start, terms FROM passages WHERE id {is_listed} ORDER BY id DESC")
         for dialect, is_listed in (
             ("sqlite", "IN (SELECT value FROM json_each('[' || :ids || ']'))"),
             ("postgresql", "= ANY(CAST(string_to_array(:ids, ',') AS bigint[]))"),
@@ -55,36 +57,55 @@ class Query:
     not_kinds: tuple[MemoryKind, ...] = ("referral",)
 
 
+class _Match(NamedTuple):
+    score: float
+    key: str
+    # Where its best passage begins, and how many of the query's terms that has.
+    start: int
+    terms_found: int
+
+
 def search(connection: Connection, query: Query) -> list[Hit]:
     """Returns the best hits first. The caller must check who may see each."""
+    return list(ranked(connection, query, MAX_HITS))
+
+
+def ranked(connection: Connection, query: Query, page_size: int) -> Iterator[Hit]:
+    """Yields what `search` returns, and reads only as many pages of hits as the caller gets to."""
     terms = search_terms.of_query(query.words[:MAX_QUERY_LENGTH])[:MAX_TERMS]
+    unread, read = _matches(connection, query, terms)[:MAX_HITS], list[tuple[float, Hit]]()
+    while unread:
+        page, unread = {each.key: each for each in unread[:page_size]}, unread[page_size:]
+        for hit in memories.with_keys(connection, page):
+            match, weight = page[hit.key], CHANGED_WEIGHT if hit.memory.changed else 1
+            is_close = match.terms_found >= min(2, len(terms) / 3)
+            read.append((match.score * weight, replace(hit, start=match.start, is_close=is_close)))
+        read.sort(key=lambda each: (-each[0], -each[1].memory.at))
+        # A changed memory may fall behind some that are not read yet.
+        while read and not (unread and read[0][0] < unread[0].score):
+            yield read.pop(0)[1]
+
+
+def _matches(connection: Connection, query: Query, terms: Sequence[str]) -> list[_Match]:
+    """Scores each memory by its kind and its best two passages. Of equals, the newest comes first."""
     rarity, ids = _candidates(connection, query, terms) if terms else ({}, [])
     if not ids:
         return []
-    scored, goal = defaultdict(list), search_terms.tag("kind", "goal")
+    by_memory, weights = defaultdict(list), {}
     for key, start, words in _PASSAGES(connection, {"ids": ",".join(map(str, ids))}):
-        if "goal" in query.not_kinds and goal in words:
-            continue
         # All terms are of one length, so none is found inside another.
-        present = [term for term in rarity if term in words]
+        if "goal" in query.not_kinds and _GOAL in words:
+            continue
         damping = K1 * (1 - B + B * (words.count(" ") + 1) / USUAL_LENGTH)
-        score = sum(rarity[term] / (1 + damping / words.count(term)) for term in present)
-        scored[key].append((score, start, len(present)))
-    for each in scored.values():
-        each.sort(reverse=True)
-    scores = {
-        key: best[0] + SECOND_PASSAGE * (rest[0][0] if rest else 0) for key, (best, *rest) in scored.items()
-    }
-
-    def rank(hit: Hit) -> float:
-        weight = _WEIGHTS.get(hit.memory.kind, 1) * (CHANGED_WEIGHT if hit.memory.changed else 1)
-        return -scores[hit.key] * weight
-
-    found = memories.with_keys(connection, sorted(scores, key=lambda key: -scores[key])[:MAX_HITS])
-    return [
-        replace(hit, start=scored[hit.key][0][1], is_close=scored[hit.key][0][2] >= min(2, len(terms) / 3))
-        for hit in sorted(found, key=rank)
-    ]
+        present = [rarity[term] / (1 + damping / count) for term in rarity if (count := words.count(term))]
+        by_memory[key].append((sum(present), start, len(present)))
+        weights[key] = next((weight for tag, weight in _WEIGHTS.items() if tag in words), 1)
+    found = []
+    for key, scored in by_memory.items():
+        (score, start, terms_found), *rest = sorted(scored, reverse=True)
+        score += SECOND_PASSAGE * rest[0][0] if rest else 0
+        found.append(_Match(score * weights[key], key, start, terms_found))
+    return sorted(found, key=lambda match: -match.score)
 
 
 def _candidates(

@@ -43,7 +43,7 @@ class PreparedStatement:
         statement, driver = self._statement, connection.connection.driver_connection
         if isinstance(statement, dict):
             statement = statement[connection.dialect.name]
-        is_one_read = isinstance(driver, aiosqlite.Connection) and len(rows) == 1
+        is_one_read = isinstance(driver, aiosqlite.Connection) and not (statement.is_dml or rows[1:])
         if not (is_one_read or isinstance(driver, sqlite3.Connection)):
             result = connection.execute(statement, rows)
             return result.all() if result.returns_rows else ()
