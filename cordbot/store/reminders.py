@@ -41,11 +41,13 @@ def owed_by(connection: Connection, person: str) -> list[Owed]:
     wait, run = waits.c, runs.c
     columns = [wait.run_id, wait.node_id, wait.epoch, wait.since, run.requester, run.channel, run.thread]
     # Quotes in people's text are escaped in the stored JSON, so only the field itself matches.
-    is_anonymous = nodes.c.state.contains('"anonymous":true')
-    query = select(*columns, run.status == "paused", nodes.c.due_at, is_anonymous).join_from(waits, runs)
+    is_anonymous = nodes.c.state.contains('"anonymous":true').label("is_anonymous")
+    paused = (run.status == "paused").label("paused")
+    query = select(*columns, paused, nodes.c.due_at, is_anonymous).join_from(waits, runs)
     query = query.join(nodes, and_(nodes.c.run_id == wait.run_id, nodes.c.id == wait.node_id))
     query = query.where(wait.person == person, run.channel.is_not(None))
-    return [Owed(*row) for row in connection.execute(query.order_by(wait.since, wait.run_id, wait.node_id))]
+    rows = connection.execute(query.order_by(wait.since, wait.run_id, wait.node_id))
+    return [Owed(**row) for row in rows.mappings()]
 
 
 def sent_privately(connection: Connection, person: str) -> dict[Asked, str]:
