@@ -17,6 +17,7 @@ from cordbot.services.questions import Questions
 from cordbot.services.reminders import Reminders
 from cordbot.services.replies import Replies
 from cordbot.services.runs import Runs
+from cordbot.services.scheduler import Scheduler
 from cordbot.services.schedules import Schedules
 from cordbot.services.sign_ins import SignIns
 from cordbot.services.triggers import Triggers
@@ -33,6 +34,7 @@ class Services:
     inbox: Inbox
     playbooks: Playbooks
     schedules: Schedules
+    scheduler: Scheduler
     triggers: Triggers
     outbox: Outbox
     reminders: Reminders
@@ -46,7 +48,7 @@ class Services:
     @property
     def timers(self) -> list[TimerSource]:
         """What must happen when its time comes. These only queue work, so they never wait for chat."""
-        return [self.reminders.queue_due, self.availability.queue_due, self.schedules.queue_due]
+        return [self.reminders.queue_due, self.availability.queue_due, self.scheduler.queue_due]
 
 
 def build_services(
@@ -62,7 +64,7 @@ def build_services(
     runs = Runs(engine, access, config, owner)
     playbooks = Playbooks(engine, workspace)
     availability = Availability(engine, access)
-    schedules = Schedules(engine, workspace, access, playbooks, owner, availability)
+    scheduler = Scheduler(engine, workspace, access, owner, availability)
     fast_model = FastModel(engine, tiers)
     recall = Recall(engine, access, workspace)
     return Services(
@@ -77,9 +79,10 @@ def build_services(
         questions=Questions(runs, workspace, engine.database, recall),
         inbox=Inbox(engine),
         playbooks=playbooks,
-        schedules=schedules,
-        triggers=Triggers(schedules),
-        outbox=Outbox(engine, access, workspace, schedules.pause_after_lost_run),
+        schedules=Schedules(engine, workspace, access, playbooks, availability, scheduler),
+        scheduler=scheduler,
+        triggers=Triggers(scheduler),
+        outbox=Outbox(engine, access, workspace, scheduler.pause_after_lost_run),
         reminders=Reminders(engine, access, workspace, availability, recall),
         availability=availability,
     )

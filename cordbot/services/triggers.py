@@ -17,7 +17,7 @@ from cordbot.outbox_payloads import Payload, PlainNotice
 from cordbot.records import Firing, Schedule
 from cordbot.services.outbox import notify
 from cordbot.services.runs import Attachments, Draft
-from cordbot.services.schedules import Schedules
+from cordbot.services.scheduler import Scheduler
 from cordbot.services.transactions import Receipt, commit
 from cordbot.services.workspace import Member
 from cordbot.store import files, runs, schedules
@@ -58,11 +58,11 @@ class Occurrence:
 
 @dataclass(frozen=True)
 class Triggers:
-    schedules: Schedules
+    scheduler: Scheduler
 
     async def in_channel(self, channel_id: str) -> list[Schedule]:
         """Paused ones are included, so that what came during a pause is struck off and not found later."""
-        found = await self.schedules.engine.database.read(partial(schedules.in_channel, channel=channel_id))
+        found = await self.scheduler.engine.database.read(partial(schedules.in_channel, channel=channel_id))
         return [each for each in found if each.condition]
 
     async def fire(
@@ -73,25 +73,25 @@ class Triggers:
         receipt: Receipt[None],
     ) -> None:
         """`gather` adds the message's files and thread. Only a new run costs calls to the chat platform."""
-        database, draft = self.schedules.engine.database, None
+        database, draft = self.scheduler.engine.database, None
         if trigger := await database.read(partial(self._if_it_would_start, trigger_id, seen)):
-            owner = await self.schedules.owner_or_pause(trigger)
+            owner = await self.scheduler.owner_or_pause(trigger)
             if not isinstance(owner, Member):
                 return await commit(database, owner, receipt)
             draft = Draft(requester=owner, goal=trigger.goal, place=Place(trigger.channel, seen.thread))
             heading = f"A trigger began this run, on this message from {seen.author!r}. {_INFORMATION}"
             draft.background += (trigger.plan, draft.section(heading, _quoted(seen.text), "message.txt"))
             await gather(draft)
-            draft.context.append(await self.schedules.availability.of_mentioned(trigger.mentioned))
+            draft.context.append(await self.scheduler.availability.of_mentioned(trigger.mentioned))
         async with files.staged(database, draft.files if draft else []):
             return await commit(database, partial(self._take, trigger_id, seen, draft), receipt)
 
     async def is_explained(self, app: str) -> bool:
-        return await self.schedules.engine.database.read(partial(schedules.is_explained, app=app))
+        return await self.scheduler.engine.database.read(partial(schedules.is_explained, app=app))
 
     async def explain_once(self, app: str, admin: str, notice: Payload, receipt: Receipt[None]) -> None:
         """Tells an admin that Cord ignores this app, unless one has been told before."""
-        database = self.schedules.engine.database
+        database = self.scheduler.engine.database
 
         def explain(transaction: Transaction) -> None:
             database.lock(transaction, f"explain:{app}")
@@ -126,7 +126,7 @@ class Triggers:
         assert trigger.condition
         if trigger.condition.kind == "reaction":
             return None  # A person has picked this very message.
-        mark, interface = _fingerprint(trigger, seen), self.schedules.interface
+        mark, interface = _fingerprint(trigger, seen), self.scheduler.interface
         for firing in reversed(trigger.firings):
             is_related = firing.fingerprint == mark or firing.thread == seen.thread
             if is_related and any(
@@ -150,18 +150,18 @@ class Triggers:
             lifecycle.tell(command.tree, command.tree.root, news, wakes=False)
 
         if count <= max_quoted or str(count).rstrip("0") == "1":
-            self.schedules.engine.command_within(transaction, firing.run, tell)
+            self.scheduler.engine.command_within(transaction, firing.run, tell)
         firings = (counted if each is firing else each for each in trigger.firings)
         schedules.change(transaction, trigger.id, firings=tuple(firings))
 
     def _is_capped(self, trigger: Schedule) -> bool:
         assert trigger.condition
-        since = self.schedules.engine.clock.now() - HOUR
+        since = self.scheduler.engine.clock.now() - HOUR
         return sum(each.at > since for each in trigger.firings) >= trigger.condition.max_per_hour
 
     def _tell_of_cap(self, transaction: Transaction, trigger: Schedule) -> None:
         assert trigger.condition
-        now = self.schedules.engine.clock.now()
+        now = self.scheduler.engine.clock.now()
         if trigger.capped_at is None or trigger.capped_at <= now - HOUR:
             text = (
                 f"Your trigger “{one_line(trigger.goal, 100)}” has reached its cap of "
@@ -172,10 +172,10 @@ class Triggers:
             schedules.change(transaction, trigger.id, capped_at=now)
 
     def _start(self, transaction: Transaction, trigger: Schedule, seen: Occurrence, draft: Draft) -> None:
-        engine = self.schedules.engine
+        engine = self.scheduler.engine
         new = NewRun(
             goal=trigger.goal,
-            owner=self.schedules.interface,
+            owner=self.scheduler.interface,
             requester=draft.requester.person,
             origin=_origin(trigger.id, seen),
             place=draft.place,

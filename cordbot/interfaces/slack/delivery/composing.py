@@ -55,7 +55,7 @@ async def run_card(bot: Bot, rows: Sequence[OutboxRow]) -> RenderedMessage:
     thread = tree.run.place.thread
     if tree.finished and thread and row.sent_revision and not row.message_ts:
         return []  # Someone has tidied it away.
-    scheduled = await bot.services.schedules.started(tree.run.id)
+    scheduled = await bot.services.scheduler.started(tree.run.id)
     return card.card(tree, thread in (None, row.message_ts), scheduled)
 
 

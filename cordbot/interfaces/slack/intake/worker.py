@@ -49,7 +49,7 @@ def _handling(kind: type[R], handler: Callable[[Task[R]], Awaitable[None]]) -> t
 
 
 async def _start_due(bot: Bot, item: InboxItem) -> None:
-    await bot.services.schedules.start_due(ScheduleDue.parse(item.payload).id, Receipt(item))
+    await bot.services.scheduler.start_due(ScheduleDue.parse(item.payload).id, Receipt(item))
 
 
 async def _catch_up(bot: Bot, item: InboxItem) -> None:
