@@ -41,7 +41,7 @@ async def prompt():
             ["tokens that every agent is sent before its task", prefix, 3_000],
             [
                 f"tokens that {MCP_TOOLS} MCP tools of {len(json.dumps(offered)) // 4:,} add",
-                connected.usage.cache_creation_input_tokens - prefix,
+                connected.usage.prompt_tokens - quick.usage.prompt_tokens,
                 1_000,
             ],
             [
