@@ -327,6 +327,12 @@ class Hit:
         return self.run.place.thread if self.run and self.run.place else None
 
     def excerpt(self, length: int) -> str:
+        """Returns at most `length` characters, without the part of a word at either end."""
         text = self.memory.text
         start = max(0, min(self.start, len(text) - length))
-        return f"{'…' if start else ''}{text[start : start + length]}{'…' if text[start + length :] else ''}"
+        shown = text[start : start + length]
+        if start:
+            shown = "…" + (shown if text[start - 1].isspace() else re.sub(r"^\S{0,20}\s+", "", shown))
+        if after := text[start + length : start + length + 1]:
+            shown = (shown if after.isspace() else re.sub(r"\s\S{0,20}\Z", "", shown)) + "…"
+        return shown

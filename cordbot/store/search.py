@@ -24,6 +24,7 @@ MAX_TERMS = 24
 MAX_MATCHES = 200
 MAX_RANKED = 100
 MAX_HITS = 30
+FOCUS_LENGTH = 200
 # These are BM25's constants, the usual number of terms in a passage, and what a second passage adds.
 K1, B, USUAL_LENGTH, SECOND_PASSAGE = 1.2, 0.5, 60, 0.2
 _GOAL = search_terms.tag("kind", "goal")
@@ -67,12 +68,33 @@ class _Match(NamedTuple):
 
 def search(connection: Connection, query: Query) -> list[Hit]:
     """Returns the best hits first. The caller must check who may see each."""
-    return list(ranked(connection, query, MAX_HITS))
+    hits = list(ranked(connection, query, MAX_HITS))
+    # A final is shown under its goal, so the goal would say nothing more.
+    ended = {hit.run.id for hit in hits if hit.run and hit.memory.kind == "final"}
+    return [hit for hit in hits if not (hit.run and hit.memory.kind == "goal" and hit.run.id in ended)]
+
+
+def focused(hits: Sequence[Hit], words: str) -> list[Hit]:
+    """Moves each hit's start to the part of its passage that has the words, so a short excerpt shows them."""
+    terms = _terms(words)
+
+    def best_start(hit: Hit) -> int:
+        def terms_at(start: int) -> int:
+            there = search_terms.of_text(hit.memory.text[start : start + FOCUS_LENGTH])
+            return sum(term in there for term in terms)
+
+        return max(range(hit.start, hit.start + search_terms.PASSAGE_LENGTH, FOCUS_LENGTH // 4), key=terms_at)
+
+    return [replace(hit, start=best_start(hit)) for hit in hits]
+
+
+def _terms(words: str) -> list[str]:
+    return search_terms.of_query(words[:MAX_QUERY_LENGTH])[:MAX_TERMS]
 
 
 def ranked(connection: Connection, query: Query, page_size: int) -> Iterator[Hit]:
     """Yields what `search` returns, and reads only as many pages of hits as the caller gets to."""
-    terms = search_terms.of_query(query.words[:MAX_QUERY_LENGTH])[:MAX_TERMS]
+    terms = _terms(query.words)
     unread, read = _matches(connection, query, terms)[:MAX_HITS], list[tuple[float, Hit]]()
     while unread:
         page, unread = {each.key: each for each in unread[:page_size]}, unread[page_size:]

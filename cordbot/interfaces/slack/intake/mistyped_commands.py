@@ -115,6 +115,15 @@ def commands_meant(text: str, vocabulary: Mapping[str, Sequence[str]]) -> list[s
     return ["help"] if is_option or asks_about_cord or is_lone_filler else []
 
 
+def respelt(text: str, commands: Sequence[str]) -> str | None:
+    """Returns the text with its first word put right, if that is a typo of one of these commands."""
+    first, _, rest = text.partition(" ")
+    word = first.casefold().removesuffix(":")
+    meant = _closest(word, commands) if word.isalpha() and len(word) <= MAX_LENGTH else None
+    # "Searching" is another word, and no typo.
+    return f"{meant} {rest}" if meant and not word.startswith(meant) else None
+
+
 def is_yes_or_no(text: str) -> bool:
     words = set(_words(text)) if len(text) <= MAX_LENGTH else set()
     return bool(words & _YES_OR_NO) and words <= _YES_OR_NO | _POLITE

@@ -100,6 +100,11 @@ async def catch_mistyped(task: Task, as_note: bool = False) -> bool:
         )
     elif as_note:
         return False
+    elif respelt := mistyped_commands.respelt(text, ("search", "remember")):
+        name = respelt.split()[0]
+        await mistyped_commands.suggest(task, replies.did_you_mean([name]), {f"/cord {name}": respelt})
+    elif not task.request.thread and text.casefold().startswith("forget "):
+        return await memory_commands.offer_to_forget(task)
     elif mistyped_commands.is_about_a_playbook(text) or await _runs_a_playbook(task, text):
         await _suggest_playbooks(task, text)
     elif not task.request.thread and mistyped_commands.may_be_a_schedule(text):
@@ -286,12 +291,17 @@ SUBCOMMANDS = [
         free_text=True,
     ),
     Subcommand(
-        r"remember(?:(?::\s*|\s+)(?P<text>.*))?",
+        r"remember(?:(?::\s*|\s+(?-i:that\s+)?)(?P<text>.*))?",
         "`/cord remember a fact` keeps it for runs here; `/cord memory` lists them",
         memory_commands.remember,
         free_text=True,
     ),
-    Subcommand(r"memory|memories", "", memory_commands.list_notes, "memory memories"),
+    Subcommand(
+        r"(?:list\s+)?(?:memory|memories)(?:\s+list)?",
+        "",
+        memory_commands.list_notes,
+        "memory memories forget",
+    ),
     Subcommand(
         r"help|\?",
         "`/cord help` shows this",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from cordbot.interfaces.slack.people import is_dm
 from cordbot.interfaces.slack.views import words
 from cordbot.interfaces.slack.views.blocks import (
     Block,
@@ -34,7 +35,10 @@ Link = Callable[[str, str | None], str]
 
 def results(query: str, hits: Sequence[Hit], link: Link) -> Message:
     asked = f"“{line(query, 100, 'hidden')}”"
-    lead = f"*Best matches for {asked}*" if hits else f"Nothing that you can read matches {asked}."
+    if not hits:
+        lead = f"Nothing that you can read matches {asked}."
+        return Message(lead, [section(lead), context("Search finds whole words, so try other ones.")])
+    lead = f"*Best matches for {asked}*"
     return Message(lead, [section(lead), *(block for hit in hits for block in _hit(hit, link))])
 
 
@@ -66,6 +70,8 @@ def offer(text: str, channel: str, lead: str) -> list[Block]:
 
 def to_confirm(text: str, channel: str) -> Message:
     lead = f"Keep this note {words.place(channel)}? Whoever can read that conversation can find it."
+    if is_dm(channel):
+        lead = "Keep this note for the runs in your DM with Cord?"
     return Message("Keep this note?", offer(text, channel, lead))
 
 
