@@ -50,6 +50,13 @@ async def test_replies_say_what_to_do_next_and_where_a_note_is_kept(office, slac
     assert "your DM with Cord" in (await say(office, "remember Tea", slack.dm(office.requester))).plain
 
 
+async def test_forgetting_a_colleagues_note_gives_its_text_back(office, slack):
+    await slack.click(office.requester, await say(office, "remember We ship on Fridays"), "Remember")
+    await slack.click(office.sre, await command(office, office.sre, office.eng, "memory"), "Forget")
+    told = await office.told(office.sre, "Forgotten", hurry=0.05)
+    assert told.plain == "Forgotten. The note said:\nWe ship on Fridays"
+
+
 async def test_near_misses_start_no_run(office, slack):
     me = office.requester
     await slack.click(me, await say(office, "remeber We ship on Fridays"), "/cord remember")

@@ -6,7 +6,6 @@ from cordbot.errors import ChatFailure, UserError
 from cordbot.interfaces.slack import private_replies
 from cordbot.interfaces.slack.listeners.interaction import Click, Form, Routes, show
 from cordbot.interfaces.slack.views import memory as views
-from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views.blocks import Block, context, section
 from cordbot.interfaces.slack.views.details import message_window
 from cordbot.interfaces.slack.views.text import line
@@ -65,8 +64,7 @@ async def correct(form: Form) -> Block:
 
 async def forget(click: Click) -> None:
     def confirmation(note: Hit) -> list[OutgoingMessage]:
-        said = replies.told("Forgotten.", note.memory.text)
-        return [private_replies.notice(click.reply_target, message) for message in said]
+        return [private_replies.notice(click.reply_target, views.forgotten(note))]
 
     await click.bot.services.memories.forget(click.actor, click.action["value"], Receipt(None, confirmation))
 

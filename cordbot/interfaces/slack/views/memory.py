@@ -14,6 +14,7 @@ from cordbot.interfaces.slack.views.blocks import (
     confirmed,
     context,
     entry,
+    literal,
     modal,
     section,
     text_box,
@@ -101,6 +102,11 @@ def _note(note: Hit, may_change: bool) -> list[Block]:
     forget = button("Forget", "note_forget", note.key)
     forget = confirmed(forget, "Forget this note?", "Later runs will not be told it.", "Forget")
     return [*blocks, actions(button("Correct", "note_correct", note.key), forget)] if may_change else blocks
+
+
+def forgotten(note: Hit) -> Message:
+    """Gives the text back, so that a slip can be put right."""
+    return Message("Forgotten.", [section("Forgotten. The note said:"), *literal(note.memory.text)])
 
 
 def note_editor(note: Hit) -> Block:
