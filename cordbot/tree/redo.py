@@ -33,8 +33,8 @@ def resting_on(tree: Tree, node: Node) -> list[Node]:
 
 
 def discarded_with(tree: Tree, node: Node) -> list[Node]:
-    """The steps and questions inside the node and its users, which their new attempts do not keep."""
-    return [below for top in (node, *resting_on(tree, node)) for below in tree.subtree(top)[1:]]
+    """The steps and questions inside all that a person's change opens again, which is not kept."""
+    return [below for top in _opened_by_a_person(tree, node) for below in tree.subtree(top)[1:]]
 
 
 def abandoned_behind(tree: Tree, node: Node) -> list[Node]:
@@ -54,13 +54,17 @@ def abandoned_behind(tree: Tree, node: Node) -> list[Node]:
 
 def needs_confirming(tree: Tree, node: Node) -> list[Node]:
     """The approvals given and the outside actions taken that rest on this node's result."""
-    redone = [below for top in (node, *resting_on(tree, node)) for below in tree.subtree(top)]
+    redone = [below for top in _opened_by_a_person(tree, node) for below in tree.subtree(top)]
     return [
         each
         for each in (*redone, *_with_ended_ancestors(tree, node)[1:])
         if (each.is_agent and each.acted_outside)
         or (each is not node and each.is_approval and each.status == "complete")
     ]
+
+
+def _opened_by_a_person(tree: Tree, node: Node) -> list[Node]:
+    return [node, *resting_on(tree, node), *abandoned_behind(tree, node)]
 
 
 def why_impossible(tree: Tree, node: Node) -> str | None:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from cordbot.errors import Refused
-from cordbot.tree import controls, steps
+from cordbot.tree import controls, redo, steps
 from cordbot.tree.model import ROOT
 from tests.rules.calls import WAIT, approval, change, gated, spawn
 from tests.rules.table import FINANCE, LEGAL, REQUESTER, START, Table
@@ -144,3 +144,27 @@ def test_work_that_is_modified_after_a_refusal_is_held():
     table = gated("reject", spawn("slow"), spawn("next", blocked_by=["slow"]))
     table.reply(ROOT, change("modify", "next", prompt="Send it.", blocked_by=[]))
     assert table["next"].status == "blocked" and table.decisions("release")
+
+
+def abandoned_halfway():
+    """The root stopped the sending, which had an approval of its own, and then its gate was taken back."""
+    table = gated("approve")
+    table.reply("send", approval("wording"), WAIT)
+    table.answer("wording", LEGAL, "approve")
+    table.do(controls.note, REQUESTER, "Do not send it.")
+    table.reply(ROOT, change("stop", "send"))
+    table.answer("gate", LEGAL, "reject", changing=True)
+    return table
+
+
+def test_a_redo_warns_of_what_is_inside_the_abandoned_work_that_it_opens():
+    table = abandoned_halfway()
+    assert redo.discarded_with(table.tree, table["gate"]) == [table["wording"]]
+
+
+def test_an_approval_inside_abandoned_work_is_not_voided_unconfirmed():
+    table = abandoned_halfway()
+    table.answer("gate", LEGAL, "approve", changing=True)
+    assert not table["wording"].superseded
+    table.decide("redo", "Redo")
+    assert table["wording"].superseded and table["send"].status == "running"
