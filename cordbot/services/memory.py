@@ -23,7 +23,7 @@ from cordbot.services.workspace import Member, Workspace
 from cordbot.settings import TERMINAL
 from cordbot.store import memories, runs
 from cordbot.store.database import Database, Transaction
-from cordbot.store.search import Query, focused, ranked, search
+from cordbot.store.search import Query, for_reading, ranked, search
 from cordbot.tree import recall, steps
 from cordbot.tree.model import ROOT, Job, Person, Place, Recalled, Run
 from cordbot.tree.recall import Memory, MemoryKind
@@ -131,7 +131,7 @@ class Memories:
 
         try:
             query = Query(words, not_in=_NOT_IN_CHAT)
-            return focused(await _best(self.engine.database, query, limit, is_open, wanted), words)
+            return for_reading(await _best(self.engine.database, query, limit, is_open, wanted), words)
         except Unavailable:
             raise Refused(NOT_ANSWERING) from None
 

@@ -10,7 +10,7 @@ from cordbot.services.memory import index_older_runs
 from cordbot.spend_report import Period, SpendReport
 from cordbot.store import files, runs, spending, trees
 from cordbot.store.database import Database
-from cordbot.store.search import Query, focused, search
+from cordbot.store.search import Query, for_reading, search
 from cordbot.tree.model import Event
 from cordbot.tree.tree import Tree
 
@@ -36,7 +36,9 @@ class Archive:
         """Indexes any older runs first, so that nothing is missed."""
         while await index_older_runs(self.database):
             pass
-        return focused(await self.database.read(lambda connection: search(connection, Query(words))), words)
+        return for_reading(
+            await self.database.read(lambda connection: search(connection, Query(words))), words
+        )
 
     async def events(self, run_id: str) -> list[Event]:
         return await self.database.read(lambda connection: trees.history(connection, run_id))

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, text, update
+from sqlalchemy import Connection, Select, bindparam, delete, insert, select, text, update
 
 from cordbot.records import Hit
 from cordbot.settings import OWNER_PREFIX, TERMINAL
@@ -40,11 +41,16 @@ _of_node = PreparedStatement(
     )
 )
 _SPEAKING = ("answered", "ended", "noted", "reassigned", "redone", "withdrawn")
-_IS_ASKED_FOR = memories.c.key.in_(bindparam("keys", expanding=True))
-_HITS = select(memories, runs.c.state).outerjoin(runs).order_by(memories.c.at.desc())
-_WITH_KEYS = _HITS.where(_IS_ASKED_FOR)
-_NOTES = _HITS.where(memories.c.run_id.is_(None), memories.c.conversation == bindparam("conversation"))
-_LOCKED = select(memories.c.key).where(_IS_ASKED_FOR).with_for_update(read=True, key_share=True)
+_SAID = "kind", "person", "name", "at", "subject", "text", "node_id", "changed"
+_HITS = (
+    select(memories.c.key, memories.c.conversation, runs.c.state, *(memories.c[name] for name in _SAID))
+    .select_from(memories.outerjoin(runs))
+    .order_by(memories.c.at.desc())
+)
+_LOCKED = select(memories.c.key).with_for_update(read=True, key_share=True)
+_notes = PreparedStatement(
+    _HITS.where(memories.c.run_id.is_(None), memories.c.conversation == bindparam("conversation"))
+)
 
 
 def conversation_of(run: Run) -> str:
@@ -107,16 +113,27 @@ def runs_that_recalled(connection: Connection, run_id: str, only_live: bool = Fa
 
 def lock_existing(connection: Connection, keys: Collection[str]) -> set[str]:
     """Returns those that are still there, and keeps them from being deleted until the commit."""
-    return set(connection.scalars(_LOCKED, {"keys": list(keys)}))
+    return {key for (key,) in _among(connection, _LOCKED, keys)}
 
 
 def with_keys(connection: Connection, keys: Collection[str]) -> list[Hit]:
-    return [*map(_hit, connection.execute(_WITH_KEYS, {"keys": list(keys)}).all())]
+    return [*map(_hit, _among(connection, _HITS, keys))]
+
+
+def _among(connection: Connection, query: Select[Any], keys: Collection[str]) -> Sequence[Any]:
+    by_name = {f"key{at}": key for at, key in enumerate(keys)}
+    return _for_keys(query, tuple(by_name))(connection, by_name) if keys else ()
+
+
+@lru_cache(100)
+def _for_keys(query: Select[Any], names: tuple[str, ...]) -> PreparedStatement:
+    """A prepared statement takes no list, so there is one for each number of keys."""
+    return PreparedStatement(query.where(memories.c.key.in_([*map(bindparam, names)])))
 
 
 def notes(connection: Connection, conversation: str) -> list[Hit]:
     """Returns the conversation's notes, newest first."""
-    return [*map(_hit, connection.execute(_NOTES, {"conversation": conversation}).all())]
+    return [*map(_hit, _notes(connection, {"conversation": conversation}))]
 
 
 def add_note(connection: Connection, conversation: str, note: Memory) -> None:
@@ -171,7 +188,7 @@ def _insert(connection: Connection, run_id: str | None, conversation: str, new: 
         _add_passages(connection, *parts)
 
 
-def _hit(row: Row[Any]) -> Hit:
-    by = Person(row.person, row.name)
-    memory = Memory(row.kind, by, row.at, row.subject, row.text, row.node_id, row.changed)
-    return Hit(row.key, row.conversation, memory, trees.parse_run(row.state) if row.state else None)
+def _hit(row: Sequence[Any]) -> Hit:
+    key, conversation, run, kind, person, name, at, subject, said, node, changed = row
+    memory = Memory(kind, Person(person, name), at, subject, said, node, bool(changed))
+    return Hit(key, conversation, memory, trees.parse_run(run) if run else None)

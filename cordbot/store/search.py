@@ -68,15 +68,16 @@ class _Match(NamedTuple):
 
 def search(connection: Connection, query: Query) -> list[Hit]:
     """Returns the best hits first. The caller must check who may see each."""
-    hits = list(ranked(connection, query, MAX_HITS))
-    # A final is shown under its goal, so the goal would say nothing more.
-    ended = {hit.run.id for hit in hits if hit.run and hit.memory.kind == "final"}
-    return [hit for hit in hits if not (hit.run and hit.memory.kind == "goal" and hit.run.id in ended)]
+    return list(ranked(connection, query, MAX_HITS))
 
 
-def focused(hits: Sequence[Hit], words: str) -> list[Hit]:
-    """Moves each hit's start to the part of its passage that has the words, so a short excerpt shows them."""
+def for_reading(hits: Sequence[Hit], words: str) -> list[Hit]:
+    """Leaves out a goal whose final is listed under it, and moves each excerpt to where the words are."""
     terms = _terms(words)
+    titles = {(hit.run.id, hit.memory.subject) for hit in hits if hit.run and hit.memory.kind == "final"}
+
+    def is_a_title(hit: Hit) -> bool:
+        return bool(hit.run and hit.memory.kind == "goal" and (hit.run.id, hit.memory.text) in titles)
 
     def best_start(hit: Hit) -> int:
         def terms_at(start: int) -> int:
@@ -85,7 +86,7 @@ def focused(hits: Sequence[Hit], words: str) -> list[Hit]:
 
         return max(range(hit.start, hit.start + search_terms.PASSAGE_LENGTH, FOCUS_LENGTH // 4), key=terms_at)
 
-    return [replace(hit, start=best_start(hit)) for hit in hits]
+    return [replace(hit, start=best_start(hit)) for hit in hits if not is_a_title(hit)]
 
 
 def _terms(words: str) -> list[str]:
@@ -93,7 +94,7 @@ def _terms(words: str) -> list[str]:
 
 
 def ranked(connection: Connection, query: Query, page_size: int) -> Iterator[Hit]:
-    """Yields what `search` returns, and reads only as many pages of hits as the caller gets to."""
+    """Yields the best hits first, and reads only as many pages of hits as the caller gets to."""
     terms = _terms(query.words)
     unread, read = _matches(connection, query, terms)[:MAX_HITS], list[tuple[float, Hit]]()
     while unread:

@@ -27,9 +27,11 @@ async def test_an_excerpt_shows_the_word_wherever_it_stands(office, filler, word
 
 
 async def test_a_goal_is_not_listed_again_beside_its_final(office):
-    await office.final(await office.run(goal="Plan the offsite", then={"Plan": "Lisbon."}), hurry=0.05)
+    goals = "Plan the offsite", "Plan the next offsite"
+    for goal in goals:  # Of two finals that say the same, only one is listed.
+        await office.final(await office.run(goal=goal, then={"Plan": "Lisbon."}), hurry=0.05)
     found = (await say(office, "search offsite")).plain
-    assert found.count("Plan the offsite") == 1 and "Lisbon." in found
+    assert [found.count(each) for each in (*goals, "Lisbon.")] == [1, 1, 1]
 
 
 @pytest.mark.parametrize(
