@@ -66,6 +66,7 @@ def hold_if_refused(
             held[node.id] = node
     if not held:
         return ""
+    tree.unsettled |= tree.open_decisions  # A Release may have been waiting for an agent that is now held.
     return (
         f" Held: {listed(held.values())}. An approval was not given, so its people are asked whether to "
         "release this work. You can wait_for it, or stop it and report."

@@ -38,7 +38,10 @@ def is_held(tree: Tree, node: Node) -> bool:
     match node.decision and node.decision.purpose:
         case "action":
             above = above[1:]  # Its own agent made the call after reading the news, or it is withdrawn.
-        case None | "release":
+        case "release":
+            # An agent that awaits a Release cannot read its news, so each would wait for the other.
+            above = [agent for agent in above if all(hold.kind != "refusal" for hold in agent.holds)]
+        case None:
             pass
         case _:
             return False

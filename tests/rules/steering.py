@@ -48,6 +48,8 @@ class Steering:
     def _asked(self, tree, node):
         purpose = node.decision and node.decision.purpose
         above = set(line(tree.nodes, node.id))
+        if purpose == "release":  # A held agent can read nothing until it is released.
+            above -= {each for each in above if any(h.kind == "refusal" for h in tree[each].holds)}
         if purpose in (None, "release", "action"):
             assert not above & self.unread, f"note: {node.ref} was asked over unread news"
         if purpose is None:

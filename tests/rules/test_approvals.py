@@ -168,3 +168,17 @@ def test_an_approval_inside_abandoned_work_is_not_voided_unconfirmed():
     assert not table["wording"].superseded
     table.decide("redo", "Redo")
     assert table["wording"].superseded and table["send"].status == "running"
+
+
+def test_a_modified_agent_that_is_held_does_not_keep_back_its_own_release():
+    table = Table()
+    table.reply(ROOT, spawn("lead"), WAIT)
+    table.reply("lead", approval("gate"), WAIT)
+    table.answer("gate", LEGAL, "reject")
+    table.reply("lead", ("complete", {"result": "Not approved."}))
+    table.answer("gate", LEGAL, "changes", changing=True)
+    table.reply("lead", ("read_tree", {}))
+    table.reply(ROOT, change("modify", "lead", prompt="Apologise."), WAIT)
+    assert table["lead"].holds
+    table.decide("release", "Release", LEGAL)
+    assert table["lead"].ticket and not table["lead"].holds
