@@ -128,6 +128,36 @@ class Draft(Attachments):
             text = f"[This is only the end. All of it is in {whole.name}.]\n{text[-MAX_BACKGROUND_LENGTH:]}"
         return f"{heading}\n{text}"
 
+    def start_within(
+        self,
+        engine: Engine,
+        transaction: Transaction,
+        owner: str,
+        origin: str | None,
+        triggered: bool = False,
+    ) -> str:
+        """Returns the run's id. Its files should have been staged."""
+        new = NewRun(
+            goal=self.goal,
+            owner=owner,
+            requester=self.requester.person,
+            origin=origin,
+            place=self.place,
+            background="\n\n".join(filter(None, [*self.background, *self.context, *self.gaps])),
+            mentioned=tuple(dict.fromkeys(self.mentioned)),
+            links=tuple(dict.fromkeys(self.links)),
+            timezone=self.requester.timezone,
+            budget=self.budget,
+            result_schema=self.result_schema,
+            api=self.api,
+        )
+
+        def furnish(command: Command) -> None:
+            self.add_to(command)
+            command.tree.change_run(notices=tuple(self.gaps), triggered=triggered, recurring=triggered)
+
+        return start_within(engine, transaction, new, furnish)
+
     def _keep(self, file: AnyFile) -> AnyFile:
         namesakes = (each for each in self.files if each.name == file.name)
         if not any(files.digest_of(each) == files.digest_of(file) for each in namesakes):
@@ -170,28 +200,7 @@ class Runs:
 
     async def start(self, draft: Draft, origin: str | None = None, receipt: Receipt[str] = NO_RECEIPT) -> str:
         """Returns the run's id. Requests with the same `origin` start one run."""
-        new = NewRun(
-            goal=draft.goal,
-            owner=self.owner,
-            requester=draft.requester.person,
-            origin=origin,
-            place=draft.place,
-            background="\n\n".join(filter(None, [*draft.background, *draft.context, *draft.gaps])),
-            mentioned=tuple(dict.fromkeys(draft.mentioned)),
-            links=tuple(dict.fromkeys(draft.links)),
-            timezone=draft.requester.timezone,
-            budget=draft.budget,
-            result_schema=draft.result_schema,
-            api=draft.api,
-        )
-
-        def furnish(command: Command) -> None:
-            draft.add_to(command)
-            command.tree.change_run(notices=tuple(draft.gaps))
-
-        def start(transaction: Transaction) -> str:
-            return start_within(self.engine, transaction, new, furnish)
-
+        start = partial(draft.start_within, self.engine, owner=self.owner, origin=origin)
         async with files.staged(self.engine.database, draft.files):
             return await commit(self.engine.database, start, receipt)
 

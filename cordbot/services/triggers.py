@@ -11,7 +11,6 @@ from functools import partial
 from sqlalchemy import Connection
 
 from cordbot.engine.engine import Command
-from cordbot.engine.starting import NewRun, start_within
 from cordbot.errors import Refused, Unavailable
 from cordbot.outbox_payloads import Payload, PlainNotice
 from cordbot.records import Firing, Schedule
@@ -79,6 +78,8 @@ class Triggers:
             if not isinstance(owner, Member):
                 return await commit(database, owner, receipt)
             draft = Draft(requester=owner, goal=trigger.goal, place=Place(trigger.channel, seen.thread))
+            draft.mentioned += trigger.mentioned
+            draft.links += links_in(trigger.plan)
             heading = f"A trigger began this run, on this message from {seen.author!r}. {_INFORMATION}"
             draft.background += (trigger.plan, draft.section(heading, _quoted(seen.text), "message.txt"))
             await gather(draft)
@@ -172,25 +173,9 @@ class Triggers:
             schedules.change(transaction, trigger.id, capped_at=now)
 
     def _start(self, transaction: Transaction, trigger: Schedule, seen: Occurrence, draft: Draft) -> None:
-        engine = self.scheduler.engine
-        new = NewRun(
-            goal=trigger.goal,
-            owner=self.scheduler.interface,
-            requester=draft.requester.person,
-            origin=_origin(trigger.id, seen),
-            place=draft.place,
-            background="\n\n".join(filter(None, [*draft.background, *draft.context, *draft.gaps])),
-            mentioned=trigger.mentioned,
-            links=links_in(trigger.plan),
-            timezone=draft.requester.timezone,
-        )
-
-        def furnish(command: Command) -> None:
-            draft.add_to(command)
-            command.tree.change_run(triggered=True, recurring=True, notices=tuple(draft.gaps))
-
+        engine, origin = self.scheduler.engine, _origin(trigger.id, seen)
         try:
-            run_id = start_within(engine, transaction, new, furnish)
+            run_id = draft.start_within(engine, transaction, self.scheduler.interface, origin, triggered=True)
         except Refused as refusal:  # Its owner has started too many runs this minute, so it waits.
             raise Unavailable("trigger", str(refusal)) from None
         now = engine.clock.now()
