@@ -62,6 +62,11 @@ def signed_in(tree: Tree, server: str) -> None:
         lifecycle.end(tree, asked, "complete", f"{server} is connected.")
 
 
+def awaited_by(agent: AgentNode) -> list[Call]:
+    """The agent's calls that wait for an account."""
+    return [call for call in agent.calls if call.status == "unapproved" and call.awaits_account]
+
+
 def is_awaited(tree: Tree, asked: DecisionNode) -> bool:
     return bool(_waiting(tree, asked.decision.reason))
 
@@ -85,6 +90,6 @@ def _waiting(tree: Tree, server: str) -> list[tuple[AgentNode, Call]]:
         (node, call)
         for node in tree.subtree(tree.root)
         if node.is_agent and node.is_open
-        for call in node.calls
-        if call.status == "unapproved" and call.awaits_account == server
+        for call in awaited_by(node)
+        if call.awaits_account == server
     ]

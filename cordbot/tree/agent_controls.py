@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cordbot.errors import Refused
 from cordbot.tree import (
+    accounts,
     approval_gates,
     holds,
     lifecycle,
@@ -158,10 +159,12 @@ def _revise(tree: Tree, agent: AgentNode, node: Node, call: Modify) -> None:
 
 
 def _tell_of_change(tree: Tree, agent: AgentNode, node: AgentNode) -> None:
-    """It keeps its work, but nobody goes on being asked to approve a call that it made for its old task."""
+    """It keeps its work, but not the waiting calls that it made for its old task."""
     for asked in tree.deciding(node):
         if asked.decision.purpose == "action":
             outside_calls.withdraw(tree, node, asked)
+    for call in accounts.awaited_by(node):
+        outside_calls.drop(tree, node, call)
     if node.conversation or node.turns:
         news = f"{agent.ref} changed your task. Goal: {node.goal}\nPrompt: {node.prompt}"
         if tree.children(node):

@@ -26,6 +26,11 @@ def withdraw(tree: Tree, agent: AgentNode, asked: DecisionNode) -> None:
     """Take back a call that awaits approval, since its agent has news that may change it."""
     call = next(call for call in agent.calls if call.id == asked.decision.call_id)
     lifecycle.end(tree, asked, "stopped", reason="The work has changed since this was asked.")
+    drop(tree, agent, call)
+
+
+def drop(tree: Tree, agent: AgentNode, call: Call) -> None:
+    """Answer a waiting call without running it, so that its agent goes on to read its news."""
     output = "Not run. Read your news, then make the call again if you still should."
     update(tree, agent, replace(call, status="done", output=output, is_error=True))
     if agent.status == "waiting" and all(each.status != "unapproved" for each in agent.calls):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from cordbot.errors import Refused
-from cordbot.tree import lifecycle, refs, result_validation, steps
+from cordbot.tree import accounts, lifecycle, refs, result_validation, steps
 from cordbot.tree.model import AgentNode, Hold, Node, Wait
 from cordbot.tree.result_validation import CannotEndTurn
 from cordbot.tree.tool_fields import WaitFor, deadline_of
@@ -52,7 +52,7 @@ def wait_for(tree: Tree, agent: AgentNode, call: WaitFor, call_id: str | None, a
 
 
 def wake_if_due(tree: Tree, agent: AgentNode) -> None:
-    if tree.deciding(agent):
+    if tree.deciding(agent) or accounts.awaited_by(agent):
         return
     if not (any(news.wakes for news in agent.news) or _is_over(tree, agent)):
         return
