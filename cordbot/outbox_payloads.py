@@ -165,6 +165,14 @@ class ScheduleOrphaned(Payload):
     owner: Person | None
 
 
+class SkippedMessages(Payload):
+    """Lists for a trigger's owner the messages that have started no run. It is edited as more come."""
+
+    kind: Literal["skipped"] = "skipped"
+    trigger: str
+    since: float
+
+
 class PlaybookChanged(Payload):
     """Tells its owner that someone else has edited or deleted a playbook."""
 
@@ -239,6 +247,7 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
         | PlainNotice
         | ScheduleChanged
         | ScheduleOrphaned
+        | SkippedMessages
         | PlaybookChanged
         | CapAlert
         | SpendExport
@@ -248,7 +257,7 @@ _PAYLOAD: TypeAdapter[Payload] = TypeAdapter(
     ]
 )
 # Messages of these kinds are kept up to date, so their payloads outlast delivery.
-EDITABLE_KINDS = ("card", "question", "private", "out_of_reach", "home", "reminder", "draft")
+EDITABLE_KINDS = ("card", "question", "private", "out_of_reach", "home", "reminder", "draft", "skipped")
 
 
 def parse_payload(kind: str, stored: dict[str, Any] | None) -> Payload:

@@ -158,15 +158,20 @@ class Condition:
 
 @dataclass(frozen=True)
 class Firing:
-    """A run that a trigger started, kept for its cap and to recognise repeats."""
+    """A message that set a trigger off. It is kept for the cap, to recognise repeats, or to start later."""
 
     at: float
+    # It is empty if the message was skipped.
     run: str
     thread: str
     fingerprint: str
     repeats: int = 0
     # The app's other messages in its thread.
     replies: int = 0
+    message: str = ""
+    # Why it started no run. Only then is the beginning of an app's message kept.
+    skipped: Literal["cap", "loop"] | None = None
+    excerpt: str = ""
 
 
 @dataclass(frozen=True)
@@ -199,12 +204,20 @@ class Schedule:
     offered_to: str | None = None
     condition: Condition | None = None
     firings: tuple[Firing, ...] = ()
-    # When its owner was last told that it had reached its cap.
+    # When its owner was last sent a list of skipped messages.
     capped_at: float | None = None
 
     @property
     def noun(self) -> str:
         return "trigger" if self.condition else "schedule"
+
+    @property
+    def started(self) -> list[Firing]:
+        return [each for each in self.firings if not each.skipped]
+
+    @property
+    def skipped(self) -> list[Firing]:
+        return [each for each in self.firings if each.skipped]
 
     @property
     def rule(self) -> str:

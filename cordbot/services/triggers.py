@@ -7,19 +7,20 @@ import textwrap
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 from sqlalchemy import Connection
 
 from cordbot.engine.engine import Command
 from cordbot.errors import Refused, Unavailable
-from cordbot.outbox_payloads import Payload, PlainNotice
+from cordbot.outbox_payloads import OutgoingMessage, Payload, SkippedMessages
 from cordbot.records import Firing, Schedule
 from cordbot.services.outbox import notify
 from cordbot.services.runs import Attachments, Draft
 from cordbot.services.scheduler import Scheduler
 from cordbot.services.transactions import Receipt, commit
 from cordbot.services.workspace import Member
-from cordbot.store import files, runs, schedules
+from cordbot.store import files, outbox, runs, schedules
 from cordbot.store.database import Transaction
 from cordbot.tree import lifecycle
 from cordbot.tree.model import Place
@@ -27,6 +28,10 @@ from cordbot.tree.text import links_in, one_line
 
 HOUR = 3_600
 MAX_FIRINGS_KEPT = 100
+MAX_SKIPPED_KEPT = 20
+MAX_EXCERPT_LENGTH = 200
+# An app that answers each of Cord's results would otherwise keep one thread going for ever.
+MAX_RUNS_PER_THREAD = 3
 # After this many repeats, the run hears only of the 10th, the 100th and so on.
 MAX_REPEATS_QUOTED = 5
 # An app's other messages in the run's thread are news, so more of them are passed on.
@@ -53,6 +58,8 @@ class Occurrence:
     thread: str
     author: str
     text: str
+    # Whether the trigger's owner has asked for this run, which is then neither skipped nor joined to another.
+    by_hand: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,26 @@ class Triggers:
         async with files.staged(database, draft.files if draft else []):
             return await commit(database, partial(self._take, trigger_id, seen, draft), receipt)
 
+    async def to_start_by_hand(self, member: Member, trigger_id: str) -> Schedule:
+        """Returns the trigger, if they may start a message that it skipped."""
+        trigger = await self._owned_by(member.id, trigger_id)
+        if trigger is None:
+            raise Refused("That trigger has been deleted or handed over.")
+        if trigger.paused:
+            raise Refused("That trigger is paused. Type /cord schedules, and resume it first.")
+        await self.scheduler.access.check_may_start(member, trigger.channel)
+        return trigger
+
+    async def to_list_skipped(self, user_id: str, trigger_id: str) -> Schedule | None:
+        """Returns the trigger, if it is still theirs and they can still read its messages."""
+        workspace = self.scheduler.workspace
+        trigger, member = await self._owned_by(user_id, trigger_id), await workspace.member(user_id)
+        return trigger if trigger and member and await workspace.can_see(member, trigger.channel) else None
+
+    async def _owned_by(self, user_id: str, trigger_id: str) -> Schedule | None:
+        found = await self.scheduler.engine.database.read(partial(schedules.with_id, schedule_id=trigger_id))
+        return found if found and found.owner == user_id else None
+
     async def is_explained(self, app: str) -> bool:
         return await self.scheduler.engine.database.read(partial(schedules.is_explained, app=app))
 
@@ -106,7 +133,7 @@ class Triggers:
         self, trigger_id: str, seen: Occurrence, connection: Connection
     ) -> Schedule | None:
         trigger = _if_still_wanted(connection, trigger_id, seen)
-        if trigger and not (self._to_join(connection, trigger, seen) or self._is_capped(trigger)):
+        if trigger and not (self._to_join(connection, trigger, seen) or self._why_skip(trigger, seen)):
             return trigger
         return None
 
@@ -115,8 +142,8 @@ class Triggers:
             return
         if firing := self._to_join(transaction.connection, trigger, seen):
             self._join(transaction, trigger, firing, seen)
-        elif self._is_capped(trigger):
-            self._tell_of_cap(transaction, trigger)
+        elif why := self._why_skip(trigger, seen):
+            self._skip(transaction, trigger, seen, why)
         elif draft and (draft.requester.id, draft.goal) == (trigger.owner, trigger.goal):
             self._start(transaction, trigger, seen, draft)
         else:
@@ -124,11 +151,10 @@ class Triggers:
 
     def _to_join(self, connection: Connection, trigger: Schedule, seen: Occurrence) -> Firing | None:
         """Returns the open run that this message repeats, or in whose thread it is."""
-        assert trigger.condition
-        if trigger.condition.kind == "reaction":
+        if seen.by_hand or _is_by_reaction(trigger):
             return None  # A person has picked this very message.
         mark, interface = _fingerprint(trigger, seen), self.scheduler.interface
-        for firing in reversed(trigger.firings):
+        for firing in reversed(trigger.started):
             is_related = firing.fingerprint == mark or firing.thread == seen.thread
             if is_related and any(
                 not run.finished for run in runs.with_id(connection, interface, firing.run)
@@ -155,22 +181,30 @@ class Triggers:
         firings = (counted if each is firing else each for each in trigger.firings)
         schedules.change(transaction, trigger.id, firings=tuple(firings))
 
-    def _is_capped(self, trigger: Schedule) -> bool:
+    def _why_skip(self, trigger: Schedule, seen: Occurrence) -> Literal["cap", "loop"] | None:
         assert trigger.condition
+        if seen.by_hand:
+            return None
+        in_thread = sum(each.thread == seen.thread for each in trigger.started)
+        if in_thread >= MAX_RUNS_PER_THREAD and not _is_by_reaction(trigger):
+            return "loop"
         since = self.scheduler.engine.clock.now() - HOUR
-        return sum(each.at > since for each in trigger.firings) >= trigger.condition.max_per_hour
+        is_capped = sum(each.at > since for each in trigger.started) >= trigger.condition.max_per_hour
+        return "cap" if is_capped else None
 
-    def _tell_of_cap(self, transaction: Transaction, trigger: Schedule) -> None:
-        assert trigger.condition
+    def _skip(
+        self, transaction: Transaction, trigger: Schedule, seen: Occurrence, why: Literal["cap", "loop"]
+    ) -> None:
+        """Its owner gets one list an hour."""
         now = self.scheduler.engine.clock.now()
-        if trigger.capped_at is None or trigger.capped_at <= now - HOUR:
-            text = (
-                f"Your trigger “{one_line(trigger.goal, 100)}” has reached its cap of "
-                f"{trigger.condition.max_per_hour} an hour, so messages over that start no run. "
-                "To change the cap, type /cord schedules and press Edit."
-            )
-            notify(transaction, trigger.owner, PlainNotice(text=text))
-            schedules.change(transaction, trigger.id, capped_at=now)
+        since = trigger.capped_at if trigger.capped_at and trigger.capped_at > now - HOUR else now
+        # A person's words are not kept here, where erasing that person would not find them.
+        excerpt = "" if _is_by_reaction(trigger) else one_line(seen.text, MAX_EXCERPT_LENGTH)
+        firing = Firing(
+            now, "", seen.thread, _fingerprint(trigger, seen), message=seen.id, skipped=why, excerpt=excerpt
+        )
+        schedules.change(transaction, trigger.id, firings=_with_firing(trigger, firing), capped_at=since)
+        _list_skipped(transaction, trigger, since)
 
     def _start(self, transaction: Transaction, trigger: Schedule, seen: Occurrence, draft: Draft) -> None:
         engine, origin = self.scheduler.engine, _origin(trigger.id, seen)
@@ -179,10 +213,10 @@ class Triggers:
         except Refused as refusal:  # Its owner has started too many runs this minute, so it waits.
             raise Unavailable("trigger", str(refusal)) from None
         now = engine.clock.now()
-        firings = (*trigger.firings, Firing(now, run_id, seen.thread, _fingerprint(trigger, seen)))
-        schedules.change(
-            transaction, trigger.id, firings=firings[-MAX_FIRINGS_KEPT:], last_run=run_id, last_ran_at=now
-        )
+        firings = _with_firing(trigger, Firing(now, run_id, seen.thread, _fingerprint(trigger, seen)))
+        schedules.change(transaction, trigger.id, firings=firings, last_run=run_id, last_ran_at=now)
+        if (since := trigger.capped_at) and any(each.at >= since for each in {*trigger.skipped} - {*firings}):
+            _list_skipped(transaction, trigger, since)
 
 
 async def attach_quoted(draft: Draft, attached: Attachments) -> None:
@@ -216,8 +250,30 @@ def _without_serials(link: re.Match[str]) -> str:
     return " ".join((link[1], *(each for each in parts if not any(map(str.isdigit, each)))))
 
 
+def _is_by_reaction(trigger: Schedule) -> bool:
+    return bool(trigger.condition and trigger.condition.kind == "reaction")
+
+
+def _with_firing(trigger: Schedule, new: Firing) -> tuple[Firing, ...]:
+    """It replaces a skipped message that it repeats, so that a storm of one alert hides no other."""
+    others = (each for each in trigger.skipped if each.fingerprint != new.fingerprint)
+    after = replace(trigger, firings=(*trigger.started, *others, new))
+    return (*after.started[-MAX_FIRINGS_KEPT:], *after.skipped[-MAX_SKIPPED_KEPT:])
+
+
+def _list_skipped(transaction: Transaction, trigger: Schedule, since: float) -> None:
+    """Sends the list that begins then, or edits it, which notifies nobody."""
+    key, listed = (
+        f"skipped:{trigger.id}:{trigger.owner}:{since}",
+        SkippedMessages(trigger=trigger.id, since=since),
+    )
+    outbox.queue(transaction, OutgoingMessage(key, trigger.owner, listed))
+
+
 def _fingerprint(trigger: Schedule, seen: Occurrence) -> str:
     """Is the same for a repeat. In a workflow's form, other numbers and links make another request."""
+    if _is_by_reaction(trigger):
+        return seen.id
     if trigger.condition and trigger.condition.kind == "post":
         text = _COUNTS.sub(" ", _TIMES.sub(" ", _LINKS.sub(_without_serials, seen.text)))
     else:

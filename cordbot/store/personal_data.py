@@ -41,7 +41,7 @@ IMPERSONAL = (tables.prefixes, tables.unindexed, tables.explained_apps)
 
 # Other people's rows stay, but these columns may name them.
 _MAY_NAME_THEM = {
-    tables.schedules: ("goal", "plan", "mentioned", "paused", "condition"),
+    tables.schedules: ("goal", "plan", "mentioned", "paused", "condition", "firings"),
     tables.playbooks: ("name", "goal", "plan"),
     tables.channel_settings: ("state",),
     tables.outbox: ("payload",),

@@ -86,10 +86,52 @@ async def test_500_alerts_in_a_minute_start_no_more_runs_than_the_cap(office, sl
         while await office.database.read(inbox.pending_lanes):  # noqa: ASYNC110
             await asyncio.sleep(0.1)
     assert len(await started(office)) == 3
-    assert len([each for each in office.private(office.requester) if "its cap" in each.plain]) == 1
+    [listed] = [each for each in office.private(office.requester) if "its cap" in each.plain]
+    assert listed.plain.count("is down") == 17
 
     office.clock.advance(3_600)
     await slack.alert(pager, office.eng, "The database is down")
+    assert len(await started(office)) == 4
+
+
+async def test_a_new_alert_over_the_cap_is_listed_for_its_owner_who_can_start_it(office, slack, model):
+    pager = slack.add_user("pager", bot=True)
+    await office.open({})
+    made = await turn_on(office, "when @pager posts here: Investigate")
+    await office.fill(office.requester, made, "Edit", {"Runs an hour, at most": "1"})
+    await office.told(office.requester, "at most 1 run an hour")
+    await slack.alert(pager, office.eng, "A test is flaky")
+    await slack.alert(pager, office.eng, "The disk is 90% full")
+    listed = await office.told(office.requester, "90% full", hurry=0.2)
+    await slack.alert(pager, office.eng, "The disk is 95% full")
+    urgent = await slack.alert(pager, office.eng, "SEV1 <!channel> the shop is down")
+    await office.shows(listed, "the shop is down", hurry=0.2)
+    assert "95% full" in listed.plain and "90% full" not in listed.plain and not listed.pings
+
+    seen = listed.snapshot()
+    for _ in range(2):
+        await slack.click(office.requester, seen, "Start")
+    assert [run.thread for run in await started(office)][1:] == [urgent.ts]
+    assert "\n> SEV1" in model.requests[-1].first_text and "shop is down" not in listed.plain
+    await slack.click(office.requester, made, "Pause")
+    await settle(office)
+    await slack.click(office.requester, listed, "Start")
+    await office.told(office.requester, "resume it first", hurry=0.2)
+    assert len(await started(office)) == 2
+
+
+async def test_an_app_that_answers_each_result_starts_three_runs_however_slowly_it_does(office, slack):
+    parrot = slack.add_user("parrot", bot=True)
+    await office.open({})
+    await turn_on(office, "when @parrot posts here: Reply")
+    first = await slack.alert(parrot, office.eng, "Hello")
+    for count in (1, 2, 3):
+        await office.until(lambda count=count: len(office.finals(first)) == count, hurry=0.2)
+        office.clock.advance(3_600)
+        await slack.alert(parrot, office.eng, "Tell me more", thread_ts=first.ts)
+    assert len(await started(office)) == 3
+    await office.told(office.requester, "at most 3 runs in one thread")
+    await slack.alert(parrot, office.eng, "Something new")
     assert len(await started(office)) == 4
 
 

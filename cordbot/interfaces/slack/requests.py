@@ -143,6 +143,15 @@ class ScheduleButton(Request):
 
 
 @dataclass(frozen=True, kw_only=True)
+class StartSkipped(Request):
+    """A trigger's owner wants a run for a message that it skipped."""
+
+    kind = "start_skipped"
+    trigger: str
+    message_ts: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class ScheduleEditForm(Request):
     kind = "schedule_edit"
     id: str

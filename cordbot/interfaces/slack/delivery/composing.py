@@ -41,6 +41,7 @@ from cordbot.outbox_payloads import (
     RemindersStopped,
     ScheduleChanged,
     ScheduleOrphaned,
+    SkippedMessages,
 )
 from cordbot.records import File
 from cordbot.tree.model import Node
@@ -226,6 +227,15 @@ async def schedule_changed(bot: Bot, rows: Sequence[OutboxRow[ScheduleChanged]])
 
 async def schedule_orphaned(bot: Bot, rows: Sequence[OutboxRow[ScheduleOrphaned]]) -> RenderedMessage:
     return schedule_views.orphaned(rows[0].payload.schedule, rows[0].payload.owner)
+
+
+async def skipped(bot: Bot, rows: Sequence[OutboxRow[SkippedMessages]]) -> RenderedMessage:
+    row = rows[0]
+    if not (trigger := await bot.services.triggers.to_list_skipped(row.channel, row.payload.trigger)):
+        return []
+    recent = (each for each in reversed(trigger.skipped) if each.at >= row.payload.since)
+    listed = [(each, bot.installation.link(trigger.channel, each.thread)) for each in recent]
+    return schedule_views.skipped(trigger, listed) if listed or row.message_ts else []
 
 
 async def playbook_changed(bot: Bot, rows: Sequence[OutboxRow[PlaybookChanged]]) -> RenderedMessage:

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from cordbot.errors import Rejected
+from cordbot.errors import Refused, Rejected
 from cordbot.interfaces.slack import private_replies, reading
 from cordbot.interfaces.slack.api import Json
 from cordbot.interfaces.slack.dependencies import Bot
 from cordbot.interfaces.slack.intake.downloads import download_all
 from cordbot.interfaces.slack.message_content import parse
 from cordbot.interfaces.slack.people import is_dm
-from cordbot.interfaces.slack.requests import attachments
+from cordbot.interfaces.slack.requests import StartSkipped, Task, attachments
+from cordbot.interfaces.slack.views import replies
 from cordbot.interfaces.slack.views import schedules as views
 from cordbot.records import InboxItem, Schedule
 from cordbot.services.inbox import InboxPayload
@@ -97,6 +98,24 @@ async def fire(bot: Bot, item: InboxItem) -> None:
     event = TriggerSetOff.parse(item.payload)
     if not (message := await _if_it_counts(bot, event)):
         return await bot.services.inbox.finish(Receipt(item))
+    return await _fire(bot, event, message, Receipt(item))
+
+
+async def start_skipped(task: Task[StartSkipped]) -> None:
+    bot, request = task.bot, task.request
+    trigger = await bot.services.triggers.to_start_by_hand(await task.author(), request.trigger)
+    event = TriggerSetOff(trigger.id, trigger.channel, request.message_ts)
+    if not (message := await _fetch(bot, event)):
+        raise Refused("That message has been deleted, so nothing has started.")
+    url = bot.installation.link(event.channel, message.get("thread_ts") or event.ts)
+    await _fire(
+        bot, event, message, task.receipt(replies.brief(f"Started, in <{url}|its thread>.")), by_hand=True
+    )
+
+
+async def _fire(
+    bot: Bot, event: TriggerSetOff, message: Json, receipt: Receipt[None], by_hand: bool = False
+) -> None:
     said, thread = await reading.read(bot, message, event.channel), message.get("thread_ts") or event.ts
 
     async def gather(draft: Draft) -> None:
@@ -106,16 +125,19 @@ async def fire(bot: Bot, item: InboxItem) -> None:
             draft.context.append("That message is a reply. Read its thread if you need to.")
         draft.context.append(f"The thread: {bot.installation.link(event.channel, thread)}")
 
-    seen = Occurrence(event.ts, thread, said.author.name if said.author else app_name(message), said.text)
-    return await bot.services.triggers.fire(event.id, seen, gather, Receipt(item))
+    author = said.author.name if said.author else app_name(message)
+    seen = Occurrence(event.ts, thread, author, said.text, by_hand)
+    await bot.services.triggers.fire(event.id, seen, gather, receipt)
 
 
 async def _if_it_counts(bot: Bot, event: TriggerSetOff) -> Json | None:
     if event.message:
         return event.message if await _is_an_app(bot, event.message.get("user")) else None
     member = await bot.people.member(event.reacted or "", fresh=True)
-    if not (member and member.is_full):
-        return None
+    return await _fetch(bot, event) if member and member.is_full else None
+
+
+async def _fetch(bot: Bot, event: TriggerSetOff) -> Json | None:
     try:
         thread = await bot.api.call("conversations.replies", channel=event.channel, ts=event.ts, limit=1)
     except Rejected:

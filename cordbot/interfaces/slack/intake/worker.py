@@ -29,6 +29,7 @@ from cordbot.interfaces.slack.requests import (
     ScheduleForm,
     ScheduleProposal,
     Start,
+    StartSkipped,
     Task,
 )
 from cordbot.interfaces.slack.views import replies
@@ -68,6 +69,7 @@ _FROM_PEOPLE = dict(
         _handling(ScheduleEditForm, schedules.edit_from_form),
         _handling(ScheduleProposal, schedules.confirmed),
         _handling(ScheduleButton, schedules.change_by_button),
+        _handling(StartSkipped, trigger_events.start_skipped),
     ]
 )
 _HANDLERS = _FROM_PEOPLE | {

@@ -15,6 +15,7 @@ from cordbot.interfaces.slack.requests import (
     ScheduleEditForm,
     ScheduleForm,
     ScheduleProposal,
+    StartSkipped,
     receive,
 )
 from cordbot.interfaces.slack.views import playbooks as playbook_views
@@ -95,6 +96,12 @@ async def change(click: Click) -> None:
     await receive(click.bot, f"click:{click.body['trigger_id']}", request)
 
 
+async def start_skipped(click: Click) -> None:
+    trigger_id, _, ts = click.action["value"].partition(" ")
+    request = StartSkipped(click.who.id, click.channel, "", trigger=trigger_id, message_ts=ts)
+    await receive(click.bot, f"click:{click.body['trigger_id']}", request)
+
+
 async def confirm(click: Click) -> None:
     """A second press is refused by the service, which notices the same schedule twice."""
     proposed_to, _, key = click.action["value"].partition(" ")
@@ -149,6 +156,7 @@ ROUTES = Routes(
         "schedule_pick": open_with_playbook,
         "schedule": change,
         "schedule_confirm": confirm,
+        "start_skipped": start_skipped,
         "schedule_edit": open_to_edit,
     },
     forms={"schedule": submitted, "schedule_edit": edited},

@@ -24,8 +24,9 @@ from cordbot.interfaces.slack.views.blocks import (
     text_box,
 )
 from cordbot.interfaces.slack.views.text import escape, line
-from cordbot.records import MAX_RUNS_PER_HOUR, Schedule
+from cordbot.records import MAX_RUNS_PER_HOUR, Firing, Schedule
 from cordbot.services.schedules import NewSchedule, ScheduleAction
+from cordbot.services.triggers import MAX_EXCERPT_LENGTH, MAX_RUNS_PER_THREAD, MAX_SKIPPED_KEPT
 from cordbot.services.workspace import Member
 from cordbot.tree.model import Person
 
@@ -106,6 +107,36 @@ def app_ignored(name: str, mention: str | None, channel: str) -> Message:
     lead = f"{app} mentioned Cord in <#{channel}>. Cord ignores an app until a member makes a trigger for it."
     how = f"To let it start runs, type this there:\n/cord when {app} mentions Cord here: your goal"
     return Message(lead, [section(lead), section(how), context("Cord says this once for each app.")])
+
+
+def skipped(trigger: Schedule, listed: Sequence[tuple[Firing, str]]) -> Message:
+    """Each message comes with its link, newest first."""
+    whose = f"Your trigger “{line(trigger.goal, 100, 'hidden')}”"
+    if not (listed and trigger.condition):
+        return Message(done := f"{whose} has since started the messages that it skipped.", [section(done)])
+    reasons = {
+        "cap": f"It has reached its cap of {words.counted(trigger.condition.max_per_hour, 'run')} an hour.",
+        "loop": f"It starts at most {MAX_RUNS_PER_THREAD} runs in one thread, to prevent a loop.",
+    }
+    why = " ".join(
+        text for reason, text in reasons.items() if any(each.skipped == reason for each, _ in listed)
+    )
+    lead = f"⚠️ {whose} started no run for these messages {words.place(trigger.channel)}. {why}"
+    rows = (block for each, url in listed for block in _skipped_row(trigger, each, url))
+    is_full = len(listed) >= MAX_SKIPPED_KEPT
+    older = "These are the latest. For an earlier one, mention Cord in its thread." if is_full else ""
+    about = context(f"For an hour, any more are added here without a notification. {older}".strip())
+    return Message(lead, [section(lead), *rows, about, actions(_edit(trigger))])
+
+
+def _skipped_row(trigger: Schedule, firing: Firing, url: str) -> list[Block]:
+    """The link is a button, since Slack may preview one that an edit adds to the text."""
+    start = button("Start", "start_skipped", f"{trigger.id} {firing.message}")
+    shown = f"{words.moment(firing.at)}\n{line(firing.excerpt, MAX_EXCERPT_LENGTH, 'hidden')}"
+    return [
+        section(shown.strip()),
+        actions(start, button("Open", "open_link", firing.message) | {"url": url}),
+    ]
 
 
 def changed(outcome: str, schedule: Schedule, reader: Member) -> Message:
