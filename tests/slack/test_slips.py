@@ -22,6 +22,12 @@ SLIPS = {
     " | delete schedule | unschedule | schedule delete ID | list scheduels",
     "/cord playbooks": "run playbook Brief | playbook Vendor check Datadog | save playbook Brief | playbok"
     " | run the Vendor check playbook | delete playbook Brief | create playbook Brief: Sum up {topic}",
+    "/cord away": "awya | vacation | awya until 30 March",
+    "/cord back": "bakc",
+    "/cord hours": "horus | my hours | huors 9-5",
+    "/cord connect": "conect | conect github | login",
+    "/cord search": "serach postgres",
+    "/cord remember": "remeber that we use Postgres",
     "Open the schedule form": "schedule every Monday at 9am to sum up last week"
     " | schedule at 9am every Monday: Go | schedule first Monday of the month: Go"
     " | schedule tomorrow at 9am: Go | schedule every other Friday at 4pm: Go | schedule quarterly: Go"
@@ -35,7 +41,20 @@ SLIPS = {
     " | schedule on March 3 at 10:30 CET: Go | schedule every Friday evening: Go"
     " | every Monday morning | every Monday, sum up last week | each Friday afternoon post a recap",
 }
+HALF_REMEMBERED = {
+    "/cord away until": "away next week | away for 2 weeks | away 30 March | awya Friday | ooo next week"
+    " | I'm back | vacation until Friday | I'm on holiday until 3 May | out of office until Friday",
+    "/cord hours 8-16": "set hours 9-5 | my hours are 9-5 | hours 9 | hours: 9-17 | hours from 9 to 5",
+    "/cord spend 2027-03": "spend March | spend today | spend last week",
+    "/cord settings": "settings quiet on",
+}
 GOALS = """stop churn in EMEA
+Away day agenda
+Out of office policy for Germany
+Holiday campaign ideas
+Spend less on AWS
+Hours of the Berlin shop
+Connector audit
 Stop all the spam signups
 stop ads
 cancel the Datadog contract
@@ -107,6 +126,16 @@ async def test_a_slip_is_offered_its_command_in_private(office, slack, button):
         assert {button, "Run as a goal"} <= set(offer.buttons), typed
         assert "time zone" not in offer.plain
     assert await started(office) == slack.messages(office.eng) == []
+
+
+async def test_a_half_remembered_command_is_shown_how_it_goes(office):
+    for usage, texts in HALF_REMEMBERED.items():
+        for typed in texts.split(" | "):
+            offer = await reply_to(office, typed)
+            assert usage in offer.plain and offer.buttons == ["Run as a goal"], typed
+    await office.slack.click(office.requester, await reply_to(office, "huors 8-16"), "/cord hours")
+    await office.told(office.requester, "08:00–16:00")
+    assert await started(office) == []
 
 
 async def test_a_goal_that_begins_like_a_command_stays_a_goal(office, slack):

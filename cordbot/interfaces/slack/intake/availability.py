@@ -19,6 +19,13 @@ AWAY = r"(?:i(?:['’]m| am)\s+)?(?:away|ooo)\s+(?=(?:from|until|till|through|to
 CONFIRMED = r"set away (?P<first>[\d-]{10}) (?P<last>[\d-]{10})(?: <@(?P<to>\w+)>(?P<approvals> approvals)?)?"
 _CLOCK = r"\d\d?(?:[:.]\d\d)?\s?(?:[ap]m)?"
 HOURS = rf"(?:working\s+)?hours\s+(?P<start>{_CLOCK})\s?(?:-|–|to)\s?(?P<end>{_CLOCK})(?P<days>[a-z\s,–-]*)"
+_I_AM = r"(?:i(?:['’]?m| am|['’]ll be| will be)\s+)"
+_ABSENT = r"(?:away|ooo|out of (?:the )?office|(?:on )?(?:vacation|holiday|leave|pto))"
+_WHEN = rf"(?:until|till|through|(?:(?:for|from|on|next|this|the|a|all)\s+)*{mistyped_commands.PERIOD})"
+NEARLY_AWAY = rf"{_I_AM}?{_ABSENT}\s+{_WHEN}.*|{_I_AM}(?:{_ABSENT}|back)\W*|delegate\s+(?:to\s+)?<@[^<>]+>"
+NEARLY_HOURS = (
+    rf"(?:set\s+)?(?:my\s+)?(?:work(?:ing)?\s+)?hours(?::|\s+(?:are|from|to))?\s+{_CLOCK}\b.{{0,30}}"
+)
 _DELEGATE = re.compile(r"\bask\s+(?:<@(?P<id>\w+)[^<>]*>)?", re.IGNORECASE)
 _UNTIL = re.compile(r"\b(?:until|till|through|to)\b", re.IGNORECASE)
 _EXAMPLE = "/cord away until 30 March, ask @someone"

@@ -19,6 +19,12 @@ from cordbot.interfaces.slack.views.blocks import Block, Message
 MAX_LENGTH = 300
 MAX_PLAYBOOK_WORDS = 12
 MIN_LONG_WORD = 9
+# A word that says when, as a pattern.
+PERIOD = (
+    r"(?:\d[\w/.-]*|today|tomorrow|yesterday|weeks?|months?|quarter|year|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri"
+    r"|sat(?:ur)?|sun)(?:day)?|jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
+)
 
 
 def _set(words: str) -> frozenset[str]:
@@ -115,13 +121,12 @@ def commands_meant(text: str, vocabulary: Mapping[str, Sequence[str]]) -> list[s
     return ["help"] if is_option or asks_about_cord or is_lone_filler else []
 
 
-def respelt(text: str, commands: Sequence[str]) -> str | None:
-    """Returns the text with its first word put right, if that is a typo of one of these commands."""
-    first, _, rest = text.partition(" ")
-    word = first.casefold().removesuffix(":")
-    meant = _closest(word, commands) if word.isalpha() and len(word) <= MAX_LENGTH else None
-    # "Searching" is another word, and no typo.
-    return f"{meant} {rest}" if meant and not word.startswith(meant) else None
+def with_name_corrected(text: str, names: Sequence[str]) -> str:
+    """Corrects a typo in the first word. One that only adds to a name, as "connector" does, is no typo."""
+    first, space, rest = text.partition(" ")
+    typed = first.casefold().removesuffix(":")
+    name = _closest(typed, names) if typed.isalpha() and len(typed) <= MAX_LENGTH else None
+    return f"{name}{space}{rest}" if name and not typed.startswith(name) else text
 
 
 def is_yes_or_no(text: str) -> bool:

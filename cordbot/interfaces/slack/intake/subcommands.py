@@ -47,6 +47,8 @@ class Subcommand:
     # Whether a goal could fit `pattern` too. Its replies and refusals then offer to run the text as a goal,
     # so `run` must save nothing that its author has not confirmed.
     free_text: bool = False
+    # Text that fits this and not `pattern` is a half-remembered use of it, and is shown `usage`.
+    nearly: str = ""
 
 
 async def carry_out(task: Task) -> bool:
@@ -100,11 +102,10 @@ async def catch_mistyped(task: Task, as_note: bool = False) -> bool:
         )
     elif as_note:
         return False
-    elif respelt := mistyped_commands.respelt(text, ("search", "remember")):
-        name = respelt.split()[0]
-        await mistyped_commands.suggest(task, replies.did_you_mean([name]), {f"/cord {name}": respelt})
     elif not task.request.thread and text.casefold().startswith("forget "):
         return await memory_commands.offer_to_forget(task)
+    elif is_bare and (suggestion := _by_first_word(text, list(vocabulary))):
+        await mistyped_commands.suggest(task, *suggestion)
     elif mistyped_commands.is_about_a_playbook(text) or await _runs_a_playbook(task, text):
         await _suggest_playbooks(task, text)
     elif not task.request.thread and mistyped_commands.may_be_a_schedule(text):
@@ -115,6 +116,18 @@ async def catch_mistyped(task: Task, as_note: bool = False) -> bool:
     else:
         return False
     return True
+
+
+def _by_first_word(text: str, names: Sequence[str]) -> tuple[str, dict[str, str]] | None:
+    """Returns words and buttons for a command whose name has a typo, or whose arguments do not fit."""
+    corrected = mistyped_commands.with_name_corrected(text, names)
+    if matching(corrected):
+        name = corrected.split()[0]
+        return replies.did_you_mean([name]), {f"/cord {name}": corrected}
+    for each in SUBCOMMANDS:
+        if each.nearly and re.fullmatch(each.nearly, corrected, re.IGNORECASE | re.DOTALL):
+            return f"Did you mean a command? {each.usage}. Nothing has started.", {}
+    return None
 
 
 async def _usable_playbooks(task: Task) -> Sequence[Playbook]:
@@ -259,41 +272,52 @@ SUBCOMMANDS = [
         availability.AWAY,
         "`/cord away until 30 March, ask @someone` passes your questions on, and `/cord back` ends that",
         availability.propose,
+        "away ooo vacation holiday pto delegate",
         free_text=True,
+        nearly=availability.NEARLY_AWAY,
     ),
     Subcommand(availability.CONFIRMED, "", availability.confirm),
-    Subcommand(r"back", "", availability.come_back),
+    Subcommand(r"back", "", availability.come_back, "back"),
     Subcommand(r"away|ooo|(?:working\s+)?hours", "", availability.show),
     Subcommand(
-        availability.HOURS, "`/cord hours 8-16 Mon-Thu` sets when you get reminders", availability.set_hours
+        availability.HOURS,
+        "`/cord hours 8-16 Mon-Thu` sets when you get reminders",
+        availability.set_hours,
+        "hours",
+        nearly=availability.NEARLY_HOURS,
     ),
     Subcommand(
         sign_ins.PATTERN,
         "`/cord connect` lists the tools that you can sign in to",
         sign_ins.connect,
+        "connect login disconnect logout",
     ),
     Subcommand(
         r"settings",
         "`/cord settings` shows this channel's settings, which admins can change",
         administration.show_settings,
         "settings config configure preferences",
+        nearly=r"settings:?\s+(?:quiet|budget|instructions|web|code|tools)\b.*",
     ),
     Subcommand(
         administration.SPEND_PATTERN,
-        "`/cord spend` shows this month's cost",
+        "`/cord spend` shows this month's cost, and `/cord spend 2027-03` another's",
         administration.show_spend,
         "spend spending spent cost costs",
+        nearly=rf"spend\s+(?:(?:for|in|this|last)\s+)?{mistyped_commands.PERIOD}(?:\s+\d+)?",
     ),
     Subcommand(
         r"search(?:(?::\s*|\s+)(?P<words>.*))?",
         "`/cord search words` finds what was said and decided",
         memory_commands.search,
+        "search",
         free_text=True,
     ),
     Subcommand(
         r"remember(?:(?::\s*|\s+(?-i:that\s+)?)(?P<text>.*))?",
         "`/cord remember a fact` keeps it for runs here; `/cord memory` lists them",
         memory_commands.remember,
+        "remember",
         free_text=True,
     ),
     Subcommand(
