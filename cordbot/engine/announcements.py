@@ -21,7 +21,7 @@ from cordbot.store.outbox import Replaced
 from cordbot.tree.forms import drafts_in
 from cordbot.tree.model import ROOT, Event, Node
 from cordbot.tree.quiet_runs import stays_silent
-from cordbot.tree.tree import Changes, Tree
+from cordbot.tree.tree import Changes, Tree, given_to
 
 FIRST_REMINDER_SECONDS = 4 * 3_600
 # However near its deadline is, nobody is reminded of a question sooner than this.
@@ -140,9 +140,11 @@ def _questions_changed(tree: Tree, node: Node, event: Event) -> Iterator[tuple[N
 
 
 def _with_files_to_share(tree: Tree, node: Node, event: Event) -> list[Node]:
+    # A question and the run's end name files again, for the channels that held them back until then.
+    if event.kind == "asked":
+        return given_to(tree, node)
     if event.kind != "ended":
         return []
-    # The end names every file again, for the channels that held them back until then.
     return tree.subtree(node) if node.id == ROOT and tree.finished else [node]
 
 
@@ -152,10 +154,10 @@ def _new_messages(tree: Tree, node: Node, event: Event) -> tuple[Payload, ...]:
             return (AgentMessage(text=event.text),)
         case "asked" | "away":
             return (AudienceCheck(at=event.at),)
-        case "reassigned":
-            return Reassignment(text=event.text, by=event.by.id if event.by else None), AudienceCheck(
-                at=event.at
-            )
+        case "reassigned" if node.question:
+            # Whoever a person hands it to is listed last, but only until the next reassignment.
+            by, to = (event.by.id, node.question.assignees[-1].id) if event.by else (None, None)
+            return Reassignment(text=event.text, by=by, to=to), AudienceCheck(at=event.at)
         case "ended" if node.id == ROOT:
             return (FullReport(at=event.at), FinalAnswer(at=event.at)) if tree.finished else ()
         case "ended" if node.is_agent and node.parent == ROOT and node.status in _WITH_AN_OUTCOME:

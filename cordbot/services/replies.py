@@ -76,6 +76,14 @@ class Candidate:
         own = self.node.question.answer_of(person_id)
         return own.parts if own else None
 
+    def remark_in(self, message: str) -> Remark | None:
+        return next((each for each in self.node.question.remarks if each.message == message), None)
+
+    def counts(self, person_id: str, message: str) -> bool:
+        """Says whether that message is their answer, a part of it or a late one."""
+        remark, parts = self.remark_in(message), self.parts_by(person_id) or ()
+        return bool(remark and remark.late) or any(part.message == message for part in parts)
+
 
 @dataclass(frozen=True)
 class TypedReply:
@@ -199,7 +207,7 @@ class Replies:
         """Doing this twice for one message keeps it once."""
         attached = f"[attached, and not fetched: {', '.join(reply.file_names)}]" if reply.file_names else ""
         said = Remark(reply.by, f"{reply.text} {attached}".strip(), message=reply.message)
-        said = replace(said, aside=understood.action != "offer")
+        said = replace(said, aside=understood.action not in ("count", "offer"))
         for ref in (each.ref for each in understood.about[:MAX_CANDIDATES] if each.standing == "owed"):
             await self.runs.engine.change(ref.run, typed_replies.remark, ref.node, ref.epoch, said)
 

@@ -61,6 +61,7 @@ async def test_the_requester_edits_who_is_asked_what_before_a_crowd_is_pinged(of
     card = await office.run(*plan, wait_for())
     check = await office.reply(card, "7 people whom you did not name", "Edit…", hurry=0.1)
     assert "ana, ben, cy, dee, eli, fay" in check.plain and "Lunch?" in check.plain
+    assert [each.label for each in check.controls] == ["Ask them", "Edit…", "Don't ask"]
     await slack.click(crowd[0], check, "Edit…")
     await office.told(crowd[0], "Only they can", hurry=0.1)
     assert office.pings(card) == ["requester"]

@@ -112,11 +112,9 @@ async def reassigned(bot: Bot, rows: Sequence[OutboxRow[Reassignment]]) -> Rende
     _, node = await bot.services.outbox.subject(row)
     if not (owing := still_owing(node, row.epoch)):
         return []
-    # A person is reassigned to one at a time, and is listed last. A backup replaces all who were missing.
-    newcomers = (
-        owing[-1:] if row.payload.by else [each for each in owing if row.payload.to in (None, each.id)]
-    )
-    if not newcomers:
+    # The first release's rows name nobody, and mean whoever is listed last. A backup replaces all who owe.
+    to = row.payload.to or (owing[-1].id if row.payload.by else None)
+    if not (newcomers := [each for each in owing if to in (None, each.id)]):
         return []
     return handing_over.reassigned(node, row.payload.text, newcomers[:MAX_MENTIONS])
 

@@ -14,6 +14,7 @@ from cordbot.outbox_payloads import OutgoingMessage
 from cordbot.records import Owed, RunSummary
 from cordbot.services.questions import still_owing
 from cordbot.services.reminders import MAX_IN_A_DIGEST, PendingQuestions, nearest_deadline_first
+from cordbot.services.replies import Candidate
 from cordbot.tree.model import Node, Place
 
 MAX_MESSAGES_ABOVE = 10
@@ -36,14 +37,9 @@ async def addressed(task: Task[Addressed]) -> None:
     may_be_command = not request.no_command
     if await _under_private_question(task):
         return None
-    if may_be_command and await subcommands.carry_out(task):
+    if may_be_command and await _as_command(task):
         return None
-    # Whoever has answered with a button, and then mentions Cord, has something else to say.
-    asked = await typed_replies.candidates_in_thread(task)
-    heard = await typed_replies.hear(
-        task, [each for each in asked if not typed_replies.has_pressed(each, request.user)]
-    )
-    if heard.is_done:
+    if (heard := await typed_replies.hear(task, await _without_a_press(task))).is_done:
         return None
     here, offered = await task.runs_in_thread(), [*heard.offers]
     if offered and not (await task.author()).is_full:
@@ -63,6 +59,20 @@ async def addressed(task: Task[Addressed]) -> None:
     return await start_run.start(task)
 
 
+async def _as_command(task: Task[Addressed]) -> bool:
+    """From somebody who is asked, "Search is done" is an answer, although it begins like a command."""
+    found = subcommands.matching(reading.without_own_mention(task.bot, task.request.text))
+    asked = await _without_a_press(task) if found and found[0].free_text else []
+    heard = await typed_replies.hear(task, asked, only_answers=True)
+    return heard.is_done or await subcommands.carry_out(task)
+
+
+async def _without_a_press(task: Task[Addressed]) -> list[Candidate]:
+    """Whoever has answered with a button, and then mentions Cord, has something else to say."""
+    asked = await typed_replies.candidates_in_thread(task)
+    return [each for each in asked if not typed_replies.has_pressed(each, task.request.user)]
+
+
 async def overheard(task: Task[Overheard]) -> None:
     heard = await typed_replies.hear(task, await typed_replies.candidates_in_thread(task))
     if heard.is_done:
@@ -71,7 +81,9 @@ async def overheard(task: Task[Overheard]) -> None:
     if live and not offered and task.request.user == live[0].requester:
         tree = await task.bot.services.runs.view(live[0].id)
         offer = replies.note_offer(tree, task.item.key)
-        offered = [private_replies.notice(task.reply_target, offer, f"{tree.run.id}:note-offer", tree.run.id)]
+        # Talk gets this offer once in a run, and a question gets it each time.
+        key = f"{tree.run.id}:note-offer{f':{task.item.key}' if heard.is_for_the_run else ''}"
+        offered = [private_replies.notice(task.reply_target, offer, key, tree.run.id)]
     await _finish_with(task, offered)
 
 

@@ -27,6 +27,8 @@ class Heard:
 
     is_done: bool = False
     offers: Sequence[OutgoingMessage] = ()
+    # It asks something that only the run can tell.
+    is_for_the_run: bool = False
 
 
 async def candidates_in_thread(task: Task) -> list[Candidate]:
@@ -35,18 +37,17 @@ async def candidates_in_thread(task: Task) -> list[Candidate]:
 
 
 async def hear_edit(task: Task) -> bool:
-    """Returns False unless the edited message is part of an answer, which then follows it."""
-    counted = [
-        asked
-        for asked in await candidates_in_thread(task)
-        if any(part.message == task.request.ts for part in asked.parts_by(task.request.user) or ())
-    ]
-    if counted and not (heard := await hear(task, counted)).is_done:
+    """An answer or a remark follows its message. Returns False if the edit may still be for somebody else."""
+    candidates, message = await candidates_in_thread(task), task.request.ts or ""
+    if not (counted := [asked for asked in candidates if asked.counts(task.request.user, message)]):
+        remarked = [asked for asked in candidates if asked.remark_in(message)]
+        return (await hear(task, remarked, only_answers=True)).is_done
+    if not (heard := await hear(task, counted)).is_done:
         unchanged = (
             () if heard.offers else replies.told("Your answer still reads as it did before that edit.")
         )
         await task.bot.services.inbox.finish(task.receipt(*unchanged, offers=heard.offers, keep=True))
-    return bool(counted)
+    return True
 
 
 def typed_reply(by: Person, message: str, said: Reading) -> TypedReply:
@@ -54,7 +55,8 @@ def typed_reply(by: Person, message: str, said: Reading) -> TypedReply:
     return TypedReply(by, message, said.as_reply, mentioned, tuple(map(file_name, said.files)))
 
 
-async def hear(task: Task, candidates: Sequence[Candidate]) -> Heard:
+async def hear(task: Task, candidates: Sequence[Candidate], only_answers: bool = False) -> Heard:
+    """With `only_answers`, anything else that the message says is kept and gets no reply."""
     bot, request = task.bot, task.request
     # A button has already said what was meant, and a slash command is no reply.
     if not (candidates and request.ts) or request.clicked_at:
@@ -70,9 +72,11 @@ async def hear(task: Task, candidates: Sequence[Candidate]) -> Heard:
         understood = await bot.services.replies.understand(reply, candidates, await _before(task))
     about = understood.about
     if understood.action == "count":
-        await _count(task, understood, said)
+        await _count(task, understood, reply, said)
         return Heard(is_done=True)
     await bot.services.replies.keep_unconfirmed(reply, understood)
+    if only_answers and not understood.is_answer:
+        return Heard()
     if understood.action == "explain":
         return await _explain(task, about[0], reply)
     if understood.action == "hand_on":
@@ -98,7 +102,7 @@ def has_pressed(asked: Candidate, user: str) -> bool:
     return asked.parts_by(user) == ()
 
 
-async def _count(task: Task, understood: Understood, said: Reading) -> None:
+async def _count(task: Task, understood: Understood, reply: TypedReply, said: Reading) -> None:
     bot, asked, given, message = task.bot, understood.about[0], understood.answer, task.request.ts
     place = (await bot.services.runs.view(asked.ref.run)).run.place
     assert given and message and place
@@ -111,6 +115,7 @@ async def _count(task: Task, understood: Understood, said: Reading) -> None:
     try:
         await bot.services.replies.count(asked.ref, given, message, attached, task.receipt(about=told))
     except Refused as refusal:
+        await bot.services.replies.keep_unconfirmed(reply, understood)
         await task.finish(*replies.told(f"That reply did not count. {refusal}"))
 
 
@@ -124,7 +129,7 @@ async def _explain(task: Task, asked: Candidate, reply: TypedReply) -> Heard:
     elif asked.private:
         message = typed_replies.asked_privately(node, reply.by, run.requester, reply.text)
     elif request.user == run.requester.id:
-        return Heard()  # The root may know, and the requester can send it a note.
+        return Heard(is_for_the_run=True)
     else:
         message = typed_replies.cannot_explain(node, reply.by, run.requester, reply.text)
     to = request.user if asked.private and explained else run.place.channel

@@ -298,5 +298,6 @@ def _housekeeping(tree: Tree, node: Node, question: Question, has_more: bool) ->
             has = f"with {forms.progress(question.rows)}"
         close = button("Close now", "close", ref)
         controls.append(confirmed(close, "Close this question?", f"The work goes on {has}.", "Close now"))
-    is_sign_off = node.decision and node.decision.purpose == "sign_off"
-    return [*controls, reassign_menu()] if can_be_reassigned(question) and not is_sign_off else controls
+    # Under a list of who will be asked, Reassign would seem to change that list.
+    is_fixed = node.decision and node.decision.purpose in ("sign_off", "outreach")
+    return [*controls, reassign_menu()] if can_be_reassigned(question) and not is_fixed else controls
