@@ -96,7 +96,11 @@ def _workbook(data: bytes, sheet: Sheet, cells: Cells) -> bytes:
     from lxml import etree  # type: ignore[import-untyped]
 
     out = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as new:
+    # Every other command waits for this one, and packing tightly would take most of its time.
+    with (
+        zipfile.ZipFile(io.BytesIO(data)) as old,
+        zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
+    ):
         for entry in old.infolist():
             content, name = old.read(entry), entry.filename.replace("\\", "/").lower()
             if name in (sheet.part.lower(), "xl/workbook.xml"):

@@ -1,10 +1,16 @@
 """Describes a request's files for the root agent's first message."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from cordbot.agent.tools.documents.content import Selection
-from cordbot.agent.tools.documents.isolated_conversion import FROM_THE_START, LARGE_BYTES, content_of
+from cordbot.agent.tools.documents.content import Content, Selection
+from cordbot.agent.tools.documents.isolated_conversion import (
+    FROM_THE_START,
+    LARGE_BYTES,
+    MAX_PROCESSES,
+    content_of,
+)
 from cordbot.errors import Refused
 from cordbot.records import AnyFile
 from cordbot.tree.text import PAGE
@@ -25,13 +31,9 @@ async def background(attached: Sequence[AnyFile]) -> Background:
     The files must already have the names that the run will know them by: see `records.named_apart`.
     """
     room, parts, problems = MAX_BACKGROUND, [], []
-    for file in attached:
-        # A small file's text is cached for the agent's first read. A large one's would fill the memory.
-        wanted = Selection(max_text=MAX_BACKGROUND) if file.size > LARGE_BYTES else FROM_THE_START
-        try:
-            content = await content_of(file, wanted)
-        except Refused as refusal:
-            problems.append(str(refusal))
+    async for file, content in _converted(attached):
+        if isinstance(content, Refused):
+            problems.append(str(content))
             continue
         length = content.characters or len(content.text)
         if content.media or length > room:
@@ -41,3 +43,19 @@ async def background(attached: Sequence[AnyFile]) -> Background:
             room -= length
             parts.append(f"{file.name}, in full:\n{content.caveat}{content.text}")
     return Background("\n\n".join(parts), problems)
+
+
+async def _converted(attached: Sequence[AnyFile]) -> AsyncIterator[tuple[AnyFile, Content | Refused]]:
+    """Asks for only as many as can be converted at once, so that other people's files get their turn."""
+
+    async def convert(file: AnyFile) -> tuple[AnyFile, Content | Refused]:
+        # A small file's text is cached for the agent's first read. A large one's would fill the memory.
+        wanted = Selection(max_text=MAX_BACKGROUND) if file.size > LARGE_BYTES else FROM_THE_START
+        try:
+            return file, await content_of(file, wanted)
+        except Refused as refusal:
+            return file, refusal
+
+    for start in range(0, len(attached), MAX_PROCESSES):
+        for outcome in await asyncio.gather(*map(convert, attached[start : start + MAX_PROCESSES])):
+            yield outcome

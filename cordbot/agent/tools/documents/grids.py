@@ -6,7 +6,7 @@ import json
 import zipfile
 from typing import Any
 
-from cordbot.agent.tools.documents import excel, tables
+from cordbot.agent.tools.documents import tables
 from cordbot.agent.tools.documents.content import Unreadable
 from cordbot.agent.tools.documents.decoding import decoded
 from cordbot.tree.text import csv_records, numbered_records
@@ -19,6 +19,8 @@ TOO_LARGE = f"holds more than {MAX_BYTES // 2**20} MB, too much to hand back fil
 def read(data: bytes, suffix: str) -> str:
     """Returns a JSON array, with the fields of a `tree.sheet_rows.Grid` for each tab."""
     if data.startswith(b"PK\3\4"):
+        from cordbot.agent.tools.documents import excel
+
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
                 raise Unreadable(TOO_LARGE)

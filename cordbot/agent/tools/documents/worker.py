@@ -13,7 +13,7 @@ from pathlib import Path
 
 import filetype  # type: ignore[import-untyped]
 
-from cordbot.agent.tools.documents import excel, grids, mail, pdfs_and_images, slides, tables, web, word
+from cordbot.agent.tools.documents import grids, mail, pdfs_and_images, slides, tables, web, word
 from cordbot.agent.tools.documents.content import (
     MAX_CHARACTERS,
     MAX_MEMORY,
@@ -33,7 +33,16 @@ NEVER_TEXT = {".pdf", ".docx", ".xlsx", ".pptx", *IMAGES}
 # Exports with the last two names are often really HTML.
 WEB_PAGES = {".html", ".htm", ".xhtml", ".xls", ".doc"}
 OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
-OFFICE_PARTS = {"word/document": word.read, "xl/workbook": excel.read, "ppt/presentation": slides.read}
+
+
+def _workbook(data: bytes) -> str:
+    # Importing openpyxl would double the time that every small file takes.
+    from cordbot.agent.tools.documents import excel
+
+    return excel.read(data)
+
+
+OFFICE_PARTS = {"word/document": word.read, "xl/workbook": _workbook, "ppt/presentation": slides.read}
 
 
 def convert(
