@@ -39,6 +39,8 @@ from cordbot.tree.tree import Tree, given_to
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])
 FilePath = str | os.PathLike[str]
+# This tells one question to one person from every other in its run.
+_Asking = tuple[int, int, str, str]
 # On SQLite, no signal tells of another process's `cordbot delete`.
 POLL_SECONDS = 1
 
@@ -183,18 +185,20 @@ class RunHandle(Generic[T]):
 
     async def questions(self) -> AsyncIterator["OpenQuestion"]:
         """Yields each question when it opens, once for each person who is asked, until the run ends."""
-        seen: set[OpenQuestion] = set()
+        seen: set[_Asking] = set()
         async with aclosing(self._states()) as states:
-            async for _ in states:
-                # One answer can close other questions, so they are read afresh for each.
-                while new := [each for each in await self.open_questions() if each not in seen]:
-                    seen.add(new[0])
-                    yield new[0]
+            async for tree in states:
+                while new := next(
+                    (each for each in typed_answers.owed(tree) if _asking(*each) not in seen), None
+                ):
+                    seen.add(_asking(*new))
+                    yield OpenQuestion._of(self._cord, tree, *new)
+                    tree = await self.tree()  # One answer can close other questions.
 
-    async def open_questions(self) -> list["OpenQuestion"]:
+    async def open_questions(self, limit: int | None = None) -> list["OpenQuestion"]:
         """Returns the questions that are waiting now, oldest first."""
         tree = await self.tree()
-        return [OpenQuestion._of(self._cord, tree, *each) for each in typed_answers.owed(tree)]
+        return [OpenQuestion._of(self._cord, tree, *each) for each in typed_answers.owed(tree)[:limit]]
 
     async def result(self, *, wait_for_answers: bool = False) -> T:
         """Waits for the run to end, and returns its result.
@@ -305,6 +309,11 @@ class OpenQuestion:
         options = (f"  {number}. {option}" for number, option in enumerate(self.options, start=1))
         return printable("\n".join(filter(None, (*self.material, self.text, self.details, *options))))
 
+    async def is_open(self) -> bool:
+        """Says whether it still waits for this person."""
+        owed = typed_answers.owed(await self._cord._runs.view(self.run_id))
+        return any(_asking(*each) == (self.node_id, self._epoch, self.text, self._person.id) for each in owed)
+
     async def answer(self, text: str) -> None:
         """Answers as `cordbot run` does: with an option, its number, or words of your own.
 
@@ -335,6 +344,10 @@ class OpenQuestion:
         await self._cord._runs.answer(
             self._person, NodeRef(self.run_id, self.node_id, self._epoch), answer_to
         )
+
+
+def _asking(node: AnyQuestion, person: Person) -> _Asking:
+    return node.id, node.epoch, node.goal, person.id
 
 
 def _each(given: Iterable[T]) -> tuple[T, ...]:

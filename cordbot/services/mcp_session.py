@@ -23,6 +23,7 @@ from cordbot.tree.tools import TOOLS
 from cordbot.tree.tree import Tree
 
 WORKER = f"{COMMAND}:{CLIENT}"
+_WAIT_AGAIN = "Call wait_for again, with the same fields, to go on waiting."
 CanAsk = Callable[[Tree], object]
 
 
@@ -109,6 +110,10 @@ class McpSession:
             await step.finish(cost=0)
             self._step, self._waiting_for = None, arguments if name == "wait_for" else None
 
+    def break_off(self) -> Reply:
+        """Ends a call that `go_on` has more forms for. They are shown at the next one."""
+        return self._tell(Reply(f"Your user has more forms to fill in. {_WAIT_AGAIN}"))
+
     def _is_same_wait(self, name: str, arguments: dict[str, Any]) -> bool:
         return name == "wait_for" and self._waiting_for in (None, arguments)
 
@@ -169,7 +174,7 @@ def _is_about_to_start(tree: Tree) -> bool:
 
 def _still_waiting(tree: Tree) -> str:
     questions = [f"- {quoted(node.goal)}" for node in tree.each(tree.alive) if node.awaits_people]
-    lines = ["Still waiting. Call wait_for again, with the same fields, to go on waiting."]
+    lines = [f"Still waiting. {_WAIT_AGAIN}"]
     if questions:
         lines += [
             "Only people can answer these:",

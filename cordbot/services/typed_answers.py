@@ -37,11 +37,11 @@ class OpenRow:
     values: dict[str, str]
 
 
-def open_rows(tree: Tree, node: AnyQuestion, by: Person) -> tuple[OpenRow, ...]:
-    labels, values = [field.label for field in node.question.fields], forms.prefilled(tree, node)
+def open_rows(tree: Tree, node: AnyQuestion, by: Person, limit: int | None = None) -> tuple[OpenRow, ...]:
+    rows = forms.open_rows(node.question, by.id)[:limit]
+    labels, values = [field.label for field in node.question.fields], forms.prefilled(tree, node, rows)
     return tuple(
-        OpenRow(row.name, row.text, dict(zip(labels, values[row.number], strict=True)))
-        for row in forms.open_rows(node.question, by.id)
+        OpenRow(row.name, row.text, dict(zip(labels, values[row.number], strict=True))) for row in rows
     )
 
 
@@ -55,12 +55,12 @@ def filled(node: AnyQuestion, values: Mapping[str, object], by: Person) -> Answe
 
 def confirming(tree: Tree, node: AnyQuestion, rows: Mapping[str, Mapping[str, object]], by: Person) -> Answer:
     """Confirms rows by their names, each with the changes to what it was prefilled with."""
-    numbers = {row.name: row.number for row in forms.rows_of(node.question, by.id)}
-    if unknown := [repr(name) for name in rows if name not in numbers] or ([] if numbers else ["at all"]):
+    own = {row.name: row for row in forms.rows_of(node.question, by.id)}
+    if unknown := [repr(name) for name in rows if name not in own] or ([] if own else ["at all"]):
         raise InvalidAnswer(f"{by.name} has no row {forms.listed(unknown)} in this question.")
-    fields, before = node.question.fields, forms.prefilled(tree, node)
-    merged = ((numbers[name], _merged(fields, before[numbers[name]], each)) for name, each in rows.items())
-    return Answer(by, rows=tuple(merged))
+    fields, before = node.question.fields, forms.prefilled(tree, node, (own[name] for name in rows))
+    changes = {own[name].number: each for name, each in rows.items()}
+    return Answer(by, rows=tuple((at, _merged(fields, before[at], each)) for at, each in changes.items()))
 
 
 def _merged(

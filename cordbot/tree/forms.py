@@ -147,8 +147,8 @@ def handed_over(question: Question, leaving: Sequence[Person], to: Person) -> Qu
     return replace(question, rows=rows, assignees=(*staying, to), answers=answers)
 
 
-def prefilled(tree: Tree, node: Node) -> dict[int, Values]:
-    """Returns what each row's form begins with: a person's values, a draft, the cell or the default."""
+def prefilled(tree: Tree, node: Node, rows: Iterable[Row]) -> dict[int, Values]:
+    """Returns what these rows' forms begin with: a person's values, a draft, the cell or the default."""
     assert node.question
     fields = node.question.fields
     drafts: dict[str, dict[str, str]] = {}
@@ -163,7 +163,7 @@ def prefilled(tree: Tree, node: Node) -> dict[int, Values]:
             for field, cell in zip(fields, row.cells, strict=True)
         )
 
-    return {row.number: row.values or values(row) for row in node.question.rows}
+    return {row.number: row.values or values(row) for row in rows}
 
 
 def drafts_in(source: Node, question: Question) -> dict[str, dict[str, str]]:
@@ -194,7 +194,7 @@ def confirmed(tree: Tree, node: Node, given: Answer) -> Question:
     if not given.rows:
         raise InvalidAnswer("This question is a form, so confirm its rows.")
     own, changed = {row.number: row for row in rows_of(question, given.by.id)}, {}
-    before = prefilled(tree, node)
+    before = prefilled(tree, node, (own[number] for number, _ in given.rows if number in own))
     for number, typed in given.rows:
         if (row := own.get(number)) is None:
             raise InvalidAnswer("Some of those rows are not yours, or no longer are.")

@@ -82,6 +82,21 @@ async def test_a_client_works_the_root_and_its_user_answers_in_a_form(model):
         assert "was not made" in await use(client, spawn("More"))
 
 
+async def test_more_forms_than_a_client_allows_in_one_call_go_on_in_the_next(model, tmp_path):
+    (sheet := tmp_path / "q.csv").write_text("ID,Done\n" + "".join(f"Q{n},\n" for n in range(70)))
+    rows = {"file": "q.csv", "show": ["ID"], "key": "ID", "owners": {"*": "ada"}}
+
+    async def person(_, form):
+        return types.ElicitResult(
+            action="accept", content=dict.fromkeys(form.requested_schema["properties"], "Yes")
+        )
+
+    async with connect(model, "Check", f"--file={sheet}", elicitation_callback=person) as client:
+        await use(client, ask("Done?", kind="form", fields=[{"label": "Done"}], sheet=rows))
+        assert "more forms to fill in" in await use(client, wait_for())
+        assert "70 of 70" in await use(client, wait_for())
+
+
 async def test_an_older_client_gets_forms_too_and_keeps_the_root_after_a_retry(model):
     answers = [
         types.ElicitResult(action="cancel"),

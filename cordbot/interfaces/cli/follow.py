@@ -57,9 +57,13 @@ class _Session:
         while not (tree := await self.run.tree()).finished:
             if not self._is_being_typed:
                 await self.progress.show_remarks(tree)
-            questions = await self.run.open_questions()
+            if self.asking and not await self.asking.is_open():
+                self._tell("That question no longer needs an answer.")
+                self.asking = None
+            waiting = [] if self.asking else await self.run.open_questions(limit=1)
             began = time.thread_time()
-            self._put_next_question(tree, questions)
+            if waiting:
+                self._put_question(tree, waiting[0])
             if not self._is_being_typed:
                 self.progress.show(tree, redraw=self.asking is None)
             pause = (time.thread_time() - began) / DRAWING_SHARE
@@ -68,7 +72,7 @@ class _Session:
             elif self.input_ended and only_people_can_move(tree):
                 break
             else:
-                await asyncio.sleep(min(max(pause, MIN_PAUSE), MAX_PAUSE))
+                await self._rest(min(max(pause, MIN_PAUSE), MAX_PAUSE))
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self.wake.wait(), POLL_SECONDS)
                 self.wake.clear()
@@ -94,13 +98,12 @@ class _Session:
     def _tell(self, words: str) -> None:
         self.console.print(Text(printable(words), style="yellow"), soft_wrap=True)
 
-    def _put_next_question(self, tree: Tree, questions: list[OpenQuestion]) -> None:
-        if self.asking and self.asking not in questions:
-            self._tell("That question no longer needs an answer.")
-            self.asking = None
-        if self.asking or not questions:
-            return
-        self.asking = questions[0]
+    async def _rest(self, seconds: float) -> None:
+        """A line of input ends the rest, so that piped answers do not wait for the drawing."""
+        await (asyncio.wait([self.line], timeout=seconds) if self.line else asyncio.sleep(seconds))
+
+    def _put_question(self, tree: Tree, question: OpenQuestion) -> None:
+        self.asking = question
         self.progress.show(tree, redraw=False)
         # What was typed before a question appeared is no answer to it.
         keyboard.discard_typed_ahead()

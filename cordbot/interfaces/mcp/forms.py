@@ -32,7 +32,7 @@ class Forms:
         for node, person in typed_answers.owed(tree):
             key = f"{node.id}:{node.epoch}:{person.id}"
             if key not in self.put_aside:
-                rows = typed_answers.open_rows(tree, node, person)[:ROWS_PER_FORM]
+                rows = typed_answers.open_rows(tree, node, person, ROWS_PER_FORM)
                 self._asked[key] = person, NodeRef(tree.run.id, node.id, node.epoch), rows
                 shown[key] = _form(tree, node, person, rows, self._complaints.get(key, ""))
         return shown

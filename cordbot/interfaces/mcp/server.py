@@ -18,12 +18,15 @@ READ_TASK = {
     "description": "Your task, how to work on it, and what you have done so far. Call this first.",
     "input_schema": {"type": "object", "properties": {}},
 }
+# The official clients fail a call that asks for input more than ten times.
+MAX_ROUNDS = 8
 Context = ServerRequestContext[Any, Any]
 Result = types.CallToolResult | types.InputRequiredResult
 
 
 def root_server(session: McpSession, agent: Agent) -> Server[Any]:
     forms, one_at_a_time = Forms(session), asyncio.Lock()
+    rounds = 0
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
         run = (await session.view()).run
@@ -36,6 +39,8 @@ def root_server(session: McpSession, agent: Agent) -> Server[Any]:
             return await work(context, call)
 
     async def work(context: Context, call: types.CallToolRequestParams) -> Result:
+        nonlocal rounds
+        rounds = 0 if call.input_responses is None else rounds + 1
         capabilities = context.session.client_capabilities
         elicitation = capabilities.elicitation if capabilities else None
         shows_forms = elicitation is not None and (elicitation.form is not None or elicitation.url is None)
@@ -47,6 +52,8 @@ def root_server(session: McpSession, agent: Agent) -> Server[Any]:
             for key, filled in call.input_responses.items():
                 await forms.take(key, filled)
             reply = await session.go_on(can_ask)
+        if reply is None and rounds >= MAX_ROUNDS:
+            reply = session.break_off()
         while reply is None:
             asked = forms.open(await session.view())
             if asked and context.protocol_version in MODERN_PROTOCOL_VERSIONS:

@@ -63,13 +63,14 @@ def rows_page(
     left = [row for row in own if row.number > after and (paging == "all" or row.confirmed_by is None)]
     if not (left and node.is_open):
         return _standing(tree, node, reader, own)
-    values = forms.prefilled(tree, node)
+    page = left[: min(ROWS_PER_PAGE, max(1, FIELDS_PER_PAGE // len(question.fields)))]
+    values = forms.prefilled(tree, node, page)
     how = "Correct what is wrong, then confirm. Each page is saved, so you can stop and come back."
     blocks = [*([] if after else _asked(node, private)), context(f"*{forms.progress(own)}*", how)]
     if paging == "open" and any(row.confirmed_by for row in own):
         blocks.append(actions(_edit_button(tree, node)))
     count = 0
-    for row in left[: min(ROWS_PER_PAGE, max(1, FIELDS_PER_PAGE // len(question.fields)))]:
+    for row in page:
         more = _row(row, question.fields, values[row.number])
         if count and not fits_a_view([*blocks, *more]):
             break
