@@ -26,6 +26,7 @@ BENCHMARKS = {
     "views": "bench.views:views",
     "tools": "bench.tools:tools",
     "intake": "bench.intake:intake",
+    "features": "bench.features:features",
     "search": "bench.search:timings",
     "files": "bench.files:behind_files",
 }
