@@ -82,7 +82,8 @@ class Agent:
             )
 
     async def _requester_of(self, run_id: str) -> str:
-        return (await self._engine.view(run_id)).run.requester.id
+        # A run's first job may begin before the run is committed, when only a command can see it.
+        return await self._engine.command(run_id, lambda command: command.tree.run.requester.id)
 
     async def _step(self, job: Job, prime: Callable[[Command], Unchecked | None]) -> None:
         def prepare(command: Command) -> Unchecked | ModelCall | OutsideCalls | HandOff | None:
