@@ -44,15 +44,17 @@ async def streamed():
         for shape in shapes.STANDARD:
             ours, theirs = await rate(cord(url), shape), await best_langgraph(url, shape)
             bare, unstreamed = await rate(sdk(url), shape), await best_langgraph(url, shape, streaming=False)
-            rows.append((shape.name, ours, theirs, ours / theirs, bare, ours / bare, unstreamed))
+            others = (figure for each in (theirs, unstreamed, bare) for figure in (each, ours / each))
+            rows.append((shape.name, ours, *others))
     columns = (
         "shape",
         "cordbot",
         "LangGraph",
         "ratio (≥ 3)",
+        "LangGraph, not streaming",
+        "ratio (≥ 2)",
         "bare SDK",
         "ratio (≥ 0.7)",
-        "LangGraph, not streaming",
     )
     show("Nodes a second, each streaming 2,000 characters in 100 deltas", columns, rows)
 
