@@ -52,9 +52,10 @@ def wait_for(tree: Tree, agent: AgentNode, call: WaitFor, call_id: str | None, a
 
 
 def wake_if_due(tree: Tree, agent: AgentNode) -> None:
-    if tree.deciding(agent) or accounts.awaited_by(agent):
+    if tree.deciding(agent):
         return
-    if not (any(news.wakes for news in agent.news) or _is_over(tree, agent)):
+    is_due = any(news.wakes for news in agent.news) or _is_over(tree, agent)
+    if not is_due or accounts.awaited_by(agent):
         return
     if not _adopt_result(tree, agent):
         wake(tree, agent)

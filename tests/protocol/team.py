@@ -34,7 +34,7 @@ class Team:
     async def __aexit__(self, *_):
         await self.stack.aclose()
 
-    async def boot(self, **settings):
+    async def boot(self, tools=(), **settings):
         """Start the bot, or restart it."""
         await self.stack.aclose()
         self.settings |= {f"cord_{name}": value for name, value in settings.items()}
@@ -42,7 +42,7 @@ class Team:
         core = await self.stack.enter_async_context(
             open_core(Settings(**self.settings), self.config, self.clock, shared=True)
         )
-        await self.stack.enter_async_context(core.working(OWNER, LocalWorkspace()))
+        await self.stack.enter_async_context(core.working(OWNER, LocalWorkspace(), tools=tools))
         self.core, self.engine = core, core.engine
 
     async def second_agent(self, job):

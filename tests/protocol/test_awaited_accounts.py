@@ -4,10 +4,9 @@ import pytest
 
 from cordbot.agent.tools.tool import Output, Tool
 from cordbot.sandbox.script import call, spawn, wait_for
-from cordbot.services.local import LocalWorkspace
 from cordbot.tree import controls
 from cordbot.tree.accounts import AccountNeeded
-from tests.protocol.team import OWNER, REQUESTER
+from tests.protocol.team import REQUESTER
 
 
 @pytest.fixture
@@ -21,8 +20,7 @@ async def filed(team):
         return Output("Filed.")
 
     tool = Tool("file", "Files an issue.", {"type": "object"}, file, approvers=("legal",))
-    await team.boot()
-    await team.stack.enter_async_context(team.core.working(OWNER, LocalWorkspace(), tools=[tool]))
+    await team.boot(tools=[tool])
     return filed
 
 

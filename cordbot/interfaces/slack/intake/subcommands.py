@@ -272,7 +272,7 @@ SUBCOMMANDS = [
         availability.AWAY,
         "`/cord away until 30 March, ask @someone` passes your questions on, and `/cord back` ends that",
         availability.propose,
-        "away ooo vacation holiday pto delegate",
+        "away ooo vacation holiday pto",
         free_text=True,
         nearly=availability.NEARLY_AWAY,
     ),
