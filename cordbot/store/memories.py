@@ -144,6 +144,11 @@ def remove(connection: Connection, keys: Collection[str]) -> bool:
     return bool(keys and connection.execute(delete(memories).where(memories.c.key.in_(keys))).rowcount)
 
 
+def date_terms(memory: Memory) -> str:
+    """Each of its passages is indexed under these too."""
+    return search_terms.of_date(datetime.fromtimestamp(memory.at, UTC).date())
+
+
 def _all_of(tree: Tree) -> list[Memory]:
     return [memory for node in tree.nodes.values() for memory in recall.memories_of(tree, node)]
 
@@ -176,7 +181,7 @@ def _insert(connection: Connection, run_id: str | None, conversation: str, new: 
             | {"subject": each.subject, "text": each.text, "changed": False}
         )
         tags = f"{search_terms.tag('in', conversation)} {search_terms.tag('kind', each.kind)}"
-        common = f"{tags} {search_terms.of_date(datetime.fromtimestamp(each.at, UTC).date())}"
+        common = f"{tags} {date_terms(each)}"
         heading = f"{each.by.name if each.by.id else ''} {each.subject}"
         terms = {
             start: f"{common} {search_terms.of_text(f'{heading} {passage}')}".rstrip()

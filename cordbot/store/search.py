@@ -61,9 +61,9 @@ class Query:
 class _Match(NamedTuple):
     score: float
     key: str
-    # Where its best passage begins, and how many of the query's terms that has.
+    # Where its best passage begins, and that passage's terms.
     start: int
-    terms_found: int
+    terms: str
 
 
 def search(connection: Connection, query: Query) -> list[Hit]:
@@ -101,12 +101,19 @@ def ranked(connection: Connection, query: Query, page_size: int) -> Iterator[Hit
         page, unread = {each.key: each for each in unread[:page_size]}, unread[page_size:]
         for hit in memories.with_keys(connection, page):
             match, weight = page[hit.key], CHANGED_WEIGHT if hit.memory.changed else 1
-            is_close = match.terms_found >= min(2, len(terms) / 3)
+            is_close = _is_close(terms, match.terms, memories.date_terms(hit.memory))
             read.append((match.score * weight, replace(hit, start=match.start, is_close=is_close)))
         read.sort(key=lambda each: (-each[0], -each[1].memory.at))
         # A changed memory may fall behind some that are not read yet.
         while read and not (unread and read[0][0] < unread[0].score):
             yield read.pop(0)[1]
+
+
+def _is_close(terms: Sequence[str], passage: str, date: str) -> bool:
+    """Its date does not count, since all that was said in a month has that month and year."""
+    counts = [passage.count(term) - date.count(term) for term in terms]
+    found = [bool(count) for term, count in zip(terms, counts, strict=True) if count or term not in date]
+    return any(found) and sum(found) >= min(2, len(found) / 3)
 
 
 def _matches(connection: Connection, query: Query, terms: Sequence[str]) -> list[_Match]:
@@ -121,13 +128,13 @@ def _matches(connection: Connection, query: Query, terms: Sequence[str]) -> list
             continue
         damping = K1 * (1 - B + B * (words.count(" ") + 1) / USUAL_LENGTH)
         present = [rarity[term] / (1 + damping / count) for term in rarity if (count := words.count(term))]
-        by_memory[key].append((sum(present), start, len(present)))
+        by_memory[key].append((sum(present), start, words))
         weights[key] = next((weight for tag, weight in _WEIGHTS.items() if tag in words), 1)
     found = []
     for key, scored in by_memory.items():
-        (score, start, terms_found), *rest = sorted(scored, reverse=True)
+        (score, start, words), *rest = sorted(scored, reverse=True)
         score += SECOND_PASSAGE * rest[0][0] if rest else 0
-        found.append(_Match(score * weights[key], key, start, terms_found))
+        found.append(_Match(score * weights[key], key, start, words))
     return sorted(found, key=lambda match: -match.score)
 
 

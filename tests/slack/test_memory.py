@@ -17,6 +17,7 @@ from cordbot.store import memories, runs
 from cordbot.store.tables import unindexed
 from cordbot.tree import answering, lifecycle, turn
 from cordbot.tree.model import Answer, ApiRequest, Person, Place
+from cordbot.tree.recall import day
 from tests.slack.test_access import forge, run_of
 from tests.slack.test_deleting import stored
 from tests.slack.times import home_of, settle
@@ -221,6 +222,17 @@ async def test_find_people_knows_who_was_pointed_to(office, slack):
     await office.final(card, hurry=0.05)
     [found] = office.model.requests[-1].tool_results
     assert f"(id {office.legal.id})" in found.text and "pointed to by sre-lead" in found.text
+
+
+async def test_a_shared_date_makes_no_expert_and_recalls_no_other_channel(office, slack):
+    await office.open({})
+    await past(office, slack.add_channel("sales", [office.sre]), "SALES")
+    month = day(office.clock.now(), "UTC").partition(" ")[2]
+    for subject, expected in (("Tax", set()), ("Seats", {"SALES"})):
+        goal = f"{subject} for {month}"
+        await office.final(await office.run(call("find_people", query=goal), goal=goal), hurry=0.05)
+        request = office.model.requests[-1]
+        assert marks(request.first_text) == marks(request.tool_results[0].text) == expected
 
 
 async def test_runs_from_before_the_upgrade_are_indexed_after_the_start(office):
