@@ -314,16 +314,21 @@ class Recall:
         if not (keys := [each.key for each in recall.relied_on(tree)]):
             return tree
 
-        async def in_reach() -> set[str]:
+        async def in_reach() -> list[Hit]:
             hits = await self.engine.database.read(partial(memories.with_keys, keys=keys))
             reach = _Reach(self.access, tree.run)
             if await reach.covers(hits):
-                return {hit.key for hit in hits}
-            return {hit.key for hit in hits if await reach.covers([hit])}
+                return hits
+            return [hit for hit in hits if await reach.covers([hit])]
 
-        readable = await (by.look_up(in_reach()) if by else in_reach()) or set()
+        readable = {hit.key: hit for hit in await (by.look_up(in_reach()) if by else in_reach()) or ()}
+        sources = (
+            replace(each, subject=f"(later changed) {each.subject}") if hit.memory.changed else each
+            for each in tree.run.recalled
+            if (hit := readable.get(each.key))
+        )
         shown = copy(tree)
-        shown.run = replace(tree.run, recalled=tuple(r for r in tree.run.recalled if r.key in readable))
+        shown.run = replace(tree.run, recalled=tuple(sources))
         return shown
 
     async def _if_in_reach(self, run: Run, key: str) -> Hit | None:

@@ -6,6 +6,8 @@ from cordbot.clock import Clock
 from cordbot.sandbox.script import ask, wait_for
 from cordbot.services import personal_data
 from cordbot.services.deletion import delete_run, retention
+from cordbot.tree import answering
+from cordbot.tree.model import Answer, Person
 from tests.slack.test_memory import PACING_SECONDS, command, past
 from tests.slack.times import at, go_to, home_of, settle
 
@@ -155,6 +157,17 @@ async def test_the_full_result_of_a_final_that_was_posted_earlier(office, slack,
     assert quotes(await last_page())
     sales.private = True
     assert not quotes(await last_page())
+
+
+@pytest.mark.parametrize("changed", [False, True])
+async def test_the_final_says_if_what_it_relied_on_was_changed(office, slack, sales, changed):
+    source, card, question = await offering(office, sales)
+    if changed:
+        corrected = Answer(Person(office.admin.id, office.admin.name), text="Fewer")
+        await office.engine.change(source, answering.answer, 1, 0, corrected, True)
+    await slack.click(office.sre, question, "Don't know")
+    final = await office.final(card, hurry=0.05)
+    assert quotes(final) and ("(later changed) Seats sold" in final.plain) == changed
 
 
 async def test_the_final_does_not_list_a_note_that_has_been_forgotten(office, slack):
