@@ -31,6 +31,7 @@ OUTCOMES = {
     "/cord playbooks": "playbooks",
     "/cord settings": "Settings for",
     "/cord spend": "Your spend",
+    "/cord spend 2027-03": "March 2027",
     "/cord schedule 30 8 * * 1-5 UTC: …": "08:30",
     "/cord connect": "No tool here takes a sign-in",
     "/cord memory": "no notes here",
