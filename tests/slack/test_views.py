@@ -330,3 +330,18 @@ def test_a_wide_table_of_short_rows_is_not_filled_up_with_empty_cells():
     table = "|a" * 500 + "|\n" + "|-" * 500 + "|\n" + "|x|\n" * 1_000
     shown = "".join(each["text"] for part in results.in_parts(table) for each in content.texts(part.blocks))
     assert shown.count("x") == 1_000 and len(shown) <= len(table)
+
+
+@pytest.mark.parametrize(
+    ("so_far", "ending"),
+    [
+        ("It is **very", "It is *very* …"),
+        ("Pass `**options` to", "`**options` to …"),
+        ("So 2**8 is", "So 2**8 is …"),
+        ("So 2 ** 8 is", "So 2 ** 8 is …"),
+        ("```\nrun(**options", "run(**options …"),
+        ("```\nrun()\n```", "run()\n…"),
+    ],
+)
+def test_a_draft_that_ends_inside_markup_shows_no_stray_marks(so_far, ending):
+    assert content.visible_text(finals.draft(so_far).blocks, str).endswith(ending)

@@ -57,12 +57,12 @@ def passages(markdown: str) -> Iterator[str]:
     carried = ""
     for stretch in stretches(markdown, PASSAGE):
         passage = carried + stretch
-        carried = _open_fence(passage) or _open_table(passage)
+        carried = open_fence(passage) or _open_table(passage)
         if stretch.strip():
             yield passage
 
 
-def _open_fence(passage: str) -> str:
+def open_fence(passage: str) -> str:
     """Returns the opening fence, if the passage ends inside a code block."""
     opened, indent = "", 0
     for before, mark, after in _FENCE.findall(passage):

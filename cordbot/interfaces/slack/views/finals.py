@@ -1,12 +1,13 @@
 """Draws a run's last message, and the report that goes with it when it cannot say everything."""
 
+import re
 from dataclasses import replace
 from itertools import accumulate
 from typing import cast
 
 from cordbot.interfaces.slack.views import memory, words
 from cordbot.interfaces.slack.views.blocks import Message, Ref, actions, button, context, divider, section
-from cordbot.interfaces.slack.views.excerpts import excerpt, headline, whole
+from cordbot.interfaces.slack.views.excerpts import excerpt, headline, open_fence, whole
 from cordbot.interfaces.slack.views.results import TABLES_PER_MESSAGE
 from cordbot.interfaces.slack.views.rich_text import Part, drawn, mention, notification, portions, text
 from cordbot.interfaces.slack.views.splitting import packed
@@ -27,6 +28,8 @@ MAX_SOURCES = 8
 ROOM_FOR_SOURCES = 1_200
 # A record that is too long shows this many entries under each heading.
 FIRST_FEW = 3
+# In code and in a power, `**` begins no bold text.
+_NOT_BOLD = re.compile(r"`[^`]*`?|\d\*\*\d|\w \*\* ")
 
 
 def message(tree: Tree) -> Message:
@@ -60,8 +63,10 @@ def draft(markdown: str) -> Message:
     """Draws an answer that is still being written. No address is a link, since any may be unfinished."""
     label = "✍️ Draft, still being written"
     so_far = markdown.rstrip("* \n")
-    is_in_bold = so_far.rpartition("\n")[2].count("**") % 2
-    shown = excerpt(f"{so_far}{'**' * is_in_bold} …", MAX_ANSWER_SIZE, NO_LINKS)[0]
+    last_line = so_far.rpartition("\n")[2]
+    is_in_bold = not open_fence(so_far) and _NOT_BOLD.sub("", last_line).count("**") % 2
+    gap = "\n" if last_line.lstrip().startswith(("```", "~~~")) else " "
+    shown = excerpt(f"{so_far}{'**' * is_in_bold}{gap}…", MAX_ANSWER_SIZE, NO_LINKS)[0]
     return Message(label, [context(f"{label}. It may change, so wait for the final answer."), *drawn(shown)])
 
 
