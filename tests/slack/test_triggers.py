@@ -104,9 +104,10 @@ async def test_a_new_alert_over_the_cap_is_listed_for_its_owner_who_can_start_it
     await slack.alert(pager, office.eng, "The disk is 90% full")
     listed = await office.told(office.requester, "90% full", hurry=0.2)
     await slack.alert(pager, office.eng, "The disk is 95% full")
-    urgent = await slack.alert(pager, office.eng, "SEV1 <!channel> the shop is down")
+    urgent = await slack.alert(pager, office.eng, "SEV1 <!channel> the shop is down: <https://x.test|graph>")
     await office.shows(listed, "the shop is down", hurry=0.2)
     assert "95% full" in listed.plain and "90% full" not in listed.plain and not listed.pings
+    assert "graph ([link])" in listed.plain
 
     seen = listed.snapshot()
     for _ in range(2):

@@ -21,7 +21,7 @@ URL = re.compile(
     re.IGNORECASE,
 )
 # Slack finds the addresses in a notification by its own rules, so there nothing like one may remain.
-_ANY_ADDRESS = re.compile(r"https?://\S*", re.IGNORECASE)
+_ANY_ADDRESS = re.compile(r"https?://(?:\S*[^\s).,;:!?])?", re.IGNORECASE)
 
 
 def is_linked(url: str, links: Links) -> bool:
