@@ -113,7 +113,8 @@ def skipped(trigger: Schedule, listed: Sequence[tuple[Firing, str]]) -> Message:
     """Each message comes with its link, newest first."""
     whose = f"Your trigger “{line(trigger.goal, 100, 'hidden')}”"
     if not (listed and trigger.condition):
-        return Message(done := f"{whose} has since started the messages that it skipped.", [section(done)])
+        done = f"{whose} has since started runs for the messages that it skipped."
+        return Message(done, [section(done)])
     reasons = {
         "cap": f"It has reached its cap of {words.counted(trigger.condition.max_per_hour, 'run')} an hour.",
         "loop": f"It starts at most {MAX_RUNS_PER_THREAD} runs in one thread, to prevent a loop.",
