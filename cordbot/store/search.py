@@ -101,7 +101,10 @@ def ranked(connection: Connection, query: Query, page_size: int) -> Iterator[Hit
         page, unread = {each.key: each for each in unread[:page_size]}, unread[page_size:]
         for hit in memories.with_keys(connection, page):
             match, weight = page[hit.key], CHANGED_WEIGHT if hit.memory.changed else 1
-            is_close = _is_close(terms, match.terms, memories.date_terms(hit.memory))
+            found = _found_beside_date(terms, match.terms, memories.date_terms(hit.memory))
+            if found and not any(found):
+                continue
+            is_close = any(found) and sum(found) >= min(2, len(found) / 3)
             read.append((match.score * weight, replace(hit, start=match.start, is_close=is_close)))
         read.sort(key=lambda each: (-each[0], -each[1].memory.at))
         # A changed memory may fall behind some that are not read yet.
@@ -109,11 +112,10 @@ def ranked(connection: Connection, query: Query, page_size: int) -> Iterator[Hit
             yield read.pop(0)[1]
 
 
-def _is_close(terms: Sequence[str], passage: str, date: str) -> bool:
-    """Its date does not count, since all that was said in a month has that month and year."""
+def _found_beside_date(terms: Sequence[str], passage: str, date: str) -> list[bool]:
+    """Says which terms it has. Those that only name its date are left out, as a whole month shares them."""
     counts = [passage.count(term) - date.count(term) for term in terms]
-    found = [bool(count) for term, count in zip(terms, counts, strict=True) if count or term not in date]
-    return any(found) and sum(found) >= min(2, len(found) / 3)
+    return [bool(count) for term, count in zip(terms, counts, strict=True) if count or term not in date]
 
 
 def _matches(connection: Connection, query: Query, terms: Sequence[str]) -> list[_Match]:

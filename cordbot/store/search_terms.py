@@ -102,9 +102,10 @@ def _word_start(text: str, near: int) -> int:
 
 
 def _words(text: str) -> Iterator[tuple[str, bool]]:
-    for found in _WORD.finditer(_THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold())):
-        if found[0] not in _STOP_WORDS:
-            yield found[0], bool(found[1])
+    for found in _WORD.finditer(_THOUSANDS.sub("", unicodedata.normalize("NFKC", text))):
+        is_acronym = len(found[0]) > 1 and found[0].isupper()  # "IT" and "US" are no stop words.
+        if (word := found[0].casefold()) not in _STOP_WORDS or is_acronym:
+            yield word, bool(found[1])
 
 
 def _pairs(word: str) -> list[str]:

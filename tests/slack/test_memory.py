@@ -104,6 +104,35 @@ async def test_nothing_crosses_a_boundary_by_any_way_in(office, slack):
     assert await seen_by_a_person(office, me, office.eng) == {"LOBBY"}
 
 
+async def test_no_way_in_finds_a_private_send_a_voter_or_a_run_that_is_gone(office, slack):
+    me, sre = office.requester, office.sre
+    board = slack.add_channel("board", [me, sre, office.admin], private=True)
+    poll = ask("Seats sold, poll?", "Many", "Few", assignees=["channel"], visibility="anonymous")
+    card = await office.run(poll, ask("Buy?", assignees=[office.legal.id]), wait_for(), channel=board)
+    prompt = await office.reply(card, button="Send privately", hurry=0.05)
+    await office.fill(me, prompt, "Send privately", {"Text to send": "Seats sold, whispered?"})
+    await office.told(office.legal, "whispered", hurry=0.05)
+    question = await office.reply(card, "Seats sold, poll?", "Many", hurry=0.05)
+    for voter in (me, sre, office.admin):
+        await slack.click(voter, question, "Many")
+    await past(office, office.eng, "KEPT", by=me)
+    await delete_run(office.engine, await past(office, office.eng, "DELETED", by=me))
+
+    assert await seen_by_a_person(office, me, board) == {"POLL", "KEPT"}
+    assert "sre-lead" not in office.private(me)[-1].plain
+    assert await seen_by_a_person(office, office.legal, office.eng) == {"KEPT"}
+    look = call("recall", query="seats sold"), call("find_people", query="seats sold")
+    await office.final(await office.run(*look, goal="Seats sold", channel=board), hurry=0.05)
+    request = [each for each in office.model.requests if goal_of(each) == "Seats sold"][-1]
+    recalled, people = (each.text for each in request.tool_results)
+    assert marks(request.first_text) == marks(recalled) == {"POLL", "KEPT"} and marks(people) == {"KEPT"}
+    assert "sre-lead" not in recalled + people
+
+    await retention(office.engine, 1)(office.clock.now() + 2 * 86_400)
+    assert await seen_by_a_run(office, office.eng) == (set(), False)
+    assert await seen_by_a_person(office, me, office.eng) == {"POLL"}  # Its run is still live.
+
+
 async def test_a_guest_who_joins_later_gets_nothing_that_was_recalled_from_elsewhere(office, slack):
     await office.open({})
     await past(office, slack.add_channel("sales", [office.sre]), "SALES")

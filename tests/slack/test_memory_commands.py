@@ -1,5 +1,7 @@
 """How `/cord search`, `/cord remember` and `/cord memory` read, also when they are not typed exactly."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from cordbot.interfaces.slack.views.memory import EXCERPT_LENGTH
@@ -24,6 +26,14 @@ async def test_an_excerpt_shows_the_word_wherever_it_stands(office, filler, word
         if word.isascii():
             assert set(hit.excerpt(EXCERPT_LENGTH).strip("…").split()) == {"Filler", "kiwis", f"x{at}"}
     assert "x0" in (await say(office, "search x0")).plain.partition("\n")[2]
+
+
+async def test_an_acronym_is_found_and_a_shared_year_alone_is_no_match(office):
+    await office.final(await office.run(goal="Who pays", then={"Who": "IT pays for it."}), hurry=0.05)
+    year = datetime.fromtimestamp(office.clock.now(), UTC).year
+    for words, is_found in (("IT", True), (f"pays {year}", True), (year, True), (f"zebra {year}", False)):
+        told = await command(office, office.requester, office.eng, f"search {words}")
+        assert ("IT pays" in told.plain) == is_found, words
 
 
 async def test_a_goal_is_not_listed_again_beside_its_final(office):
