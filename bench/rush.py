@@ -34,9 +34,9 @@ async def seconds_until(office, predicate):
     return office.clock.now() - began
 
 
-def slowly(turn):
+def slowly(turn, seconds=MODEL_SECONDS):
     async def reply(_):
-        await asyncio.sleep(MODEL_SECONDS)
+        await asyncio.sleep(seconds)
         return turn
 
     return reply
@@ -47,7 +47,7 @@ def least_seconds(method, calls):
     return 60 * ((calls - 1) // METHODS[method].per_minute)
 
 
-async def monday_morning(asking):
+async def monday_morning(asking, step_seconds):
     """Each schedule has its own owner, and runs two steps. Then it asks its owner, or else ends."""
     async with workspace(CROWD) as (office, people):
         slack, owners = office.slack, people[:SCHEDULES]
@@ -61,7 +61,7 @@ async def monday_morning(asking):
             {
                 "Check": [steps, slowly((ask("Go?", "Yes", "No"), wait_for()))],
                 "Digest": [steps, slowly(result_of)],
-                "Step": slowly(result_of),
+                "Step": slowly(result_of, step_seconds),
                 "Plan": slowly((ask("Mine?", "Yes", "No"), wait_for())),
             }
         )
@@ -161,15 +161,22 @@ async def look_ups(size):
 
 
 async def schedules():
-    rows, model = [], 3 * MODEL_SECONDS
-    for asking in (33, SCHEDULES, 0):
-        card, question, asked, closed, throttled = await in_virtual_time(monday_morning, asking)
+    rows = []
+    for asking, step in ((33, MODEL_SECONDS), (SCHEDULES, MODEL_SECONDS), (0, MODEL_SECONDS), (0, 290)):
+        card, question, asked, closed, throttled = await in_virtual_time(monday_morning, asking, step)
+        model = 2 * MODEL_SECONDS + step
         least_asked = max(model, least_seconds("chat.postMessage", SCHEDULES + asking))
         least_closed = model + least_seconds("chat.update", SCHEDULES - asking)
         last_question = f"{asked:.0f} ({least_asked})" if asking else "none"
         last_card = f"{closed:.0f} ({least_closed})" if asking < SCHEDULES else "none"
-        rows.append((asking, card, question, last_question, last_card, throttled))
-    columns = "runs that ask", "a person's card", "their question", "last question (least)"
+        rows.append((asking, model, card, question, last_question, last_card, throttled))
+    columns = (
+        "runs that ask",
+        "a run's model time",
+        "a person's card",
+        "their question",
+        "last question (least)",
+    )
     title = f"Seconds after {SCHEDULES} schedules fire in {CHANNELS} channels"
     show(title, (*columns, "last card to lose Stop (least)", "answered 429"), rows)
 
