@@ -277,8 +277,10 @@ class Recall:
 
     async def recall(self, run: Run, words: str) -> str:
         limit, each, room = TOOL_OUTPUT
-        hits = _within(await self._find(run, words, limit), each, room)
-        return await self.engine.command(run.id, partial(self._show, hits, each)) if hits else ""
+        reach = _Reach(self.access, run)
+        hits = _within(await self._find(run, words, limit, asked=reach), each, room)
+        shown = await self.engine.command(run.id, partial(self._show, hits, each)) if hits else ""
+        return f"{shown}\n{for_agents.UNCHECKED}".strip() if reach.went_unanswered else shown
 
     async def is_empty(self, run: Run) -> bool:
         if _recalls_in(run) == memories.NOWHERE or not run.allowed.memory:
@@ -413,6 +415,7 @@ class _Reach:
         self.all_ours: bool | None = None if run.place else False
         self._deadline = asyncio.get_running_loop().time() + LOOKUP_SECONDS
         self._public: dict[str, bool] = {}
+        self.went_unanswered = False
 
     async def covers(self, hits: Sequence[Hit]) -> bool:
         """Says whether the run may have them all. Every look-up that this takes is made at once."""
@@ -442,7 +445,8 @@ class _Reach:
         try:
             async with asyncio.timeout_at(self._deadline):
                 return await lookup
-        except (ChatFailure, TimeoutError):
+        except (ChatFailure, TimeoutError) as error:
+            self.went_unanswered |= not isinstance(error, Rejected)
             return False
 
 

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections import Counter
 
+from cordbot.agent.tools.recall import UNCHECKED
 from cordbot.sandbox.script import (
     Script,
     approval,
@@ -33,7 +34,9 @@ async def _recalling(request):
     """Recall shows nothing that it cannot check with Slack, so the agent tries until a limit has passed."""
     if any("Forty seats" in each.text for each in request.tool_results):
         return "Recalled."
-    await asyncio.sleep(min(10, 0.1 * (2**request.turn - 1)))
+    if any(UNCHECKED not in each.text for each in request.tool_results):
+        return f"Forgot: {request.tool_results[0].text}"
+    await asyncio.sleep(min(15, 0.1 * (2**request.turn - 1)))
     return call("recall", query="how many seats")
 
 
@@ -86,7 +89,7 @@ def script(office):
                 ),
                 "Surveyed.",
             ],
-            "Recall": [_recalling] * 20,
+            "Recall": [_recalling] * 45,
             "Investigate": [(approval("Roll back?", **legal), wait_for()), "Investigated."],
             "Release": [(approval("Deploy it?", **legal), wait_for()), "Released."],
         },

@@ -16,6 +16,10 @@ from cordbot.tree.text import one_line
 
 RECALL = "Search what the team said and decided in earlier runs. Give an id instead to read one memory whole."
 REMEMBER = "Propose a lasting fact or preference for this channel, which a person may keep. Use it rarely."
+UNCHECKED = (
+    "Not all earlier runs could be searched, since the chat platform did not say in time who may see them. "
+    "Try once more before you ask anybody."
+)
 NOTHING = "Nothing that this run may see matches. Try other words once, then go on without."
 EMPTY = "Nothing that this run may see is remembered yet, so no other words will find anything."
 # This comes with the memories and not in the system prompt, so that it costs nothing when there are none.
