@@ -2,7 +2,7 @@
 
 import pytest
 
-from cordbot.sandbox.script import call, spawn, wait_for
+from cordbot.sandbox.script import Latch, approval, call, spawn, wait_for
 from tests.connectors.conftest import tracker as tracker
 
 
@@ -35,4 +35,19 @@ async def test_only_the_file_that_is_handed_over_is_posted(office):
     card = await office.run(goal="Chart it", then={"Chart it": [fetch_both, wrong, right]})
     await office.final(card)
     assert "'chart.png' is not one of this run's files" in office.model.requests[-1].tool_results[0].text
+    assert uploaded(office, card) == ["tracker__chart.png"]
+
+
+@pytest.mark.parametrize("quiet", [True, False])
+async def test_a_file_is_posted_once_by_the_time_somebody_is_asked_about_it(office, quiet):
+    office.config["channels"][office.eng.id]["quiet"] = quiet
+    review = Latch((approval("Is the chart right?", blocked_by=["#1"]), wait_for()))
+    chart = [fetch_both, call("complete", result="Here it is.", files=["tracker__chart.png"])]
+    card = await office.run(then={"Plan": [(spawn("Chart"), wait_for()), review], "Chart": chart})
+    await review.entered.wait()
+    await office.settled()
+    assert len(uploaded(office, card)) == (not quiet)
+    review.release()
+    await office.reply(card, button="Approve", hurry=0.05)
+    await office.settled()
     assert uploaded(office, card) == ["tracker__chart.png"]
