@@ -98,7 +98,10 @@ async def _lists(runs):
             with _timed(home):
                 await app_home.compose(bot, [row])
             with _timed(status):
-                assert await subcommands.carry_out(Task(bot, item, Addressed(me.id, None, "status")))
+                task = Task(bot, item, Addressed(me.id, None, "status"))
+                found = subcommands.named_by(task)
+                assert found
+                await subcommands.carry_out(task, *found)
     return min(home), min(status)
 
 

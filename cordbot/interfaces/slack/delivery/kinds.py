@@ -48,11 +48,6 @@ def _question_limits(row: OutboxRow) -> list[Limit]:
     return [("question", row.key)]
 
 
-def _skipped_limits(row: OutboxRow) -> list[Limit]:
-    """In a storm its edits share the cards' limit, and so leave room for those of questions."""
-    return [("cards", ""), ("card", row.key)]
-
-
 KINDS = {
     "notice": Kind(composing.notice, 0, calls=("chat.postEphemeral",)),
     "plain_notice": Kind(composing.plain_notice, 0),
@@ -69,7 +64,8 @@ KINDS = {
     "reminders_stopped": Kind(composing.reminders_stopped, 3, is_routine=True),
     "requester_left": Kind(composing.requester_left, 3),
     "cap_alert": Kind(spend_messages.cap_alert, 3),
-    "skipped": Kind(composing.skipped, 3, edit_limits=_skipped_limits),
+    # In a storm its edits share the cards' limit, and so leave room for those of questions.
+    "skipped": Kind(composing.skipped, 3, edit_limits=_card_limits),
     "spend_export": Kind(spend_messages.spend_export, 3),
     "said": Kind(composing.said, 3),
     "schedule_orphaned": Kind(composing.schedule_orphaned, 3),

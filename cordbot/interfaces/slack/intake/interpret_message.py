@@ -37,7 +37,12 @@ async def addressed(task: Task[Addressed]) -> None:
     may_be_command = not request.no_command
     if await _under_private_question(task):
         return None
-    if may_be_command and await _as_command(task):
+    if may_be_command and (found := subcommands.named_by(task)):
+        subcommand, match = found
+        # From somebody who is asked, "Search is done" is an answer, although it begins like a command.
+        asked = await _without_a_press(task) if subcommand.free_text else []
+        if not (await typed_replies.hear(task, asked, only_answers=True)).is_done:
+            await subcommands.carry_out(task, subcommand, match)
         return None
     if (heard := await typed_replies.hear(task, await _without_a_press(task))).is_done:
         return None
@@ -57,14 +62,6 @@ async def addressed(task: Task[Addressed]) -> None:
     if may_be_command and await subcommands.catch_mistyped(task):
         return None
     return await start_run.start(task)
-
-
-async def _as_command(task: Task[Addressed]) -> bool:
-    """From somebody who is asked, "Search is done" is an answer, although it begins like a command."""
-    found = subcommands.matching(reading.without_own_mention(task.bot, task.request.text))
-    asked = await _without_a_press(task) if found and found[0].free_text else []
-    heard = await typed_replies.hear(task, asked, only_answers=True)
-    return heard.is_done or await subcommands.carry_out(task)
 
 
 async def _without_a_press(task: Task[Addressed]) -> list[Candidate]:

@@ -51,17 +51,16 @@ class Subcommand:
     nearly: str = ""
 
 
-async def carry_out(task: Task) -> bool:
-    """Returns False if the text is no subcommand."""
+def named_by(task: Task) -> tuple[Subcommand, re.Match[str]] | None:
     request = task.request
     text = without_own_mention(task.bot, request.text) or (
         "" if request.has_material or request.thread else "help"
     )
-    if not (found := matching(text)):
-        return False
-    subcommand, match = found
+    return matching(text)
+
+
+async def carry_out(task: Task, subcommand: Subcommand, match: re.Match[str]) -> None:
     await (_run_or_offer(subcommand, task, match) if subcommand.free_text else subcommand.run(task, match))
-    return True
 
 
 def matching(text: str) -> tuple[Subcommand, re.Match[str]] | None:

@@ -105,6 +105,11 @@ def button(label: str, action: str, value: object, style: str | None = None) -> 
     return drawn | ({"style": style} if style else {})
 
 
+def link_button(label: str, url: str, value: object, style: str | None = None) -> Block:
+    """Slack opens the address itself, but still sends the press, which must be acknowledged."""
+    return button(label, "open_link", value, style) | {"url": url}
+
+
 def confirmed(control: Block, title: str, text: str, yes: str) -> Block:
     dialog = {"title": plain(title), "text": plain(text), "confirm": plain(yes), "deny": plain("Cancel")}
     return control | {"confirm": dialog}

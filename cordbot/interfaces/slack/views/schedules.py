@@ -17,6 +17,7 @@ from cordbot.interfaces.slack.views.blocks import (
     confirmed,
     context,
     entry,
+    link_button,
     literal,
     modal,
     option,
@@ -134,10 +135,7 @@ def _skipped_row(trigger: Schedule, firing: Firing, url: str) -> list[Block]:
     """The link is a button, since Slack may preview one that an edit adds to the text."""
     start = button("Start", "start_skipped", f"{trigger.id} {firing.message}")
     shown = f"{words.moment(firing.at)}\n{line(firing.excerpt, MAX_EXCERPT_LENGTH, 'hidden')}"
-    return [
-        section(shown.strip()),
-        actions(start, button("Open", "open_link", firing.message) | {"url": url}),
-    ]
+    return [section(shown.strip()), actions(start, link_button("Open", url, firing.message))]
 
 
 def changed(outcome: str, schedule: Schedule, reader: Member) -> Message:

@@ -10,6 +10,7 @@ from cordbot.interfaces.slack.views.blocks import (
     confirmed,
     context,
     entry,
+    link_button,
     modal,
     section,
 )
@@ -48,7 +49,7 @@ def invitation(server: str, url: str, is_shared: bool) -> Message:
         if is_shared
         else "Only your own runs use it. Outside your DM with Cord, each asks you first."
     )
-    sign_in = button("Sign in", "open_link", server, "primary") | {"url": url}
+    sign_in = link_button("Sign in", url, server, "primary")
     return Message(
         f"Connect {server}",
         [
